@@ -1,0 +1,1 @@
+"""Finds which past events predict an outcome, and with what delay."""

@@ -1,0 +1,1 @@
+"""Finds which inputs matter to an outcome, row by row."""

@@ -1,0 +1,1 @@
+"""All compiled code. Kernels take typed arrays and compute; their callers validate and decide."""
