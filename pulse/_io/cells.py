@@ -1,0 +1,81 @@
+"""Typing a column of text. Where that would take a guess, the error names the value and the remedy."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+
+def typed_column(column: pd.Series, verbatim: bool, decimal: str, missing: Sequence[str]) -> pd.Series:
+    """Trim text, blank the `missing` words, and make numbers or booleans of a column that holds only those."""
+    if not pd.api.types.is_string_dtype(column.dropna()):
+        if missing and column.dtype.kind in "if":
+            column = column.mask(column.isin(pd.to_numeric(pd.Series(missing), errors="coerce").dropna()))
+        return column
+    codes, distinct = pd.factorize(column)
+    words = pd.Series(distinct, dtype=object).str.strip()
+    words = words.mask((words == "") if verbatim else words.isin(["", *missing]))
+    if not verbatim and words.notna().any():
+        words = _typed_words(words, np.bincount(codes[codes >= 0]), str(column.name), decimal)
+    return pd.Series(words.array.take(codes, allow_fill=True), index=column.index, name=column.name)
+
+
+def _typed_words(words: pd.Series, counts: np.ndarray, name: str, decimal: str) -> pd.Series:
+    present = words.notna()
+    if words[present].str.lower().isin(["true", "false"]).all():
+        return (words.str.lower() == "true").astype("boolean").mask(~present)
+    if words.str.fullmatch(r"0\d+|\d{19,}", na=False).any():
+        return words  # codes such as 007 are names, not amounts
+    digits = words.str.translate(str.maketrans(",.", ".,")) if decimal == "," else words
+    numbers = pd.to_numeric(digits, errors="coerce")
+    stray = present & numbers.isna() & (words.str.lower() != "nan")
+    if not stray.any():
+        whole = words[present].str.fullmatch(r"[+-]?\d+").all()
+        return pd.to_numeric(digits, dtype_backend="numpy_nullable") if whole else numbers.astype(float)
+    example, keep = words[stray].iloc[0], f"or keep the column as text with --text {name!r} (text=)"
+    if (
+        words[stray].str.fullmatch(r"[+-]?(?:\d*[.,]\d+(?:[eE][+-]?\d+)?|\d{1,3}(?:[.,\s']\d{3})+(?:[.,]\d+)?)").mean()
+        > 0.5
+    ):
+        raise ValueError(
+            f"Column {name!r} holds {example!r}. Give the decimal mark with --decimal (decimal=), "
+            f"remove any thousands separators, {keep}."
+        )
+    few_words_among_many_numbers = stray.sum() <= 2 and numbers.notna().sum() >= 10
+    if counts[stray].sum() <= 0.25 * counts[present].sum() or few_words_among_many_numbers:
+        raise ValueError(
+            f"Column {name!r} holds numbers, but also {example!r}. Correct it, "
+            f"mark it as no value with --missing {example!r} (missing=), {keep}."
+        )
+    return words
+
+
+def parse_times(column: pd.Series, time_format: str | None) -> pd.Series:
+    """Dates in one spelling, which the first of them shows. Times with an offset are compared in UTC."""
+    words = column.astype(str).str.strip()
+    spellings = [time_format] if time_format else _spellings(words.iloc[0])
+    readings = [pd.to_datetime(words, format=spelling, errors="coerce", utc=True) for spelling in spellings]
+    best = min(readings, key=lambda times: times.isna().sum())
+    unread = best.isna() | words.isin(["now", "today"])  # pandas would put the present in their place
+    advice = "give the spelling with --time-format (time_format=), such as '%d/%m/%Y %H:%M'"
+    if unread.any():
+        raise ValueError(
+            f"Column {column.name!r} holds {words[unread].iloc[0]!r}, which is no time. Correct it, or {advice}."
+        )
+    for other in readings:
+        if other.notna().all() and not other.equals(best):
+            example = words[other != best].iloc[0]
+            raise ValueError(f"Column {column.name!r} holds {example!r}, which could be day or month first: {advice}.")
+    return best.dt.tz_localize(None)
+
+
+def _spellings(word: str) -> list[str]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # pandas warns when only one order of day and month fits
+        guesses = {guess_datetime_format(word, dayfirst=dayfirst) for dayfirst in (False, True)}
+    return [
+        "ISO8601",
+        *sorted(guess for guess in guesses if guess and not guess.startswith(("%Y-%d", "%Y/%d", "%Y.%d", "%Y%d"))),
+    ]

@@ -1,0 +1,174 @@
+"""Reading and writing tables. DuckDB parses; `cells` then types what it left as text."""
+
+import glob
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pandas as pd
+
+from pulse._io.atomic import PathLike, replacing
+from pulse._io.cells import typed_column
+from pulse._io.names import as_names, match_column
+
+__all__ = ["Table", "csv_text", "match_column", "read_table", "write_csv"]
+
+_ENCODINGS = ("utf-8", "utf-16", "latin-1")
+_ENCODING_ADVICE = f"Name its encoding with --encoding (encoding=): {', '.join(_ENCODINGS)}."
+_TITLE_ADVICE = "If a title stands above the header, give its number of lines with --skip (skip=)."
+
+
+def read_table(
+    path: PathLike,
+    columns: Sequence[str] | None = None,
+    *,
+    text: Sequence[str] = (),
+    encoding: str = "utf-8",
+    decimal: str = ".",
+    skip: int | None = None,
+    missing: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read CSV, TSV, Parquet or JSON Lines, in file order and without empty rows. Columns in `text` stay text."""
+    table = Table(path, encoding=encoding, decimal=decimal, skip=skip, missing=missing)
+    return table.read(table.names if columns is None else columns, text).dropna(how="all").reset_index(drop=True)
+
+
+class Table:
+    """An opened file whose column names are known before its rows are read."""
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        encoding: str = "utf-8",
+        decimal: str = ".",
+        skip: int | None = None,
+        missing: Sequence[str] = (),
+    ) -> None:
+        self._path, self._decimal, self._missing = Path(path), decimal, as_names(missing)
+        if not self._path.is_file():
+            raise FileNotFoundError(f"There is no file at {path}.")
+        if self._path.stat().st_size == 0:
+            raise ValueError(f"{path} is empty.")
+        if decimal not in (".", ","):
+            raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+        if encoding.lower() not in _ENCODINGS:
+            raise ValueError(f"Cannot read {encoding!r}. {_ENCODING_ADVICE}")
+        self._reader, self._options = _reader_for(self._path, encoding.lower(), decimal, skip)
+        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self._connection.execute("SET enable_progress_bar = false")
+        header = self._query("DESCRIBE SELECT *", self._options)
+        self._types = dict(zip(header["column_name"], header["column_type"], strict=True))
+        self.names = [name.strip() for name in self._types]
+
+    def match(self, name: str) -> str:
+        try:
+            return match_column(name, self.names)
+        except ValueError as error:
+            if self._reader == "read_csv" and (len(self.names) == 1 or re.fullmatch(r"column\d+", self.names[-1])):
+                raise ValueError(f"{error} {_TITLE_ADVICE}") from None
+            raise
+
+    def read(self, columns: Iterable[str], text: Iterable[str] = ()) -> pd.DataFrame:
+        chosen = {self.match(name) for name in as_names(columns)}
+        verbatim = {self.match(name) for name in as_names(text)}
+        selection = ", ".join(
+            _selected(position, kind, name.strip() in verbatim)
+            for position, (name, kind) in enumerate(self._types.items(), start=1)
+            if name.strip() in chosen
+        )
+        frame = (
+            self._read_csv(selection, verbatim)
+            if self._reader == "read_csv"
+            else self._query(f"SELECT {selection}", self._options)
+        )
+        if frame.empty:
+            raise ValueError(f"{self._path} has no rows below its header.")
+        names = [name for name in self.names if name in chosen]
+        frame.columns = names
+        return pd.DataFrame(
+            {name: typed_column(frame[name], name in verbatim, self._decimal, self._missing) for name in names}
+        )
+
+    def _read_csv(self, selection: str, verbatim: set[str]) -> pd.DataFrame:
+        # Types come from the whole file: judged by a sample, a late 1.5 would be rounded to a whole number.
+        options = self._options | {"sample_size": -1, "store_rejects": True}
+        if verbatim:
+            options["types"] = {name: "VARCHAR" for name in self._types if name.strip() in verbatim}
+        del options["ignore_errors"]
+        blank_lines = " WHERE #1 IS NOT NULL" if len(self.names) == 1 else ""
+        frame = self._query(f"SELECT {selection}", options, blank_lines)
+        rejected = self._connection.execute(
+            r"SELECT line, error_type, error_message FROM reject_errors WHERE regexp_matches(csv_line, '\S') ORDER BY line"
+        ).fetchone()
+        if rejected:
+            line, kind, cause = rejected
+            advice = _ENCODING_ADVICE if "ENCODING" in kind else _TITLE_ADVICE
+            raise ValueError(f"Line {line} of {self._path} does not fit its header. {cause.rstrip('.')}. {advice}")
+        return frame
+
+    def _query(self, select: str, options: dict[str, Any], where: str = "") -> pd.DataFrame:
+        source = glob.escape(str(self._path.resolve()))  # DuckDB expands patterns in names
+        arguments = "".join(f", {option} = ?" for option in options)
+        query = f"{select} FROM {self._reader}(?, hive_partitioning = false{arguments}){where}"
+        try:
+            return self._connection.execute(query, [source, *options.values()]).df()
+        except duckdb.Error as error:
+            cause = " ".join(str(error).split("Possible")[0].split("The search space")[0].split("LINE 1")[0].split())
+            advice = _ENCODING_ADVICE if "encod" in cause else "Check that its lines have equal columns and endings."
+            raise ValueError(
+                f"Cannot read {self._path}: {cause} {advice if self._reader == 'read_csv' else ''}"
+            ) from error
+
+
+def _reader_for(path: Path, encoding: str, decimal: str, skip: int | None) -> tuple[str, dict[str, Any]]:
+    suffix = Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
+    if suffix in (".parquet", ".pq"):
+        return "read_parquet", {}
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return "read_json", {"sample_size": -1}
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"{path} is a workbook. Save the sheet as CSV.")
+    options = {
+        "header": True,
+        "encoding": encoding,
+        "decimal_separator": decimal,
+        "comment": "",
+        "quote": '"',
+        "allow_quoted_nulls": False,
+        "ignore_errors": True,
+        "auto_type_candidates": ["BIGINT", "DOUBLE", "VARCHAR"],
+    }
+    return "read_csv", options if skip is None else options | {"skip": skip}
+
+
+def _selected(position: int, kind: str, verbatim: bool) -> str:
+    """SQL for one column. It goes by position, so that no name from the file enters a query."""
+    if kind == "JSON":
+        return f"#{position} ->> '$'"
+    nested = kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "UNION", "UUID", "BLOB"))
+    return f"CAST(#{position} AS VARCHAR)" if verbatim or nested else f"#{position}"
+
+
+def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
+    with replacing(path) as scratch:
+        _inert_frame(frame).to_csv(scratch, index=False)
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    return str(_inert_frame(frame).to_csv(index=False, lineterminator="\n"))
+
+
+def _inert_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    inert = frame.rename(columns=_inert)
+    for position, kind in enumerate(inert.dtypes):
+        if kind.kind == "O":
+            inert.isetitem(position, inert.iloc[:, position].astype(object).map(_inert))
+    return inert
+
+
+def _inert(value: Hashable) -> Hashable:
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
