@@ -57,6 +57,7 @@ class Table:
         if encoding.lower() not in _ENCODINGS:
             raise ValueError(f"Cannot read {encoding!r}. {_ENCODING_ADVICE}")
         self._reader, self._options = _reader_for(self._path, encoding.lower(), decimal, skip)
+        self.is_text = self._reader == "read_csv"
         self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
         self._connection.execute("SET enable_progress_bar = false")
         header = self._query("DESCRIBE SELECT *", self._options)
@@ -67,7 +68,7 @@ class Table:
         try:
             return match_column(name, self.names)
         except ValueError as error:
-            if self._reader == "read_csv" and (len(self.names) == 1 or re.fullmatch(r"column\d+", self.names[-1])):
+            if self.is_text and (len(self.names) == 1 or re.fullmatch(r"column\d+", self.names[-1])):
                 raise ValueError(f"{error} {_TITLE_ADVICE}") from None
             raise
 
@@ -81,7 +82,7 @@ class Table:
         )
         frame = (
             self._read_csv(selection, verbatim)
-            if self._reader == "read_csv"
+            if self.is_text
             else self._query(f"SELECT {selection}", self._options)
         )
         if frame.empty:
@@ -119,7 +120,7 @@ class Table:
             cause = " ".join(str(error).split("Possible")[0].split("The search space")[0].split("LINE 1")[0].split())
             advice = _ENCODING_ADVICE if "encod" in cause else "Check that its lines have equal columns and endings."
             raise ValueError(
-                f"Cannot read {self._path}: {cause} {advice if self._reader == 'read_csv' else ''}"
+                f"Cannot read {self._path}: {cause} {advice if self.is_text else ''}"
             ) from error
 
 

@@ -1,0 +1,122 @@
+"""The CRF's negative log-likelihood for a fixed set of features, in nats summed over the rows."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse, special
+
+from pulse._crf.groups import Groups
+from pulse._crf.target import Terms
+from pulse._data.encoded import EncodedHistory, Slots
+from pulse._limits import MAX_PREDICTIONS
+from swar._kernels.crf import Normaliser
+from swar._kernels.owlqn import minimize
+
+Key = tuple[Slots, int]  # a feature: its conjunction and its outcome term
+
+BLOCKS_PER_TASK = 8
+INTERCEPT_RIDGE = 0.01  # as a share of the ridge: enough to keep a class that a fold lacks finite
+
+
+class Likelihood:
+    """A function of x, which holds an intercept per class and then a weight per feature. It adds ridge / 2 * w²."""
+
+    def __init__(self, encoded: EncodedHistory, terms: Terms, classes: np.ndarray, keys: Sequence[Key], ridge: float = 0) -> None:
+        self.keys, self.terms, self.n_classes = list(keys), terms, terms.n_classes
+        self._workers = encoded.workers
+        self.groups = groups = Groups(encoded, list(dict.fromkeys(slots for slots, _ in keys)), classes, self.n_classes)
+        if len(groups.size) * max(self.n_classes, len(terms)) > MAX_PREDICTIONS:
+            raise ValueError(
+                f"{len(groups.size):,} distinct predictions of {self.n_classes:,} classes pass the limit of "
+                f"{MAX_PREDICTIONS:,} numbers. Predict one value, as in COLUMN=VALUE, or use fewer rows."
+            )
+        self.ridge = ridge * np.r_[np.full(self.n_classes, INTERCEPT_RIDGE), np.ones(len(keys))]
+        self._columns = np.array([groups.columns[slots] for slots, _ in keys], int)
+        self._terms = np.array([term for _, term in keys], int)
+        # An entry is one weight's part in one class.
+        members, intercepts = terms.classes[self._terms].tocoo(), np.arange(self.n_classes)
+        self._entry_weight = np.r_[intercepts, self.n_classes + members.row].astype(np.int32)
+        self._entry_class = np.r_[intercepts, members.col].astype(np.int32)
+        self._entry_column = np.r_[0 * intercepts, self._columns[members.row]].astype(np.int32)
+        self._kernel = Normaliser(
+            groups.design.indptr.astype(np.int64), groups.design.indices.astype(np.int32, copy=False), groups.size,
+            self._entry_column, self._entry_class, self._entry_weight, self.n_classes,
+        )  # fmt: skip
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """The number of rows on which each intercept's or feature's conditions and outcome hold."""
+        counts = (self.groups.design.T @ self.groups.counts).tocsr()
+        return np.bincount(self._entry_weight, counts[self._entry_column, self._entry_class])
+
+    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        expected = self._over_blocks(self._kernel.evaluate, x)
+        pull = self.ridge * x
+        return expected[-1] + (x * (0.5 * pull - self.observed)).sum(), expected[:-1] - self.observed + pull
+
+    def _over_blocks(self, method: Callable[[np.ndarray, int, int], np.ndarray], x: np.ndarray) -> np.ndarray:
+        n_blocks = self._kernel.n_blocks
+        if n_blocks <= BLOCKS_PER_TASK:
+            return method(x, 0, n_blocks)
+        firsts = range(0, n_blocks, BLOCKS_PER_TASK)
+        return sum(self._workers.map(lambda b: method(x, b, min(b + BLOCKS_PER_TASK, n_blocks)), firsts), np.zeros(1))
+
+    def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float, max_steps: int = 20_000) -> tuple[np.ndarray, float]:
+        """Minimise with an L1 penalty on each weight, until no gradient is off by `tolerance` standard errors."""
+        # A new feature may have far to go from where its curvature is tiny, so its gradient counts as curvature too.
+        curvature = self._over_blocks(self._kernel.curvature, x) + self.ridge + 0.05
+        curvature += np.maximum(np.abs(self(x)[1]) - penalty, 0) / 2
+        return minimize(self, x, penalty, curvature, tolerance, max_steps)[:2]
+
+    def probabilities(self, x: np.ndarray) -> np.ndarray:
+        """groups x classes."""
+        return self._kernel.probabilities(x)
+
+    def term_probabilities(self, x: np.ndarray) -> np.ndarray:
+        """groups x terms."""
+        return np.ascontiguousarray((self.terms.classes @ self.probabilities(x).T).T)
+
+    def tables(self) -> np.ndarray:
+        """Per feature, 2 x 2 counts of rows: where its conditions hold or not, by whether its outcome does or not."""
+        with_both, supports = self.observed[self.n_classes :], (self.groups.design.T @ self.groups.size)[self._columns]
+        outcomes = (self.terms.classes @ self.observed[: self.n_classes])[self._terms]
+        with_neither = self.groups.size.sum() - supports - outcomes + with_both
+        return np.column_stack([with_both, supports - with_both, outcomes - with_both, with_neither]).reshape(-1, 2, 2)
+
+    def lone_gains(self) -> np.ndarray:
+        """The log-likelihood that each feature would gain as the only one."""
+        tables = self.tables()
+        independent = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / self.groups.size.sum()
+        return special.rel_entr(tables, independent).sum(axis=(1, 2))
+
+    def savings(self, x: np.ndarray) -> np.ndarray:
+        """How much the loss would rise if a feature's weight alone were zero."""
+        active, weights = self.groups.design[:, self._columns].tocoo(), x[self.n_classes :]
+        p = np.clip(self.term_probabilities(x)[active.row, self._terms[active.col]], 1e-300, 1 - 1e-16)
+        shifts = self.groups.size[active.row] * np.logaddexp(np.log1p(-p), np.log(p) - weights[active.col])
+        return np.bincount(active.col, shifts, len(weights)) + weights * self.observed[self.n_classes :]
+
+    def covariance(self, x: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse Hessian and the positions in x that it covers: the free features and their classes' intercepts."""
+        n_classes, size, p = self.n_classes, self.groups.size, self.probabilities(x)
+        entries = np.flatnonzero(free[self._entry_weight] & (self._entry_weight >= n_classes))
+        classes = self._entry_class[entries]
+        positions, weights = np.unique(self._entry_weight[entries], return_inverse=True)
+        named, named_class = np.unique(classes, return_inverse=True)
+        holds = self.groups.design[:, self._entry_column[entries]].astype(float)
+        chance = holds.copy()
+        chance.data = p[holds.indices, np.repeat(classes, np.diff(holds.indptr))]
+        expected = chance.T @ sparse.diags_array(size)
+        together = (expected @ holds).tocoo()
+        together.data *= classes[together.row] == classes[together.col]
+        fold = sparse.csr_array((np.ones(len(weights)), (weights, np.arange(len(weights)))))
+        features = (fold @ (together - expected @ chance) @ fold.T).toarray()
+        p = p[:, named]
+        mixed = -(expected @ p)
+        mixed[np.arange(len(classes)), named_class] += expected.sum(axis=1)
+        mixed = fold @ mixed
+        intercepts = np.diag(size @ p) - p.T @ (size[:, None] * p)
+        covered = np.r_[named, positions]
+        hessian = np.block([[intercepts, mixed.T], [mixed, features]]) + np.diag(self.ridge[covered])
+        return np.linalg.inv(hessian), covered

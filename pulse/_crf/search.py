@@ -1,0 +1,146 @@
+"""What the CRF's objectives share: the data, the current fit, and the translation of features to keys."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pulse._basis import Basis
+from pulse._candidates import Candidates, Offers, RowVectors, extended
+from pulse._crf.likelihood import Key, Likelihood
+from pulse._crf.target import Target
+from pulse._data.encoded import Slots
+from pulse._data.history import History
+from pulse._discovery import NPlus, Weights
+from pulse._features import Conjunction, Feature
+
+
+@dataclass(frozen=True)
+class Problem:
+    basis: Basis
+    target: Target
+    classes: np.ndarray  # per step; negative where the step is only context
+    lookahead: int
+    max_features: int
+
+    @property
+    def n_rows(self) -> int:
+        return int(np.count_nonzero(self.classes >= 0))
+
+    def likelihood(self, keys: Sequence[Key], ridge: float = 0) -> Likelihood:
+        return Likelihood(self.basis._encoded, self.target.terms, self.classes, keys, ridge)
+
+
+class Search(ABC):
+    """An `Objective` on a prepared problem. `keys` and `x` are the last fit, without its zero weights."""
+
+    def __init__(self, problem: Problem, ridge: float) -> None:
+        self.problem, self.ridge, self.n_rows = problem, ridge, problem.n_rows
+        self._terms, self._encoded = problem.target.terms, problem.basis._encoded
+        self._candidates = Candidates(problem.basis, problem.classes >= 0)
+        counts = np.bincount(problem.classes[problem.classes >= 0], minlength=self._terms.n_classes)
+        log_counts = np.log(np.maximum(counts, 0.1))
+        self.keys: list[Key] = []
+        self.x = log_counts - log_counts.mean()
+        self._keys: dict[Feature, Key] = {}
+        self._conditions: dict[Slots, Conjunction] = {}
+        self._likelihood = problem.likelihood([], ridge)
+
+    @abstractmethod
+    def _propose(self, offers: Offers, extend: Callable[[Sequence[Slots]], Offers]) -> list[Key]:
+        """The best new features among `offers`. `extend` gives what N+ would offer conjunctions that are not kept."""
+
+    @abstractmethod
+    def _fit(self, keys: list[Key], x: np.ndarray) -> tuple[list[Key], np.ndarray, float]:
+        """Optimise from x. Returns features, x and the objective, summed over the rows."""
+
+    def prepare(self, history: History) -> Basis:
+        return self.problem.basis
+
+    def screen(self, weights: Weights, n_plus: NPlus) -> list[Feature]:
+        self.keys, self.x = self._unpack(weights)
+        if not len(self._terms) or self.is_full:
+            return []
+        kept = list(dict.fromkeys(slots for slots, _ in self.keys))
+        offers = self._candidates.offers(n_plus([self._conjunction(slots) for slots in kept]))
+
+        def extend(parents: Sequence[Slots]) -> Offers:
+            """Looking ahead adds conditions, but no lags that N+ holds back."""
+            further = self._candidates.offers(n_plus([self._conjunction(slots) for slots in [*kept, *parents]]))
+            n_atoms = self._encoded.n_atoms
+            bound = (max((slots[-1] for slots in offers.values() if len(slots)), default=0) // n_atoms + 1) * n_atoms
+            near = {id(slots): slots if not len(slots) or slots[-1] < bound else slots[slots < bound] for slots in further.values()}
+            return {parent: near[id(further[parent])] for parent in parents if parent in further}
+
+        proposed = self._propose(offers, extend)
+        if not proposed and self.problem.lookahead == 2:
+            singles = (extended(parent, slot) for parent, slots in offers.items() for slot in slots.tolist())
+            proposed = self._propose(extend([slots for slots in dict.fromkeys(singles) if slots not in offers]), extend)
+        return [self.feature(key) for key in proposed[: self.problem.max_features - len(self.keys)]]
+
+    def optimize(self, weights: Weights) -> tuple[Weights, float]:
+        keys, x, value = self._fit(*self._unpack(weights))
+        n_classes = self._terms.n_classes
+        kept = np.flatnonzero(x[n_classes:])
+        self.keys, self.x = [keys[i] for i in kept], np.r_[x[:n_classes], x[n_classes + kept]]
+        return self.weights(), float(value / self.n_rows)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.keys) >= self.problem.max_features
+
+    def warn_if_full(self) -> None:
+        if self.is_full:
+            message = f"The search stopped at max_features={self.problem.max_features:,}, so more rules may exist."
+            warnings.warn(f"{message} A larger l1 keeps fewer.", stacklevel=3)
+
+    def weights(self) -> dict[Feature, float]:
+        return dict(zip(map(self.feature, self.keys), self.x[self._terms.n_classes :].tolist(), strict=True))
+
+    def likelihood(self, keys: list[Key]) -> Likelihood:
+        if keys != self._likelihood.keys:
+            self._likelihood = self.problem.likelihood(keys, self.ridge)
+        return self._likelihood
+
+    def feature(self, key: Key) -> Feature:
+        feature = Feature(self._conjunction(key[0]), self._terms.outcomes[key[1]])
+        self._keys[feature] = key
+        return feature
+
+    def _conjunction(self, slots: Slots) -> Conjunction:
+        if slots not in self._conditions:
+            self._conditions[slots] = self._encoded.conditions(slots)
+        return self._conditions[slots]
+
+    def _unpack(self, weights: Weights) -> tuple[list[Key], np.ndarray]:
+        keys = [self._keys.get(feature) or self._key(feature) for feature in weights]
+        return keys, np.r_[self.x[: self._terms.n_classes], list(weights.values())]
+
+    def _key(self, feature: Feature) -> Key:
+        if not feature.conditions or feature.outcome not in self._terms.numbers:
+            raise ValueError(f"{feature} needs conditions, and an outcome such as {self._terms.outcomes[:1]}.")
+        return self._candidates.slots(feature.conditions), self._terms.numbers[feature.outcome]
+
+    def _residuals(self, with_variance: bool) -> RowVectors:
+        """Per row and term, the prediction less the observation, and then the prediction's variance if asked."""
+        likelihood = self.likelihood(self.keys)
+        p = likelihood.term_probabilities(self.x)
+        return RowVectors(likelihood.groups.cells, np.hstack([p, p * (1 - p)]) if with_variance else p, self._terms.of_class)
+
+    def _identities(self, keys: Iterable[Key]) -> list[tuple[tuple[int, int], int]]:
+        """Features with one identity hold on the same rows and have the same outcome: one of them is enough."""
+        keys = list(keys)
+        prints = self._candidates.fingerprints([slots for slots, _ in keys])
+        return [(fingerprint, term) for fingerprint, (_, term) in zip(prints, keys, strict=True)]
+
+    def _distinct(self, keys: Sequence[Key]) -> list[Key]:
+        """In order, the simplest of each set of identical features, less those that are kept already."""
+        kept = set(self._identities(self.keys))
+        simplest: dict[object, Key] = {}
+        for key, identity in zip(keys, self._identities(keys), strict=True):
+            rival = simplest.get(identity)
+            if identity not in kept and (rival is None or (len(key[0]), key) < (len(rival[0]), rival)):
+                simplest[identity] = key
+        return list(simplest.values())

@@ -1,0 +1,153 @@
+"""What a CRF predicts: its classes, and the outcome terms that features put their weights on."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from pulse._data.alphabet import MISSING, UNSEEN, Alphabet, why_left_out
+from pulse._data.history import History
+from pulse._features import Condition, Conjunction
+from pulse._io.names import as_names, listed, match_column
+from pulse._limits import MAX_CLASSES, MAX_TARGETS
+
+
+class Target:
+    """One channel, several predicted jointly, or whether one channel shows the value at position `event`.
+
+    `classes` has a row per class and a column per channel. It holds positions in the alphabets; for an event, 0 or 1.
+    """
+
+    def __init__(self, alphabets: Mapping[Hashable, Alphabet], event: int | None, classes: np.ndarray, focus: int = 1) -> None:
+        self.alphabets, self.event, self.classes = dict(alphabets), event, classes
+        self.focus = focus  # of two classes, the one that rules speak of
+
+    @classmethod
+    def learn(cls, named: Any, history: History, alphabets: Mapping[Hashable, Alphabet], among: np.ndarray | None) -> Self:
+        channels, wanted = target_channels(named, list(history._columns))
+        for name in channels:
+            if name not in alphabets:
+                raise ValueError(f"Column {name!r} cannot be the target: {why_left_out(history._columns[name])}")
+        event = None if wanted is None else _find_event(channels[0], wanted, alphabets[channels[0]])
+        target = cls({name: alphabets[name] for name in channels}, event, np.empty((0, len(channels)), np.int32))
+        values = target._values(history)
+        present = (values >= 0).all(axis=1) & (True if among is None else among)
+        if not present.any():
+            raise ValueError(f"No row has a value for the target {listed(channels)}.")
+        target.classes, counts = _distinct_rows(values[present])
+        if len(counts) > MAX_CLASSES:
+            raise ValueError(
+                f"The target has {len(counts):,} classes; the limit is {MAX_CLASSES:,}. Predict one value, as in "
+                f"'{channels[0]}=VALUE', or bin amounts with --numeric (kinds=)."
+            )
+        if len(counts) == 2 and isinstance(target.labels[0], str):
+            target.focus = int(counts[1] <= counts[0])  # of "fail" and "ok", the rare one is the news
+        return target
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        if self.event is not None:
+            return [bool(value) for value in self.classes[:, 0]]
+        joint = [tuple(a.labels[v] for a, v in zip(self.alphabets.values(), row, strict=True)) for row in self.classes]
+        return joint if len(self.alphabets) > 1 else [label for (label,) in joint]
+
+    def classify(self, history: History) -> np.ndarray:
+        """Each step's class, MISSING or UNSEEN."""
+        values = self._values(history)
+        known, found = np.zeros(len(self.classes), np.int64), np.zeros(len(values), np.int64)
+        for channel in range(values.shape[1]):  # rank the classes' prefixes, so that joint codes cannot overflow
+            radix = self.classes[:, channel].max() + 4
+            prefixes, known = np.unique(known * radix + self.classes[:, channel], return_inverse=True)
+            codes = found * radix + np.where(values[:, channel] >= 0, np.minimum(values[:, channel], radix - 1), radix - 1)
+            rank = np.minimum(np.searchsorted(prefixes, codes), len(prefixes) - 1)
+            found = np.where(prefixes[rank] == codes, rank, UNSEEN)
+        return np.where((values == MISSING).any(axis=1), MISSING, found).astype(np.int32)
+
+    def _values(self, history: History) -> np.ndarray:
+        return np.column_stack([self._step_values(name, history) for name in self.alphabets])
+
+    def _step_values(self, name: Hashable, history: History) -> np.ndarray:
+        symbols, positions = self.alphabets[name].read(history._columns[match_column(name, history._columns)])
+        values, steps = positions[symbols.codes + 1], history._timeline.event_steps
+        if steps is None:
+            return values if self.event is None else np.where(values == MISSING, MISSING, values == self.event)
+        if self.event is not None:
+            return np.minimum(np.bincount(steps[values == self.event], minlength=len(history)), 1)
+        per_step, present = np.full(len(history), MISSING, np.int32), values != MISSING
+        per_step[steps[present]] = values[present]
+        if (per_step[steps[present]] != values[present]).any():
+            raise ValueError(
+                f"Several values of {name!r} share a step, so it cannot be the target as a whole. "
+                f"Name one, as in '{name}={self.alphabets[name].labels[0]}'."
+            )
+        return per_step
+
+    @cached_property
+    def terms(self) -> "Terms":
+        """Each combination of values on some of the channels, unless a simpler one picks the same classes."""
+        names, n_classes = list(self.alphabets), len(self.classes)
+        outcomes: dict[tuple[int, ...], Conjunction] = {}
+        for size in range(1, len(names) + 1):
+            for channels in combinations(range(len(names)), size):
+                members: dict[tuple[int, ...], list[int]] = {}
+                for k, values in enumerate(self.classes[:, channels].tolist()):
+                    members.setdefault(tuple(values), []).append(k)
+                for values, classes in members.items():
+                    # Between two classes, a weight on the other one would say the same thing.
+                    if len(classes) < n_classes and (n_classes > 2 or classes == [self.focus]):
+                        outcome = tuple(self._condition(names[c], value) for c, value in zip(channels, values, strict=True))
+                        outcomes.setdefault(tuple(classes), outcome)
+        return Terms(list(outcomes.values()), list(outcomes), n_classes)
+
+    def _condition(self, name: Hashable, value: int) -> Condition:
+        return Condition(name, 0, self.alphabets[name].labels[value if self.event is None else self.event])
+
+
+class Terms:
+    def __init__(self, outcomes: list[Conjunction], members: Sequence[tuple[int, ...]], n_classes: int) -> None:
+        self.outcomes, self.n_classes = outcomes, n_classes
+        self.numbers = {outcome: term for term, outcome in enumerate(outcomes)}
+        starts, classes = np.cumsum([0, *map(len, members)]), [k for classes in members for k in classes]
+        self.classes = sparse.csr_array((np.ones(len(classes)), np.array(classes, int), starts), (len(outcomes), n_classes))
+        by_class = self.classes.tocsc()
+        sizes = np.diff(by_class.indptr)
+        self.of_class = np.full((n_classes, sizes.max()), -1, np.int32)
+        self.of_class[np.arange(sizes.max()) < sizes[:, None]] = by_class.indices
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+
+def target_channels(named: Any, columns: Sequence[Hashable]) -> tuple[list[Hashable], str | None]:
+    """The columns that a target names, and the value if it has the form COLUMN=VALUE."""
+    names = as_names(named)
+    if not 1 <= len(names) <= MAX_TARGETS:
+        raise ValueError(f"Name 1 to {MAX_TARGETS} target channels, not {len(names)}.")
+    try:
+        return list(dict.fromkeys(match_column(name, columns) for name in names)), None
+    except ValueError:
+        if len(names) > 1 or "=" not in str(names[0]):
+            raise
+    channel, _, value = names[0].partition("=")
+    return [match_column(channel, columns)], value.strip()
+
+
+def _find_event(channel: Hashable, wanted: str, alphabet: Alphabet) -> int:
+    if alphabet.numeric:
+        raise ValueError(f"Column {channel!r} is numeric. To predict one value of it, make it a symbol with --symbol (kinds=).")
+    spellings = [{str(label), f"{label:g}"} if isinstance(label, float) else {str(label)} for label in alphabet.labels]
+    for spell in (str, str.casefold):
+        matches = [position for position, texts in enumerate(spellings) if spell(wanted) in map(spell, texts)]
+        if len(matches) == 1:
+            return matches[0]
+    raise ValueError(f"Column {channel!r} has no value {wanted!r}. Its values are {listed(alphabet.labels)}.")
+
+
+def _distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if values.shape[1] > 1:
+        return np.unique(values, axis=0, return_counts=True)
+    counts = np.bincount(values[:, 0])
+    return np.flatnonzero(counts)[:, None], counts[counts > 0]

@@ -1,0 +1,1 @@
+"""From the columns of a log to the shards that the kernels read."""

@@ -1,0 +1,144 @@
+"""An event log, ready for discovery."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pulse._data.columns import Column, Kind
+from pulse._data.timeline import StepLike, arrange, parse_step
+from pulse._io.atomic import PathLike
+from pulse._io.names import as_names, match_column
+from pulse._io.tables import Table
+
+
+class History:
+    """Channels of values over steps. Row *t* holds what happened at step *t*; lags never cross an episode.
+
+    Args:
+        columns: A DataFrame, or a mapping from names to 1-D arrays of one length. None and NaN mean no value.
+        episode: The column that names each row's episode (case, session, machine). Episodes may be interleaved.
+        time: The column that orders the rows. Ties keep the order given.
+        step: Put the rows, as events, on a regular clock: "5min", or a number if the times are numbers.
+            The history's rows are then the clock's steps, which `index` lists.
+        kinds: "symbol" or "numeric" by channel, where the guess is wrong.
+        time_format: The `strptime` spelling of times given as text, if it is ambiguous or unusual.
+    """
+
+    def __init__(
+        self,
+        columns: pd.DataFrame | Mapping[Any, Any],
+        episode: Hashable | None = None,
+        time: Hashable | None = None,
+        *,
+        step: StepLike | None = None,
+        kinds: Mapping[Any, str] | None = None,
+        time_format: str | None = None,
+    ) -> None:
+        series = _as_series(columns)
+        n_rows = len(next(iter(series.values()), ()))
+        if n_rows == 0:
+            raise ValueError("The log is empty: it has no rows.")
+        self.episode = None if episode is None else match_column(episode, series)
+        self.time = None if time is None else match_column(time, series)
+        self.step = None if step is None else parse_step(step)
+        self.n_events = n_rows
+        episodes, times = (None if name is None else series[name] for name in (self.episode, self.time))
+        self._timeline = arrange(n_rows, episodes, times, self.step, time_format)
+        channels = {name: values for name, values in series.items() if name not in (self.episode, self.time)}
+        if not channels:
+            raise ValueError("The log has no column beside its episode and time.")
+        chosen_kinds = {match_column(name, channels): kind for name, kind in (kinds or {}).items()}
+        order = self._timeline.order
+        self._columns = {
+            name: Column(name, values if order is None else values.take(order), chosen_kinds.get(name))
+            for name, values in channels.items()
+        }
+
+    @classmethod
+    def read(
+        cls,
+        path: PathLike,
+        columns: Sequence[str] | None = None,
+        episode: str | None = None,
+        time: str | None = None,
+        step: StepLike | None = None,
+        *,
+        kinds: Mapping[str, str] | None = None,
+        time_format: str | None = None,
+        text: Sequence[str] = (),
+        encoding: str = "utf-8",
+        decimal: str = ".",
+        skip: int | None = None,
+        missing: Sequence[str] = (),
+    ) -> Self:
+        """Read CSV, TSV, Parquet or JSON Lines.
+
+        Args:
+            columns: The channels to read; by default, all.
+            text: Columns to keep as text though they look like numbers.
+            encoding: "utf-8", "utf-16" or "latin-1".
+            decimal: The decimal mark.
+            skip: The number of lines above the header.
+            missing: Words that mean no value, such as "NA". They do not apply to the episode and `text` columns.
+        """
+        table = Table(path, encoding=encoding, decimal=decimal, skip=skip, missing=missing)
+        keys = [name for name in (episode, time) if name is not None]
+        verbatim = [*as_names(text), *([] if episode is None else [episode])]
+        if time is not None and time_format is not None and table.is_text:
+            verbatim.append(time)
+        frame = table.read(table.names if columns is None else [*as_names(columns), *keys], verbatim)
+        filled = frame.notna().any(axis=1).to_numpy()
+        if keys:
+            frame = frame[filled]
+        elif columns is None and table.is_text and not filled.all():
+            frame = frame[np.logical_or.accumulate(filled) & np.logical_or.accumulate(filled[::-1])[::-1]]
+            if n_empty := len(frame) - filled.sum():
+                warnings.warn(f"{path} has {n_empty:,} rows of empty cells. Each counts as a step.", stacklevel=2)
+        return cls(frame, episode, time, step=step, kinds=kinds, time_format=time_format)
+
+    def __len__(self) -> int:
+        return self._timeline.n_steps
+
+    @property
+    def n_episodes(self) -> int:
+        return len(self._timeline.episode_lengths)
+
+    @property
+    def kinds(self) -> dict[Hashable, Kind]:
+        """Each channel's kind. A fit leaves out an "identifier" (mostly unique values) and a "time"."""
+        return {name: column.kind for name, column in self._columns.items()}
+
+    @property
+    def index(self) -> pd.DataFrame:
+        """The episode and time of each row, in the order in which models return their results."""
+        return self._timeline.index.copy()
+
+    def __repr__(self) -> str:
+        return f"History({len(self):,} steps, {self.n_episodes:,} episodes, channels {list(self._columns)})"
+
+
+def require_history(history: object) -> History:
+    if not isinstance(history, History):
+        raise TypeError(f"Expected a pulse.History, not a {type(history).__name__}. Wrap it: pulse.History(columns).")
+    return history
+
+
+def _as_series(columns: pd.DataFrame | Mapping[Any, Any]) -> dict[Hashable, pd.Series]:
+    if not isinstance(columns, pd.DataFrame | Mapping):
+        raise TypeError(f"Expected a DataFrame or a mapping of columns, not a {type(columns).__name__}.")
+    series: dict[Hashable, pd.Series] = {}
+    for name, values in columns.items():
+        if name in series:
+            raise ValueError(f"Two columns are called {name!r}. Rename one.")
+        if getattr(values, "ndim", 1) != 1 or isinstance(values, str) or not hasattr(values, "__len__"):
+            raise ValueError(f"Column {name!r} must be a 1-D array.")
+        if isinstance(values, np.ndarray) and (values.dtype == np.float16 or not values.dtype.isnative):
+            values = values.astype(np.float32 if values.dtype == np.float16 else values.dtype.newbyteorder("="))
+        series[name] = pd.Series(values.array if isinstance(values, pd.Series) else values, name=name, copy=False)
+    lengths = {name: len(values) for name, values in series.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"The columns differ in length: {lengths}.")
+    return series

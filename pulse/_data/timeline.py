@@ -1,0 +1,130 @@
+"""Puts a log's rows in order: by episode, by time, and onto a regular clock if there is one."""
+
+import datetime
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pulse._io.cells import parse_times
+from pulse._limits import MAX_CLOCK_STEPS
+
+Step = pd.Timedelta | float
+StepLike = str | float | datetime.timedelta
+
+
+@dataclass(frozen=True)
+class Timeline:
+    order: np.ndarray | None  # the given rows in sorted order; None if they came sorted
+    episode_lengths: np.ndarray  # in steps
+    event_steps: np.ndarray | None  # on a clock, the step of each sorted row; otherwise rows are steps
+    index: pd.DataFrame  # the episode and time of each row of the history, as the user sees them
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.index)
+
+    @property
+    def episode_starts(self) -> np.ndarray:
+        return np.cumsum(self.episode_lengths) - self.episode_lengths
+
+    def depth(self, horizon: int) -> np.ndarray:
+        """How far each step can look back."""
+        position = np.arange(self.n_steps) - np.repeat(self.episode_starts, self.episode_lengths)
+        return np.minimum(position, horizon).astype(np.uint16)
+
+    def given_order(self) -> np.ndarray | slice:
+        """The index that puts per-step results into the order of the user's rows."""
+        return slice(None) if self.order is None or self.event_steps is not None else np.argsort(self.order)
+
+    def folds(self, n_folds: int, among: np.ndarray) -> np.ndarray:
+        """A fold for each step of the mask, else -1: whole episodes in turn, or with few episodes, spans of time."""
+        episode = np.repeat(np.arange(len(self.episode_lengths)), self.episode_lengths)[among]
+        _, rank, sizes = np.unique(episode, return_inverse=True, return_counts=True)
+        by_episode = sizes.max() * n_folds <= len(episode)
+        folds = np.full(self.n_steps, -1, np.int8)
+        folds[among] = rank % n_folds if by_episode else np.arange(len(episode)) * n_folds // len(episode)
+        return folds
+
+
+def arrange(n_rows: int, episode: pd.Series | None, time: pd.Series | None, step: Step | None, time_format: str | None) -> Timeline:
+    for column in (episode, time):
+        if column is not None and column.isna().any():
+            row = column.isna().to_numpy().argmax() + 1
+            raise ValueError(f"Column {column.name!r} has no value in data row {row:,}. Fill it in, or remove the row.")
+    times = None if time is None else _as_times(time, time_format)
+    keys = [] if times is None else [times.to_numpy()]
+    lengths = np.array([n_rows])
+    if episode is not None:
+        keys.append(_episode_ranks(episode))
+        lengths = np.bincount(keys[-1])
+    order = np.lexsort(keys) if keys else None  # stable, so ties keep the order given
+    if step is not None:
+        if times is None or order is None:
+            raise ValueError("A step needs a time column. Name it with --time (time=).")
+        return _on_clock(order, lengths, episode, times, step)
+    if order is not None and (order[1:] > order[:-1]).all():
+        order = None
+    index = {column.name: column for column in (episode, times) if column is not None}
+    return Timeline(order, lengths, None, pd.DataFrame(index, index=pd.RangeIndex(n_rows)))
+
+
+def parse_step(step: StepLike) -> Step:
+    try:
+        size: Step = float(step)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        try:
+            size = pd.Timedelta(step).as_unit("us")
+        except ValueError:
+            size = math.nan
+    amount = size if isinstance(size, float) else size / pd.Timedelta(microseconds=1)
+    if not 0 < amount < math.inf:
+        raise ValueError(f"The step must be a duration such as '30s', '5min', '2h' or '1D', or a number above 0, not {step!r}.")
+    return size
+
+
+def _episode_ranks(episode: pd.Series) -> np.ndarray:
+    """Episodes go by name, so that neither the order of rows nor a file's format changes folds or sums."""
+    codes, distinct = pd.factorize(episode)
+    names = pd.Series(distinct).astype(str)
+    by_name = pd.DataFrame({"length": names.str.len(), "name": names}).sort_values(["length", "name"]).index
+    return np.argsort(by_name.to_numpy())[codes]
+
+
+def _as_times(time: pd.Series, time_format: str | None) -> pd.Series:
+    time = (time.astype(object) if isinstance(time.dtype, pd.CategoricalDtype) else time).infer_objects()
+    if time.dtype.kind == "M":
+        return time if time.dt.tz is None else time.dt.tz_convert(None)
+    if time.dtype.kind == "f" and np.isinf(time).any():
+        raise ValueError(f"Column {time.name!r} holds an infinite time. Correct it, or remove the row.")
+    if time.dtype.kind == "m" or (time.dtype.kind in "iuf" and time_format is None):
+        return time
+    return parse_times(time, time_format)
+
+
+def _on_clock(order: np.ndarray, lengths: np.ndarray, episode: pd.Series | None, times: pd.Series, step: Step) -> Timeline:
+    """Steps begin at multiples of `step`. Each episode runs from its first event's step to its last one's."""
+    moments = times.to_numpy()[order]
+    if (moments.dtype.kind in "mM") != isinstance(step, pd.Timedelta):
+        wanted = "a duration, such as '5min'" if moments.dtype.kind in "mM" else "a number in the same unit, such as 300"
+        raise ValueError(f"For the times in column {times.name!r}, the step must be {wanted}.")
+    origin = np.zeros(1, moments.dtype)
+    size = step.to_timedelta64() if isinstance(step, pd.Timedelta) else int(step) if step.is_integer() else step
+    if moments.dtype.kind == "f" or isinstance(size, float):
+        ticks = np.floor(moments / size + 1e-9)  # 0.3 / 0.1 falls just short of 3
+    else:
+        ticks = (moments - origin if moments.dtype.kind in "mM" else moments.astype(np.int64)) // size
+    last_rows = np.cumsum(lengths) - 1
+    first_rows = last_rows - lengths + 1
+    spans = ticks[last_rows] - ticks[first_rows] + 1
+    if (n_steps := spans.sum(dtype=float)) > MAX_CLOCK_STEPS:
+        raise ValueError(
+            f"That step makes {n_steps:,.0f} steps from {times.min()} to {times.max()}; "
+            f"the limit is {MAX_CLOCK_STEPS:,}. Choose a longer step."
+        )
+    spans = spans.astype(np.int64)
+    shift = ticks[first_rows] - (np.cumsum(spans) - spans)
+    index = {} if episode is None else {episode.name: episode.array.take(np.repeat(order[first_rows], spans))}
+    index[times.name] = origin + (np.arange(int(n_steps)) + np.repeat(shift, spans)) * size
+    return Timeline(order, spans, (ticks - np.repeat(shift, lengths)).astype(np.int64), pd.DataFrame(index))

@@ -1,0 +1,71 @@
+"""Algorithm 1 of Lieck and Toussaint: grow, optimise, shrink."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from pulse._basis import Basis
+from pulse._data.history import History
+from pulse._expansion import Expansion, Extension
+from pulse._features import Conjunction, Feature
+
+Weights = Mapping[Feature, float]
+NPlus = Callable[[Sequence[Conjunction]], Iterable[Extension]]
+
+
+class Objective(Protocol):
+    """What PULSE minimises. Its optimum should be sparse, and a feature of zero weight must not change its value."""
+
+    def prepare(self, history: History) -> Basis:
+        """Take the data, and say which conditions there are."""
+        ...
+
+    def screen(self, weights: Weights, n_plus: NPlus) -> Iterable[Feature]:
+        """The candidates in `n_plus(kept conjunctions)` that could earn a weight. All of them is a valid answer."""
+        ...
+
+    def optimize(self, weights: Weights) -> tuple[Weights, float]:
+        """The best weights for these features, starting from the given ones, and the objective's value there."""
+        ...
+
+
+class Round(NamedTuple):
+    n_candidates: int
+    n_features: int
+    objective: float
+
+
+class Discovery(NamedTuple):
+    weights: dict[Feature, float]
+    rounds: list[Round]
+
+
+def discover(
+    history: History,
+    expansion: Expansion,
+    objective: Objective,
+    *,
+    start: Weights | None = None,
+    on_round: Callable[[Round], None] | None = None,
+) -> Discovery:
+    """Find a sparse set of features that no candidate of the expansion improves, from `start` or from none."""
+    basis = objective.prepare(history)
+
+    def n_plus(kept: Sequence[Conjunction]) -> Iterable[Extension]:
+        return expansion.expand(kept, basis)
+
+    weights, rounds = dict(start or {}), []
+    last_tried, last_value = set[Feature](), math.nan
+    while True:
+        candidates = {feature: 0.0 for feature in objective.screen(weights, n_plus) if feature not in weights}  # grow
+        optimum, value = objective.optimize(weights | candidates)  # optimise
+        kept = {feature: weight for feature, weight in optimum.items() if weight != 0}  # shrink
+        if not math.isfinite(value):
+            raise ValueError(f"The objective's value is {value}.")
+        rounds.append(Round(len(candidates), len(kept), value))
+        if on_round:
+            on_round(rounds[-1])
+        unchanged = kept.keys() == weights.keys() and math.isclose(value, last_value, rel_tol=1e-10, abs_tol=1e-15)
+        if unchanged and candidates.keys() <= last_tried:
+            return Discovery(kept, rounds)
+        weights, last_tried, last_value = kept, set(candidates), value

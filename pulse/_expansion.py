@@ -1,0 +1,41 @@
+"""The generating operation N+: which features may be tried next."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pulse._basis import Basis
+from pulse._features import Condition, Conjunction
+from pulse._limits import MAX_HORIZON, check_count
+
+Extension = tuple[Conjunction, Iterable[Condition]]
+"""(parent, conditions): the parent alone, and the parent AND each of the conditions. None of them is built."""
+
+
+class Expansion(Protocol):
+    def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterable[Extension]:
+        """N+ of the kept features. Conditions given as `basis` or `basis.where(...)` cost nothing to list."""
+        ...
+
+
+@dataclass(frozen=True)
+class AllLags:
+    """Any basis feature, alone or joined to a kept feature. It reaches a far cause that has no nearer signal."""
+
+    def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterator[Extension]:
+        for parent in [(), *kept]:
+            yield parent, basis
+
+
+@dataclass(frozen=True)
+class Gradual:
+    """The paper's N+: like `AllLags`, but at most `stride` steps further back than any kept feature looks."""
+
+    stride: int = 1
+
+    def __post_init__(self) -> None:
+        check_count("stride", self.stride, 1, MAX_HORIZON)
+
+    def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterator[Extension]:
+        furthest = max((condition.lag for conditions in kept for condition in conditions), default=0)
+        return AllLags().expand(kept, basis.where(lags=range(furthest + self.stride + 1)))

@@ -1,0 +1,17 @@
+import numpy as np
+
+class Normaliser:
+    n_blocks: int
+    def __init__(
+        self,
+        starts: np.ndarray,
+        groups: np.ndarray,
+        size: np.ndarray,
+        entry_column: np.ndarray,
+        entry_class: np.ndarray,
+        entry_weight: np.ndarray,
+        n_classes: int,
+    ) -> None: ...
+    def evaluate(self, weights: np.ndarray, first_block: int, last_block: int) -> np.ndarray: ...
+    def curvature(self, weights: np.ndarray, first_block: int, last_block: int) -> np.ndarray: ...
+    def probabilities(self, weights: np.ndarray) -> np.ndarray: ...

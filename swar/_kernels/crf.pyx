@@ -1,0 +1,128 @@
+"""The normaliser of a sparse CRF and its gradient, on weighted groups of rows."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from swar._kernels.simd cimport active
+
+cdef Py_ssize_t BLOCK_LOGITS = 32_768  # a block's logits stay in the second-level cache
+
+
+cdef class Normaliser:
+    """sum_g size[g] * log sum_k exp(logit[g, k]), from which the observed features are subtracted to give the loss.
+
+    (`starts`, `groups`) is the groups x conjunctions indicator matrix in CSC form, with sorted indices. Entry e adds
+    weights[entry_weight[e]] to the logit of class entry_class[e] wherever conjunction entry_column[e] holds.
+    Methods take a range of blocks of groups, and their results add up over ranges.
+    """
+
+    cdef readonly Py_ssize_t n_blocks
+    cdef Py_ssize_t block_size, stride, n_classes
+    cdef const int32_t[::1] groups, entry_column, entry_class, entry_weight
+    cdef const double[::1] size
+    cdef int64_t[:, ::1] block_starts
+
+    def __init__(
+        self,
+        const int64_t[::1] starts,
+        const int32_t[::1] groups,
+        const double[::1] size,
+        const int32_t[::1] entry_column,
+        const int32_t[::1] entry_class,
+        const int32_t[::1] entry_weight,
+        Py_ssize_t n_classes,
+    ):
+        self.groups, self.size, self.n_classes = groups, size, n_classes
+        self.entry_column, self.entry_class, self.entry_weight = entry_column, entry_class, entry_weight
+        self.block_size = min(max(BLOCK_LOGITS // n_classes, 16), len(size))
+        self.stride = self.block_size + 8  # off a power of two, so that classes do not share cache sets
+        self.n_blocks = (len(size) + self.block_size - 1) // self.block_size
+        self.block_starts = np.empty((self.n_blocks + 1, len(starts) - 1), np.int64)
+        cdef Py_ssize_t column, block, i
+        with nogil:
+            for column in range(starts.shape[0] - 1):
+                i = starts[column]
+                for block in range(self.n_blocks + 1):
+                    while i < starts[column + 1] and groups[i] < block * self.block_size:
+                        i += 1
+                    self.block_starts[block, column] = i
+
+    cdef double predict(self, const double* weights, Py_ssize_t block, double* work) noexcept nogil:
+        """Leave size * probability in `work`, a row per class, and return the block's share of the normaliser."""
+        cdef Py_ssize_t first = block * self.block_size, n_groups = min(self.block_size, self.size.shape[0] - first)
+        cdef double* log_z = work + self.n_classes * self.stride
+        cdef const int32_t* groups = &self.groups[0]
+        cdef Py_ssize_t entry, column, offset, i
+        cdef double weight, total = 0
+        memset(work, 0, 8 * self.n_classes * self.stride)
+        for entry in range(self.entry_column.shape[0]):
+            weight, column = weights[self.entry_weight[entry]], self.entry_column[entry]
+            offset = self.entry_class[entry] * self.stride - first
+            if weight != 0:
+                for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
+                    work[offset + groups[i]] += weight
+        active().softmax(work, self.n_classes, n_groups, self.stride, &self.size[first], log_z, log_z + self.stride)
+        for i in range(n_groups):
+            total += self.size[first + i] * log_z[i]
+        return total
+
+    def evaluate(self, const double[::1] weights, Py_ssize_t first_block, Py_ssize_t last_block):
+        """The gradient, which is each feature's expected count, followed by the value."""
+        cdef double[::1] result = np.zeros(len(weights) + 1), work = np.empty((self.n_classes + 2) * self.stride)
+        cdef Py_ssize_t block, entry, column, begin
+        with nogil:
+            for block in range(first_block, last_block):
+                result[weights.shape[0]] += self.predict(&weights[0], block, &work[0])
+                for entry in range(self.entry_column.shape[0]):
+                    column = self.entry_column[entry]
+                    begin = self.block_starts[block, column]
+                    result[self.entry_weight[entry]] += sum_at(
+                        &work[0],
+                        self.entry_class[entry] * self.stride - block * self.block_size,
+                        &self.groups[begin],
+                        self.block_starts[block + 1, column] - begin,
+                    )
+        return np.asarray(result)
+
+    def curvature(self, const double[::1] weights, Py_ssize_t first_block, Py_ssize_t last_block):
+        """The sum of size * p * (1 - p) over each weight's entries: the Hessian's diagonal, if it has one entry."""
+        cdef double[::1] result = np.zeros(len(weights)), work = np.empty((self.n_classes + 2) * self.stride)
+        cdef Py_ssize_t block, entry, column, offset, i
+        cdef double count, total
+        with nogil:
+            for block in range(first_block, last_block):
+                self.predict(&weights[0], block, &work[0])
+                for entry in range(self.entry_column.shape[0]):
+                    column, total = self.entry_column[entry], 0
+                    offset = self.entry_class[entry] * self.stride - block * self.block_size
+                    for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
+                        count = work[offset + self.groups[i]]
+                        total += count * (1 - count / self.size[self.groups[i]])
+                    result[self.entry_weight[entry]] += total
+        return np.asarray(result)
+
+    def probabilities(self, const double[::1] weights):
+        """groups x classes."""
+        cdef double[:, ::1] result = np.empty((len(self.size), self.n_classes))
+        cdef double[::1] work = np.empty((self.n_classes + 2) * self.stride)
+        cdef Py_ssize_t group, k, within
+        with nogil:
+            for group in range(result.shape[0]):
+                within = group % self.block_size
+                if within == 0:
+                    self.predict(&weights[0], group // self.block_size, &work[0])
+                for k in range(self.n_classes):
+                    result[group, k] = work[k * self.stride + within] / self.size[group]
+        return np.asarray(result)
+
+
+cdef inline double sum_at(const double* values, Py_ssize_t offset, const int32_t* at, Py_ssize_t n) noexcept nogil:
+    # Two sums, because a single one waits on its own last addition.
+    cdef double even = values[offset + at[n - 1]] if n & 1 else 0, odd = 0
+    cdef Py_ssize_t i
+    for i in range(n >> 1):
+        even += values[offset + at[2 * i]]
+        odd += values[offset + at[2 * i + 1]]
+    return even + odd

@@ -1,0 +1,21 @@
+import numpy as np
+
+from swar._kernels.shard import Shard
+
+def candidate_sums(
+    shard: Shard,
+    among: np.ndarray,
+    parent_starts: np.ndarray,
+    parent_slots: np.ndarray,
+    candidate_starts: np.ndarray,
+    candidate_slots: np.ndarray,
+    cell_of_row: np.ndarray,
+    cell_group: np.ndarray,
+    cell_class: np.ndarray,
+    expected: np.ndarray,
+    observed_columns: np.ndarray,
+) -> np.ndarray: ...
+def steepest_terms(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+def likeliest_terms(
+    table: np.ndarray, candidate_starts: np.ndarray, fitted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]: ...

@@ -1,0 +1,257 @@
+"""Scores every candidate `parent AND slot` without building any of them."""
+
+import numpy as np
+
+from libc.math cimport fabs, log1p
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from swar._kernels.shard cimport Shard
+from swar._kernels.simd cimport SIMD_COUNT_BATCH, SIMD_MAX_BYTES, active, lowest_bit
+
+
+def candidate_sums(
+    Shard shard,
+    const uint64_t[::1] among,
+    const int64_t[::1] parent_starts,
+    const int32_t[::1] parent_slots,
+    const int64_t[::1] candidate_starts,
+    const int32_t[::1] candidate_slots,
+    const int32_t[::1] cell_of_row,
+    const int32_t[::1] cell_group,
+    const int32_t[::1] cell_class,
+    const double[:, ::1] expected,
+    const int32_t[:, ::1] observed_columns,
+):
+    """Sum a vector per row over the rows of each candidate: the table is candidates x columns.
+
+    Parent p owns the candidates candidate_starts[p]:candidate_starts[p + 1], whose slots are distinct; the slot -1
+    stands for the parent alone. The rows of a cell share their vector: expected[cell_group], less 1 in each of
+    observed_columns[cell_class] that is not negative. With probabilities for `expected`, the sums are gradients.
+    """
+    cdef double[:, ::1] table = np.zeros((len(candidate_slots), expected.shape[1]))
+    cdef Histogram histogram = Histogram(shard, table)
+    cdef uint64_t[::1] scratch = np.empty(2 * shard.n_words, np.uint64)
+    cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32), by_cell = np.empty(shard.n_rows, np.int32)
+    cdef int32_t[::1] cells = np.empty(len(cell_group) + 1, np.int32), cell_end = np.zeros(len(cell_group), np.int32)
+    cdef double[::1] vector = np.empty(expected.shape[1])
+    cdef Py_ssize_t parent, n_found, n_cells, i, j, cell, begin
+    with nogil:
+        for parent in range(parent_starts.shape[0] - 1):
+            begin = parent_starts[parent]
+            n_found = shard.rows_of(&parent_slots[begin], parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0])
+            if n_found == 0:
+                continue
+            n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], &by_cell[0], &cells[0], &cell_end[0])
+            histogram.open(&candidate_slots[0], candidate_starts[parent], candidate_starts[parent + 1])
+            begin = 0
+            for i in range(n_cells):
+                cell = cells[i]
+                memcpy(&vector[0], &expected[cell_group[cell], 0], 8 * vector.shape[0])
+                for j in range(observed_columns.shape[1]):
+                    if observed_columns[cell_class[cell], j] >= 0:
+                        vector[observed_columns[cell_class[cell], j]] -= 1
+                histogram.add(&by_cell[begin], cell_end[cell] - begin, &vector[0])
+                begin, cell_end[cell] = cell_end[cell], 0
+            histogram.close(&candidate_slots[0], candidate_starts[parent], candidate_starts[parent + 1])
+    return np.asarray(table)
+
+
+cdef Py_ssize_t sort_by_cell(
+    const int32_t* rows, Py_ssize_t n_rows, const int32_t* cell_of_row, int32_t* by_cell, int32_t* cells, int32_t* cell_end
+) noexcept nogil:
+    """A counting sort that visits only the cells which occur, and lists them. `cell_end` must come zeroed."""
+    cdef Py_ssize_t i, cell, size, n_cells = 0, total = 0
+    for i in range(n_rows):
+        cell = cell_of_row[rows[i]]
+        cells[n_cells] = cell
+        n_cells += cell_end[cell] == 0
+        cell_end[cell] += 1
+    for i in range(n_cells):
+        size = cell_end[cells[i]]
+        cell_end[cells[i]] = total
+        total += size
+    for i in range(n_rows):
+        cell = cell_of_row[rows[i]]
+        by_cell[cell_end[cell]] = rows[i]
+        cell_end[cell] += 1
+    return n_cells
+
+
+cdef class Histogram:
+    """Adds vectors into the table rows of one parent's candidates.
+
+    A row's window is one slice of the shard's bit rows, from the furthest lag to lag 0, so lagged copies never exist.
+    """
+
+    cdef Shard shard
+    cdef double* table
+    cdef Py_ssize_t width, window_bytes, stride, n_rare, min_rows_to_count
+    cdef int32_t[::1] dense_target, rare_target  # the table row of each bit of a window, and of each rare slot; or -1
+    cdef int32_t[::1] hits, counted_targets, counted_at
+    cdef uint32_t[::1] counts, times
+    cdef uint8_t[::1] ramp  # zeros, then ones: a slice of it masks the part of a window before the episode
+    cdef Py_ssize_t own_target, n_counted, furthest_lag
+    cdef bint any_rare
+
+    def __init__(self, Shard shard, double[:, ::1] table):
+        self.shard, self.table, self.width = shard, &table[0, 0], table.shape[1]
+        self.window_bytes = (shard.horizon + 1) * shard.row_bytes
+        self.stride = self.window_bytes + SIMD_MAX_BYTES
+        self.n_rare = shard.n_atoms - shard.n_dense
+        self.dense_target = np.full(8 * self.stride, -1, np.int32)
+        self.rare_target = np.full((shard.horizon + 1) * self.n_rare + 1, -1, np.int32)
+        self.hits = np.empty((shard.horizon + 1) * shard.n_atoms + 1, np.int32)
+        self.counted_targets, self.counted_at = np.empty((2, 8 * self.stride), np.int32)
+        self.counts, self.times = np.zeros((2, 8 * self.stride), np.uint32)
+        self.ramp = np.repeat(np.array([0, 255], np.uint8), self.stride)
+        # Counting pays once a cell's rows hold about as many events as a window has bits.
+        self.min_rows_to_count = 4 + shard.n_dense * (shard.horizon + shard.n_rows) // (shard.n_dense_events + 1)
+
+    cdef inline int32_t* target_of(self, int32_t slot) noexcept nogil:
+        cdef Py_ssize_t lag = slot // self.shard.n_atoms, place = self.shard.place[slot % self.shard.n_atoms]
+        if place < self.shard.n_dense:
+            return &self.dense_target[8 * (self.shard.horizon - lag) * self.shard.row_bytes + place]
+        return &self.rare_target[lag * self.n_rare + place - self.shard.n_dense]
+
+    cdef void open(self, const int32_t* slots, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+        cdef Py_ssize_t candidate, bit
+        cdef int32_t* target
+        self.own_target, self.n_counted, self.furthest_lag, self.any_rare = -1, 0, 0, False
+        for candidate in range(begin, end):
+            if slots[candidate] < 0:
+                self.own_target = candidate
+                continue
+            self.furthest_lag = max(self.furthest_lag, slots[candidate] // self.shard.n_atoms)
+            target = self.target_of(slots[candidate])
+            target[0] = candidate
+            if self.shard.place[slots[candidate] % self.shard.n_atoms] >= self.shard.n_dense:
+                self.any_rare = True
+                continue
+            bit = target - &self.dense_target[0]
+            self.counted_targets[self.n_counted] = candidate
+            self.counted_at[self.n_counted] = (bit & 7) * self.stride + (bit >> 3)
+            self.n_counted += 1
+
+    cdef void close(self, const int32_t* slots, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+        cdef Py_ssize_t candidate
+        for candidate in range(begin, end):
+            if slots[candidate] >= 0:
+                self.target_of(slots[candidate])[0] = -1
+
+    cdef void add(self, const int32_t* rows, Py_ssize_t n_rows, const double* vector) noexcept nogil:
+        cdef Py_ssize_t i, n_hits
+        cdef int32_t own = self.own_target
+        cdef uint32_t times = n_rows
+        cdef bint counting = n_rows >= self.min_rows_to_count
+        if own >= 0:
+            active().add_to_rows(self.table, &own, &times, 1, vector, self.width)
+        if counting:
+            self.count(rows, n_rows)
+            active().add_to_rows(self.table, &self.counted_targets[0], &self.times[0], self.n_counted, vector, self.width)
+        if self.any_rare or not counting:
+            for i in range(n_rows):
+                n_hits = 0 if counting else self.list_dense(rows[i])
+                if self.any_rare:
+                    n_hits = self.list_rare(rows[i], n_hits)
+                active().add_to_rows(self.table, &self.hits[0], NULL, n_hits, vector, self.width)
+
+    cdef void count(self, const int32_t* rows, Py_ssize_t n_rows) noexcept nogil:
+        """Leave in `times` how many of the rows hold each frequent slot."""
+        cdef const uint8_t* windows[SIMD_COUNT_BATCH]
+        cdef const uint8_t* masks[SIMD_COUNT_BATCH]
+        cdef Py_ssize_t i, size, cut, row_bytes = self.shard.row_bytes, horizon = self.shard.horizon
+        cdef Py_ssize_t skipped = (horizon - self.furthest_lag) * row_bytes
+        cdef const uint8_t* bit_rows = &self.shard.bit_rows[skipped]
+        cdef bint any_cut
+        while n_rows:
+            size, any_cut = min(n_rows, <Py_ssize_t>SIMD_COUNT_BATCH), False
+            for i in range(size):
+                cut = max(self.furthest_lag - self.shard.depth[rows[i]], 0)
+                windows[i] = bit_rows + rows[i] * row_bytes
+                masks[i] = &self.ramp[self.stride - cut * row_bytes]
+                any_cut |= cut > 0
+            rows, n_rows = rows + size, n_rows - size
+            while size % 16:
+                windows[size] = masks[size] = &self.ramp[0]
+                size += 1
+            active().count_bits(
+                windows, &masks[0] if any_cut else NULL, size, self.window_bytes - skipped, &self.counts[skipped], self.stride
+            )
+        for i in range(self.n_counted):
+            self.times[i] = self.counts[self.counted_at[i]]
+        memset(&self.counts[0], 0, 4 * self.counts.shape[0])
+
+    cdef inline Py_ssize_t list_dense(self, Py_ssize_t row) noexcept nogil:
+        cdef Py_ssize_t reach = min(self.shard.depth[row], self.furthest_lag), n_hits = 0
+        cdef Py_ssize_t byte = (self.shard.horizon - reach) * self.shard.row_bytes
+        cdef const uint8_t* window = &self.shard.bit_rows[row * self.shard.row_bytes]
+        cdef const int32_t* targets = &self.dense_target[0]
+        cdef int32_t* hits = &self.hits[0]
+        cdef int32_t target
+        cdef uint64_t bits
+        while byte < self.window_bytes:
+            memcpy(&bits, window + byte, 8)  # bits past the window have no target
+            while bits:
+                target = targets[8 * byte + lowest_bit(bits)]
+                hits[n_hits] = target
+                n_hits += target >= 0
+                bits &= bits - 1
+            byte += 8
+        return n_hits
+
+    cdef inline Py_ssize_t list_rare(self, Py_ssize_t row, Py_ssize_t n_hits) noexcept nogil:
+        cdef Py_ssize_t lag, event
+        cdef const int32_t* starts = &self.shard.rare_row_starts[row + self.shard.horizon]
+        cdef int32_t target
+        for lag in range(min(self.shard.depth[row], self.furthest_lag) + 1):
+            for event in range(starts[-lag], starts[1 - lag]):
+                target = self.rare_target[lag * self.n_rare + self.shard.rare_by_row[event]]
+                self.hits[n_hits] = target
+                n_hits += target >= 0
+        return n_hits
+
+
+def steepest_terms(const double[:, ::1] table):
+    """Per candidate, the column of its largest absolute gradient, and that gradient."""
+    cdef int32_t[::1] terms = np.zeros(len(table), np.int32)
+    cdef double[::1] slopes = np.zeros(len(table))
+    cdef Py_ssize_t c, term
+    with nogil:
+        for c in range(table.shape[0]):
+            for term in range(table.shape[1]):
+                if fabs(table[c, term]) > fabs(slopes[c]):
+                    terms[c], slopes[c] = term, table[c, term]
+    return np.asarray(terms), np.asarray(slopes)
+
+
+def likeliest_terms(const double[:, ::1] table, const int64_t[::1] candidate_starts, const uint8_t[:, ::1] fitted):
+    """Per candidate, the term that promises the most log-likelihood, and that gain with the sign of its weight.
+
+    The table holds each term's gradient, then each term's variance. A parent's first candidate is the parent alone.
+    Where fitted[parent, term], the others are judged as splits of it, since a refit moves the parent's weight too.
+    """
+    cdef int32_t[::1] terms = np.zeros(len(table), np.int32)
+    cdef double[::1] gains = np.zeros(len(table))
+    cdef Py_ssize_t parent, own, c, term, n_terms = table.shape[1] // 2
+    cdef double slope, variance, share, gain, best
+    with nogil:
+        for parent in range(candidate_starts.shape[0] - 1):
+            own = candidate_starts[parent]
+            for c in range(own, candidate_starts[parent + 1]):
+                best = 0
+                for term in range(n_terms):
+                    slope, variance, share = table[c, term], table[c, n_terms + term], 0
+                    if fitted[parent, term]:
+                        share = variance / (table[own, n_terms + term] + 1e-300)
+                        slope, variance = slope - share * table[own, term], variance * (1 - share)
+                    variance = max(variance, 1e-6)
+                    if slope * slope <= 2 * variance * best:  # the normal approximation bounds the gain from above
+                        continue
+                    # Bennett's bound, which unlike that approximation stays honest for rare events.
+                    gain = (variance + fabs(slope)) * log1p(fabs(slope) / variance) - fabs(slope)
+                    # Both sides of a split gain alike. The rarer one reads better, and else the one that raises.
+                    gain *= 1 - 0.1 * share - 0.02 * (slope > 0)
+                    if gain > best:
+                        best, terms[c], gains[c] = gain, term, gain if slope < 0 else -gain
+    return np.asarray(terms), np.asarray(gains)

@@ -1,0 +1,6 @@
+import numpy as np
+
+def merge_rows(
+    starts: np.ndarray, rows: np.ndarray, labels: np.ndarray, n_labels: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
+def count_codes(codes: np.ndarray, n_codes: int) -> np.ndarray: ...

@@ -1,0 +1,33 @@
+/* The inner loops, compiled once per instruction set. All paths give the same bits. */
+#ifndef SWAR_SIMD_H
+#define SWAR_SIMD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "The kernels read bit rows as little-endian words."
+#endif
+
+#define SIMD_MAX_BYTES 64    /* the widest vector: buffers are padded by this much */
+#define SIMD_COUNT_BATCH 1024 /* rows in one call of count_bits: a multiple of 16, at most 255 * 16 */
+
+typedef struct {
+    const char *name;
+    /* counts[bit * stride + byte] += how many rows have that bit set. n_rows is a multiple of 16.
+       If there are masks, each row is ANDed with its own. Reads and writes round n_bytes up to a vector. */
+    void (*count_bits)(const uint8_t **rows, const uint8_t **masks, ptrdiff_t n_rows, ptrdiff_t n_bytes,
+                       uint32_t *counts, ptrdiff_t stride);
+    /* into &= source[offset : offset + 64 * n_words], in bits. Reads one word past that. */
+    void (*and_shifted)(uint64_t *into, const uint64_t *source, ptrdiff_t offset, ptrdiff_t n_words);
+    /* table[rows[i]] += times[i] * vector; with no times, once each. */
+    void (*add_to_rows)(double *table, const int32_t *rows, const uint32_t *times, ptrdiff_t n_rows,
+                        const double *vector, ptrdiff_t width);
+    /* logits[k * stride + g] becomes weight[g] * softmax over k; log_z[g] gets the log normaliser. */
+    void (*softmax)(double *logits, ptrdiff_t n_classes, ptrdiff_t n_groups, ptrdiff_t stride, const double *weight,
+                    double *log_z, double *scratch);
+} SimdPath;
+
+static inline int lowest_bit(uint64_t word) { return __builtin_ctzll(word); }
+
+#endif

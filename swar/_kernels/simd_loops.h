@@ -1,0 +1,96 @@
+/* One set of inner loops. simd_paths.h includes this once per path, with PATH, TARGET and BYTES defined. */
+
+typedef uint64_t NAME(bits) __attribute__((vector_size(BYTES), aligned(1), may_alias));
+
+/* A carry-save adder: low + a + b, bit by bit, leaves its sum in low and its carry in high. */
+#define ADD(high, low, a, b)                    \
+    {                                           \
+        NAME(bits) x = (a), y = (b), z = low;   \
+        high = (x & y) | ((x ^ y) & z);         \
+        low = x ^ y ^ z;                        \
+    }
+#define LOAD(pointer) (*(const NAME(bits) *)((pointer) + byte))
+#define ROW(i) (LOAD(rows[i]) & LOAD(masked ? masks[i] : rows[i]))
+#define ADD_4(high, i) ADD(two_a, ones, ROW(i), ROW(i + 1)) ADD(two_b, ones, ROW(i + 2), ROW(i + 3)) ADD(high, twos, two_a, two_b)
+#define ADD_8(high, i) ADD_4(four_a, i) ADD_4(four_b, i + 4) ADD(high, fours, four_a, four_b)
+#define BIT_PER_BYTE(vector) (((vector) >> bit) & 0x0101010101010101ULL)
+
+/* Harley-Seal counting: 16 rows cost 15 adders, and only their last carry is spread into byte counters. */
+TARGET static inline __attribute__((always_inline)) void NAME(count_rows)(
+    const uint8_t **rows, const uint8_t **masks, const int masked, ptrdiff_t n_rows, ptrdiff_t n_bytes,
+    uint32_t *restrict counts, ptrdiff_t stride) {
+    for (ptrdiff_t byte = 0; byte < n_bytes; byte += BYTES) {
+        NAME(bits) ones = {0}, twos = {0}, fours = {0}, eights = {0}, sixteens[8] = {{0}};
+        for (ptrdiff_t i = 0; i < n_rows; i += 16) {
+            NAME(bits) two_a, two_b, four_a, four_b, eight_a, eight_b, carry;
+            ADD_8(eight_a, i) ADD_8(eight_b, i + 8) ADD(carry, eights, eight_a, eight_b)
+            for (int bit = 0; bit < 8; bit++) sixteens[bit] += BIT_PER_BYTE(carry);
+        }
+        for (int bit = 0; bit < 8; bit++) {
+            NAME(bits) rest = BIT_PER_BYTE(ones) | BIT_PER_BYTE(twos) << 1 | BIT_PER_BYTE(fours) << 2 | BIT_PER_BYTE(eights) << 3;
+            uint8_t low[BYTES], high[BYTES];
+            memcpy(low, &rest, BYTES);
+            memcpy(high, &sixteens[bit], BYTES);
+            for (int lane = 0; lane < BYTES; lane++) counts[bit * stride + byte + lane] += 16 * high[lane] + low[lane];
+        }
+    }
+}
+
+#undef ADD
+#undef LOAD
+#undef ROW
+#undef ADD_4
+#undef ADD_8
+#undef BIT_PER_BYTE
+
+TARGET static void NAME(count_bits)(const uint8_t **rows, const uint8_t **masks, ptrdiff_t n_rows, ptrdiff_t n_bytes,
+                                    uint32_t *counts, ptrdiff_t stride) {
+    if (masks) NAME(count_rows)(rows, masks, 1, n_rows, n_bytes, counts, stride);
+    else NAME(count_rows)(rows, masks, 0, n_rows, n_bytes, counts, stride);
+}
+
+TARGET static void NAME(and_shifted)(uint64_t *restrict into, const uint64_t *restrict source, ptrdiff_t offset,
+                                     ptrdiff_t n_words) {
+    const int shift = offset % 64;
+    source += offset / 64;
+    /* Two shifts, because one of 64 bits is undefined. */
+    for (ptrdiff_t w = 0; w < n_words; w++) into[w] &= source[w] >> shift | (source[w + 1] << 1) << (63 - shift);
+}
+
+TARGET static inline __attribute__((always_inline)) void NAME(add_width)(
+    double *restrict table, const int32_t *rows, const uint32_t *times, ptrdiff_t n_rows,
+    const double *restrict vector, const ptrdiff_t width) {
+    if (times)
+        for (ptrdiff_t i = 0; i < n_rows; i++)
+            for (ptrdiff_t j = 0; j < width; j++) table[rows[i] * width + j] += times[i] * vector[j];
+    else
+        for (ptrdiff_t i = 0; i < n_rows; i++)
+            for (ptrdiff_t j = 0; j < width; j++) table[rows[i] * width + j] += vector[j];
+}
+
+TARGET static void NAME(add_to_rows)(double *table, const int32_t *rows, const uint32_t *times, ptrdiff_t n_rows,
+                                     const double *vector, ptrdiff_t width) {
+    /* A yes-or-no target has one or two columns, where a loop of unknown length costs more than the sums. */
+    if (width == 1) NAME(add_width)(table, rows, times, n_rows, vector, 1);
+    else if (width == 2) NAME(add_width)(table, rows, times, n_rows, vector, 2);
+    else NAME(add_width)(table, rows, times, n_rows, vector, width);
+}
+
+TARGET static void NAME(softmax)(double *restrict logits, ptrdiff_t n_classes, ptrdiff_t n_groups, ptrdiff_t stride,
+                                 const double *restrict weight, double *restrict log_z, double *restrict total) {
+    for (ptrdiff_t g = 0; g < n_groups; g++) log_z[g] = logits[g], total[g] = 0;
+    for (double *row = logits + stride; row < logits + n_classes * stride; row += stride)
+        for (ptrdiff_t g = 0; g < n_groups; g++) log_z[g] = row[g] > log_z[g] ? row[g] : log_z[g];
+    for (double *row = logits; row < logits + n_classes * stride; row += stride)
+        for (ptrdiff_t g = 0; g < n_groups; g++) total[g] += row[g] = exp_of_negative(row[g] - log_z[g]);
+    for (ptrdiff_t g = 0; g < n_groups; g++) log_z[g] += log(total[g]);
+    for (ptrdiff_t g = 0; g < n_groups; g++) total[g] = weight[g] / total[g];
+    for (double *row = logits; row < logits + n_classes * stride; row += stride)
+        for (ptrdiff_t g = 0; g < n_groups; g++) row[g] *= total[g];
+}
+
+static const SimdPath NAME(path) = {QUOTE(PATH), NAME(count_bits), NAME(and_shifted), NAME(add_to_rows), NAME(softmax)};
+
+#undef PATH
+#undef TARGET
+#undef BYTES

@@ -1,0 +1,58 @@
+/* Compiles simd_loops.h for each instruction set, and tells which of them this processor runs. */
+#include <math.h>
+#include <string.h>
+
+#include "simd.h"
+
+#define JOIN(name, path) name##_##path
+#define SUFFIXED(name, path) JOIN(name, path)
+#define NAME(name) SUFFIXED(name, PATH)
+#define TEXT(word) #word
+#define QUOTE(word) TEXT(word)
+
+/* exp(x) for x <= 0, to a few units in the last place. Unlike libm's, it vectorises. */
+static inline __attribute__((always_inline)) double exp_of_negative(double x) {
+    const double rounder = 0x1.8p52 + 1023; /* adding it leaves round(x / ln 2), biased, in the low bits */
+    x = x < -600 ? -600 : x;
+    double power = x * 0x1.71547652b82fep0 + rounder;
+    const double n = power - rounder;
+    const double r = x - n * 0x1.62e42fee00000p-1 - n * 0x1.a39ef35793c76p-33, r2 = r * r;
+    /* The (6, 6) Pade approximant. */
+    const double even = 1 + r2 * (5. / 44 + r2 * (1. / 792 + r2 * (1. / 665280)));
+    const double odd = r * (1. / 2 + r2 * (1. / 66 + r2 * (1. / 15840)));
+    uint64_t exponent;
+    memcpy(&exponent, &power, 8);
+    exponent <<= 52;
+    memcpy(&power, &exponent, 8);
+    return (even + odd) / (even - odd) * power;
+}
+
+#define PATH portable
+#define TARGET
+#define BYTES 16
+#include "simd_loops.h"
+
+#ifdef __x86_64__
+#define PATH avx2
+#define TARGET __attribute__((target("avx2")))
+#define BYTES 32
+#include "simd_loops.h"
+
+#define PATH avx512
+#define TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl")))
+#define BYTES 64
+#include "simd_loops.h"
+#endif
+
+/* Fills in the paths that run here, slowest first, and returns their number. */
+static int supported_paths(const SimdPath **paths) {
+    int n = 0;
+    paths[n++] = &path_portable;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) paths[n++] = &path_avx2;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        paths[n++] = &path_avx512;
+#endif
+    return n;
+}
