@@ -1,0 +1,3 @@
+from swar._cli import main
+
+main()

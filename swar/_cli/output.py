@@ -1,0 +1,66 @@
+"""What the commands print and draw."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich import box
+from rich.table import Column, Table
+
+import swar
+from pulse._io.atomic import check_writable, replacing
+from pulse._io.terminal import results
+from swar._selection.summary import group_masks
+
+_MASKS_LISTED = 5
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def describe_masks(masks: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
+    groups, counts = group_masks(masks)
+    commonest = [
+        {"columns": [names[j] for j in np.flatnonzero(mask).tolist()], "rows": int(count), "share": count / len(masks)}
+        for mask, count in zip(groups[:_MASKS_LISTED], counts, strict=False)
+    ]
+    rates = dict(zip(names, masks.mean(axis=0).tolist(), strict=True))
+    return {"selection_rates": rates, "n_masks": len(groups), "commonest_masks": commonest}
+
+
+def print_masks(description: dict[str, Any]) -> None:
+    rates = sorted(description["selection_rates"].items(), key=lambda item: -item[1])
+    unused = [name for name, rate in rates if rate == 0]
+    if len(unused) == len(rates):
+        results.print("\nNo column tells more about the target than chance would.")
+        return
+    rows = [(name, f"{rate:.1%}", "█" * round(20 * rate)) for name, rate in rates if rate > 0]
+    print_table(["Column", Column("Selected on", justify="right"), ""], rows)
+    if unused:
+        listed = ", ".join(unused[:10]) + (f" and {len(unused) - 10:,} more" if len(unused) > 10 else "")
+        results.print(f"Never selected: {listed}")
+
+    commonest = description["commonest_masks"]
+    rows = [(f"{mask['share']:.1%}", f"{mask['rows']:,}", ", ".join(mask["columns"]) or "(none)") for mask in commonest]
+    heading = f"Commonest masks (of {description['n_masks']:,})"
+    print_table([Column("Share", justify="right"), Column("Rows", justify="right"), heading], rows)
+
+
+def print_table(columns: Sequence[Column | str], rows: Sequence[Sequence[str]]) -> None:
+    headers = (Column(column, overflow="fold") if isinstance(column, str) else column for column in columns)
+    table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    results.print()
+    results.print(table)
+
+
+def check_picture(path: Path | None) -> None:
+    if path is not None:
+        check_writable(path)
+        if path.suffix.lower() not in _PICTURES:
+            raise ValueError(f"Cannot draw to {path}: end its name in {', '.join(_PICTURES)}.")
+
+
+def draw_masks(masks: np.ndarray, names: Sequence[str], path: Path) -> None:
+    with replacing(path) as scratch:
+        swar.plot_masks(masks, names).savefig(scratch)

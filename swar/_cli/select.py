@@ -1,0 +1,174 @@
+"""`swar select`"""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+import typer
+from rich.table import Column
+
+import swar
+from pulse._io.atomic import check_writable
+from pulse._io.tables import Table, write_csv
+from pulse._io.terminal import Decimal, Encoding, Missing, Skip, notices, results
+from swar._cli.options import Plot, Seed
+from swar._cli.output import check_picture, describe_masks, draw_masks, print_masks, print_table
+
+_MIN_ROWS = 20
+_HELD_OUT = 0.2
+_MAX_NUMBERED_CLASSES = 10
+_MAX_CLASSES = 100
+
+
+class Task(StrEnum):
+    AUTO = "auto"
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+class RecipeName(StrEnum):
+    FAST = "fast"
+    IC_INVASE = "ic-invase"
+    INVASE = "invase"
+
+
+def select(
+    table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or JSON Lines file.", show_default=False)],
+    target: Annotated[list[str], typer.Option(help="The column to explain. Repeat it for several numeric ones.")],
+    ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.")] = None,
+    text: Annotated[list[str] | None, typer.Option(help="A column whose values are categories. Repeatable.")] = None,
+    task: Annotated[
+        Task, typer.Option(help="auto: text, or up to 10 different whole numbers, are classes.")
+    ] = Task.AUTO,
+    recipe: Annotated[RecipeName, typer.Option(help="The paper's two recipes take minutes.")] = RecipeName.FAST,
+    masks: Annotated[Path | None, typer.Option(help="Write each row's mask to this CSV file, as 0 and 1.")] = None,
+    plot: Plot = None,
+    save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    seed: Seed = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = ".",
+    skip: Skip = None,
+    missing: Missing = None,
+) -> None:
+    """Find which columns explain a target, and on which rows. A fifth of the rows is held out for the scores."""
+    _check_outputs(table, [path for path in (masks, plot, save) if path is not None])
+    check_picture(plot)
+    file = Table(table, encoding=encoding, decimal=decimal, skip=skip, missing=missing or ())
+    X, targets = _read(file, target, ignore or [], text or [])
+    train, test = _split(targets, seed)
+    classification = _is_classification(targets.dropna(), task)
+    y = _target_values(targets, classification)
+
+    estimator = swar.InvaseClassifier if classification else swar.InvaseRegressor
+    selector = estimator(recipe.value, random_state=seed, device=device, verbose=True).fit(X.iloc[train], y[train])
+    selected, names = selector.select(X), list(X.columns)
+    if masks is not None:
+        write_csv(pd.DataFrame(selected.view(np.uint8), columns=names), masks)
+    if plot is not None:
+        draw_masks(selected, names, plot)
+    if save is not None:
+        selector.save(save)
+
+    from swar._cli.scores import held_out_scores
+
+    notices.print("Scoring the held-out rows")
+    result = {
+        "targets": list(targets.columns),
+        "task": Task.CLASSIFICATION if classification else Task.REGRESSION,
+        "rows": {"all": len(X), "training": len(train), "held_out": len(test)},
+        "selected": selector.get_feature_names_out().tolist(),
+        **describe_masks(selected, names),
+        "metric": "accuracy" if classification else "r2",
+        "scores": held_out_scores(selector, X, y, train, test),
+    }
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        _print_result(result)
+
+
+def _check_outputs(table: Path, outputs: list[Path]) -> None:
+    taken = {table.resolve()}
+    for path in outputs:
+        check_writable(path)
+        if path.resolve() in taken:
+            raise ValueError(f"Writing {path} would replace the table or another output. Choose another name.")
+        taken.add(path.resolve())
+
+
+def _read(file: Table, target: list[str], ignore: list[str], text: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    targets = list(dict.fromkeys(map(file.match, target)))
+    left_out = {*targets, *map(file.match, ignore)}
+    features = [name for name in file.names if name not in left_out]
+    if not features:
+        raise ValueError("No column is left to select from.")
+    frame = file.read([*features, *targets], text).dropna(how="all")
+    return frame[features], frame[targets]
+
+
+def _split(targets: pd.DataFrame, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    known = np.flatnonzero(targets.notna().all(axis=1))
+    if len(known) < _MIN_ROWS:
+        raise ValueError(f"Selection needs at least {_MIN_ROWS} rows with a target, but there are {len(known)}.")
+    if len(known) < len(targets):
+        notices.print(f"Rows with no target: {len(targets) - len(known):,}. They get masks, but are not learnt from.")
+    test, train = np.split(np.random.default_rng(seed).permutation(known), [round(_HELD_OUT * len(known))])
+    return train, test
+
+
+def _is_classification(targets: pd.DataFrame, task: Task) -> bool:
+    for name, values in targets.items():
+        if values.nunique() == 1:
+            raise ValueError(f"The target {name!r} has one value on every row, so there is nothing to explain.")
+        if values.dtype.kind == "f" and np.isinf(values).any():
+            raise ValueError(f"The target {name!r} contains infinity. Replace it, or leave those cells empty.")
+    words = [name for name, values in targets.items() if not pd.api.types.is_numeric_dtype(values)]
+    if targets.shape[1] > 1 or task is Task.REGRESSION:
+        if task is Task.CLASSIFICATION:
+            raise ValueError("Classification takes one --target.")
+        if words:
+            raise ValueError(f"The target {words[0]!r} is not numeric. Classes need one --target, and no --task.")
+        return False
+
+    name, classes = targets.columns[0], targets.iloc[:, 0].unique()
+    if task is Task.AUTO and not words:
+        return len(classes) == 2 or (len(classes) <= _MAX_NUMBERED_CLASSES and all(value % 1 == 0 for value in classes))
+    if len(classes) > min(_MAX_CLASSES, len(targets) / 2):
+        raise ValueError(
+            f"The target {name!r} has {len(classes):,} different values, such as {str(classes[0])!r}: "
+            "too many for classes. Choose another target, or make this one numeric."
+        )
+    return True
+
+
+def _target_values(targets: pd.DataFrame, classification: bool) -> np.ndarray:
+    if not classification:
+        numbers = targets.to_numpy(np.float64, na_value=np.nan)
+        return numbers[:, 0] if targets.shape[1] == 1 else numbers
+    labels = targets.iloc[:, 0].ffill().bfill().convert_dtypes()  # the filled rows are in neither split
+    return np.array(labels.tolist() if labels.dtype.kind in "biu" else labels.astype(str).tolist())
+
+
+def _print_result(result: dict[str, Any]) -> None:
+    rows, scores, rates = result["rows"], result["scores"], result["selection_rates"]
+    results.print(f"Explaining {', '.join(result['targets'])} ({result['task']}) on {rows['all']:,} rows.")
+    print_masks(result)
+    heading = f"{'Accuracy' if result['metric'] == 'accuracy' else 'R²'} on {rows['held_out']:,} held-out rows"
+    print_table(
+        ["Columns", "Model", Column(heading, justify="right")],
+        [
+            ("None", "a constant", f"{scores['no_columns']:.3f}"),
+            (f"All {len(rates):,}", "gradient boosting", f"{scores['all_columns']:.3f}"),
+            (f"The {len(result['selected']):,} selected", "gradient boosting", f"{scores['selected_columns']:.3f}"),
+            (
+                f"Each row's own, {sum(rates.values()):.1f} on average",
+                "the selector's",
+                f"{scores['selected_values']:.3f}",
+            ),
+        ],
+    )

@@ -1,0 +1,174 @@
+"""Turns a table's columns into network inputs. A column may become several inputs, which are masked together."""
+
+import warnings
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+Table: TypeAlias = pd.DataFrame | np.ndarray
+Values: TypeAlias = pd.Series | np.ndarray
+
+MAX_CATEGORIES = 100
+_LIMIT = 8.0  # inputs are clipped here, in standard deviations
+_LONG_TAIL = 6.0  # no normal sample reaches this far
+_NORMAL_SCORES = np.linspace(-4, 4, 33)
+_NUMBER_KINDS = {"boolean", "integer", "floating", "mixed-integer-float", "decimal", "complex", "empty"}
+_TIME_KINDS = {"datetime64", "datetime", "date"}
+_DURATION_KINDS = {"timedelta64", "timedelta"}
+
+
+@dataclass(frozen=True)
+class NumericCoding:
+    """A rising, piecewise linear map to mean 0 and variance 1. A missing value becomes 0."""
+
+    knots: np.ndarray
+    levels: np.ndarray
+    flags_missing: bool
+
+    @property
+    def width(self) -> int:
+        return 1 + self.flags_missing
+
+    def encode(self, values: Values, name: str) -> np.ndarray:
+        numbers = _as_numbers(values, name)
+        missing = np.isnan(numbers)
+        scaled = np.where(missing, 0.0, np.interp(numbers, self.knots, self.levels))
+        return np.stack([scaled, 2.0 * missing]) if self.flags_missing else scaled[None]
+
+
+@dataclass(frozen=True)
+class CategoricalCoding:
+    """One indicator for each common category. None stands for a missing value; any other value sets no indicator."""
+
+    categories: tuple[Hashable, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.categories)
+
+    def encode(self, values: Values, name: str) -> np.ndarray:
+        codes, labels = _factorize(values)
+        position = {category: i for i, category in enumerate(self.categories)}
+        positions = np.array([position.get(label, -1) for label in labels])[codes]
+        return np.float32(2) * (positions == np.arange(self.width)[:, None])
+
+
+Coding = NumericCoding | CategoricalCoding
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The coding of each column that is in use, by its position in the table."""
+
+    codings: dict[int, Coding]
+
+    @classmethod
+    def fit(cls, table: Table) -> "Encoder":
+        """Learn a coding for every column that varies."""
+        codings = {j: _fit_coding(*_column(table, j)) for j in range(table.shape[1])}
+        return cls({j: coding for j, coding in codings.items() if coding is not None})
+
+    @property
+    def columns(self) -> list[int]:
+        return list(self.codings)
+
+    @property
+    def widths(self) -> list[int]:
+        return [coding.width for coding in self.codings.values()]
+
+    def keeping(self, indices: Iterable[int]) -> "Encoder":
+        """The encoder of some of this one's columns, counted among those in use."""
+        columns = self.columns
+        return Encoder({columns[i]: self.codings[columns[i]] for i in indices})
+
+    def encode(self, table: Table) -> np.ndarray:
+        inputs = np.empty((len(table), sum(self.widths)), np.float32)
+        start = 0
+        for j, coding in self.codings.items():
+            inputs[:, start : start + coding.width] = coding.encode(*_column(table, j)).T
+            start += coding.width
+        return inputs
+
+
+def _column(table: Table, j: int) -> tuple[Values, str]:
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, j], repr(table.columns[j])
+    return table[:, j], str(j)
+
+
+def _fit_coding(values: Values, name: str) -> Coding | None:
+    if pd.api.types.infer_dtype(values) in _NUMBER_KINDS | _TIME_KINDS | _DURATION_KINDS:
+        return _fit_numeric(_as_numbers(values, name))
+    return _fit_categorical(values, name)
+
+
+def _fit_numeric(numbers: np.ndarray) -> NumericCoding | None:
+    present = numbers[~np.isnan(numbers)]
+    flags_missing = len(present) < len(numbers)
+    if len(present) == 0:
+        return None
+    if present.min() == present.max():
+        return NumericCoding(present[:1], np.zeros(1), flags_missing) if flags_missing else None
+
+    mean, deviation = mean_and_deviation(present)
+    if np.abs(present - mean).max() < _LONG_TAIL * deviation:
+        levels = np.array([-_LIMIT, _LIMIT])
+        return NumericCoding(mean + deviation * levels, levels, flags_missing)
+
+    # Scaling alone would squash the bulk of a long-tailed column, and ranks alone its tail: add the two.
+    quantiles = np.quantile(present, np.r_[0, ndtr(_NORMAL_SCORES[1:-1]), 1], method="nearest")
+    knots, knot_of_score = np.unique(quantiles, return_inverse=True)
+    levels = np.bincount(knot_of_score, _NORMAL_SCORES) / np.bincount(knot_of_score)
+    levels += np.clip((knots - mean) / deviation, -_LIMIT, _LIMIT)
+    mean, deviation = mean_and_deviation(np.interp(present, knots, levels))
+    return NumericCoding(knots, np.clip((levels - mean) / deviation, -_LIMIT, _LIMIT), flags_missing)
+
+
+def mean_and_deviation(numbers: np.ndarray) -> tuple[float, float]:
+    """Computed on a scale at which no square overflows or vanishes."""
+    unit = np.abs(numbers).max() or 1.0
+    scaled = numbers / unit
+    return scaled.mean() * unit, scaled.std() * unit
+
+
+def _fit_categorical(values: Values, name: str) -> CategoricalCoding | None:
+    codes, labels = _factorize(values)
+    counts = np.bincount(codes)
+    if len(counts) == 1:
+        return None
+    common = [code for code in np.argsort(-counts, kind="stable")[:MAX_CATEGORIES] if counts[code] > 1]
+    if counts[common].sum() < len(codes) / 2:
+        outcome = f"Only its {len(common)} commonest are told apart." if common else "It is left out."
+        warnings.warn(
+            f"Column {name} has {len(counts):,} different values in {len(codes):,} rows. {outcome}", stacklevel=2
+        )
+    return CategoricalCoding(tuple(labels[code] for code in common)) if common else None
+
+
+def _factorize(values: Values) -> tuple[np.ndarray, list[Hashable]]:
+    codes, uniques = pd.factorize(values)
+    return np.where(codes < 0, len(uniques), codes), [*uniques, None]
+
+
+def _as_numbers(values: Values, name: str) -> np.ndarray:
+    """As float64 with NaN for gaps; times and durations become seconds."""
+    if isinstance(values, pd.Series):
+        kind = pd.api.types.infer_dtype(values)
+        if kind == "complex":
+            raise ValueError(f"Complex data not supported, as in column {name}.")
+        if kind in _TIME_KINDS:
+            values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+        if kind in _TIME_KINDS | _DURATION_KINDS:
+            values = pd.to_timedelta(values).dt.total_seconds()
+        try:
+            values = values.to_numpy(np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Column {name} held numbers when the model was fitted, but now: {error}.") from error
+    numbers = np.ascontiguousarray(values, np.float64)
+    if np.isinf(numbers).any():
+        raise ValueError(f"Column {name} contains infinity. Replace it with a number, or with NaN for a missing value.")
+    return numbers

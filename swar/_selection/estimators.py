@@ -1,0 +1,260 @@
+"""The scikit-learn estimators."""
+
+import copy
+import secrets
+from abc import abstractmethod
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pulse._io.archive import Archive, load_archive, save_archive
+from pulse._io.atomic import PathLike
+from pulse._io.labels import label_from_json, label_to_json
+from swar._selection.encoding import Table, mean_and_deviation
+from swar._selection.fitted import Fitted, recipe_from_json, recipe_to_json
+from swar._selection.progress import reporting
+from swar._selection.recipes import Recipe, resolve_recipe
+
+FORMAT_VERSION = 1
+MAX_CLASSES = 1000
+
+
+class _Invase(SelectorMixin, BaseEstimator):
+    _KIND: ClassVar[str]
+
+    def __init__(
+        self,
+        recipe: str | Recipe = "fast",
+        *,
+        min_selection_rate: float = 0.01,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        device: str | torch.device = "auto",
+        verbose: bool = False,
+    ) -> None:
+        self.recipe = recipe
+        self.min_selection_rate = min_selection_rate
+        self.random_state = random_state
+        self.device = device
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn which columns matter to which rows. If this fails, an earlier fit is left as it was."""
+        draft = copy.copy(self)
+        draft._fit(X, y)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def select(self, X: ArrayLike, iterations: int = 1) -> np.ndarray:
+        """One boolean mask for each row, worked out in batches.
+
+        Each further iteration selects again from the masked row, and can only drop columns. The "fast" recipe's
+        masks are already settled after the first.
+        """
+        check_scalar(iterations, "iterations", Integral, min_val=1)
+        table = self._table(X)
+        return self._fitted.masks(table, iterations)
+
+    def selection_proba(self, X: ArrayLike) -> np.ndarray:
+        """The probability of selecting each value. `select` takes those above one half."""
+        table = self._table(X)
+        return self._fitted.probabilities(table)
+
+    def transform(self, X: ArrayLike) -> Any:
+        """Keep the columns in `get_support`, with all their values."""
+        try:
+            return super().transform(X)
+        except np.exceptions.DTypePromotionError:  # scikit-learn makes one array first, which times and numbers defeat
+            return pd.DataFrame(X).iloc[:, self.get_support()].to_numpy()
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted estimator to a file that `swar.load` opens without running any code from it."""
+        check_is_fitted(self)
+        model, weights = self._fitted.to_saved()
+        parameters = {
+            "recipe": self.recipe if isinstance(self.recipe, str) else recipe_to_json(self.recipe),
+            "min_selection_rate": float(self.min_selection_rate),
+            "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
+            "device": str(self.device),
+            "verbose": bool(self.verbose),
+        }
+        content = {
+            "parameters": parameters,
+            "model": model,
+            "target": self._target_to_json(),
+            "selection_rates": self.selection_rates_.tolist(),
+            "feature_names": self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None,
+        }
+        save_archive(path, Archive(self._KIND, FORMAT_VERSION, content, weights))
+
+    @classmethod
+    def _from_archive(cls, archive: Archive) -> Self:
+        content = archive.content
+        estimator = cls(**content["parameters"])
+        if isinstance(estimator.recipe, dict):
+            estimator.recipe = recipe_from_json(estimator.recipe)
+        estimator._fitted = Fitted.from_saved(content["model"], archive.arrays)
+        estimator._target_from_json(content["target"])
+        estimator.selection_rates_ = np.array(content["selection_rates"])
+        estimator.n_features_in_ = len(estimator.selection_rates_)
+        if content["feature_names"] is not None:
+            estimator.feature_names_in_ = np.array(content["feature_names"], dtype=object)
+        return estimator
+
+    def _fit(self, X: ArrayLike, y: ArrayLike) -> None:
+        recipe, device = resolve_recipe(self.recipe), _resolve_device(self.device)
+        check_scalar(self.min_selection_rate, "min_selection_rate", Real, min_val=0, max_val=1)
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        table = self._table(X, fitting=True)
+        targets = self._learn_target(y)
+        check_consistent_length(table, targets)
+        classification, seed = isinstance(self, ClassifierMixin), _draw_seed(self.random_state)
+        with reporting(self.verbose) as report:
+            self._fitted = Fitted.train(table, targets, classification, recipe, seed, device, report)
+        self.selection_rates_ = self._fitted.selection_rates(table)
+
+    def _table(self, X: ArrayLike, fitting: bool = False) -> Table:
+        if not fitting:
+            check_is_fitted(self)
+        min_rows = 2 if fitting else 1
+        if not isinstance(X, pd.DataFrame):
+            return validate_data(self, X, reset=fitting, ensure_all_finite=False, ensure_min_samples=min_rows)
+        validate_data(self, X, reset=fitting, skip_check_array=True)
+        if len(X) < min_rows or X.shape[1] == 0:
+            raise ValueError(
+                f"X has {len(X)} sample(s) and {X.shape[1]} column(s), but needs {min_rows} and 1 at least."
+            )
+        return X
+
+    def _outputs(self, X: ArrayLike) -> np.ndarray:
+        table = self._table(X)
+        return self._fitted.outputs(table)
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return (self.selection_rates_ > 0) & (self.selection_rates_ >= self.min_selection_rate)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @abstractmethod
+    def _learn_target(self, y: ArrayLike) -> np.ndarray:
+        """Remember how to undo the encoding of `y`, and return it as (rows, outputs)."""
+
+    @abstractmethod
+    def _target_to_json(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _target_from_json(self, stored: dict[str, Any]) -> None: ...
+
+
+class InvaseClassifier(ClassifierMixin, _Invase):
+    """Selects columns row by row, and predicts a class from the selected values alone.
+
+    X is a numeric array, or a DataFrame whose columns hold numbers, categories, text or times. NaN is a missing value.
+
+    Parameters:
+        recipe: "fast", "ic-invase", "invase", or the settings in a `FastRecipe` or an `InvaseRecipe`.
+        min_selection_rate: `get_support` and `transform` keep the columns selected on this share of training rows.
+        random_state: Fixes the result. None takes a fresh seed, and leaves the global generators alone.
+        device: Where to train: "cpu", "cuda", "cuda:1", or "auto" for CUDA if there is one.
+        verbose: Show progress on standard error.
+
+    Attributes:
+        selection_rates_: For each column, the share of training rows on which it is selected.
+        classes_, n_features_in_, feature_names_in_: As in scikit-learn.
+    """
+
+    _KIND = "swar.InvaseClassifier"
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """One column for each of `classes_`."""
+        return softmax(self._outputs(X), axis=1)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The likeliest class of each row."""
+        likeliest = self._outputs(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _learn_target(self, y: ArrayLike) -> np.ndarray:
+        labels = column_or_1d(y, warn=True)
+        if pd.isna(labels).any():
+            raise ValueError("Input y contains NaN or another missing value. Drop those rows.")
+        check_classification_targets(check_array(labels, ensure_2d=False, dtype=None, input_name="y"))
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) > MAX_CLASSES:
+            raise ValueError(
+                f"y has {len(self.classes_):,} classes; the limit is {MAX_CLASSES:,}. Is it a quantity or an id?"
+            )
+        return codes[:, None] == np.arange(len(self.classes_))
+
+    def _target_to_json(self) -> dict[str, Any]:
+        return {"classes": [label_to_json(label) for label in self.classes_], "dtype": self.classes_.dtype.str}
+
+    def _target_from_json(self, stored: dict[str, Any]) -> None:
+        self.classes_ = np.array([label_from_json(label) for label in stored["classes"]], dtype=stored["dtype"])
+
+
+class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
+    """Selects columns row by row, and predicts one or several numbers from the selected values alone.
+
+    Several outputs share one mask, and count equally whatever their scales. The parameters and attributes are those
+    of `InvaseClassifier`, without `classes_`.
+    """
+
+    _KIND = "swar.InvaseRegressor"
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """In the units and the shape of the `y` that was fitted."""
+        outputs = self._outputs(X)
+        return outputs.reshape(len(outputs), *self._y_mean.shape) * self._y_deviation + self._y_mean
+
+    def _learn_target(self, y: ArrayLike) -> np.ndarray:
+        numbers = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        self._y_mean, self._y_deviation = map(np.asarray, np.apply_along_axis(mean_and_deviation, 0, numbers))
+        standardised = (numbers - self._y_mean) / np.where(self._y_deviation > 0, self._y_deviation, 1)
+        return standardised.reshape(len(numbers), -1)
+
+    def _target_to_json(self) -> dict[str, Any]:
+        return {"mean": self._y_mean.tolist(), "deviation": self._y_deviation.tolist()}
+
+    def _target_from_json(self, stored: dict[str, Any]) -> None:
+        self._y_mean, self._y_deviation = np.array(stored["mean"]), np.array(stored["deviation"])
+
+
+def load(path: PathLike) -> InvaseClassifier | InvaseRegressor:
+    """Open what an estimator's `save` wrote, in this release or an earlier one."""
+    archive = load_archive(path, dict.fromkeys((InvaseClassifier._KIND, InvaseRegressor._KIND), FORMAT_VERSION))
+    return (InvaseClassifier if archive.kind == InvaseClassifier._KIND else InvaseRegressor)._from_archive(archive)
+
+
+def _draw_seed(random_state: Any) -> int:
+    if random_state is None:
+        return secrets.randbits(63)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4), "little")
+    return int(check_scalar(random_state, "random_state", Integral, min_val=0, max_val=2**63 - 1))
+
+
+def _resolve_device(device: str | torch.device) -> torch.device:
+    if device == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind, _, index = str(device).partition(":")
+    if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise ValueError(f"There is no CUDA device {str(device)!r} here. Use 'cpu' or 'auto'.")
+    return torch.device(device)

@@ -1,0 +1,1 @@
+"""The default recipe: screen the columns, find the switches among them, and train a selector on the switches."""

@@ -1,0 +1,56 @@
+"""Finds the columns that matter to any row, by forward-backward selection around a committee of networks."""
+
+from collections.abc import Collection
+
+from swar._selection.fast.committee import Fit, Run, fit_committee
+from swar._selection.fast.importance import column_gains, is_needed, prune
+from swar._selection.fast.proposals import propose
+from swar._selection.problem import Problem
+
+_MAX_ROUNDS = 10
+_MAX_RIVAL_INPUTS = 512  # a network learns little from more inputs than this, if most are noise
+
+# In standard errors:
+_CLEAR = 3.0
+_LIKELY = 1.5
+_SLIGHT = 0.5
+
+
+def screen(problem: Problem, run: Run) -> Fit:
+    fit = _fit_to(problem, [], run)
+    pruned: set[int] = set()
+    for _ in range(_MAX_ROUNDS):
+        run.report("Looking for columns", 0.0)
+        proposed = propose(problem, fit, run.recipe.significance, run.recipe.min_gain)
+        if not proposed:
+            break
+        fit = _fit_to(problem, {*fit.columns, *proposed}, run)
+        # A column that the residuals ask for again was wrongly pruned, and now stays.
+        kept = prune(fit, protected=pruned, min_gain=run.recipe.min_gain)
+        if kept != fit.columns:
+            pruned |= set(fit.columns) - set(kept)
+            fit = _fit_to(problem, kept, run)
+    if len(fit.columns) < problem.n_columns and problem.x.shape[1] <= _MAX_RIVAL_INPUTS:
+        return _catch_up(problem, fit, run)
+    return fit
+
+
+def _catch_up(problem: Problem, fit: Fit, run: Run) -> Fit:
+    """If a committee on all columns does better, add what it relies on until it no longer does.
+
+    This finds what the scans cannot: effects of other shapes, and many weak ones that count only together.
+    """
+    rival = fit_committee(problem, list(range(problem.n_columns)), run, "Comparing with all columns")
+    if rival.lead_over(fit) < (_LIKELY if fit.columns else _CLEAR):
+        return fit
+    gains, min_gain = column_gains(rival), run.recipe.min_gain
+    strongest_first = gains.mean(1).argsort(descending=True, stable=True).tolist()
+    waiting = [j for j in strongest_first if j not in fit.columns and is_needed(gains[j], rival, min_gain, _SLIGHT)]
+    while waiting and rival.lead_over(fit) > _SLIGHT:
+        count = max(sum(is_needed(gains[j], rival, min_gain, _CLEAR) for j in waiting), 1 + len(fit.columns) // 4)
+        fit, waiting = _fit_to(problem, fit.columns + waiting[:count], run), waiting[count:]
+    return fit
+
+
+def _fit_to(problem: Problem, columns: Collection[int], run: Run) -> Fit:
+    return fit_committee(problem, sorted(columns), run, f"Testing {len(columns)} of the columns")

@@ -1,0 +1,63 @@
+"""INVASE and IC-INVASE as published: a selector, a critic on masked rows and a baseline on whole ones."""
+
+import torch
+from torch import Tensor, nn
+
+from swar._parts.gradient import policy_gradient_loss
+from swar._parts.layers import perceptron
+from swar._parts.sampler import MaskSampler
+from swar._parts.selector import SelectorNetwork
+from swar._selection.problem import Problem, Report, owners
+from swar._selection.recipes import InvaseRecipe
+
+
+class PaperModel(nn.Module):
+    """The selector and the critic."""
+
+    owner: Tensor
+
+    def __init__(self, widths: list[int], n_outputs: int, recipe: InvaseRecipe, generator: torch.Generator) -> None:
+        super().__init__()
+        self.register_buffer("owner", owners(widths), persistent=False)
+        self.selector = SelectorNetwork(sum(widths), len(widths), recipe.selector_hidden, generator=generator)
+        self.critic = _predictor(sum(widths), n_outputs, recipe, generator)
+
+    def selection_logits(self, x: Tensor) -> Tensor:
+        return self.selector(x)
+
+    def forward(self, x: Tensor, masks: Tensor) -> Tensor:
+        return self.critic(x * masks[:, self.owner])
+
+
+def train_paper(problem: Problem, recipe: InvaseRecipe, generator: torch.Generator, report: Report) -> PaperModel:
+    device, (n_rows, n_inputs), n_outputs = problem.x.device, problem.x.shape, problem.y.shape[1]
+    model = PaperModel(problem.widths, n_outputs, recipe, generator).to(device)
+    baseline = _predictor(n_inputs, n_outputs, recipe, generator).to(device)
+    # The three losses share no parameter, so one Adam on their sum is three Adams.
+    optimizer = torch.optim.Adam([*model.parameters(), *baseline.parameters()], recipe.learning_rate, fused=True)
+    sample = MaskSampler(generator.initial_seed())
+    steps, curriculum = recipe._steps_for(problem.n_columns), recipe._curriculum_for(problem.n_columns)
+
+    for step in range(steps):
+        rows = torch.randint(n_rows, (min(recipe.batch_size, n_rows),), generator=generator).to(device)
+        x, y = problem.x[rows], problem.y[rows]
+        logits = model.selector(x)
+        probabilities = logits.sigmoid()
+        masks = sample(probabilities)
+
+        critic_errors, baseline_errors = problem.errors(model(x, masks), y), problem.errors(baseline(x), y)
+        predictors_loss = critic_errors.mean() + baseline_errors.mean()
+        if not problem.classification:  # the authors judge a mask by the unsquared distance
+            critic_errors, baseline_errors = critic_errors.detach().sqrt(), baseline_errors.detach().sqrt()
+        selector_loss = policy_gradient_loss(logits, masks, critic_errors, baseline_errors)
+        selector_loss = selector_loss + curriculum.loss(probabilities, step / steps)
+
+        optimizer.zero_grad()
+        (predictors_loss + selector_loss).backward()
+        optimizer.step()
+        report("Training the selector", (step + 1) / steps)
+    return model
+
+
+def _predictor(n_inputs: int, n_outputs: int, recipe: InvaseRecipe, generator: torch.Generator) -> nn.Module:
+    return perceptron([n_inputs, *recipe.predictor_hidden, n_outputs], nn.SELU, generator, recipe.batch_norm)

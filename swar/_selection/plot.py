@@ -1,0 +1,57 @@
+"""A picture of which rows use which columns."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
+
+from swar._selection.summary import group_masks
+
+_MAX_COLUMNS = 40
+_MAX_LABEL = 32  # characters
+_STRIPES = 2000
+_COLOURS = LinearSegmentedColormap.from_list("masks", ["#eef1f5", "#1f5fa8"])
+
+
+def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Figure:
+    """A band for each selected column, dark over the rows that select it. Rows with equal masks are drawn together.
+
+    Of more than 40 selected columns, the 40 commonest are shown. Write the figure with its `savefig`.
+    """
+    selected = np.asarray(masks, dtype=bool)
+    if selected.ndim != 2 or selected.size == 0:
+        raise ValueError(f"masks must be (rows, columns) and not empty, but its shape is {selected.shape}.")
+    n_rows, n_columns = selected.shape
+    labels = [f"x{j}" for j in range(n_columns)] if names is None else [str(name) for name in names]
+    if len(labels) != n_columns:
+        raise ValueError(f"There are {len(labels)} names for {n_columns} columns.")
+
+    rates = selected.mean(axis=0)
+    n_used = np.count_nonzero(rates)
+    shown = np.sort(np.argsort(-rates, kind="stable")[: min(n_used, _MAX_COLUMNS)])
+    figure = Figure(figsize=(8, 1.4 + 0.28 * max(len(shown), 2)), dpi=150, layout="constrained")
+    axes = figure.subplots()
+    note = f"; the {len(shown)} commonest are shown" if n_used > len(shown) else ""
+    axes.set_title(f"{n_used:,} of {n_columns:,} columns are selected (dark){note}", loc="left")
+    axes.set(xlabel=f"{n_rows:,} rows, grouped by mask", xlim=(0, 1))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_yticks(range(len(shown)), [_shortened(labels[j]) for j in shown], parse_math=False)
+    axes.tick_params(axis="y", length=0)
+    axes.spines[:].set_visible(False)
+    if n_used:
+        groups, counts = group_masks(selected[:, shown])
+        stripes = groups[np.searchsorted(counts.cumsum(), (np.arange(_STRIPES) + 0.5) * n_rows / _STRIPES)]
+        extent = (0, 1, len(shown) - 0.5, -0.5)
+        axes.imshow(stripes.T, _COLOURS, vmin=0, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
+        axes.hlines(np.arange(len(shown) + 1) - 0.5, 0, 1, color="white", linewidth=3)
+        for band, j in enumerate(shown):
+            axes.text(1.01, band, f"{rates[j]:.1%}", va="center")
+    return figure
+
+
+def _shortened(label: str) -> str:
+    label = " ".join(label.split())
+    return label if len(label) <= _MAX_LABEL else f"{label[: _MAX_LABEL - 1]}…"

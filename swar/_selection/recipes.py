@@ -1,0 +1,117 @@
+"""The settings of each way to train a selector."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from swar._parts.curriculum import Curriculum
+
+
+@dataclass(frozen=True, kw_only=True)
+class InvaseRecipe:
+    """IC-INVASE as published. With both curricula off it is INVASE.
+
+    Attributes:
+        penalty: λ at the end of training; one column costs λ / columns. None follows the paper: 0.3 for 11 columns
+            and 2 for 100, interpolated between them and in proportion beyond. With both curricula off it is a third
+            of that, since the full penalty from the first step leaves nothing selected.
+        steps: None follows the paper: 5,000 up to 11 columns, rising to 10,000 from 100 on.
+        penalty_curriculum: Whether λ rises from 0.
+        proportion_curriculum: Whether the proportion to select, p_r, falls from 0.5 instead of staying at 0.
+    """
+
+    penalty: float | None = None
+    steps: int | None = None
+    penalty_curriculum: bool = True
+    proportion_curriculum: bool = True
+    batch_size: int = 1000
+    learning_rate: float = 1e-4
+    selector_hidden: tuple[int, ...] = (100, 100)
+    predictor_hidden: tuple[int, ...] = (200, 200)
+    batch_norm: bool = True
+
+    def __post_init__(self) -> None:
+        if self.penalty is not None:
+            check_scalar(self.penalty, "penalty", Real, min_val=0)
+        if self.steps is not None:
+            check_scalar(self.steps, "steps", Integral, min_val=1)
+        check_scalar(self.batch_size, "batch_size", Integral, min_val=2 if self.batch_norm else 1)
+        _check_networks(self)
+
+    def _steps_for(self, n_columns: int) -> int:
+        return self.steps or round(np.interp(n_columns, [11, 100], [5_000, 10_000]))
+
+    def _curriculum_for(self, n_columns: int) -> Curriculum:
+        published = float(np.interp(n_columns, [0, 11, 100], [0, 0.3, 2.0])) * max(1, n_columns / 100)
+        if not (self.penalty_curriculum or self.proportion_curriculum):
+            published /= 3
+        last = published if self.penalty is None else self.penalty
+        return Curriculum(
+            penalty=(0.0 if self.penalty_curriculum else last, last),
+            proportion=(0.5 if self.proportion_curriculum else 0.0, 0.0),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FastRecipe:
+    """The default: screen the columns, look for switches among them, and train a small selector on those.
+
+    Attributes:
+        significance: The chance that the screen's first round takes in a column of pure noise.
+        min_gain: The share of the held-out error that a column must save to be kept.
+        tolerance: A column is masked where it saves less than this share of what it usually saves.
+        steps: For each network. Beyond 10,000 rows they grow with the square root of the rows.
+    """
+
+    significance: float = 0.005
+    min_gain: float = 0.002
+    tolerance: float = 0.05
+    steps: int = 400
+    batch_size: int = 128
+    learning_rate: float = 0.04
+    selector_hidden: tuple[int, ...] = (32,)
+    predictor_hidden: tuple[int, ...] = (64, 32)
+
+    def __post_init__(self) -> None:
+        check_scalar(self.significance, "significance", Real, min_val=0, max_val=1, include_boundaries="neither")
+        check_scalar(self.min_gain, "min_gain", Real, min_val=0, max_val=1)
+        check_scalar(self.tolerance, "tolerance", Real, min_val=0, max_val=1)
+        check_scalar(self.steps, "steps", Integral, min_val=1)
+        check_scalar(self.batch_size, "batch_size", Integral, min_val=1)
+        _check_networks(self)
+
+    def _steps_for(self, n_rows: int) -> int:
+        return round(self.steps * max(1, n_rows / 10_000) ** 0.5)
+
+
+Recipe = InvaseRecipe | FastRecipe
+
+
+def _check_networks(recipe: Recipe) -> None:
+    check_scalar(recipe.learning_rate, "learning_rate", Real, min_val=0, include_boundaries="neither")
+    for name in ("selector_hidden", "predictor_hidden"):
+        widths = getattr(recipe, name)
+        if (
+            not isinstance(widths, tuple)
+            or not widths
+            or not all(isinstance(w, int | np.integer) and w > 0 for w in widths)
+        ):
+            raise ValueError(f"{name} must be a tuple of positive layer widths, such as (64, 64), not {widths!r}.")
+
+
+NAMED_RECIPES: dict[str, Recipe] = {
+    "fast": FastRecipe(),
+    "ic-invase": InvaseRecipe(),
+    "invase": InvaseRecipe(penalty_curriculum=False, proportion_curriculum=False),
+}
+
+
+def resolve_recipe(recipe: str | Recipe) -> Recipe:
+    if isinstance(recipe, Recipe):
+        return recipe
+    if isinstance(recipe, str) and recipe in NAMED_RECIPES:
+        return NAMED_RECIPES[recipe]
+    names = ", ".join(map(repr, NAMED_RECIPES))
+    raise ValueError(f"recipe must be {names}, a swar.FastRecipe or a swar.InvaseRecipe, not {recipe!r}.")

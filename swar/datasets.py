@@ -1,0 +1,56 @@
+"""Synthetic tables in which the features that matter to each row are known."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+__all__ = ["make_syn"]
+
+# Each formula, and the columns that it reads.
+_FORMULAS: dict[str, tuple[Callable[..., np.ndarray], slice]] = {
+    "syn1": (lambda x1, x2: x1 * x2, slice(0, 2)),
+    "syn2": (lambda x3, x4, x5, x6: x3**2 + x4**2 + x5**2 + x6**2 - 4, slice(2, 6)),
+    "syn3": (lambda x7, x8, x9, x10: -10 * np.sin(0.2 * x7) + np.abs(x8) + x9 + np.exp(-x10) - 2.4, slice(6, 10)),
+}
+_SWITCHED = {"syn4": ("syn1", "syn2"), "syn5": ("syn1", "syn3"), "syn6": ("syn2", "syn3")}
+_SWITCH = 10
+
+
+def make_syn(
+    name: str, n_samples: int = 20_000, n_features: int = 11, random_state: int | np.random.Generator | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One of the six benchmarks of row-by-row selection, "syn1" to "syn6".
+
+    X is standard normal and P(y = 1) = 1 / (1 + exp(f)), where, counting columns from 1:
+
+    - syn1: f = X1·X2
+    - syn2: f = X3² + X4² + X5² + X6² − 4
+    - syn3: f = −10·sin(0.2·X7) + |X8| + X9 + exp(−X10) − 2.4
+    - syn4, syn5, syn6: syn1 or syn2, syn1 or syn3, syn2 or syn3; the first where X11 < 0
+
+    Returns X, the labels y, and `truth`, a boolean array like X that marks the values each label depends on.
+    """
+    key = name.lower()
+    if key not in _FORMULAS and key not in _SWITCHED:
+        raise ValueError(f"There is no data set {name!r}. Choose from {', '.join([*_FORMULAS, *_SWITCHED])}.")
+    if n_features <= _SWITCH:
+        raise ValueError(f"n_features must be at least {_SWITCH + 1}, not {n_features}.")
+    if n_samples < 1:
+        raise ValueError(f"n_samples must be at least 1, not {n_samples}.")
+
+    rng = np.random.default_rng(random_state)
+    X = rng.standard_normal((n_samples, n_features))
+    truth = np.zeros(X.shape, dtype=bool)
+    if key in _SWITCHED:
+        truth[:, _SWITCH] = True
+        regimes = dict(zip(_SWITCHED[key], (X[:, _SWITCH] < 0, X[:, _SWITCH] >= 0), strict=True))
+    else:
+        regimes = {key: np.ones(n_samples, dtype=bool)}
+
+    f = np.empty(n_samples)
+    for regime, rows in regimes.items():
+        formula, columns = _FORMULAS[regime]
+        f[rows] = formula(*X[rows, columns].T)
+        truth[rows, columns] = True
+    y = (rng.logistic(size=n_samples) > f).astype(np.int64)
+    return X, y, truth
