@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -16,6 +17,15 @@ extensions = [
     )
     for source in sorted(KERNELS.glob("*.pyx"))
 ]
-directives = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True, "initializedcheck": False}
+directives = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+}
 
-setup(ext_modules=cythonize(extensions, build_dir="build/cython", compiler_directives=directives))
+setup(
+    ext_modules=cythonize(extensions, build_dir="build/cython", compiler_directives=directives),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

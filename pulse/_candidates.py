@@ -40,9 +40,15 @@ class Batch:
     def per_candidate(self, per_parent: Sequence[float] | np.ndarray) -> np.ndarray:
         return np.repeat(per_parent, np.diff(self.starts))
 
+    def owners(self, candidates: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, candidates, side="right") - 1
+
     def conjunctions(self, candidates: np.ndarray) -> list[Slots]:
-        owners = np.searchsorted(self.starts, candidates, side="right") - 1
-        return [extended(self.parents[p], slot) for p, slot in zip(owners.tolist(), self.slots[candidates].tolist(), strict=True)]
+        owners = self.owners(candidates)
+        return [
+            extended(self.parents[p], slot)
+            for p, slot in zip(owners.tolist(), self.slots[candidates].tolist(), strict=True)
+        ]
 
 
 def extended(parent: Slots, slot: int) -> Slots:

@@ -29,7 +29,9 @@ class Elimination:
             if np.count_nonzero(pins) == n_pinned:
                 return x, loss
 
-    def _sweep(self, likelihood: Likelihood, x: np.ndarray, loss: float, costs: np.ndarray, pins: np.ndarray) -> np.ndarray:
+    def _sweep(
+        self, likelihood: Likelihood, x: np.ndarray, loss: float, costs: np.ndarray, pins: np.ndarray
+    ) -> np.ndarray:
         n_classes, keys = likelihood.n_classes, likelihood.keys
         covariance, covered = likelihood.covariance(x, free=pins == 0)
         features = covered - n_classes  # negative for intercepts
@@ -37,7 +39,9 @@ class Elimination:
         cost = costs[np.maximum(features, 0)]
         alone = likelihood.lone_gains()[np.maximum(features, 0)] - cost
         # Untried, Wald's statistic may overstate a feature by about half its weight.
-        ratio = np.array([self._ratios.get(keys[f], 1 / (1.5 + abs(x[n_classes + f]) / 2)) if f >= 0 else 1 for f in features])
+        ratio = np.array(
+            [self._ratios.get(keys[f], 1 / (1.5 + abs(x[n_classes + f]) / 2)) if f >= 0 else 1 for f in features]
+        )
         while undecided.any():
             wald = x[covered] ** 2 / (2 * np.maximum(covariance.diagonal(), 1e-300))
             suspects = np.flatnonzero(undecided & (wald * ratio < 1.2 * cost))
@@ -52,7 +56,9 @@ class Elimination:
             plain, compensated = x.copy(), x.copy()
             compensated[covered] -= x[position] * pull
             compensated[pins > 0] = plain[position] = compensated[position] = 0
-            trial_loss, trial = min(((likelihood(start)[0], start) for start in (compensated, plain)), key=lambda t: t[0])
+            trial_loss, trial = min(
+                ((likelihood(start)[0], start) for start in (compensated, plain)), key=lambda t: t[0]
+            )
             pins[position] = np.inf
             if trial_loss - loss > 0.25 * cost[weakest]:
                 trial, trial_loss = likelihood.solve(trial, pins, 0.05, TRIAL_STEPS)

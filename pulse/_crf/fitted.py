@@ -30,7 +30,7 @@ class Rule:
     support: int  # rows where the conditions hold
     rate_with: float  # the outcome's share of those rows
     rate_without: float  # and of the others
-    strength: float  # the nats by which the summed loss would rise without this weight
+    strength: float  # in nats: the lesser of what it gains alone, and what the model loses without it
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Fitted:
         tables = likelihood.tables()
         rows = tables.sum(axis=2)
         rates = tables[:, :, 0] / np.maximum(rows, 1)
-        columns = weights, rows[:, 0].astype(int), rates[:, 0], rates[:, 1], likelihood.savings(search.x)
+        columns = weights, rows[:, 0].astype(int), rates[:, 0], rates[:, 1], likelihood.strengths(search.x)
         rules = [
             Rule(*search.feature(key), *numbers)
             for key, *numbers in zip(search.keys, *(column.tolist() for column in columns), strict=True)
@@ -78,14 +78,18 @@ class Fitted:
             raise ValueError("No row has a value for the target, so there is no loss.")
         surprise = math.log(self.class_counts.sum() + 1)
         if n_unseen:
-            message = f"{n_unseen:,} rows have a target value that the fit never saw. Each counts as {surprise:.2f} nats."
+            message = (
+                f"{n_unseen:,} rows have a target value that the fit never saw. Each counts as {surprise:.2f} nats."
+            )
             warnings.warn(message, stacklevel=3)
         known = max(self._likelihood(history, classes, workers)(self._x)[0], 0) if n_known else 0
         return float((known + n_unseen * surprise) / (n_known + n_unseen))
 
     def activations(self, history: History, workers: Workers) -> sparse.csr_matrix:
         encoded = self._encode(self._checked(history), workers)
-        return encoded.evaluate([encoded.slots(rule.conditions) for rule in self.rules])[history._timeline.given_order()]
+        return encoded.evaluate([encoded.slots(rule.conditions) for rule in self.rules])[
+            history._timeline.given_order()
+        ]
 
     @property
     def _x(self) -> np.ndarray:

@@ -15,7 +15,9 @@ class Groups:
     `design` is groups x conjunctions, after a first column that always holds; `counts` is groups x classes.
     """
 
-    def __init__(self, encoded: EncodedHistory, conjunctions: Sequence[Slots], classes: np.ndarray, n_classes: int) -> None:
+    def __init__(
+        self, encoded: EncodedHistory, conjunctions: Sequence[Slots], classes: np.ndarray, n_classes: int
+    ) -> None:
         self.columns = {slots: column for column, slots in enumerate([(), *conjunctions])}
         packed, row_sets = pack(conjunctions), encoded.row_sets(classes >= 0)
 
@@ -26,13 +28,20 @@ class Groups:
             sizes = count_codes(np.maximum(cell_of_row, -1), len(first_rows))
             return cell_of_row, labels[first_rows], sizes, indicator(starts, cells, len(first_rows))
 
-        cell_of_row, cell_class, cell_size, designs = zip(*encoded.workers.map(group_shard, range(len(row_sets))), strict=True)
+        cell_of_row, cell_class, cell_size, designs = zip(
+            *encoded.workers.map(group_shard, range(len(row_sets))), strict=True
+        )
         stacked = designs[0] if len(designs) == 1 else sparse.vstack(designs, format="csc")
         group, first_cells, starts, groups = merge_rows(
-            stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False), np.zeros(stacked.shape[0], np.int32), 1
+            stacked.indptr.astype(np.int64),
+            stacked.indices.astype(np.int32, copy=False),
+            np.zeros(stacked.shape[0], np.int32),
+            1,
         )
         n_groups = len(first_cells)
-        self.design = indicator(np.r_[0, n_groups + starts], np.r_[np.arange(n_groups, dtype=np.int32), groups], n_groups)
+        self.design = indicator(
+            np.r_[0, n_groups + starts], np.r_[np.arange(n_groups, dtype=np.int32), groups], n_groups
+        )
         self.counts = sparse.csr_array(
             (np.concatenate(cell_size).astype(float), (group, np.concatenate(cell_class))), (n_groups, n_classes)
         )

@@ -1,13 +1,13 @@
 """The paper's objective: negative log-likelihood plus an L1 penalty, solved on a working set."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from pulse._candidates import Offers, extended
 from pulse._crf.likelihood import Key
-from pulse._crf.search import Problem, Search
+from pulse._crf.search import Extend, Problem, Search
 from pulse._data.encoded import Slots
 from swar._kernels.expansion import steepest_terms
 
@@ -16,65 +16,93 @@ MIN_ADMITTED = 24
 
 
 class Lasso(Search):
-    """A candidate whose gradient is below the penalty would stay at zero, so only violators are ever built.
+    """A candidate whose gradient is below its penalty would stay at zero, so only violators are ever built.
 
-    `penalty` is in nats per unit of weight, summed over the rows. An `exact` search ends at the optimum over
-    N+(F); another ends where held-out loss cannot tell it from that.
+    `penalty` is in nats per unit of weight, against the loss summed over the rows. The search ends at the optimum
+    over all of N+(F).
     """
 
-    def __init__(self, problem: Problem, penalty: float, ridge: float = 0, exact: bool = True) -> None:
+    exact = True
+
+    def __init__(self, problem: Problem, penalty: float, ridge: float = 0) -> None:
         super().__init__(problem, ridge)
-        self.penalty, self._exact = penalty, exact
-        self._solved: tuple[list[Key], float, float] | None = None  # features, penalty and tolerance of the last fit
+        self.penalty = penalty
+        self._settled = False  # whether fits are made to the final tolerance
+        self._solved: tuple[list[Key], float] | None = None  # the features and penalty of a fit that needs no more work
         self._value = math.nan
 
-    def steepest_slope(self) -> float:
-        """The penalty above which no single condition would enter."""
-        tables = self._candidates.sums({(): self.problem.basis._slots}, self._residuals(with_variance=False), 0)
-        return max((float(np.abs(table).max()) for _, table in tables), default=0.0)
+    def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """The multiple of the penalty that parents[owners] AND slots pay; a slot of -1 adds nothing. At least 1."""
+        return np.ones(len(slots))
 
-    def _propose(self, offers: Offers, extend: Callable[[Sequence[Slots]], Offers]) -> list[Key]:
-        settled = self._solved is not None and self._solved[2] == EXACT
+    def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         # A rough fit leaves gradients that are a little off, and that alone should admit nothing.
-        threshold = self.penalty * (1 if settled else 1.05) + 2 * EXACT * math.sqrt(self.n_rows)
+        threshold = self.penalty * (1 if self._settled else 1.05) + 2 * EXACT * math.sqrt(self.n_rows)
+        parents, ranked = self._violators(offers, threshold)
         quota = max(MIN_ADMITTED, len(self.keys))
+        n_seen = 2 * quota
+        while True:
+            keys = [(extended(parents[owner], slot), term) for owner, slot, term in ranked[:n_seen].tolist()]
+            admitted = self._distinct([key for key in keys if key[0]])
+            if len(admitted) >= quota or n_seen >= len(ranked):
+                return admitted[:quota] if self.exact or len(admitted) > 0.02 * len(self.keys) else []
+            n_seen *= 4
+
+    def _violators(self, offers: Offers, threshold: float) -> tuple[list[Slots], np.ndarray]:
+        """The parents, and a row of (parent's number, slot, term) per violator, steepest first."""
         parents: list[Slots] = []
-        found = []
+        violators, steepness = [np.empty((0, 3), int)], [np.empty(0)]
         for batch, table in self._candidates.sums(offers, self._residuals(with_variance=False), self.penalty):
             terms, slopes = steepest_terms(table)
             children = np.flatnonzero((np.abs(slopes) > threshold) & (batch.slots >= 0))
             # A parent's own terms are all tried, since its steepest is often one that is already kept.
             own, own_terms = np.nonzero(np.abs(table[batch.starts[:-1]]) > threshold)
             rows, terms = np.r_[children, batch.starts[own]], np.r_[terms[children], own_terms]
-            owners = batch.per_candidate(len(parents) + np.arange(len(batch.parents)))
-            found.append((np.abs(table[rows, terms]), owners[rows], batch.slots[rows], terms))
+            owners, slots = batch.owners(rows), batch.slots[rows]
+            slopes = np.abs(table[rows, terms]) / self._factors(batch.parents, owners, slots)
+            violators.append(np.column_stack([len(parents) + owners, slots, terms])[slopes > threshold])
+            steepness.append(slopes[slopes > threshold])
             parents += batch.parents
-        if not found:
-            return []
-        slopes, *violators = map(np.concatenate, zip(*found, strict=True))
-        ranked = np.column_stack(violators)[np.argsort(-slopes, kind="stable")]
-        n_seen = 2 * quota
-        while True:
-            keys = [(extended(parents[owner], slot), term) for owner, slot, term in ranked[:n_seen].tolist()]
-            admitted = self._distinct([key for key in keys if key[0]])
-            if len(admitted) >= quota or n_seen >= len(ranked):
-                break
-            n_seen *= 4
-        return admitted[:quota] if self._exact or len(admitted) > 0.02 * len(self.keys) else []
+        return parents, np.concatenate(violators)[np.argsort(-np.concatenate(steepness), kind="stable")]
 
     def _fit(self, keys: list[Key], x: np.ndarray) -> tuple[list[Key], np.ndarray, float]:
-        # While features still arrive a rough fit will do, unless they stopped earning weights.
-        rough = min(max(0.02 * self.penalty, EXACT), 0.05)
-        finishing = keys == self.keys or (self._solved is not None and self._solved[2] == EXACT)
-        tolerance = EXACT if self._exact and finishing else rough
-        if self._solved == (keys, self.penalty, tolerance):
+        if self._solved == (keys, self.penalty):
             return keys, x, self._value
-        n_classes = self._terms.n_classes
-        penalty = np.r_[np.zeros(n_classes), np.full(len(keys), self.penalty)]
-        x, self._value = self.likelihood(keys).solve(x, penalty, tolerance)
-        kept = [key for key, weight in zip(keys, x[n_classes:], strict=True) if weight]
-        if self._exact and tolerance > EXACT and kept == self.keys:
-            x, self._value = self.likelihood(keys).solve(x, penalty, tolerance := EXACT)
-            kept = [key for key, weight in zip(keys, x[n_classes:], strict=True) if weight]
-        self._solved = kept, self.penalty, tolerance
+        n_classes, likelihood = self._terms.n_classes, self.likelihood(keys)
+        factors = self._factors([slots for slots, _ in keys], np.arange(len(keys)), np.full(len(keys), -1))
+        penalty = np.r_[np.zeros(n_classes), self.penalty * factors]
+
+        def survivors() -> list[Key]:
+            return [key for key, weight in zip(keys, x[n_classes:], strict=True) if weight]
+
+        if not self._settled:  # while new features still earn weights, a rough fit will do
+            x, self._value = likelihood.solve(x, penalty, min(max(0.02 * self.penalty, EXACT), 0.05))
+            self._settled = self.exact and set(survivors()) <= set(self.keys)
+        if self._settled:
+            x, self._value = likelihood.solve(x, penalty, EXACT)
+        self._solved = (survivors(), self.penalty) if self._settled or not self.exact else None
         return keys, x, self._value
+
+
+class ShapedLasso(Lasso):
+    """For prediction: longer features, and those at less useful lags, pay more.
+
+    A feature pays (the sum of its lags' ranks) ** GROWTH times the penalty. The search ends once held-out loss
+    could not tell it from the optimum.
+    """
+
+    exact = False
+    GROWTH, RIDGE = 0.7, 0.1
+
+    def __init__(self, problem: Problem, lag_ranks: np.ndarray) -> None:
+        super().__init__(problem, math.inf, self.RIDGE)
+        self._slot_ranks = np.append(np.repeat(lag_ranks, self._encoded.n_atoms), 0)
+
+    def steepest_slope(self) -> float:
+        """A penalty above which no single condition would enter."""
+        tables = self._candidates.sums({(): self.problem.basis._slots}, self._residuals(with_variance=False), 0)
+        return max(float(np.abs(table).max(initial=0)) for _, table in tables)
+
+    def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        ranks = np.array([sum(map(self._slot_ranks.item, parent)) for parent in parents], float)
+        return np.maximum(ranks[owners] + self._slot_ranks[slots], 1) ** self.GROWTH

@@ -22,7 +22,9 @@ INTERCEPT_RIDGE = 0.01  # as a share of the ridge: enough to keep a class that a
 class Likelihood:
     """A function of x, which holds an intercept per class and then a weight per feature. It adds ridge / 2 * w²."""
 
-    def __init__(self, encoded: EncodedHistory, terms: Terms, classes: np.ndarray, keys: Sequence[Key], ridge: float = 0) -> None:
+    def __init__(
+        self, encoded: EncodedHistory, terms: Terms, classes: np.ndarray, keys: Sequence[Key], ridge: float = 0
+    ) -> None:
         self.keys, self.terms, self.n_classes = list(keys), terms, terms.n_classes
         self._workers = encoded.workers
         self.groups = groups = Groups(encoded, list(dict.fromkeys(slots for slots, _ in keys)), classes, self.n_classes)
@@ -62,7 +64,9 @@ class Likelihood:
         firsts = range(0, n_blocks, BLOCKS_PER_TASK)
         return sum(self._workers.map(lambda b: method(x, b, min(b + BLOCKS_PER_TASK, n_blocks)), firsts), np.zeros(1))
 
-    def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float, max_steps: int = 20_000) -> tuple[np.ndarray, float]:
+    def solve(
+        self, x: np.ndarray, penalty: np.ndarray, tolerance: float, max_steps: int = 20_000
+    ) -> tuple[np.ndarray, float]:
         """Minimise with an L1 penalty on each weight, until no gradient is off by `tolerance` standard errors."""
         # A new feature may have far to go from where its curvature is tiny, so its gradient counts as curvature too.
         curvature = self._over_blocks(self._kernel.curvature, x) + self.ridge + 0.05
@@ -90,12 +94,13 @@ class Likelihood:
         independent = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / self.groups.size.sum()
         return special.rel_entr(tables, independent).sum(axis=(1, 2))
 
-    def savings(self, x: np.ndarray) -> np.ndarray:
-        """How much the loss would rise if a feature's weight alone were zero."""
+    def strengths(self, x: np.ndarray) -> np.ndarray:
+        """The lesser of each feature's lone gain and the rise in loss if its weight were zero."""
         active, weights = self.groups.design[:, self._columns].tocoo(), x[self.n_classes :]
         p = np.clip(self.term_probabilities(x)[active.row, self._terms[active.col]], 1e-300, 1 - 1e-16)
         shifts = self.groups.size[active.row] * np.logaddexp(np.log1p(-p), np.log(p) - weights[active.col])
-        return np.bincount(active.col, shifts, len(weights)) + weights * self.observed[self.n_classes :]
+        rise = np.bincount(active.col, shifts, len(weights)) + weights * self.observed[self.n_classes :]
+        return np.maximum(np.minimum(rise, self.lone_gains()), 0)
 
     def covariance(self, x: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The inverse Hessian and the positions in x that it covers: the free features and their classes' intercepts."""

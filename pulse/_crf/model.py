@@ -1,5 +1,6 @@
 """The model that users fit."""
 
+import itertools
 import sys
 from collections.abc import Hashable
 from typing import Any, Self
@@ -73,21 +74,18 @@ class CRF:
         return self._fit(history, None)
 
     def _fit(self, history: History, among: np.ndarray | None) -> Self:
-        objective, rounds = self._objective(), list[Round]()
+        objective, numbers = self._objective(), itertools.count(1)
         problem = objective._problem(history, among)
 
         def on_round(result: Round) -> None:
-            rounds.append(result)
-            self._say(
-                f"round {len(rounds)}: {result.n_candidates:,} tried, {result.n_features:,} kept, "
-                f"objective {result.objective:.5f}"
-            )
+            tried, kept, value = result
+            self._say(f"round {next(numbers)}: {tried:,} tried, {kept:,} kept, objective {value:.5f}")
 
         if self.l1 == "cv":
-            search = cross_validated(history, problem, self.expansion, self._say, on_round)
+            search, rounds = cross_validated(history, problem, self.expansion, self._say)
         else:
             search = objective._search_on(problem)
-            discover(history, self.expansion, search, on_round=on_round)
+            rounds = discover(history, self.expansion, search, on_round=on_round).rounds
         search.warn_if_full()
         chosen = search.penalty / problem.n_rows if isinstance(search, Lasso) else "significant"
         self._state, self.rounds_ = Fitted.from_search(search, history), rounds
@@ -156,7 +154,9 @@ class CRF:
 
     def _objective(self) -> CRFObjective:
         if not callable(getattr(self.expansion, "expand", None)) or isinstance(self.expansion, type):
-            raise TypeError(f"expansion must be an object with an expand method, such as pulse.Gradual(), not {self.expansion!r}.")
+            raise TypeError(
+                f"expansion must be an object with an expand method, such as pulse.Gradual(), not {self.expansion!r}."
+            )
         settings = {name: getattr(self, name) for name in _PLAIN_SETTINGS}
         return CRFObjective(self.target, given=self.given, n_threads=self.n_threads, **settings)
 

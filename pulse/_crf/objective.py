@@ -16,7 +16,7 @@ from pulse._data.alphabet import MISSING
 from pulse._data.history import History, require_history
 from pulse._discovery import NPlus, Weights
 from pulse._features import Feature
-from pulse._io.names import as_names, match_column
+from pulse._io.names import as_names
 from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_LOOKAHEAD_BASIS, check_count
 
 Names = str | Sequence[Hashable]
@@ -62,10 +62,9 @@ class CRFObjective:
 
     def _problem(self, history: History, among: np.ndarray | None = None) -> Problem:
         """Steps outside the mask `among` are context only."""
-        columns = list(require_history(history)._columns)
-        channels, _ = target_channels(self._target, columns)
+        channels, _ = target_channels(self._target, require_history(history)._channel)
         for name in self._given:
-            if match_column(name, columns) in channels:
+            if history._channel(name) in channels:
                 raise ValueError(f"{name!r} is the target, so it cannot also be given.")
         basis = Basis(history, self._horizon, self._given, bins=self._bins, n_threads=self._n_threads)
         if self._lookahead == 2 and len(basis) > MAX_LOOKAHEAD_BASIS:
@@ -75,7 +74,13 @@ class CRFObjective:
             )
         target = Target.learn(self._target, history, basis._encoded.alphabets, among)
         classes = target.classify(history)
-        return Problem(basis, target, classes if among is None else np.where(among, classes, MISSING), self._lookahead, self._max_features)
+        return Problem(
+            basis,
+            target,
+            classes if among is None else np.where(among, classes, MISSING),
+            self._lookahead,
+            self._max_features,
+        )
 
     def _search_on(self, problem: Problem) -> Search:
         if self._l1 == "cv":

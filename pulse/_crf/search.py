@@ -16,6 +16,8 @@ from pulse._data.history import History
 from pulse._discovery import NPlus, Weights
 from pulse._features import Conjunction, Feature
 
+Extend = Callable[[Sequence[Slots]], Offers]
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -49,7 +51,7 @@ class Search(ABC):
         self._likelihood = problem.likelihood([], ridge)
 
     @abstractmethod
-    def _propose(self, offers: Offers, extend: Callable[[Sequence[Slots]], Offers]) -> list[Key]:
+    def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         """The best new features among `offers`. `extend` gives what N+ would offer conjunctions that are not kept."""
 
     @abstractmethod
@@ -71,7 +73,10 @@ class Search(ABC):
             further = self._candidates.offers(n_plus([self._conjunction(slots) for slots in [*kept, *parents]]))
             n_atoms = self._encoded.n_atoms
             bound = (max((slots[-1] for slots in offers.values() if len(slots)), default=0) // n_atoms + 1) * n_atoms
-            near = {id(slots): slots if not len(slots) or slots[-1] < bound else slots[slots < bound] for slots in further.values()}
+            near = {
+                id(slots): slots if not len(slots) or slots[-1] < bound else slots[slots < bound]
+                for slots in further.values()
+            }
             return {parent: near[id(further[parent])] for parent in parents if parent in further}
 
         proposed = self._propose(offers, extend)
@@ -127,7 +132,9 @@ class Search(ABC):
         """Per row and term, the prediction less the observation, and then the prediction's variance if asked."""
         likelihood = self.likelihood(self.keys)
         p = likelihood.term_probabilities(self.x)
-        return RowVectors(likelihood.groups.cells, np.hstack([p, p * (1 - p)]) if with_variance else p, self._terms.of_class)
+        return RowVectors(
+            likelihood.groups.cells, np.hstack([p, p * (1 - p)]) if with_variance else p, self._terms.of_class
+        )
 
     def _identities(self, keys: Iterable[Key]) -> list[tuple[tuple[int, int], int]]:
         """Features with one identity hold on the same rows and have the same outcome: one of them is enough."""

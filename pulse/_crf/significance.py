@@ -2,14 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from pulse._candidates import Batch, Fingerprint, Offers, RowVectors
 from pulse._crf.elimination import Elimination
 from pulse._crf.likelihood import Key
-from pulse._crf.search import Problem, Search
+from pulse._crf.search import Extend, Problem, Search
 from pulse._data.encoded import Slots
 from swar._kernels.expansion import likeliest_terms
 
@@ -76,7 +75,7 @@ class Significance(Search):
     def cost(self, slots: Slots) -> float:
         return self._base_cost + sum(map(self._slot_costs.item, slots)) - math.lgamma(len(slots) + 1)
 
-    def _propose(self, offers: Offers, extend: Callable[[Sequence[Slots]], Offers]) -> list[Key]:
+    def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         if tuple(offers) not in self._searches:
             self._searches[tuple(offers)] = self._search(offers, extend)
         gains = self._searches[tuple(offers)]
@@ -96,7 +95,7 @@ class Significance(Search):
                 break
         return list(dict.fromkeys(admitted + self._shorter_forms()))
 
-    def _search(self, offers: Offers, extend: Callable[[Sequence[Slots]], Offers]) -> dict[Key, float]:
+    def _search(self, offers: Offers, extend: Extend) -> dict[Key, float]:
         """Estimated gains, best first. The best candidates scout ahead as parents, significant or not.
 
         That finds a conjunction whose parts are too weak to be kept, and spares fitting the parts of any other.
@@ -115,7 +114,9 @@ class Significance(Search):
             offers = extend(list(to_beat))
         return self._ranked(gains)
 
-    def _best(self, offers: Offers, residuals: RowVectors, to_beat: dict[Slots, float], alone: np.ndarray) -> dict[Key, float]:
+    def _best(
+        self, offers: Offers, residuals: RowVectors, to_beat: dict[Slots, float], alone: np.ndarray
+    ) -> dict[Key, float]:
         """A scout's extension must beat the scout, and the added slot's gain `alone`, which the first level fills in."""
         kept_terms: dict[Slots, list[int] | slice] = {(): slice(None)}
         for slots, term in self.keys:
@@ -129,7 +130,9 @@ class Significance(Search):
             terms, gains = likeliest_terms(table, batch.starts, fitted)
             margins = np.abs(gains) - self._costs(batch)
             if to_beat:
-                floor = np.maximum(batch.per_candidate([to_beat[parent] for parent in batch.parents]), alone[batch.slots])
+                floor = np.maximum(
+                    batch.per_candidate([to_beat[parent] for parent in batch.parents]), alone[batch.slots]
+                )
             else:
                 floor, single = np.zeros(1), batch.per_candidate([not parent for parent in batch.parents])
                 alone[batch.slots[single]] = np.abs(gains[single])
@@ -138,7 +141,9 @@ class Significance(Search):
             if len(best_margins) == SHORTLIST:
                 bar = best_margins[0]
                 rows = rows[margins[rows] >= bar][: 2 * SHORTLIST]
-            for slots, term, gain in zip(batch.conjunctions(rows), terms[rows].tolist(), gains[rows].tolist(), strict=True):
+            for slots, term, gain in zip(
+                batch.conjunctions(rows), terms[rows].tolist(), gains[rows].tolist(), strict=True
+            ):
                 if slots:
                     found[slots, term] = max(gain, found.get((slots, term), 0), key=abs)
         return self._ranked(found)

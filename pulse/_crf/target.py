@@ -1,6 +1,6 @@
 """What a CRF predicts: its classes, and the outcome terms that features put their weights on."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import Any, Self
@@ -11,7 +11,7 @@ from scipy import sparse
 from pulse._data.alphabet import MISSING, UNSEEN, Alphabet, why_left_out
 from pulse._data.history import History
 from pulse._features import Condition, Conjunction
-from pulse._io.names import as_names, listed, match_column
+from pulse._io.names import as_names, listed
 from pulse._limits import MAX_CLASSES, MAX_TARGETS
 
 
@@ -21,13 +21,17 @@ class Target:
     `classes` has a row per class and a column per channel. It holds positions in the alphabets; for an event, 0 or 1.
     """
 
-    def __init__(self, alphabets: Mapping[Hashable, Alphabet], event: int | None, classes: np.ndarray, focus: int = 1) -> None:
+    def __init__(
+        self, alphabets: Mapping[Hashable, Alphabet], event: int | None, classes: np.ndarray, focus: int = 1
+    ) -> None:
         self.alphabets, self.event, self.classes = dict(alphabets), event, classes
         self.focus = focus  # of two classes, the one that rules speak of
 
     @classmethod
-    def learn(cls, named: Any, history: History, alphabets: Mapping[Hashable, Alphabet], among: np.ndarray | None) -> Self:
-        channels, wanted = target_channels(named, list(history._columns))
+    def learn(
+        cls, named: Any, history: History, alphabets: Mapping[Hashable, Alphabet], among: np.ndarray | None
+    ) -> Self:
+        channels, wanted = target_channels(named, history._channel)
         for name in channels:
             if name not in alphabets:
                 raise ValueError(f"Column {name!r} cannot be the target: {why_left_out(history._columns[name])}")
@@ -61,7 +65,9 @@ class Target:
         for channel in range(values.shape[1]):  # rank the classes' prefixes, so that joint codes cannot overflow
             radix = self.classes[:, channel].max() + 4
             prefixes, known = np.unique(known * radix + self.classes[:, channel], return_inverse=True)
-            codes = found * radix + np.where(values[:, channel] >= 0, np.minimum(values[:, channel], radix - 1), radix - 1)
+            codes = found * radix + np.where(
+                values[:, channel] >= 0, np.minimum(values[:, channel], radix - 1), radix - 1
+            )
             rank = np.minimum(np.searchsorted(prefixes, codes), len(prefixes) - 1)
             found = np.where(prefixes[rank] == codes, rank, UNSEEN)
         return np.where((values == MISSING).any(axis=1), MISSING, found).astype(np.int32)
@@ -70,7 +76,7 @@ class Target:
         return np.column_stack([self._step_values(name, history) for name in self.alphabets])
 
     def _step_values(self, name: Hashable, history: History) -> np.ndarray:
-        symbols, positions = self.alphabets[name].read(history._columns[match_column(name, history._columns)])
+        symbols, positions = self.alphabets[name].read(history._columns[history._channel(name)])
         values, steps = positions[symbols.codes + 1], history._timeline.event_steps
         if steps is None:
             return values if self.event is None else np.where(values == MISSING, MISSING, values == self.event)
@@ -98,7 +104,9 @@ class Target:
                 for values, classes in members.items():
                     # Between two classes, a weight on the other one would say the same thing.
                     if len(classes) < n_classes and (n_classes > 2 or classes == [self.focus]):
-                        outcome = tuple(self._condition(names[c], value) for c, value in zip(channels, values, strict=True))
+                        outcome = tuple(
+                            self._condition(names[c], value) for c, value in zip(channels, values, strict=True)
+                        )
                         outcomes.setdefault(tuple(classes), outcome)
         return Terms(list(outcomes.values()), list(outcomes), n_classes)
 
@@ -111,7 +119,9 @@ class Terms:
         self.outcomes, self.n_classes = outcomes, n_classes
         self.numbers = {outcome: term for term, outcome in enumerate(outcomes)}
         starts, classes = np.cumsum([0, *map(len, members)]), [k for classes in members for k in classes]
-        self.classes = sparse.csr_array((np.ones(len(classes)), np.array(classes, int), starts), (len(outcomes), n_classes))
+        self.classes = sparse.csr_array(
+            (np.ones(len(classes)), np.array(classes, int), starts), (len(outcomes), n_classes)
+        )
         by_class = self.classes.tocsc()
         sizes = np.diff(by_class.indptr)
         self.of_class = np.full((n_classes, sizes.max()), -1, np.int32)
@@ -121,23 +131,27 @@ class Terms:
         return len(self.outcomes)
 
 
-def target_channels(named: Any, columns: Sequence[Hashable]) -> tuple[list[Hashable], str | None]:
-    """The columns that a target names, and the value if it has the form COLUMN=VALUE."""
+def target_channels(named: Any, match: Callable[[Any], Hashable]) -> tuple[list[Hashable], str | None]:
+    """The columns that `match` finds for a target, and the value if the target has the form COLUMN=VALUE."""
     names = as_names(named)
     if not 1 <= len(names) <= MAX_TARGETS:
         raise ValueError(f"Name 1 to {MAX_TARGETS} target channels, not {len(names)}.")
     try:
-        return list(dict.fromkeys(match_column(name, columns) for name in names)), None
+        return list(dict.fromkeys(map(match, names))), None
     except ValueError:
-        if len(names) > 1 or "=" not in str(names[0]):
+        if not any("=" in str(name) for name in names):
             raise
+    if len(names) > 1:
+        raise ValueError(f"A target of the form COLUMN=VALUE must be the only one, not one of {listed(names)}.")
     channel, _, value = names[0].partition("=")
-    return [match_column(channel, columns)], value.strip()
+    return [match(channel)], value.strip()
 
 
 def _find_event(channel: Hashable, wanted: str, alphabet: Alphabet) -> int:
     if alphabet.numeric:
-        raise ValueError(f"Column {channel!r} is numeric. To predict one value of it, make it a symbol with --symbol (kinds=).")
+        raise ValueError(
+            f"Column {channel!r} is numeric. To predict one value of it, make it a symbol with --symbol (kinds=)."
+        )
     spellings = [{str(label), f"{label:g}"} if isinstance(label, float) else {str(label)} for label in alphabet.labels]
     for spell in (str, str.casefold):
         matches = [position for position, texts in enumerate(spellings) if spell(wanted) in map(spell, texts)]

@@ -1,12 +1,12 @@
 """Chooses the penalty by held-out likelihood."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pulse._crf.lasso import Lasso
+from pulse._crf.lasso import ShapedLasso
 from pulse._crf.search import Problem, Search
 from pulse._crf.significance import Significance
 from pulse._data.alphabet import MISSING
@@ -15,48 +15,62 @@ from pulse._discovery import Round, discover
 from pulse._expansion import Expansion
 
 N_FOLDS = 5
-ENOUGH_HELD_OUT = 4_000  # rows; further folds are not fitted
-RIDGE = 0.3
-DECAY = 0.6  # from one penalty to the next
-SMALLEST_PENALTY = 0.1  # in nats; below it the ridge decides
+ENOUGH_HELD_OUT = 6_000  # rows; further folds are not fitted
+DECAY = 0.65  # from one penalty to the next
+SMALLEST_PENALTY = 0.02  # in nats; below it the ridge decides
 CLEARLY_WORSE = 3.0  # nats above the best held-out loss, at which the path ends
 
 
 def cross_validated(
-    history: History, problem: Problem, expansion: Expansion, say: Callable[[str], None], on_round: Callable[[Round], None]
-) -> Search:
-    """The finished search on all rows, under the penalty that predicted best, or by significance if that did."""
+    history: History, problem: Problem, expansion: Expansion, say: Callable[[str], None]
+) -> tuple[Search, list[Round]]:
+    """The finished search on all rows and its rounds: under the penalty that predicted best, or by significance."""
     if problem.n_rows < 2 * N_FOLDS:
         raise ValueError(f"l1='cv' needs at least {2 * N_FOLDS} rows with a target, not {problem.n_rows}.")
+    significance = Significance(problem)
+    rounds = discover(history, expansion, significance).rounds
+    if not len(problem.target.terms):
+        return significance, rounds
     folds = history._timeline.folds(N_FOLDS, problem.classes >= 0)
     used = range(min(N_FOLDS, math.ceil(ENOUGH_HELD_OUT * N_FOLDS / problem.n_rows)))
     training = [replace(problem, classes=np.where(folds != fold, problem.classes, MISSING)) for fold in used]
     held_out = [replace(problem, classes=np.where(folds == fold, problem.classes, MISSING)) for fold in used]
 
-    def held_out_loss(searches: list[Search], setting: str) -> float:
+    def held_out_loss(searches: Sequence[Search], setting: str) -> float:
         loss = 0.0
         for search, rows in zip(searches, held_out, strict=True):
             discover(history, expansion, search, start=search.weights())
             loss += rows.likelihood(search.keys)(search.x)[0]
-        say(f"{setting}: {len(searches[0].keys):,} features, held-out loss {loss / sum(r.n_rows for r in held_out):.4f}")
+        mean = loss / sum(rows.n_rows for rows in held_out)
+        say(f"l1 = {setting}: {len(searches[0].keys):,} features, held-out loss {mean:.4f}")
         return loss
 
-    final = Lasso(problem, math.inf, RIDGE, exact=False)
-    lassos = [Lasso(rows, math.inf, RIDGE, exact=False) for rows in training]
+    significant_loss = held_out_loss([Significance(rows) for rows in training], "significant")
+    ranks = _lag_ranks(significance)
+    final, *lassos = (ShapedLasso(rows, ranks) for rows in [problem, *training])
     penalty, losses = max(final.steepest_slope(), SMALLEST_PENALTY), dict[float, float]()
     while penalty >= SMALLEST_PENALTY and not any(lasso.is_full for lasso in lassos):
         for lasso in lassos:
             lasso.penalty = penalty
-        losses[penalty] = held_out_loss(list(lassos), f"l1 = {penalty / problem.n_rows:.2g}")
+        losses[penalty] = held_out_loss(lassos, f"{penalty / problem.n_rows:.2g}")
         if losses[penalty] > min(losses.values()) + CLEARLY_WORSE:
             break
         penalty *= DECAY
     best = min(losses, key=losses.__getitem__)
-    if held_out_loss([Significance(rows) for rows in training], "l1 = significant") <= losses[best]:
-        significance = Significance(problem)
-        discover(history, expansion, significance, on_round=on_round)
-        return significance
+    if significant_loss <= losses[best]:
+        return significance, rounds
     # Walking down the path admits far fewer passing features than a start at its end.
-    for final.penalty in [penalty for penalty in losses if penalty >= best][::-2][::-1]:
-        discover(history, expansion, final, start=final.weights(), on_round=on_round)
-    return final
+    for penalty in sorted([penalty for penalty in sorted(losses) if penalty >= best][::2], reverse=True):
+        final.penalty = penalty
+        rounds = discover(history, expansion, final, start=final.weights()).rounds
+    return final, rounds
+
+
+def _lag_ranks(significance: Significance) -> np.ndarray:
+    """1 for lag 0 and for the lag that the significant rules use most, and so on; of unused lags, the nearer first."""
+    encoded = significance.problem.basis._encoded
+    use = np.zeros(encoded.horizon + 1)
+    strengths = significance.likelihood(significance.keys).strengths(significance.x)
+    for (slots, _), strength in zip(significance.keys, strengths, strict=True):
+        np.add.at(use, np.array(slots) // encoded.n_atoms, strength / len(slots))
+    return np.r_[1, 1 + np.argsort(np.argsort(-use[1:], kind="stable"))]

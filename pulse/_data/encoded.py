@@ -11,7 +11,6 @@ from pulse._data.alphabet import Alphabet
 from pulse._data.history import History
 from pulse._data.workers import Workers
 from pulse._features import START, Condition, Conjunction
-from pulse._io.names import match_column
 from pulse._limits import MAX_BASIS
 from swar._kernels.shard import Shard
 
@@ -34,7 +33,9 @@ class _Events:
 class EncodedHistory:
     """An atom is one value of one channel. A slot is an atom at a lag: lag * n_atoms + atom."""
 
-    def __init__(self, history: History, alphabets: Mapping[Hashable, Alphabet], horizon: int, workers: Workers) -> None:
+    def __init__(
+        self, history: History, alphabets: Mapping[Hashable, Alphabet], horizon: int, workers: Workers
+    ) -> None:
         self.alphabets, self.horizon, self.workers = alphabets, horizon, workers
         self.atoms = [(name, label) for name, alphabet in alphabets.items() for label in alphabet.labels]
         self.n_atoms, self.n_steps = len(self.atoms), len(history)
@@ -50,7 +51,9 @@ class EncodedHistory:
         self._n_dense = int(dense.sum())
         self._place = np.argsort(np.argsort(~dense, kind="stable")).astype(np.int32)
         depth = history._timeline.depth(horizon)
-        self.spans = [slice(first, min(first + SHARD_STEPS, self.n_steps)) for first in range(0, self.n_steps, SHARD_STEPS)]
+        self.spans = [
+            slice(first, min(first + SHARD_STEPS, self.n_steps)) for first in range(0, self.n_steps, SHARD_STEPS)
+        ]
         self.shards = list(workers.map(lambda span: self._shard(span, depth[span], channels), self.spans))
 
     def _events(self, history: History) -> tuple[list[_Events], np.ndarray]:
@@ -61,7 +64,7 @@ class EncodedHistory:
                 channels.append(_Events(np.zeros(len(starts), np.int8), np.array([-1, first_atom]), starts))
                 counts[first_atom] = len(starts)
             else:
-                symbols, positions = alphabet.read(history._columns[match_column(name, history._columns)])
+                symbols, positions = alphabet.read(history._columns[history._channel(name)])
                 atoms = np.where(positions >= 0, first_atom + positions, -1)
                 channels.append(_Events(symbols.codes, atoms, timeline.event_steps))
                 counts[atoms[atoms >= 0]] = symbols.counts[atoms[1:] >= 0]
@@ -89,7 +92,9 @@ class EncodedHistory:
             shape = span.stop - origin, self.n_atoms - self._n_dense
             by_row = sparse.csr_array((np.ones(len(cells[0]), bool), cells), shape)  # merges repeats within a step
             by_atom = by_row.tocsc()
-            shard.set_rare(*(a.astype(np.int32) for a in (by_row.indptr, by_row.indices, by_atom.indptr, by_atom.indices)))
+            shard.set_rare(
+                *(a.astype(np.int32) for a in (by_row.indptr, by_row.indices, by_atom.indptr, by_atom.indices))
+            )
         return shard
 
     def slots(self, conditions: Iterable[Condition]) -> Slots:
@@ -97,7 +102,9 @@ class EncodedHistory:
         for channel, lag, value in conditions:
             atom = self._atom_numbers.get((channel, value))
             if atom is None or lag not in range(self.horizon + 1):
-                raise ValueError(f"{Condition(channel, lag, value)} is not in the basis: check its channel, lag and value.")
+                raise ValueError(
+                    f"{Condition(channel, lag, value)} is not in the basis: check its channel, lag and value."
+                )
             slots.add(int(lag) * self.n_atoms + atom)
         return tuple(sorted(slots))
 
@@ -118,7 +125,9 @@ class EncodedHistory:
             shard = self.shards[number]
             return indicator(*shard.evaluate(*packed, every_row[number]), shard.n_rows).tocsr()
 
-        return sparse.csr_matrix(sparse.vstack(list(self.workers.map(evaluate_shard, range(len(self.shards))))), dtype=float)
+        return sparse.csr_matrix(
+            sparse.vstack(list(self.workers.map(evaluate_shard, range(len(self.shards))))), dtype=float
+        )
 
 
 def pack(lists: Sequence[Slots]) -> tuple[np.ndarray, np.ndarray]:

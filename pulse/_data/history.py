@@ -116,6 +116,11 @@ class History:
         """The episode and time of each row, in the order in which models return their results."""
         return self._timeline.index.copy()
 
+    def _channel(self, name: Hashable) -> Hashable:
+        if name is not None and name in (self.episode, self.time):
+            raise ValueError(f"Column {name!r} is this history's episode or time, so it is no channel.")
+        return match_column(name, self._columns)
+
     def __repr__(self) -> str:
         return f"History({len(self):,} steps, {self.n_episodes:,} episodes, channels {list(self._columns)})"
 

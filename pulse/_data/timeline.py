@@ -48,7 +48,9 @@ class Timeline:
         return folds
 
 
-def arrange(n_rows: int, episode: pd.Series | None, time: pd.Series | None, step: Step | None, time_format: str | None) -> Timeline:
+def arrange(
+    n_rows: int, episode: pd.Series | None, time: pd.Series | None, step: Step | None, time_format: str | None
+) -> Timeline:
     for column in (episode, time):
         if column is not None and column.isna().any():
             row = column.isna().to_numpy().argmax() + 1
@@ -80,7 +82,9 @@ def parse_step(step: StepLike) -> Step:
             size = math.nan
     amount = size if isinstance(size, float) else size / pd.Timedelta(microseconds=1)
     if not 0 < amount < math.inf:
-        raise ValueError(f"The step must be a duration such as '30s', '5min', '2h' or '1D', or a number above 0, not {step!r}.")
+        raise ValueError(
+            f"The step must be a duration such as '30s', '5min', '2h' or '1D', or a number above 0, not {step!r}."
+        )
     return size
 
 
@@ -103,11 +107,15 @@ def _as_times(time: pd.Series, time_format: str | None) -> pd.Series:
     return parse_times(time, time_format)
 
 
-def _on_clock(order: np.ndarray, lengths: np.ndarray, episode: pd.Series | None, times: pd.Series, step: Step) -> Timeline:
+def _on_clock(
+    order: np.ndarray, lengths: np.ndarray, episode: pd.Series | None, times: pd.Series, step: Step
+) -> Timeline:
     """Steps begin at multiples of `step`. Each episode runs from its first event's step to its last one's."""
     moments = times.to_numpy()[order]
     if (moments.dtype.kind in "mM") != isinstance(step, pd.Timedelta):
-        wanted = "a duration, such as '5min'" if moments.dtype.kind in "mM" else "a number in the same unit, such as 300"
+        wanted = (
+            "a duration, such as '5min'" if moments.dtype.kind in "mM" else "a number in the same unit, such as 300"
+        )
         raise ValueError(f"For the times in column {times.name!r}, the step must be {wanted}.")
     origin = np.zeros(1, moments.dtype)
     size = step.to_timedelta64() if isinstance(step, pd.Timedelta) else int(step) if step.is_integer() else step

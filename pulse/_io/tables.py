@@ -63,6 +63,8 @@ class Table:
         header = self._query("DESCRIBE SELECT *", self._options)
         self._types = dict(zip(header["column_name"], header["column_type"], strict=True))
         self.names = [name.strip() for name in self._types]
+        if any("\0" in name for name in self.names):
+            raise ValueError(f"{path} is not {encoding} text. {_ENCODING_ADVICE}")
 
     def match(self, name: str) -> str:
         try:
@@ -81,14 +83,20 @@ class Table:
             if name.strip() in chosen
         )
         frame = (
-            self._read_csv(selection, verbatim)
-            if self.is_text
-            else self._query(f"SELECT {selection}", self._options)
+            self._read_csv(selection, verbatim) if self.is_text else self._query(f"SELECT {selection}", self._options)
         )
         if frame.empty:
             raise ValueError(f"{self._path} has no rows below its header.")
         names = [name for name in self.names if name in chosen]
         frame.columns = names
+        # Whole numbers past 64 bits are ids, and as floats they have lost their last digits.
+        long_ids = {
+            name
+            for name in names
+            if self.is_text and frame[name].dtype.kind == "f" and frame[name].abs().max() >= 2**63
+        }
+        if long_ids:
+            frame = self._read_csv(selection, verbatim | long_ids).set_axis(names, axis=1)
         return pd.DataFrame(
             {name: typed_column(frame[name], name in verbatim, self._decimal, self._missing) for name in names}
         )
@@ -102,7 +110,7 @@ class Table:
         blank_lines = " WHERE #1 IS NOT NULL" if len(self.names) == 1 else ""
         frame = self._query(f"SELECT {selection}", options, blank_lines)
         rejected = self._connection.execute(
-            r"SELECT line, error_type, error_message FROM reject_errors WHERE regexp_matches(csv_line, '\S') ORDER BY line"
+            r"SELECT line, error_type, error_message FROM reject_errors WHERE regexp_matches(csv_line, '\S') ORDER BY error_type <> 'INVALID ENCODING', line"
         ).fetchone()
         if rejected:
             line, kind, cause = rejected
@@ -119,9 +127,7 @@ class Table:
         except duckdb.Error as error:
             cause = " ".join(str(error).split("Possible")[0].split("The search space")[0].split("LINE 1")[0].split())
             advice = _ENCODING_ADVICE if "encod" in cause else "Check that its lines have equal columns and endings."
-            raise ValueError(
-                f"Cannot read {self._path}: {cause} {advice if self.is_text else ''}"
-            ) from error
+            raise ValueError(f"Cannot read {self._path}: {cause} {advice if self.is_text else ''}") from error
 
 
 def _reader_for(path: Path, encoding: str, decimal: str, skip: int | None) -> tuple[str, dict[str, Any]]:

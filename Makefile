@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+KERNELS := setup.py $(wildcard $(addprefix swar/_kernels/*,.pyx .pxd .h))
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+
+.PHONY: demo test lint bench build clean
+
+demo: build
+	$(BIN)/pulse demo
+	$(BIN)/swar demo
+
+test: build
+	$(ONE_THREAD) $(BIN)/pytest -q
+
+lint: build
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: build
+	$(PIP) --no-build-isolation --editable '.[bench]'
+	$(ONE_THREAD) $(BIN)/pytest bench --benchmark-columns=min,median,rounds
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.speed
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.prediction $(if $(DATA),--data $(DATA))
+
+build: .venv/kernels.stamp
+
+.venv/install.stamp: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) --upgrade setuptools cython
+	$(PIP) --no-build-isolation --editable '.[dev]'
+	touch $@ .venv/kernels.stamp
+
+.venv/kernels.stamp: .venv/install.stamp $(KERNELS)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+clean:
+	rm -rf build swar/_kernels/*.so .venv/*.stamp

@@ -1,0 +1,61 @@
+"""Logs unlike the standard one, each with its true rules."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pulse.datasets import PlantedRule, planted_log
+
+Workload = tuple[dict[str, np.ndarray], int, set[PlantedRule]]  # columns with the target "y", horizon, true rules
+
+
+def planted(steps: int, seed: int, horizon: int = 16, **shape: int) -> Workload:
+    log = planted_log(steps, horizon=horizon, seed=seed, **shape)
+    return log.columns(), horizon, log.rules
+
+
+def with_rules(codes: np.ndarray, rng: np.random.Generator, base_logit: float = -2, n_classes: int = 2) -> Workload:
+    """Nine rules of one to three conditions, on values drawn as often as they occur. Each raises one class."""
+    steps, channels, horizon = *codes.shape, 12
+    logits, rules = np.zeros((steps, n_classes)), set()
+    logits[:, 1:] = base_logit
+    for number in range(9):
+        places = rng.choice(channels * horizon, 1 + number % 3, replace=False).tolist()
+        rule = [
+            (place % channels, 1 + place // channels, int(rng.choice(codes[:, place % channels]))) for place in places
+        ]
+        holds = np.all(
+            [np.r_[np.zeros(lag, bool), codes[:-lag, channel] == value] for channel, lag, value in rule], axis=0
+        )
+        logits[holds, rng.integers(1, n_classes)] += len(rule)
+        rules.add(frozenset((f"c{channel}", lag, value) for channel, lag, value in rule))
+    target = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    return {f"c{channel}": codes[:, channel] for channel in range(channels)} | {"y": target}, horizon, rules
+
+
+def slow_channels(rng: np.random.Generator) -> Workload:
+    changes = np.cumsum(rng.random((300_000, 10)) < 0.2, axis=0)
+    return with_rules(np.take_along_axis(rng.integers(5, size=(300_001, 10)), changes, axis=0), rng)
+
+
+def correlated_channels(rng: np.random.Generator) -> Workload:
+    shared, own = rng.integers(5, size=(300_000, 1)), rng.integers(5, size=(300_000, 10))
+    return with_rules(np.where(rng.random(own.shape) < 0.8, shared, own), rng)
+
+
+WORKLOADS: dict[str, Callable[[int], Workload]] = {
+    "planted_log(1_000_000)": lambda seed: planted(1_000_000, seed),
+    "planted_log(100_000)": lambda seed: planted(100_000, seed),
+    "planted_log(30_000)": lambda seed: planted(30_000, seed),
+    "60 rules": lambda seed: planted(1_000_000, seed, rules=60),
+    "100 channels, horizon 64": lambda seed: planted(300_000, seed, horizon=64, channels=100),
+    "binary channels": lambda seed: planted(300_000, seed, symbols=2),
+    "slow channels": lambda seed: slow_channels(np.random.default_rng(seed)),
+    "correlated channels": lambda seed: correlated_channels(np.random.default_rng(seed)),
+    "rare target": lambda seed: with_rules(
+        (rng := np.random.default_rng(seed)).integers(5, size=(1_000_000, 10)), rng, -7
+    ),
+    "10 classes": lambda seed: with_rules(
+        (rng := np.random.default_rng(seed)).integers(5, size=(300_000, 10)), rng, -2, 10
+    ),
+}

@@ -1,0 +1,3 @@
+from pulse._cli import main
+
+main()

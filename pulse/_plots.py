@@ -1,0 +1,78 @@
+"""Which channel matters at which lag."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from pulse._crf.model import CRF
+from pulse._data.timeline import Step
+from pulse._io.atomic import PathLike, check_writable, replacing
+from pulse._io.names import as_names
+from pulse._wording import printable
+
+MAX_CHANNELS = 30
+
+
+def check_plot_path(path: PathLike) -> None:
+    check_writable(path)
+    if Path(path).suffix.lower().removeprefix(".") not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"Cannot draw to {path}: end its name with .png, .svg or .pdf.")
+
+
+def save_lag_plot(model: CRF, path: PathLike) -> None:
+    with replacing(path) as scratch:
+        lag_plot(model).savefig(scratch, dpi=150)
+
+
+def lag_strengths(model: CRF) -> tuple[list[str], np.ndarray]:
+    """The channels, strongest first, and channels x lags of strength: each rule's is shared among its conditions."""
+    fitted = model._fitted
+    rows = {name: np.zeros(model.horizon + 1) for name in fitted.alphabets}
+    for rule in fitted.rules:
+        for channel, lag, _ in rule.conditions:
+            rows[channel][lag] += rule.strength / len(rule.conditions)
+    ranked = sorted(rows, key=lambda name: -rows[name].sum())[:MAX_CHANNELS]
+    names = ["(episode start)" if name == fitted.episode else _shortened(printable(name), 32) for name in ranked]
+    return names, np.array([rows[name] for name in ranked])
+
+
+def lag_plot(model: CRF) -> Figure:
+    names, strengths = lag_strengths(model)
+    step, first_lag = model._fitted.step, 0 if strengths[:, 0].any() else min(1, model.horizon)
+    size, unit = _step_in_units(step)
+    figure = Figure(figsize=(9, 2.2 + 0.32 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    top = max(strengths.max(), 10)
+    cells = axes.pcolormesh(
+        (np.arange(first_lag, model.horizon + 2) - 0.5) * size,
+        np.arange(len(names) + 1) - 0.5,
+        np.ma.masked_equal(strengths[:, first_lag:], 0),
+        cmap="viridis_r",
+        norm=LogNorm(min(strengths[strengths > 0].min(initial=top), top / 100), top),
+        edgecolors="0.92" if model.horizon <= 64 else "face",  # with many lags, an edge keeps a thin cell visible
+        linewidth=0.5,
+    )
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.invert_yaxis()
+    axes.xaxis.set_major_locator(MaxNLocator(12, integer=step is None, min_n_ticks=1))
+    axes.set_xlabel(f"{unit} earlier")
+    target = _shortened(", ".join(map(printable, as_names(model.target))), 48)
+    axes.set_title(f"What predicts {target}" if model.features_ else f"Nothing predicts {target}", parse_math=False)
+    figure.colorbar(cells, ax=axes, label="strength (nats)", aspect=max(len(names), 10))
+    return figure
+
+
+def _step_in_units(step: Step | None) -> tuple[float, str]:
+    if not isinstance(step, pd.Timedelta):
+        return (1, "steps") if step is None else (step, "time")
+    unit = next((unit for unit in ("days", "hours", "minutes") if step >= pd.Timedelta(1, unit)), "seconds")
+    return step / pd.Timedelta(1, unit), unit
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"

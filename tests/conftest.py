@@ -1,0 +1,24 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from swar._kernels import simd
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(params=["portable", "avx2", "avx512"])
+def simd_path(request):
+    if request.param not in simd.available():
+        pytest.skip(f"this processor has no {request.param}")
+    before = simd.current()
+    simd.use(request.param)
+    yield request.param
+    simd.use(before)

@@ -1,0 +1,56 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pulse._data.encoded import pack
+from swar._kernels.expansion import candidate_sums, likeliest_terms, steepest_terms
+from tests.kernels.reference import random_conjunctions, random_log, signed_gains
+
+seeds = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+@given(seeds)
+def test_sums_match_numpy(simd_path, rng):
+    log = random_log(rng)
+    parents = [(), *random_conjunctions(rng, log, 3)]
+    offered = [(-1, *rng.permutation(rng.integers(log.n_slots + 1))[:300].tolist()) for _ in parents]
+    n_cells, width = rng.choice([1, 3, 500]), rng.choice([1, 2, 19])  # large cells are counted, small ones listed
+    cell_of_row = rng.integers(n_cells, size=len(log.depth), dtype=np.int32)
+    cell_group, cell_class = rng.integers(4, size=(2, n_cells), dtype=np.int32)
+    expected, observed = rng.random((4, width)), rng.integers(-1, width, size=(4, 1), dtype=np.int32)
+
+    table = candidate_sums(
+        log.shard(rng),
+        log.row_set(),
+        *pack(parents),
+        *pack(offered),
+        cell_of_row,
+        cell_group,
+        cell_class,
+        expected,
+        observed,
+    )
+
+    vectors = (expected[cell_group] - (observed[cell_class] == np.arange(width)))[cell_of_row]
+    candidates = [p + (slot,) * (slot >= 0) for p, slots in zip(parents, offered, strict=True) for slot in slots]
+    np.testing.assert_allclose(table, np.array([log.holds(slots) for slots in candidates]) @ vectors, atol=1e-9)
+
+
+@given(seeds)
+def test_steepest_terms_match_numpy(rng):
+    table = rng.normal(size=rng.integers(1, 20, size=2))
+    terms, slopes = steepest_terms(table)
+    np.testing.assert_array_equal(terms, np.abs(table).argmax(axis=1))
+    np.testing.assert_array_equal(slopes, table[np.arange(len(table)), terms])
+
+
+@given(seeds)
+def test_likeliest_terms_match_numpy(rng):
+    n_terms = rng.integers(1, 6)
+    table = np.hstack([rng.normal(0, 10, (12, n_terms)), rng.uniform(0.01, 20, (12, n_terms))])
+    table[[0, 5], n_terms:] = 25
+    fitted = rng.integers(2, size=(2, n_terms), dtype=np.uint8)
+    terms, gains = likeliest_terms(table, np.array([0, 5, 12]), fitted)
+    expected = np.vstack([signed_gains(table[:5], table[0], fitted[0]), signed_gains(table[5:], table[5], fitted[1])])
+    np.testing.assert_array_equal(terms, np.abs(expected).argmax(axis=1))
+    np.testing.assert_allclose(gains, expected[np.arange(12), terms], atol=1e-9)

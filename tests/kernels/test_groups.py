@@ -1,0 +1,33 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from pulse._data.encoded import indicator
+from swar._kernels.groups import count_codes, merge_rows
+
+seeds = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+@given(seeds)
+def test_merged_rows_match_numpy_unique(rng):
+    labels = rng.integers(-1, 3, size=rng.integers(1, 200), dtype=np.int32)
+    kept = labels >= 0
+    dense = (rng.random((len(labels), rng.integers(8))) < rng.random()) & kept[:, None]
+    matrix = sparse.csc_array(dense)
+
+    group, first_rows, starts, rows = merge_rows(
+        matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), labels, 3
+    )
+
+    _, expected = np.unique(np.column_stack([labels, dense])[kept], axis=0, return_index=True)
+    np.testing.assert_array_equal(first_rows, np.sort(np.flatnonzero(kept)[expected]))
+    np.testing.assert_array_equal(indicator(starts, rows, len(first_rows)).toarray()[group[kept]], dense[kept])
+    np.testing.assert_array_equal(labels[first_rows][group[kept]], labels[kept])
+    assert (group[~kept] == -1).all()
+
+
+@given(seeds, st.sampled_from([np.int8, np.int16, np.int32]))
+def test_code_counts_match_bincount(rng, dtype):
+    codes = rng.integers(-1, 128, size=rng.integers(500)).astype(dtype)
+    np.testing.assert_array_equal(count_codes(codes, 128), np.bincount(codes[codes >= 0], minlength=128))

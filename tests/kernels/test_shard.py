@@ -1,0 +1,34 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pulse._data.encoded import indicator, pack
+from swar._kernels.shard import Shard
+from tests.kernels.reference import random_conjunctions, random_log
+
+seeds = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+@given(seeds)
+def test_evaluation_matches_numpy(simd_path, rng):
+    log = random_log(rng)
+    conjunctions = random_conjunctions(rng, log, 25)
+    found = indicator(*log.shard(rng).evaluate(*pack(conjunctions), log.row_set()), len(log.depth))
+    np.testing.assert_array_equal(found.toarray(), np.column_stack([log.holds(slots) for slots in conjunctions]))
+
+
+@given(seeds)
+def test_fingerprints_are_equal_exactly_when_rows_are(simd_path, rng):
+    log = random_log(rng)
+    conjunctions = random_conjunctions(rng, log, 25)
+    prints = log.shard(rng).fingerprint(*pack(conjunctions), log.row_set(), 0)
+    rows = np.array([log.holds(slots) for slots in conjunctions])
+    np.testing.assert_array_equal(prints[:, 0], rows.sum(axis=1))
+    np.testing.assert_array_equal((prints[:, None] == prints).all(axis=2), (rows[:, None] == rows).all(axis=2))
+
+
+def test_a_code_per_row_needs_no_list_of_rows():
+    shard = Shard(np.array([1, 1, 1, 1], np.uint16), 1, np.arange(2, dtype=np.int32), 2)
+    shard.add_dense(np.array([1, -1, 0, 1], np.int8), np.array([-1, 0, 1], np.int32), 1)
+    starts, rows = shard.evaluate(*pack([(1,), (3,)]), np.array([0b1111], np.uint64))
+    assert (starts.tolist(), rows.tolist()) == ([0, 2, 3], [0, 3, 1])

@@ -1,0 +1,42 @@
+"""Small logs with known rules, and conditions evaluated the slow way."""
+
+import numpy as np
+import pandas as pd
+
+import pulse
+
+
+def shifted(values, lag, fill=False):
+    return np.r_[np.full(lag, fill), values[: len(values) - lag]]
+
+
+def chance_target(rng, holds, high=0.9, low=0.1):
+    return (rng.random(len(holds)) < np.where(holds, high, low)).astype(int)
+
+
+def alarm_log(n=4_000, seed=0):
+    """y follows `a` = 2 three steps earlier together with `b` = "on" one step earlier."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.integers(4, size=n), rng.choice(["on", "off", "idle"], n)
+    return pd.DataFrame({"a": a, "b": b, "y": chance_target(rng, shifted(a == 2, 3) & shifted(b == "on", 1))})
+
+
+ALARM_RULE = frozenset({("a", 3, 2), ("b", 1, "on")})
+
+
+def found(model):
+    return {frozenset(feature.conditions) for feature in model.features_}
+
+
+def holds(frame, conditions, episode=None):
+    """For a frame in time order."""
+    episodes = frame[episode] if episode else np.zeros(len(frame))
+    result = np.ones(len(frame), bool)
+    for channel, lag, value in conditions:
+        if value is pulse.START:
+            result &= (frame.groupby(episodes).cumcount() == lag).to_numpy()
+            continue
+        past = frame[channel].groupby(episodes).shift(lag)
+        matches = (past >= value.left) & (past < value.right) if isinstance(value, pd.Interval) else past == value
+        result &= matches.fillna(False).to_numpy(bool)
+    return result

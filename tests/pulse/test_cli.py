@@ -1,0 +1,124 @@
+import io
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pulse
+from pulse._cli import main
+from pulse._cli.demo import pump_log
+from pulse._plots import lag_plot, lag_strengths
+from tests.pulse.logs import alarm_log
+
+DISCOVER = ["discover", "log.csv", "--target", "y", "--horizon", "3"]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    alarm_log().to_csv("log.csv", index=False)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pulse", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_discover_prints_rules_and_tells_its_progress_apart(run, tmp_path):
+    status, out, err = run(*DISCOVER, "--plot", "rules.png")
+    assert status == 0
+    assert "if a = 2 (3 steps earlier)\n     and b = on (1 step earlier)\n     → y = 1 more likely" in out
+    assert all(words in out for words in ("support", "Held-out loss", "base rate", "no proof of cause"))
+    assert all(words in err for words in ("4,000 rows in 1 episode", "b  3 symbols", "round 1"))
+    assert (tmp_path / "rules.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_json_holds_the_rules_and_a_loss_on_the_last_fifth(run):
+    report, frame = json.loads(run(*DISCOVER, "--json", "--columns", "A,b")[1]), alarm_log()
+    assert report["rules"][0]["conditions"] == [
+        {"channel": "b", "lag": 1, "value": "on"},
+        {"channel": "a", "lag": 3, "value": 2},
+    ]
+    model = pulse.CRF("y", 3).fit(pulse.History(frame[:3_200]))
+    rate, later = frame["y"][:3_200].mean(), frame["y"][3_200:]
+    assert report["held_out"] == {
+        "rows": 800,
+        "loss": pytest.approx(model.log_loss(pulse.History(frame.assign(y=later))), abs=1e-4),
+        "base_rate_loss": pytest.approx(-np.log(np.where(later, rate, 1 - rate)).mean()),
+    }
+
+
+def test_predict_writes_the_models_probabilities_without_needing_the_target(run):
+    run(*DISCOVER, "--save", "model", "--no-holdout")
+    fresh = alarm_log(50, seed=1).drop(columns="y").rename(columns=str.upper)
+    fresh.to_csv("fresh.csv", index=False)
+    assert run("predict", "model", "fresh.csv", "--out", "out.csv")[0] == 0
+    written = pd.read_csv("out.csv")
+    assert list(written) == ["P(y=0)", "P(y=1)"]
+    np.testing.assert_allclose(written, pulse.load("model").predict_proba(pulse.History(fresh)))
+
+
+def test_an_event_on_a_clock_from_discover_to_predict(run):
+    pump_log(10, 2_000).to_csv("pumps.csv", index=False)
+    clock = ["--episode", "pump", "--time", "time", "--step", "5min", "--horizon", "12"]
+    assert (
+        "pressure spike (30 min earlier)"
+        in run("discover", "pumps.csv", "--target", "Event=Failure", *clock, "--save", "model")[1]
+    )
+    chances = pd.read_csv(io.StringIO(run("predict", "model", "pumps.csv")[1]))
+    assert list(chances) == ["pump", "time", "P(event=failure)"]
+    assert chances["P(event=failure)"].mean() == pytest.approx(
+        (pump_log(10, 2_000)["event"] == "failure").sum() / len(chances), rel=0.01
+    )
+
+
+def test_a_model_without_rules_predicts_the_base_rate(run):
+    assert "No rules" in run(*DISCOVER[:-1], "1", "--columns", "a", "--save", "model", "--plot", "none.svg")[1]
+    chances = pd.read_csv(io.StringIO(run("predict", "model", "log.csv")[1]))
+    np.testing.assert_allclose(chances["P(y=1)"], np.full(4_000, alarm_log()["y"].mean()), atol=1e-4)
+
+
+def test_users_text_stays_text(run):
+    frame = alarm_log().rename(columns={"a": r"$\nope{$"}).replace({"on": "[/bold]:smile:\x1b[2J"})
+    frame.to_csv("log.csv", index=False)
+    status, out, _ = run(*DISCOVER, "--plot", "rules.png")
+    assert status == 0
+    assert r"b = [/bold]:smile:\x1b[2J" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["discover", "nowhere.csv", "--target", "y", "--horizon", "3"], "no file at nowhere.csv"),
+        (["discover", "log.csv", "--target", "z", "--horizon", "3"], "The columns are 'a', 'b', 'y'"),
+        ([*DISCOVER, "--horizon", "99999"], "from 1 to 4,096"),
+        ([*DISCOVER, "--l1", "lots"], "l1 must be"),
+        ([*DISCOVER, "--step", "5min"], "--time"),
+        ([*DISCOVER, "--save", "log.csv"], "would replace"),
+        ([*DISCOVER, "--save", "missing/model"], "does not exist"),
+        ([*DISCOVER, "--plot", "rules.doc"], ".png"),
+        (["predict", "log.csv", "log.csv"], "not a swar-pulse model"),
+    ],
+)
+def test_a_mistake_ends_in_one_line_before_any_work(run, arguments, message):
+    status, out, err = run(*arguments)
+    assert (status, out, len(err.splitlines())) == (1, "", 1)
+    assert message in err
+
+
+def test_the_demo_finds_what_it_planted(run):
+    status, out, _ = run("demo")
+    assert status == 0
+    assert all(words in out for words in ("2 rules", "pressure spike (30 min earlier)", "restart (15 min earlier)"))
+
+
+def test_the_plot_marks_each_conditions_channel_and_lag():
+    model = pulse.CRF("y", 4).fit(pulse.History(alarm_log()))
+    names, strengths = lag_strengths(model)
+    assert {(names[row], lag) for row, lag in np.argwhere(strengths)} == {("a", 3), ("b", 1)}
+    assert [label.get_text() for label in lag_plot(model).axes[0].get_yticklabels()] == names

@@ -1,0 +1,80 @@
+"""Algorithm 1 with a user's own expansion and objective."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Lasso
+
+import pulse
+from tests.pulse.logs import ALARM_RULE, alarm_log, found, holds
+
+
+class SinglesOfA:
+    def expand(self, kept, basis):
+        yield (), [condition for condition in basis if condition.channel == "a"]
+
+
+class SquaredError:
+    def __init__(self, values):
+        self.values = values
+
+    def prepare(self, history):
+        self.basis = pulse.Basis(history, horizon=3)
+        return self.basis
+
+    def screen(self, weights, n_plus):
+        extensions = n_plus([feature.conditions for feature in weights])
+        return [
+            pulse.Feature(tuple(sorted({*parent, new}, key=str))) for parent, offered in extensions for new in offered
+        ]
+
+    def optimize(self, weights):
+        inputs = self.basis.evaluate(feature.conditions for feature in weights)
+        fit = Lasso(alpha=0.01, tol=1e-12).fit(inputs, self.values)
+        value = np.mean((fit.predict(inputs) - self.values) ** 2) / 2 + 0.01 * np.abs(fit.coef_).sum()
+        return dict(zip(weights, fit.coef_.round(9), strict=True)), value
+
+
+def test_a_users_objective_finds_the_rule():
+    frame = alarm_log()
+    weights, rounds = pulse.discover(
+        pulse.History(frame), pulse.AllLags(), SquaredError(2.0 * holds(frame, ALARM_RULE))
+    )
+    assert [frozenset(feature.conditions) for feature in weights] == [ALARM_RULE]
+    assert rounds[-1].objective < rounds[0].objective
+
+
+@pytest.mark.parametrize("l1", ["significant", 0.005])
+def test_a_users_expansion_bounds_the_search(l1):
+    model = pulse.CRF("y", 3, l1=l1, expansion=SinglesOfA()).fit(pulse.History(alarm_log()))
+    assert found(model) == {frozenset({("a", 3, 2)})}
+
+
+def test_the_crf_objective_gives_the_crfs_weights():
+    history, seen = pulse.History(alarm_log()), []
+    weights, rounds = pulse.discover(
+        history, pulse.Gradual(3), pulse.CRFObjective("y", 3, l1=0.002), on_round=seen.append
+    )
+    model = pulse.CRF("y", 3, l1=0.002, expansion=pulse.Gradual(3)).fit(history)
+    assert weights == {pulse.Feature(rule.conditions, rule.outcome): rule.weight for rule in model.features_}
+    assert seen == rounds == model.rounds_
+
+
+@pytest.mark.parametrize("condition", [("y", 0, 1), ("a", 4, 1), ("a", -1, 1), ("a", 1, 99), ("nope", 1, 1)])
+def test_a_condition_outside_the_basis_is_refused(condition):
+    class Outside:
+        def expand(self, kept, basis):
+            yield (), [pulse.Condition(*condition)]
+
+    with pytest.raises(ValueError, match="not in the basis"):
+        pulse.CRF("y", 3, expansion=Outside()).fit(pulse.History(alarm_log(100)))
+
+
+def test_the_basis_lists_and_filters_conditions():
+    basis = pulse.Basis(pulse.History({"a": [1, 2, 1], "b": ["x", None, "x"]}), horizon=2, given="b")
+    assert list(basis.where(lags=[0, 1])) == [("b", 0, "x"), ("a", 1, 1), ("a", 1, 2), ("b", 1, "x")]
+    assert list(basis.where(channels="b").where(lags=[2])) == [("b", 2, "x")]
+    assert basis.evaluate([[("a", 1, 1)], [], [("a", 1, 2), ("b", 0, "x")]]).toarray().T.tolist() == [
+        [0, 1, 0],
+        [1, 1, 1],
+        [0, 0, 1],
+    ]

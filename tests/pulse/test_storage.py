@@ -1,0 +1,83 @@
+import datetime
+import decimal
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pulse
+from pulse._io.archive import load_archive, save_archive
+from pulse._io.atomic import replacing
+from pulse._io.labels import label_from_json, label_to_json
+from tests.pulse.logs import alarm_log
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.fixture
+def path(tmp_path):
+    pulse.CRF("y", 3).fit(pulse.History(alarm_log())).save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize(
+    "settings", [{"target": ("y", "x"), "l1": 0.004, "given": ("a",)}, {"target": "b=on"}, {"target": "y"}]
+)
+def test_a_saved_model_opens_whole(tmp_path, settings):
+    frame = alarm_log(1_000).assign(x=np.random.default_rng(1).normal(size=1_000), case=lambda f: f.index // 20)
+    history = pulse.History(frame, episode="case")
+    model = pulse.CRF(horizon=np.int64(3), expansion=pulse.Gradual(3), **settings).fit(history)
+    model.save(tmp_path / "model")
+    loaded = pulse.load(tmp_path / "model")
+    for name in ("features_", "channels_", "rounds_", "l1_", "target", "given", "horizon", "l1", "expansion"):
+        assert getattr(loaded, name) == getattr(model, name)
+    assert loaded.classes_.tolist() == model.classes_.tolist()
+    np.testing.assert_array_equal(loaded.predict_proba(history), model.predict_proba(history))
+
+
+def test_format_1_still_opens():
+    model = pulse.load(SAVED / "crf-1.safetensors")
+    expected = json.loads((SAVED / "crf-1.json").read_text(encoding="utf-8"))
+    history = pulse.History(expected["log"], "machine", "time", step="5min")
+    assert model.rules()["rule"].tolist() == expected["rules"]
+    np.testing.assert_allclose(model.predict_proba(history)[:, 1], expected["chances"])
+
+
+def test_a_newer_or_foreign_file_is_refused_by_name(path):
+    archive = load_archive(path, {"pulse.CRF": 1})
+    save_archive(path, replace(archive, version=2))
+    with pytest.raises(ValueError, match="model has format 2"):
+        pulse.load(path)
+    save_archive(path, replace(archive, kind="swar.InvaseClassifier"))
+    with pytest.raises(ValueError, match=r"model holds a swar\.InvaseClassifier"):
+        pulse.load(path)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-9], lambda b: b[:-1] + bytes([b[-1] ^ 1]), lambda b: b"", lambda b: b"a,b\n1,2\n"]
+)
+def test_a_damaged_file_is_refused_by_name(path, damage):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ValueError, match="model is damaged"):
+        pulse.load(path)
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(path):
+    before = path.read_bytes()
+    with pytest.raises(OSError, match="disk full"), replacing(path) as scratch:
+        scratch.write_bytes(b"half")
+        raise OSError("disk full")
+    assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["7", 7, 7.5, np.inf, True, b"x", (1, "a"), decimal.Decimal("1.10"), datetime.date(2020, 1, 2), datetime.time(3, 4),
+     pd.Timestamp("2020-01-02 03:04", tz="UTC"), pd.Timedelta("1.5s"), pd.Interval(0, 5)],
+)  # fmt: skip
+def test_labels_keep_their_type(label):
+    restored = label_from_json(json.loads(json.dumps(label_to_json(label))))
+    assert (restored, type(restored)) == (label, type(label))
