@@ -104,7 +104,7 @@ class Candidates:
         return [self._fingerprints[slots] for slots in conjunctions]
 
     def sums(self, offers: Offers, vectors: RowVectors, min_support: float) -> Iterator[tuple[Batch, np.ndarray]]:
-        """Each batch with its table. Candidates on `min_support` rows or fewer, or on all their parent's, may be absent."""
+        """Each batch with its table. Candidates on at most `min_support` rows, or all their parent's, may be absent."""
         # Where tables are large, counting rows first rules out most of their cells.
         if vectors.expected.shape[1] > 2 or len(self._basis) > 8_192:
             offers = self._pruned(offers, min_support)

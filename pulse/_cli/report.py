@@ -76,7 +76,8 @@ def show_rules(model: CRF, held_out: HeldOut | None, top: int) -> None:
         )
     if held_out:
         results.print(
-            f"Held-out loss: {held_out.loss:.4f} nats; base rate: {held_out.base_rate_loss:.4f} ({held_out.rows:,} rows).",
+            f"Held-out loss: {held_out.loss:.4f} nats; base rate: {held_out.base_rate_loss:.4f} "
+            f"({held_out.rows:,} rows).",
             soft_wrap=True,
         )
     if rules:

@@ -22,7 +22,7 @@ from pulse._features import Conjunction
 
 @dataclass(frozen=True)
 class Rule:
-    """Where all `conditions` hold, the log-odds of `outcome` move by `weight`. The counts are from the training rows."""
+    """Where all `conditions` hold, the log-odds of `outcome` move by `weight`. Counts are of the training rows."""
 
     conditions: Conjunction
     outcome: Conjunction

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pulse._candidates import Offers, extended
+from pulse._candidates import Offers, RowVectors, extended
 from pulse._crf.likelihood import Key
 from pulse._crf.search import Extend, Problem, Search
 from pulse._data.encoded import Slots
@@ -35,6 +35,11 @@ class Lasso(Search):
         """The multiple of the penalty that parents[owners] AND slots pay; a slot of -1 adds nothing. At least 1."""
         return np.ones(len(slots))
 
+    def _residuals(self) -> RowVectors:
+        """Per row and term, the prediction less the observation."""
+        likelihood = self.likelihood(self.keys)
+        return RowVectors(likelihood.groups.cells, likelihood.term_probabilities(self.x), self._terms.of_class)
+
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         # A rough fit leaves gradients that are a little off, and that alone should admit nothing.
         threshold = self.penalty * (1 if self._settled else 1.05) + 2 * EXACT * math.sqrt(self.n_rows)
@@ -52,7 +57,7 @@ class Lasso(Search):
         """The parents, and a row of (parent's number, slot, term) per violator, steepest first."""
         parents: list[Slots] = []
         violators, steepness = [np.empty((0, 3), int)], [np.empty(0)]
-        for batch, table in self._candidates.sums(offers, self._residuals(with_variance=False), self.penalty):
+        for batch, table in self._candidates.sums(offers, self._residuals(), self.penalty):
             terms, slopes = steepest_terms(table)
             children = np.flatnonzero((np.abs(slopes) > threshold) & (batch.slots >= 0))
             # A parent's own terms are all tried, since its steepest is often one that is already kept.
@@ -100,7 +105,7 @@ class ShapedLasso(Lasso):
 
     def steepest_slope(self) -> float:
         """A penalty above which no single condition would enter."""
-        tables = self._candidates.sums({(): self.problem.basis._slots}, self._residuals(with_variance=False), 0)
+        tables = self._candidates.sums({(): self.problem.basis._slots}, self._residuals(), 0)
         return max(float(np.abs(table).max(initial=0)) for _, table in tables)
 
     def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from pulse._crf.groups import Groups
 from pulse._crf.target import Terms
 from pulse._data.encoded import EncodedHistory, Slots
 from pulse._limits import MAX_PREDICTIONS
-from swar._kernels.crf import Normaliser
+from swar._kernels.crf import Normaliser, hessian
 from swar._kernels.owlqn import minimize
 
 Key = tuple[Slots, int]  # a feature: its conjunction and its outcome term
@@ -103,25 +103,14 @@ class Likelihood:
         return np.maximum(np.minimum(rise, self.lone_gains()), 0)
 
     def covariance(self, x: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The inverse Hessian and the positions in x that it covers: the free features and their classes' intercepts."""
-        n_classes, size, p = self.n_classes, self.groups.size, self.probabilities(x)
-        entries = np.flatnonzero(free[self._entry_weight] & (self._entry_weight >= n_classes))
-        classes = self._entry_class[entries]
-        positions, weights = np.unique(self._entry_weight[entries], return_inverse=True)
-        named, named_class = np.unique(classes, return_inverse=True)
-        holds = self.groups.design[:, self._entry_column[entries]].astype(float)
-        chance = holds.copy()
-        chance.data = p[holds.indices, np.repeat(classes, np.diff(holds.indptr))]
-        expected = chance.T @ sparse.diags_array(size)
-        together = (expected @ holds).tocoo()
-        together.data *= classes[together.row] == classes[together.col]
-        fold = sparse.csr_array((np.ones(len(weights)), (weights, np.arange(len(weights)))))
-        features = (fold @ (together - expected @ chance) @ fold.T).toarray()
-        p = p[:, named]
-        mixed = -(expected @ p)
-        mixed[np.arange(len(classes)), named_class] += expected.sum(axis=1)
-        mixed = fold @ mixed
-        intercepts = np.diag(size @ p) - p.T @ (size[:, None] * p)
-        covered = np.r_[named, positions]
-        hessian = np.block([[intercepts, mixed.T], [mixed, features]]) + np.diag(self.ridge[covered])
-        return np.linalg.inv(hessian), covered
+        """The inverse Hessian and the positions in x that it covers: free features and their classes' intercepts."""
+        is_feature = self._entry_weight >= self.n_classes
+        chosen = free[self._entry_weight] & is_feature
+        chosen[: self.n_classes][self._entry_class[chosen]] = True
+        covered, weights = np.unique(self._entry_weight[chosen], return_inverse=True)
+        holds = self.groups.design[:, self._entry_column[chosen]].tocsr()
+        second_derivatives = hessian(
+            holds.indptr.astype(np.int64), holds.indices.astype(np.int32, copy=False), self._entry_class[chosen],
+            weights.astype(np.int32), len(covered), self.groups.size, self.probabilities(x),
+        )  # fmt: skip
+        return np.linalg.inv(second_derivatives + np.diag(self.ridge[covered])), covered

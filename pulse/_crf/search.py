@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pulse._basis import Basis
-from pulse._candidates import Candidates, Offers, RowVectors, extended
+from pulse._candidates import Candidates, Offers, extended
 from pulse._crf.likelihood import Key, Likelihood
 from pulse._crf.target import Target
 from pulse._data.encoded import Slots
@@ -127,14 +127,6 @@ class Search(ABC):
         if not feature.conditions or feature.outcome not in self._terms.numbers:
             raise ValueError(f"{feature} needs conditions, and an outcome such as {self._terms.outcomes[:1]}.")
         return self._candidates.slots(feature.conditions), self._terms.numbers[feature.outcome]
-
-    def _residuals(self, with_variance: bool) -> RowVectors:
-        """Per row and term, the prediction less the observation, and then the prediction's variance if asked."""
-        likelihood = self.likelihood(self.keys)
-        p = likelihood.term_probabilities(self.x)
-        return RowVectors(
-            likelihood.groups.cells, np.hstack([p, p * (1 - p)]) if with_variance else p, self._terms.of_class
-        )
 
     def _identities(self, keys: Iterable[Key]) -> list[tuple[tuple[int, int], int]]:
         """Features with one identity hold on the same rows and have the same outcome: one of them is enough."""

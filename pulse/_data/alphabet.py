@@ -56,12 +56,12 @@ class Alphabet:
         else:
             symbols = column.symbols
             # "7" is not 7: unchecked, every value would pass for unseen.
-            if self.labels and symbols.labels and self.has_text != Alphabet(tuple(symbols.labels)).has_text:
-                if set(self.labels).isdisjoint(symbols.labels):
-                    raise ValueError(
-                        f"Column {column.name!r} held values like {self.labels[0]!r} at the fit, but now like "
-                        f"{symbols.labels[0]!r}. Convert it, or read it as text with text=."
-                    )
+            retyped = self.has_text != Alphabet(tuple(symbols.labels)).has_text
+            if retyped and self.labels and symbols.labels and set(self.labels).isdisjoint(symbols.labels):
+                raise ValueError(
+                    f"Column {column.name!r} held values like {self.labels[0]!r} at the fit, but now like "
+                    f"{symbols.labels[0]!r}. Convert it, or read it as text with text=."
+                )
         positions = {label: position for position, label in enumerate(self.labels)}
         return symbols, np.array([MISSING, *(positions.get(label, UNSEEN) for label in symbols.labels)], np.int32)
 

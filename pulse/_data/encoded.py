@@ -112,6 +112,12 @@ class EncodedHistory:
         located = ((self.atoms[slot % self.n_atoms], slot // self.n_atoms) for slot in slots)
         return tuple(Condition(channel, lag, value) for (channel, value), lag in located)
 
+    def opposite(self, slot: int) -> int | None:
+        """The slot of the other value at the same lag, if the channel has just two."""
+        atom = slot % self.n_atoms
+        first, past = np.searchsorted(self.channel_of_atom, self.channel_of_atom[atom] + np.arange(2))
+        return None if past - first != 2 else slot + (1 if atom == first else -1)
+
     def row_sets(self, mask: np.ndarray) -> list[np.ndarray]:
         """A mask over the steps as one bitset per shard."""
         padded = np.append(mask, np.zeros(-len(mask) % 64, bool))

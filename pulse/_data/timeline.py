@@ -3,6 +3,7 @@
 import datetime
 import math
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from pulse._io.cells import parse_times
 from pulse._limits import MAX_CLOCK_STEPS
 
-Step = pd.Timedelta | float
+Step: TypeAlias = pd.Timedelta | float
 StepLike = str | float | datetime.timedelta
 
 

@@ -110,7 +110,8 @@ class Table:
         blank_lines = " WHERE #1 IS NOT NULL" if len(self.names) == 1 else ""
         frame = self._query(f"SELECT {selection}", options, blank_lines)
         rejected = self._connection.execute(
-            r"SELECT line, error_type, error_message FROM reject_errors WHERE regexp_matches(csv_line, '\S') ORDER BY error_type <> 'INVALID ENCODING', line"
+            r"SELECT line, error_type, error_message FROM reject_errors WHERE regexp_matches(csv_line, '\S') "
+            "ORDER BY error_type <> 'INVALID ENCODING', line"
         ).fetchone()
         if rejected:
             line, kind, cause = rejected

@@ -15,3 +15,13 @@ class Normaliser:
     def evaluate(self, weights: np.ndarray, first_block: int, last_block: int) -> np.ndarray: ...
     def curvature(self, weights: np.ndarray, first_block: int, last_block: int) -> np.ndarray: ...
     def probabilities(self, weights: np.ndarray) -> np.ndarray: ...
+
+def hessian(
+    starts: np.ndarray,
+    entries: np.ndarray,
+    entry_class: np.ndarray,
+    entry_weight: np.ndarray,
+    n_weights: int,
+    size: np.ndarray,
+    probabilities: np.ndarray,
+) -> np.ndarray: ...

@@ -118,6 +118,33 @@ cdef class Normaliser:
         return np.asarray(result)
 
 
+def hessian(
+    const int64_t[::1] starts,
+    const int32_t[::1] entries,
+    const int32_t[::1] entry_class,
+    const int32_t[::1] entry_weight,
+    Py_ssize_t n_weights,
+    const double[::1] size,
+    const double[:, ::1] probabilities,
+):
+    """The normaliser's second derivatives. (`starts`, `entries`) is the groups x entries indicator matrix, as CSR."""
+    cdef double[:, ::1] lower = np.zeros((n_weights, n_weights))
+    cdef Py_ssize_t group, i, j, k
+    cdef double count
+    cdef double* row
+    with nogil:
+        for group in range(size.shape[0]):
+            for i in range(starts[group], starts[group + 1]):
+                k, row = entry_class[entries[i]], &lower[entry_weight[entries[i]], 0]
+                count = size[group] * probabilities[group, k]
+                row[entry_weight[entries[i]]] += count * (1 - probabilities[group, k]) / 2
+                for j in range(starts[group], i):
+                    row[entry_weight[entries[j]]] += count * (
+                        (entry_class[entries[j]] == k) - probabilities[group, entry_class[entries[j]]]
+                    )
+    return np.asarray(lower) + np.asarray(lower).T
+
+
 cdef inline double sum_at(const double* values, Py_ssize_t offset, const int32_t* at, Py_ssize_t n) noexcept nogil:
     # Two sums, because a single one waits on its own last addition.
     cdef double even = values[offset + at[n - 1]] if n & 1 else 0, odd = 0

@@ -225,11 +225,14 @@ def steepest_terms(const double[:, ::1] table):
     return np.asarray(terms), np.asarray(slopes)
 
 
-def likeliest_terms(const double[:, ::1] table, const int64_t[::1] candidate_starts, const uint8_t[:, ::1] fitted):
+def likeliest_terms(
+    const double[:, ::1] table, const int64_t[::1] candidate_starts, const uint8_t[:, ::1] fitted, const double[::1] variances
+):
     """Per candidate, the term that promises the most log-likelihood, and that gain with the sign of its weight.
 
     The table holds each term's gradient, then each term's variance. A parent's first candidate is the parent alone.
     Where fitted[parent, term], the others are judged as splits of it, since a refit moves the parent's weight too.
+    Elsewhere they are splits of all rows, whose gradient is zero and whose variances are given.
     """
     cdef int32_t[::1] terms = np.zeros(len(table), np.int32)
     cdef double[::1] gains = np.zeros(len(table))
@@ -241,11 +244,11 @@ def likeliest_terms(const double[:, ::1] table, const int64_t[::1] candidate_sta
             for c in range(own, candidate_starts[parent + 1]):
                 best = 0
                 for term in range(n_terms):
-                    slope, variance, share = table[c, term], table[c, n_terms + term], 0
+                    slope, variance = table[c, term], table[c, n_terms + term]
+                    share = variance / ((table[own, n_terms + term] if fitted[parent, term] else variances[term]) + 1e-300)
                     if fitted[parent, term]:
-                        share = variance / (table[own, n_terms + term] + 1e-300)
-                        slope, variance = slope - share * table[own, term], variance * (1 - share)
-                    variance = max(variance, 1e-6)
+                        slope -= share * table[own, term]
+                    variance = max(variance * (1 - share), 1e-6)
                     if slope * slope <= 2 * variance * best:  # the normal approximation bounds the gain from above
                         continue
                     # Bennett's bound, which unlike that approximation stays honest for rare events.

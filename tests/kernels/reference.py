@@ -72,12 +72,21 @@ def normaliser(design, size, entries, weights, n_classes):
     return size @ special.logsumexp(logits, axis=1), gradient, curvature, p
 
 
-def signed_gains(table, parent_row, fitted):
+def hessian(holds, classes, weights, n_weights, size, p):
+    """For entries: whether each holds in each group, its class and its weight."""
+    features = np.zeros((len(size), p.shape[1], n_weights))
+    for entry, (k, weight) in enumerate(zip(classes, weights, strict=True)):
+        features[:, k, weight] += holds[:, entry]
+    centred = features - np.einsum("gk,gkw->gw", p, features)[:, None]
+    return np.einsum("g,gk,gkv,gkw->vw", size, p, centred, centred)
+
+
+def signed_gains(table, parent_row, fitted, variances):
     """candidates x terms, for one parent whose own row comes first."""
     slope, variance = np.hsplit(table, 2)
     own_slope, own_variance = np.hsplit(parent_row, 2)
-    share = fitted * variance / own_variance
-    slope, variance = slope - share * own_slope, np.maximum(variance * (1 - share), 1e-6)
+    share = variance / np.where(fitted, own_variance, variances)
+    slope, variance = slope - fitted * share * own_slope, np.maximum(variance * (1 - share), 1e-6)
     ratio = np.abs(slope) / variance
     bennett = variance * ((1 + ratio) * np.log1p(ratio) - ratio)
     return -np.sign(slope) * bennett * (1 - 0.1 * share - 0.02 * (slope > 0))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from swar._kernels.crf import Normaliser
+from swar._kernels.crf import Normaliser, hessian
 from tests.kernels import reference
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
@@ -28,3 +28,12 @@ def test_normaliser_matches_numpy(simd_path, rng, scale):
     np.testing.assert_allclose(kernel.curvature(weights, 0, kernel.n_blocks), curvature, rtol=1e-10, atol=1e-9)
     np.testing.assert_allclose(kernel.probabilities(weights), probabilities, rtol=1e-11, atol=1e-250)
     assert (kernel.probabilities(weights) > 0).all()
+
+
+@given(seeds)
+def test_hessian_matches_numpy(rng):
+    holds, size, p = rng.random((30, 12)) < rng.random(12), rng.uniform(1, 50, 30), rng.dirichlet(np.ones(4), 30)
+    classes, weights = rng.integers(4, size=12, dtype=np.int32), rng.integers(7, size=12, dtype=np.int32)
+    rows = sparse.csr_array(holds)
+    found = hessian(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), classes, weights, 7, size, p)
+    np.testing.assert_allclose(found, reference.hessian(holds, classes, weights, 7, size, p), atol=1e-9)

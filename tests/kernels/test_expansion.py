@@ -50,7 +50,13 @@ def test_likeliest_terms_match_numpy(rng):
     table = np.hstack([rng.normal(0, 10, (12, n_terms)), rng.uniform(0.01, 20, (12, n_terms))])
     table[[0, 5], n_terms:] = 25
     fitted = rng.integers(2, size=(2, n_terms), dtype=np.uint8)
-    terms, gains = likeliest_terms(table, np.array([0, 5, 12]), fitted)
-    expected = np.vstack([signed_gains(table[:5], table[0], fitted[0]), signed_gains(table[5:], table[5], fitted[1])])
+    variances = rng.uniform(30, 90, n_terms)
+    terms, gains = likeliest_terms(table, np.array([0, 5, 12]), fitted, variances)
+    expected = np.vstack(
+        [
+            signed_gains(table[:5], table[0], fitted[0], variances),
+            signed_gains(table[5:], table[5], fitted[1], variances),
+        ]
+    )
     np.testing.assert_array_equal(terms, np.abs(expected).argmax(axis=1))
     np.testing.assert_allclose(gains, expected[np.arange(12), terms], atol=1e-9)

@@ -100,7 +100,7 @@ def test_names_match_in_any_case_or_the_columns_are_listed(write):
     path = write(CLEAN.replace("dose", '"dose""; DROP TABLE x"'))
     history = pulse.History.read(path, ["EVENT", 'Dose"; drop table x'], episode=" Case")
     assert (history.episode, list(history.kinds)) == ("case", ["event", 'dose"; DROP TABLE x'])
-    with pytest.raises(ValueError, match="no column 'evnt'. The columns are 'case', 'time', 'event'"):
+    with pytest.raises(ValueError, match=r"no column 'evnt'\. The columns are 'case', 'time', 'event'"):
         pulse.History.read(path, ["evnt"])
 
 

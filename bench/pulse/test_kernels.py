@@ -1,0 +1,56 @@
+"""Each Cython kernel on the standard workload, on each SIMD path.  pytest bench/pulse"""
+
+import numpy as np
+import pytest
+
+import pulse
+from pulse._candidates import Candidates, RowVectors
+from pulse.datasets import planted_log
+from swar._kernels import simd
+
+
+@pytest.fixture(scope="module")
+def log():
+    return planted_log(1_000_000)
+
+
+@pytest.fixture(scope="module")
+def problem(log):
+    return pulse.CRFObjective("y", 16, n_threads=1)._problem(pulse.History(log.columns()))
+
+
+@pytest.fixture(scope="module")
+def fragments(log, problem):
+    """Every condition of every rule as a feature, which leaves the rows in many groups."""
+    return problem.likelihood(
+        sorted({(problem.basis._encoded.slots([each]), 0) for rule in log.rules for each in rule})
+    )
+
+
+@pytest.fixture(params=simd.available())
+def path(request):
+    before = simd.current()
+    simd.use(request.param)
+    yield
+    simd.use(before)
+
+
+def test_evaluate_and_group(benchmark, path, log, problem):
+    keys = [(problem.basis._encoded.slots(rule), 0) for rule in log.rules]
+    assert benchmark(problem.likelihood, keys).groups.size.sum() == 1_000_000
+
+
+def test_score_every_single_condition(benchmark, path, problem):
+    candidates = Candidates(problem.basis, problem.classes >= 0)
+    residuals = RowVectors(problem.likelihood([]).groups.cells, np.full((1, 1), 0.2), problem.target.terms.of_class)
+    ((_, table),) = benchmark(lambda: list(candidates.sums({(): problem.basis._slots}, residuals, 0)))
+    assert len(table) == 1 + len(problem.basis)
+
+
+def test_loss_and_gradient(benchmark, path, fragments):
+    assert benchmark(fragments, np.zeros(2 + len(fragments.keys)))[0] == pytest.approx(1_000_000 * np.log(2))
+
+
+def test_solve(benchmark, path, fragments):
+    penalty = np.r_[0, 0, np.full(len(fragments.keys), 500.0)]
+    assert benchmark(fragments.solve, np.zeros(len(penalty)), penalty, 1e-3)[1] < 1_000_000 * np.log(2)

@@ -1,0 +1,37 @@
+"""The evidence that a feature needs, in nats."""
+
+import math
+
+import numpy as np
+
+from pulse._basis import Basis
+from pulse._candidates import Batch
+from pulse._data.encoded import Slots
+
+FALSE_ALARM = 0.01  # bounds the chance that pure noise yields any feature
+
+
+class Costs:
+    """A feature's cost is the log of the number of features like it, over FALSE_ALARM.
+
+    By Chernoff's bound, chance saves t nats with probability below 2 exp(-t), however rare the events. The costs
+    so cover every conjunction that there is, and a search may look wherever it likes.
+    """
+
+    def __init__(self, basis: Basis, n_terms: int) -> None:
+        encoded = basis._encoded
+        lag, atom = np.divmod(np.arange((encoded.horizon + 1) * encoded.n_atoms), max(encoded.n_atoms, 1))
+        channel = encoded.channel_of_atom[atom]
+        self.places = lag * len(encoded.alphabets) + channel  # per slot; a place is a channel at a lag
+        self.n_places = max(len(np.unique(self.places[basis._slots])), 1)
+        # The factor 2 gives each size of conjunction half the false alarms of the size before.
+        self._of_slots = np.log(2.0 * self.n_places * np.bincount(encoded.channel_of_atom)[channel])
+        self._of_outcome = math.log(2 * max(n_terms, 1) / FALSE_ALARM)
+
+    def __call__(self, slots: Slots) -> float:
+        return self._of_outcome + sum(map(self._of_slots.item, slots)) - math.lgamma(len(slots) + 1)
+
+    def of_batch(self, batch: Batch) -> np.ndarray:
+        costs = batch.per_candidate([self(parent) for parent in batch.parents])
+        orderings = batch.per_candidate([math.log(len(parent) + 1) for parent in batch.parents])
+        return costs + np.where(batch.slots >= 0, self._of_slots[batch.slots] - orderings, 0)

@@ -1,0 +1,131 @@
+"""Estimates what candidates would gain, and looks past the best of them while the fit stands still."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pulse._candidates import Candidates, Offers, RowVectors
+from pulse._crf.costs import Costs
+from pulse._crf.likelihood import Key
+from pulse._crf.search import Extend
+from pulse._data.encoded import Slots
+from swar._kernels.expansion import likeliest_terms
+
+SHORTLIST = 1_024  # candidates kept from each level
+LEVELS = 3
+MAX_SIGNIFICANT_SCOUTS = 128
+MIN_SCOUTS, MAX_SCOUTS = 8, 256  # beyond the significant ones, in the first level; each further level has half
+SCOUT_WORK = 2e9  # scouts x rows x places: small logs, where a rule's parts are weakest, afford the most scouts
+
+
+class Estimate(NamedTuple):
+    key: Key
+    gain: float
+    cost: float
+    raises: bool
+
+
+class Echoes:
+    """Tells the candidates that mostly repeat a better one. They wait for the next round, which most do not reach."""
+
+    def __init__(self, places: np.ndarray) -> None:
+        self._places = places
+        self._terms: dict[int, set[int]] = {}  # by slot
+        self._directions: set[tuple[int, int, bool]] = set()  # place, term, whether it rises
+
+    def add(self, estimate: Estimate) -> None:
+        slots, term = estimate.key
+        for slot in slots:
+            self._terms.setdefault(slot, set()).add(term)
+            self._directions.add((self._places.item(slot), term, estimate.raises))
+
+    def include(self, estimate: Estimate) -> bool:
+        """It shares a condition and has the same outcome or lowers another; or it shares a place and runs counter."""
+        slots, term = estimate.key
+        return any(
+            (slot in self._terms and (not estimate.raises or term in self._terms[slot]))
+            or (self._places.item(slot), term, not estimate.raises) in self._directions
+            for slot in slots
+        )
+
+
+class Scouting:
+    """The best candidates become parents in turn, significant or not.
+
+    That finds a conjunction whose parts are too weak to be kept, and spares fitting the parts of any other.
+    `variances` is each term's variance, summed over all rows.
+    """
+
+    def __init__(
+        self, candidates: Candidates, costs: Costs, kept: Sequence[Key], residuals: RowVectors, variances: np.ndarray
+    ) -> None:
+        self._candidates, self._costs, self._residuals, self._variances = candidates, costs, residuals, variances
+        self._kept_terms: dict[Slots, list[int]] = {(): list(range(len(variances)))}
+        for slots, term in kept:
+            self._kept_terms.setdefault(slots, []).append(term)
+        prints = candidates.fingerprints(list(self._kept_terms))
+        self._seen, self._n_rows = set(prints), prints[0][0]
+        self._lone_gains, self._lone_terms = np.zeros((2, len(costs.places) + 1))
+
+    def estimates(self, offers: Offers, extend: Extend) -> list[Estimate]:
+        """Best first."""
+        n_scouts = int(np.clip(SCOUT_WORK / (self._n_rows * self._costs.n_places), MIN_SCOUTS, MAX_SCOUTS))
+        found = latest = self._level(offers, None)
+        for level in range(LEVELS):
+            if not (scouts := self._scouts(latest, n_scouts >> level)):
+                break
+            latest = self._level(extend(list(scouts)), scouts)
+            found = found + latest
+        return _ranked(found)
+
+    def _level(self, offers: Offers, scout_gains: dict[Slots, float] | None) -> list[Estimate]:
+        found: list[Estimate] = []
+        bar, best_margins = -math.inf, np.empty(0)
+        for batch, table in self._candidates.sums(offers, self._residuals, 1):
+            fitted = np.zeros((len(batch.parents), len(self._variances)), np.uint8)
+            for row, parent in zip(fitted, batch.parents, strict=True):
+                row[self._kept_terms.get(parent, [])] = 1
+            terms, signed_gains = likeliest_terms(table, batch.starts, fitted, self._variances)
+            gains, costs, explained = np.abs(signed_gains), self._costs.of_batch(batch), np.zeros(1)
+            if scout_gains is None:
+                lone = batch.per_candidate([not parent for parent in batch.parents])
+                self._lone_gains[batch.slots[lone]], self._lone_terms[batch.slots[lone]] = gains[lone], terms[lone]
+            else:  # a conjunction that gains no more than its two parts only imitates their sum
+                explained = batch.per_candidate([scout_gains[parent] for parent in batch.parents])
+                explained += self._lone_gains[batch.slots] * (self._lone_terms[batch.slots] == terms)
+            rows = np.flatnonzero((gains > explained + 1) & (gains - costs > bar))
+            best_margins = np.sort(np.r_[best_margins, (gains - costs)[rows]])[-SHORTLIST:]
+            if len(best_margins) == SHORTLIST:
+                bar = best_margins[0]
+                rows = rows[(gains - costs)[rows] >= bar][: 2 * SHORTLIST]
+            keys = zip(batch.conjunctions(rows), terms[rows].tolist(), strict=True)
+            found += map(Estimate, keys, gains[rows].tolist(), costs[rows].tolist(), (signed_gains[rows] > 0).tolist())
+        return _ranked([estimate for estimate in found if estimate.key[0]])
+
+    def _scouts(self, estimates: list[Estimate], n_scouts: int) -> dict[Slots, float]:
+        """The next level's parents, each with its gain: the significant candidates, and `n_scouts` more."""
+        ranked, echoes = [], Echoes(self._costs.places)
+        for estimate in estimates:
+            if len(estimate.key[0]) > 1 or not echoes.include(estimate):
+                ranked.append(estimate)
+                echoes.add(estimate)
+        n_scouts += min(sum(estimate.gain > estimate.cost for estimate in ranked), MAX_SIGNIFICANT_SCOUTS)
+        scouts: dict[Slots, float] = {}
+        while ranked and (n_wanted := n_scouts - len(scouts)):
+            some, ranked = ranked[:n_wanted], ranked[n_wanted:]
+            prints = self._candidates.fingerprints([estimate.key[0] for estimate in some])
+            for estimate, fingerprint in zip(some, prints, strict=True):
+                if fingerprint not in self._seen:
+                    self._seen.add(fingerprint)
+                    scouts[estimate.key[0]] = estimate.gain
+        return scouts
+
+
+def _ranked(estimates: list[Estimate]) -> list[Estimate]:
+    """Best first, each feature once: it may have been reached from several parents."""
+    best: dict[Key, Estimate] = {}
+    for estimate in sorted(estimates, key=lambda estimate: estimate.cost - estimate.gain):
+        best.setdefault(estimate.key, estimate)
+    return list(best.values())
