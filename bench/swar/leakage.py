@@ -17,8 +17,8 @@ from bench.swar.workloads import WORKLOADS
 
 CASES = [
     *((name, "fast") for name in ("syn4-100", "syn5-100", "syn6-100", "correlated", "three_regimes")),
-    ("syn4-11", "fast"),
-    ("syn4-11", "ic-invase"),
+    ("syn6-11", "fast"),
+    ("syn6-11", "ic-invase"),
 ]
 
 

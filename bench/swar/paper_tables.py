@@ -1,6 +1,6 @@
 """Tables 2 and 3 of the SWAR paper, beside the published figures.
 
-    python -m bench.swar.paper_tables [--features 11] [--seed 0]
+    python -m bench.swar.paper_tables [--features 11] [--methods ic] [--seed 0]
 
 Each run is kept in bench/results/swar/, so an interrupted table goes on where it stopped. Delete one to repeat it.
 """
@@ -64,9 +64,9 @@ def run(name: str, n_features: int, method: str, seed: int) -> dict:
     return {"scores": scores, "seconds": seconds}
 
 
-def rows(n_features: int, seed: int) -> Iterator[list[str]]:
+def rows(n_features: int, seed: int, methods: list[str] | None) -> Iterator[list[str]]:
     for (width, name, method), published in PUBLISHED.items():
-        if width == n_features:
+        if width == n_features and (methods is None or method in methods):
             result = kept("paper", run, name, n_features, method, seed)
             pairs = zip(result["scores"], published.split(), strict=True)
             cells = [f"{tpr:.1f}/{fdr:.1f} ({theirs})" for (tpr, fdr), theirs in pairs]
@@ -76,12 +76,16 @@ def rows(n_features: int, seed: int) -> Iterator[list[str]]:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--features", type=int, nargs="+", choices=list(METHODS), default=list(METHODS))
+    parser.add_argument("--methods", nargs="+", choices=list(METHODS[11] | METHODS[100]))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     prepare()
     for n_features in options.features:
         print(f"\n{n_features} features: TPR/FDR here (and in the paper)")
-        print_table(["Set", "Method", *(f"Iteration {i}" for i in ITERATIONS), "Fit"], rows(n_features, options.seed))
+        print_table(
+            ["Set", "Method", *(f"Iteration {i}" for i in ITERATIONS), "Fit"],
+            rows(n_features, options.seed, options.methods),
+        )
 
 
 if __name__ == "__main__":

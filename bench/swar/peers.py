@@ -25,7 +25,10 @@ def lasso(workload: Workload, seed: int) -> np.ndarray:
 
 
 def boosting(workload: Workload, seed: int) -> np.ndarray:
-    """LightGBM on 3/4 of the rows. A column stays if shuffling it costs three standard errors on the rest."""
+    """LightGBM on 3/4 of the rows, with its 64 most used columns shuffled in turn on the rest.
+
+    A column stays if that costs three standard errors, or a twentieth of what the best column costs.
+    """
     train, _ = workload.split()
     X, y, rng = _numeric(workload)[train], workload.y[train], np.random.default_rng(seed)
     cut = 3 * len(y) // 4
@@ -37,15 +40,15 @@ def boosting(workload: Workload, seed: int) -> np.ndarray:
             return -np.log(model.predict_proba(X)[np.arange(len(y)), y])
         return (model.predict(X) - y) ** 2
 
-    before, support = errors(), np.zeros(X.shape[1], bool)
-    for j in np.flatnonzero(model.feature_importances_):
-        original, gains = X[:, j].copy(), []
-        for _ in range(3):
+    before, gains = errors(), np.zeros(X.shape)
+    for j in np.argsort(-model.booster_.feature_importance("gain"))[:64]:
+        original = X[:, j].copy()
+        for _ in range(2):
             X[:, j] = rng.permutation(original)
-            gains.append(errors() - before)
-        X[:, j], gain = original, np.mean(gains, axis=0)
-        support[j] = gain.mean() > 3 * gain.std() / np.sqrt(len(gain))
-    return support
+            gains[:, j] += errors() - before
+        X[:, j] = original
+    importance = gains.mean(axis=0)
+    return (importance > 3 * gains.std(axis=0) / np.sqrt(len(y))) | (importance > 0.05 * importance.max())
 
 
 def boosted_score(workload: Workload, support: np.ndarray) -> float:

@@ -103,11 +103,12 @@ def _check_outputs(table: Path, outputs: list[Path]) -> None:
 
 def _read(file: Table, target: list[str], ignore: list[str], text: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     targets = list(dict.fromkeys(map(file.match, target)))
-    left_out = {*targets, *map(file.match, ignore)}
-    features = [name for name in file.names if name not in left_out]
+    ignored = set(map(file.match, ignore)) - set(targets)
+    features = [name for name in file.names if name not in ignored and name not in targets]
     if not features:
         raise ValueError("No column is left to select from.")
-    frame = file.read([*features, *targets], text).dropna(how="all")
+    # Ignored columns still count towards a row being empty, so that the masks line up with the rows of the file.
+    frame = file.read(file.names, [*text, *ignored]).dropna(how="all")
     return frame[features], frame[targets]
 
 
@@ -162,13 +163,13 @@ def _print_result(result: dict[str, Any]) -> None:
     print_table(
         ["Columns", "Model", Column(heading, justify="right")],
         [
-            ("None", "a constant", f"{scores['no_columns']:.3f}"),
-            (f"All {len(rates):,}", "gradient boosting", f"{scores['all_columns']:.3f}"),
-            (f"The {len(result['selected']):,} selected", "gradient boosting", f"{scores['selected_columns']:.3f}"),
+            ("None", "a constant", f"{scores['no_columns']:z.3f}"),
+            (f"All {len(rates):,}", "gradient boosting", f"{scores['all_columns']:z.3f}"),
+            (f"The {len(result['selected']):,} selected", "gradient boosting", f"{scores['selected_columns']:z.3f}"),
             (
                 f"Each row's own, {sum(rates.values()):.1f} on average",
                 "the selector's",
-                f"{scores['selected_values']:.3f}",
+                f"{scores['selected_values']:z.3f}",
             ),
         ],
     )

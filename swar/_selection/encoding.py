@@ -143,9 +143,8 @@ def _fit_categorical(values: Values, name: str) -> CategoricalCoding | None:
     common = [code for code in np.argsort(-counts, kind="stable")[:MAX_CATEGORIES] if counts[code] > 1]
     if counts[common].sum() < len(codes) / 2:
         outcome = f"Only its {len(common)} commonest are told apart." if common else "It is left out."
-        warnings.warn(
-            f"Column {name} has {len(counts):,} different values in {len(codes):,} rows. {outcome}", stacklevel=2
-        )
+        found = f"{len(counts):,} different values in {len(codes):,} rows, such as {str(labels[0])[:40]!r}"
+        warnings.warn(f"Column {name} is not numeric and has {found}. {outcome}", stacklevel=2)
     return CategoricalCoding(tuple(labels[code] for code in common)) if common else None
 
 

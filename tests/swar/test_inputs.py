@@ -82,7 +82,7 @@ def test_each_kind_of_column_is_understood(linear, convert, tmp_path):
 def test_a_column_of_ids_is_named_and_left_out(linear):
     X, y = linear
     frame = pd.DataFrame({"id": [f"row {i}" for i in range(400)], "x": X[:, 0]})
-    with pytest.warns(UserWarning, match="'id' has 400 different values in 400 rows. It is left out"):
+    with pytest.warns(UserWarning, match=r"'id' is not numeric and has 400 different values.*'row 0'. It is left out"):
         assert regress(frame, y).get_support().tolist() == [False, True]
 
 

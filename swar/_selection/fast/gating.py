@@ -9,7 +9,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from swar._parts.curriculum import Curriculum
 from swar._parts.gradient import policy_gradient_loss
 from swar._parts.sampler import MaskSampler
-from swar._selection.fast.committee import Fit, Run, adam, annealed, draw_rows, take
+from swar._selection.fast.committee import Fit, Run, adam, annealed
+from swar._selection.fast.folds import draw_rows, take
 from swar._selection.fast.model import Gate
 from swar._selection.fast.switches import Suggestion
 

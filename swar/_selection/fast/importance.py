@@ -58,6 +58,7 @@ def column_gains(fit: Fit) -> Tensor:
 
 
 def is_needed(gains: Tensor, fit: Fit, min_gain: float, min_z: float = 2.0) -> bool:
+    """Whether these savings of error, one for each row, are both sure and large enough."""
     return z_score(gains) > min_z and bool(gains.mean() > min_gain * fit.error_scale)
 
 

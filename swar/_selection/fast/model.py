@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from swar._parts.selector import SelectorNetwork
-from swar._selection.fast.committee import MEMBERS, Committee
+from swar._selection.fast.committee import Committee
+from swar._selection.fast.folds import MEMBERS
 from swar._selection.problem import owners
 
 _STEEPNESS = 4.0  # regimes tend to change abruptly, and large weights are slow to learn
@@ -49,7 +50,7 @@ class Gate(nn.Module):
         weight, bias = self.selector.layers[0].parameters()
         rows = torch.randint(len(x), bias.shape, generator=generator).to(x.device)
         slopes = torch.linspace(*_FIRST_SLOPES, len(rows), dtype=x.dtype, device=x.device)
-        weight *= slopes[:, None] / weight.norm(dim=1, keepdim=True)
+        weight.mul_(slopes[:, None] / weight.norm(dim=1, keepdim=True))
         bias.copy_(-(weight * self._inputs(x[rows])).sum(1))
 
     def _inputs(self, x: Tensor) -> Tensor:

@@ -6,8 +6,9 @@ score tests admit those that hold up together.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from scipy.stats import chi2
@@ -24,6 +25,7 @@ _SCAN_BUDGET = 1.5e10  # multiplications in one scan of pairs or triples, which 
 _MIN_SCAN_ROWS = 1000
 _MINOR = 0.05  # the share of the significance level for each scan but that of straight effects
 _LOOSEST = 0.02  # p-value
+_PROMISING = 0.25  # of its threshold: a term that scores less is not looked at again
 _CLIP = 4.0  # standard deviations
 
 _SHAPES: tuple[Callable[[Tensor], Tensor], ...] = (
@@ -54,11 +56,13 @@ def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) ->
     contexts = _contexts(fit, kept)
     floor = min_gain * problem.n_rows
 
-    scans = [*_scan_shapes(candidates, residuals, len(fit.columns)), *_scan_contexts(candidates, contexts, residuals)]
-    scans += _scan_pairs(candidates, residuals)
+    scans = chain(
+        _scan_shapes(candidates, residuals, len(fit.columns)),
+        _scan_contexts(candidates, contexts, residuals),
+        _scan_pairs(candidates, residuals),
+    )
     admitted = _admit(scans, residuals, significance, floor)
-    if not admitted:
-        admitted = _admit(list(_scan_triples(candidates, contexts, residuals)), residuals, significance, floor)
+    admitted = admitted or _admit(_scan_triples(candidates, contexts, residuals), residuals, significance, floor)
     return set(problem.owner[outside][admitted].tolist())
 
 
@@ -166,28 +170,33 @@ def _within_budget(candidates: Tensor, residuals: Tensor, n_terms: Callable[[int
     return rows, trace[0].topk(affordable).indices
 
 
-def _admit(scans: list[_Terms], residuals: Tensor, significance: float, floor: float) -> list[int]:
+def _admit(scans: Iterable[_Terms], residuals: Tensor, significance: float, floor: float) -> list[int]:
     """The inputs of the terms that stepwise regression takes, each significant after Bonferroni's correction."""
-    if not scans:
+    parts, inputs, levels = [], [], []
+    for scan in scans:
+        level = max(chi2.isf(min(significance * scan.share, _LOOSEST), residuals.shape[1]), floor)
+        values = _standardised(scan.values)
+        promising = _scores(values, residuals) > _PROMISING * level
+        parts.append(values[:, promising])
+        inputs += scan.inputs[promising].tolist()
+        levels += [level] * parts[-1].shape[1]
+    if not inputs:
         return []
-    terms = _standardised(torch.cat([scan.values for scan in scans], 1))
-    inputs = [factors for scan in scans for factors in scan.inputs.tolist()]
-    levels = [max(chi2.isf(min(significance * scan.share, _LOOSEST), residuals.shape[1]), floor) for scan in scans]
-    thresholds = terms.new_tensor([level for level, scan in zip(levels, scans, strict=True) for _ in scan.inputs])
 
     admitted: list[int] = []
+    terms, thresholds = torch.cat(parts, 1), residuals.new_tensor(levels)
     remaining = torch.arange(len(inputs), device=terms.device)
-    while len(remaining):
-        # Each score is divided by its own spread, so unequal noise and long tails do not inflate it.
-        squares = terms.square()
-        scores = ((residuals.T @ terms).square() / (residuals.square().T @ squares).clamp(min=1e-12)).sum(0)
-        margins = torch.where(squares.mean(0) > 1e-4, scores / thresholds[remaining], 0)
-        best = int(margins.argmax())
-        if margins[best] < 1:
-            break
+    while (margins := _scores(terms, residuals) / thresholds[remaining]).max() >= 1:
+        best, promising = int(margins.argmax()), margins > _PROMISING
         admitted += inputs[remaining[best]]
         direction = terms[:, best, None] / terms[:, best].norm()
-        promising = margins > 0.25
         terms, remaining = terms[:, promising], remaining[promising]
         terms, residuals = (values - direction @ (direction.T @ values) for values in (terms, residuals))
     return admitted
+
+
+def _scores(terms: Tensor, residuals: Tensor) -> Tensor:
+    """Chi-squared statistics, each scaled by its own spread so that unequal noise and long tails do not inflate it."""
+    squares = terms.square()
+    scores = ((residuals.T @ terms).square() / (residuals.square().T @ squares).clamp(min=1e-12)).sum(0)
+    return torch.where(squares.mean(0) > 1e-4, scores, 0)  # an admitted term has nothing left

@@ -41,12 +41,13 @@ def _catch_up(problem: Problem, fit: Fit, run: Run) -> Fit:
     This finds what the scans cannot: effects of other shapes, and many weak ones that count only together.
     """
     rival = fit_committee(problem, list(range(problem.n_columns)), run, "Comparing with all columns")
-    if rival.lead_over(fit) < (_LIKELY if fit.columns else _CLEAR):
+    min_gain = run.recipe.min_gain
+    if not is_needed(fit.errors - rival.errors, rival, min_gain, _LIKELY if fit.columns else _CLEAR):
         return fit
-    gains, min_gain = column_gains(rival), run.recipe.min_gain
+    gains = column_gains(rival)
     strongest_first = gains.mean(1).argsort(descending=True, stable=True).tolist()
     waiting = [j for j in strongest_first if j not in fit.columns and is_needed(gains[j], rival, min_gain, _SLIGHT)]
-    while waiting and rival.lead_over(fit) > _SLIGHT:
+    while waiting and is_needed(fit.errors - rival.errors, rival, min_gain, _SLIGHT):
         count = max(sum(is_needed(gains[j], rival, min_gain, _CLEAR) for j in waiting), 1 + len(fit.columns) // 4)
         fit, waiting = _fit_to(problem, fit.columns + waiting[:count], run), waiting[count:]
     return fit

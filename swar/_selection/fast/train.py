@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import torch
 
-from swar._selection.fast.committee import Fit, Run, fit_committee, into_folds
+from swar._selection.fast.committee import Fit, Run, fit_committee
+from swar._selection.fast.folds import into_folds
 from swar._selection.fast.gating import train_gate
 from swar._selection.fast.model import FastModel, Gate
 from swar._selection.fast.screen import screen
