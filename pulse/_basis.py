@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from pulse._data.alphabet import learn_alphabets
+from pulse._data.alphabet import learn_alphabets, require_usable
 from pulse._data.encoded import STARTS, EncodedHistory
 from pulse._data.history import History, require_history
 from pulse._data.workers import Workers
@@ -34,6 +34,8 @@ class Basis:
     ) -> None:
         self.horizon = check_count("horizon", horizon, 0, MAX_HORIZON)
         self._timeline = require_history(history)._timeline
+        for name in as_names(given):
+            require_usable(history._columns[history._channel(name)], "given")
         alphabets = learn_alphabets(history, check_count("bins", bins, 2, MAX_BINS))
         known_now = {match_column(name, alphabets) for name in as_names(given)}
         if history.n_episodes > 1:

@@ -60,6 +60,7 @@ class Candidates:
 
     def __init__(self, basis: Basis, among: np.ndarray) -> None:
         self._basis, self._encoded = basis, basis._encoded
+        self.n_atoms = self._encoded.n_atoms
         self.row_sets = self._encoded.row_sets(among)
         self._allowed = np.zeros((self._encoded.horizon + 1) * self._encoded.n_atoms, bool)
         self._allowed[basis._slots] = True
@@ -102,6 +103,12 @@ class Candidates:
             )
             self._fingerprints.update(zip(new, map(tuple, np.add.reduce(list(parts)).tolist()), strict=True))
         return [self._fingerprints[slots] for slots in conjunctions]
+
+    def persists(self, slot: int, other: int) -> bool:
+        """For one atom at two lags: whether they correlate, as a slow channel's do."""
+        atom = slot % self.n_atoms
+        (rows, _), (alone, _), (both, _) = self.fingerprints([(), (atom,), (atom, atom + abs(other - slot))])
+        return slot == other or both * rows - alone * alone > 0.3 * alone * (rows - alone)
 
     def sums(self, offers: Offers, vectors: RowVectors, min_support: float) -> Iterator[tuple[Batch, np.ndarray]]:
         """Each batch with its table. Candidates on at most `min_support` rows, or all their parent's, may be absent."""

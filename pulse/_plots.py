@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -20,7 +19,7 @@ MAX_CHANNELS = 30
 
 def check_plot_path(path: PathLike) -> None:
     check_writable(path)
-    if Path(path).suffix.lower().removeprefix(".") not in FigureCanvasBase.get_supported_filetypes():
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ValueError(f"Cannot draw to {path}: end its name with .png, .svg or .pdf.")
 
 

@@ -37,6 +37,9 @@ def _repeatable(text: str, panel: str | None = None) -> Any:
     return typer.Option(metavar="COL", help=f"{text} Repeatable.", rich_help_panel=panel)
 
 
+Text = Annotated[list[str] | None, _repeatable("Never read this column as numbers.", "Kinds")]
+
+
 @app.command()
 def discover(
     log: Log,
@@ -65,7 +68,7 @@ def discover(
     bins: Annotated[int, typer.Option(help="Quantile bins of a numeric column.", rich_help_panel="Kinds")] = 5,
     numeric: Annotated[list[str] | None, _repeatable("Bin this column.", "Kinds")] = None,
     symbol: Annotated[list[str] | None, _repeatable("Take each value of this column as a symbol.", "Kinds")] = None,
-    text: Annotated[list[str] | None, _repeatable("Never read this column as numbers.", "Kinds")] = None,
+    text: Text = None,
     time_format: TimeFormat = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = ".",
@@ -112,6 +115,7 @@ def predict(
     log: Log,
     out: Annotated[Path | None, typer.Option(help="The CSV file to write; by default, standard output.")] = None,
     threads: Threads = None,
+    text: Text = None,
     time_format: TimeFormat = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = ".",
@@ -122,14 +126,16 @@ def predict(
     _check_outputs([model, log], out)
     crf = load(model)
     crf.n_threads, fitted = threads, crf._fitted
-    spelling: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "skip": skip, "missing": missing or ()}
+    time_format, missing = time_format or fitted.spelling.time_format, [*fitted.spelling.missing, *(missing or ())]
+    spelling: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "skip": skip, "missing": missing}
     table = Table(log, **spelling)
-    episode, time = (None if name is None else str(name) for name in (fitted.episode, fitted.time))
+    episode, time = (None if name is None else table.match(str(name)) for name in (fitted.episode, fitted.time))
     used = {table.match(str(name)): fitted.alphabets[name] for name in fitted.channels_used if name != fitted.episode}
     # With no rules, any other column serves to count the rows.
     channels = list(used) or [name for name in table.names if name not in (episode, time)][:1]
-    text = [name for name in channels if name not in used or used[name].has_text]
+    text = [*(text or ()), *(name for name in channels if name not in used or used[name].has_text)]
     history = History.read(log, channels, episode, time, fitted.step, time_format=time_format, text=text, **spelling)
+    report.warn_of_unseen_values(history, used)
     chances = pd.DataFrame(crf.predict_proba(history), columns=_class_headings(crf))
     if fitted.target.event is not None:
         ((name, alphabet),) = fitted.target.alphabets.items()

@@ -3,7 +3,8 @@
 import copy
 import json
 import math
-from collections.abc import Hashable
+import warnings
+from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from pulse._crf.model import CRF
+from pulse._data.alphabet import UNSEEN, Alphabet
+from pulse._data.columns import FEW_FLOATS
 from pulse._data.history import History
 from pulse._data.workers import Workers
 from pulse._features import START, Condition
@@ -30,11 +33,12 @@ class HeldOut:
 
 
 def hold_out(model: CRF, history: History) -> HeldOut | None:
-    """Score a fresh fit with the settings of the fitted `model`. None if the log is too short to split."""
-    scored = model._fitted.target.classify(history) >= 0
-    if scored.sum() < 4 * N_FOLDS:
+    """Score a fresh fit with the settings of the fitted `model`. None if the log cannot be split so."""
+    classes = model._fitted.target.classify(history)
+    held_out = history._timeline.folds(N_FOLDS, classes >= 0) == N_FOLDS - 1
+    if np.count_nonzero(classes >= 0) < 4 * N_FOLDS or len(np.unique(classes[(classes >= 0) & ~held_out])) < 2:
+        notices.print("No held-out loss: without a fifth of the log, too few rows or outcomes are left.")
         return None
-    held_out = history._timeline.folds(N_FOLDS, scored) == N_FOLDS - 1
     notices.print("Fitting again without a fifth of the log, to score that fifth.")
     fitted, workers = copy.copy(model)._fit(history, ~held_out)._fitted, Workers(model.n_threads)
     base_rate = replace(fitted, rules=[], intercepts=np.log(fitted.class_counts))
@@ -48,8 +52,19 @@ def show_history(history: History) -> None:
     for name, column in zip(names, history._columns.values(), strict=True):
         kind: str = column.kind
         if kind == "symbol":
-            kind = _counted(int(np.count_nonzero(column.symbols.counts)), "symbol")
+            n_symbols = int(np.count_nonzero(column.symbols.counts))
+            amounts = n_symbols > FEW_FLOATS and isinstance(column.symbols.labels[0], int)
+            kind = _counted(n_symbols, "symbol") + "; if they are amounts, bin them with --numeric" * amounts
         notices.print(f"  {name:<{max(map(len, names))}}  {kind}{', left out' * (kind in ('identifier', 'time'))}")
+
+
+def warn_of_unseen_values(history: History, alphabets: Mapping[str, Alphabet]) -> None:
+    for name, alphabet in alphabets.items():
+        symbols, positions = alphabet.read(history._columns[name])
+        unseen = symbols.counts * (positions[1:] == UNSEEN)
+        if 2 * unseen.sum() > symbols.counts.sum():
+            example = symbols.labels[unseen.argmax()]
+            warnings.warn(f"Most values of column {name!r}, such as {example!r}, are new to the model.", stacklevel=1)
 
 
 def show_rules(model: CRF, held_out: HeldOut | None, top: int) -> None:

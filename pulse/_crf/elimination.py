@@ -5,7 +5,9 @@ import numpy as np
 from pulse._crf.likelihood import Key, Likelihood
 
 TOLERANCE = 1e-3  # in standard errors
+APPROACH_STEPS = 20
 TRIAL_STEPS = 15
+NEWTON_STEPS = 6
 
 
 class Elimination:
@@ -20,53 +22,87 @@ class Elimination:
 
     def run(self, likelihood: Likelihood, x: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, float]:
         """The fitted x, with zeros for dropped features, and its loss."""
-        pins = np.zeros(len(x))
-        while True:
-            x, loss = likelihood.solve(x, pins, TOLERANCE)
-            n_pinned = np.count_nonzero(pins)
-            if n_pinned < len(costs):
-                x = self._sweep(likelihood, x, loss, costs, pins)
+        pins = np.zeros(len(x))  # an infinite penalty on each dropped feature
+        while (n_pinned := np.count_nonzero(pins)) < len(costs):
+            x, _ = likelihood.solve(x, pins, TOLERANCE, APPROACH_STEPS)
+            covariance, covered = likelihood.covariance(x, free=pins == 0)
+            x, loss, converged = _newton(likelihood, x, covariance, covered, TOLERANCE**2)
+            if not converged:
+                x, loss = likelihood.solve(x, pins, TOLERANCE)
+                covariance, covered = likelihood.covariance(x, free=pins == 0)
+            x = self._sweep(likelihood, x, loss, covariance, covered, costs, pins)
             if np.count_nonzero(pins) == n_pinned:
-                return x, loss
+                break
+        return likelihood.solve(x, pins, TOLERANCE)
 
     def _sweep(
-        self, likelihood: Likelihood, x: np.ndarray, loss: float, costs: np.ndarray, pins: np.ndarray
+        self,
+        likelihood: Likelihood,
+        x: np.ndarray,
+        loss: float,
+        covariance: np.ndarray,
+        covered: np.ndarray,
+        costs: np.ndarray,
+        pins: np.ndarray,
     ) -> np.ndarray:
-        n_classes, keys = likelihood.n_classes, likelihood.keys
-        covariance, covered = likelihood.covariance(x, free=pins == 0)
-        features = covered - n_classes  # negative for intercepts
-        undecided = features >= 0
-        cost = costs[np.maximum(features, 0)]
-        alone = likelihood.lone_gains()[np.maximum(features, 0)] - cost
+        features = np.maximum(covered - likelihood.n_classes, 0)
+        keys, cost = [likelihood.keys[feature] for feature in features], costs[features]
+        undecided, alone = covered >= likelihood.n_classes, likelihood.lone_gains()[features] - cost
         # Untried, Wald's statistic may overstate a feature by about half its weight.
-        ratio = np.array(
-            [self._ratios.get(keys[f], 1 / (1.5 + abs(x[n_classes + f]) / 2)) if f >= 0 else 1 for f in features]
-        )
-        while undecided.any():
-            wald = x[covered] ** 2 / (2 * np.maximum(covariance.diagonal(), 1e-300))
+        ratio = np.array([self._ratios.get(key, 1 / (1 + abs(w) / 2)) for key, w in zip(keys, x[covered], strict=True)])
+        while True:
+            wald = x[covered] ** 2 / (2 * np.maximum(covariance.diagonal(), 1e-12))
             suspects = np.flatnonzero(undecided & (wald * ratio < 1.2 * cost))
             if not len(suspects):
-                break
+                return x
             margin = (wald * np.maximum(ratio, 1) - cost)[suspects]
             # Features that stand in for each other all look needless. The one that says least alone goes first.
             needless = suspects[margin < -0.75 * cost[suspects]]
             weakest = needless[np.argmin(alone[needless])] if len(needless) else suspects[np.argmin(margin)]
             undecided[weakest] = False
-            position, pull = covered[weakest], covariance[weakest] / covariance[weakest, weakest]
-            plain, compensated = x.copy(), x.copy()
-            compensated[covered] -= x[position] * pull
-            compensated[pins > 0] = plain[position] = compensated[position] = 0
-            trial_loss, trial = min(
-                ((likelihood(start)[0], start) for start in (compensated, plain)), key=lambda t: t[0]
-            )
-            pins[position] = np.inf
-            if trial_loss - loss > 0.25 * cost[weakest]:
-                trial, trial_loss = likelihood.solve(trial, pins, 0.05, TRIAL_STEPS)
+            pull = covariance[weakest] / covariance[weakest, weakest]
+            compensated, plain = x.copy(), x.copy()
+            compensated[covered] -= x[covered[weakest]] * pull
+            compensated[covered[weakest]] = plain[covered[weakest]] = 0
+            pins[covered[weakest]] = np.inf
+            trial, trial_loss, converged = _newton(likelihood, compensated, covariance, covered, 0.05, weakest)
+            if not converged:
+                start = trial if trial_loss < likelihood(plain)[0] else plain
+                trial, trial_loss = likelihood.solve(start, pins, 0.05, TRIAL_STEPS)
             if trial_loss - loss < cost[weakest]:
                 x, loss = trial, trial_loss
                 covariance -= np.outer(pull, covariance[weakest])
-                self._ratios.pop(keys[features[weakest]], None)
+                covariance[weakest] = covariance[:, weakest] = 0
+                self._ratios.pop(keys[weakest], None)
             else:
-                pins[position] = 0
-                self._ratios[keys[features[weakest]]] = (trial_loss - loss) / max(wald[weakest], 1e-9)
-        return x
+                pins[covered[weakest]] = 0
+                self._ratios[keys[weakest]] = (trial_loss - loss) / max(wald[weakest], 1e-9)
+
+
+def _newton(
+    likelihood: Likelihood,
+    x: np.ndarray,
+    covariance: np.ndarray,
+    covered: np.ndarray,
+    slack: float,
+    held: int | None = None,
+) -> tuple[np.ndarray, float, bool]:
+    """Steps with a fixed inverse Hessian, while they help, that leave covered[held] where it is.
+
+    Returns x, its loss, and whether less than `slack` nats are left to gain.
+    """
+    loss, gradient = likelihood(x)
+    for _ in range(NEWTON_STEPS):
+        step = covariance @ gradient[covered]
+        if held is not None:
+            step -= covariance[held] * (step[held] / covariance[held, held])
+            step[held] = 0
+        if step @ gradient[covered] < 2 * slack:
+            return x, loss, True
+        trial = x.copy()
+        trial[covered] -= step
+        trial_loss, gradient = likelihood(trial)
+        if not trial_loss < loss:
+            break
+        x, loss = trial, trial_loss
+    return x, loss, False

@@ -14,7 +14,7 @@ from pulse._crf.search import Search
 from pulse._crf.target import Target
 from pulse._data.alphabet import MISSING, UNSEEN, Alphabet
 from pulse._data.encoded import EncodedHistory
-from pulse._data.history import History, require_history
+from pulse._data.history import History, Spelling, require_history
 from pulse._data.timeline import Step
 from pulse._data.workers import Workers
 from pulse._features import Conjunction
@@ -43,6 +43,7 @@ class Fitted:
     episode: Hashable | None
     time: Hashable | None
     step: Step | None
+    spelling: Spelling
 
     @classmethod
     def from_search(cls, search: Search, history: History) -> Self:
@@ -59,7 +60,8 @@ class Fitted:
         rules.sort(key=lambda rule: -rule.strength)
         counts = likelihood.observed[: likelihood.n_classes].astype(np.int64)
         alphabets = dict(problem.basis._encoded.alphabets)
-        return cls(alphabets, problem.target, rules, intercepts, counts, history.episode, history.time, history.step)
+        source = history.episode, history.time, history.step, history._spelling
+        return cls(alphabets, problem.target, rules, intercepts, counts, *source)
 
     @property
     def channels_used(self) -> list[Hashable]:
@@ -98,6 +100,9 @@ class Fitted:
     def _checked(self, history: History) -> History:
         if require_history(history).step != self.step:
             raise ValueError(f"The model was fitted with step={self.step}, but this history has step={history.step}.")
+        for role, name in (("episode", self.episode), ("time", self.time)):
+            if name in history._columns and getattr(history, role) is None:
+                raise ValueError(f"The model was fitted with {role}={name!r}. Give this history the same.")
         return history
 
     def _encode(self, history: History, workers: Workers) -> EncodedHistory:

@@ -1,14 +1,18 @@
 """The paper's objective: negative log-likelihood plus an L1 penalty, solved on a working set."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pulse._candidates import Offers, RowVectors, extended
 from pulse._crf.likelihood import Key
+from pulse._crf.residuals import residuals
 from pulse._crf.search import Extend, Problem, Search
 from pulse._data.encoded import Slots
+from pulse._discovery import NPlus, Weights
+from pulse._features import Feature
 from swar._kernels.expansion import steepest_terms
 
 EXACT = 1e-6  # the solver's tolerance at the end, in standard errors
@@ -36,9 +40,7 @@ class Lasso(Search):
         return np.ones(len(slots))
 
     def _residuals(self) -> RowVectors:
-        """Per row and term, the prediction less the observation."""
-        likelihood = self.likelihood(self.keys)
-        return RowVectors(likelihood.groups.cells, likelihood.term_probabilities(self.x), self._terms.of_class)
+        return residuals(self.likelihood(self.keys), self.x, variances=False, exact=self._settled)[0]
 
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         # A rough fit leaves gradients that are a little off, and that alone should admit nothing.
@@ -93,15 +95,20 @@ class ShapedLasso(Lasso):
     """For prediction: longer features, and those at less useful lags, pay more.
 
     A feature pays (the sum of its lags' ranks) ** GROWTH times the penalty. The search ends once held-out loss
-    could not tell it from the optimum.
+    could not tell it from the optimum. It does not look ahead: the `seeds` that a search which did has found stay
+    on offer.
     """
 
     exact = False
     GROWTH, RIDGE = 0.7, 0.1
 
-    def __init__(self, problem: Problem, lag_ranks: np.ndarray) -> None:
-        super().__init__(problem, math.inf, self.RIDGE)
+    def __init__(self, problem: Problem, lag_ranks: np.ndarray, seeds: Iterable[Feature]) -> None:
+        super().__init__(replace(problem, lookahead=1), math.inf, self.RIDGE)
+        self._seeds = [feature.conditions for feature in seeds]
         self._slot_ranks = np.append(np.repeat(lag_ranks, self._encoded.n_atoms), 0)
+
+    def screen(self, weights: Weights, n_plus: NPlus) -> list[Feature]:
+        return super().screen(weights, lambda kept: n_plus([*kept, *self._seeds]))
 
     def steepest_slope(self) -> float:
         """A penalty above which no single condition would enter."""

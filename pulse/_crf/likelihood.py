@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from pulse._crf.groups import Groups
 from pulse._crf.target import Terms
@@ -113,4 +113,7 @@ class Likelihood:
             holds.indptr.astype(np.int64), holds.indices.astype(np.int32, copy=False), self._entry_class[chosen],
             weights.astype(np.int32), len(covered), self.groups.size, self.probabilities(x),
         )  # fmt: skip
-        return np.linalg.inv(second_derivatives + np.diag(self.ridge[covered])), covered
+        # A hair more on the diagonal keeps rounding from making a flat direction negative.
+        second_derivatives[np.diag_indices(len(covered))] += self.ridge[covered] + 1e-10 * second_derivatives.diagonal()
+        upper, _ = linalg.lapack.dpotri(linalg.cholesky(second_derivatives, overwrite_a=True), overwrite_c=True)
+        return upper + np.triu(upper, 1).T, covered

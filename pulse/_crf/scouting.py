@@ -1,12 +1,12 @@
 """Estimates what candidates would gain, and looks past the best of them while the fit stands still."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pulse._candidates import Candidates, Offers, RowVectors
+from pulse._candidates import Batch, Candidates, Offers, RowVectors
 from pulse._crf.costs import Costs
 from pulse._crf.likelihood import Key
 from pulse._crf.search import Extend
@@ -15,6 +15,7 @@ from swar._kernels.expansion import likeliest_terms
 
 SHORTLIST = 1_024  # candidates kept from each level
 LEVELS = 3
+MAX_OUTCOMES = 16  # of one kept conjunction, in one round
 MAX_SIGNIFICANT_SCOUTS = 128
 MIN_SCOUTS, MAX_SCOUTS = 8, 256  # beyond the significant ones, in the first level; each further level has half
 SCOUT_WORK = 2e9  # scouts x rows x places: small logs, where a rule's parts are weakest, afford the most scouts
@@ -30,39 +31,44 @@ class Estimate(NamedTuple):
 class Echoes:
     """Tells the candidates that mostly repeat a better one. They wait for the next round, which most do not reach."""
 
-    def __init__(self, places: np.ndarray) -> None:
-        self._places = places
-        self._terms: dict[int, set[int]] = {}  # by slot
+    def __init__(self, places: np.ndarray, candidates: Candidates) -> None:
+        self._places, self._candidates = places, candidates
+        self._raised: set[int] = set()  # slots
         self._directions: set[tuple[int, int, bool]] = set()  # place, term, whether it rises
+        self._slots: dict[tuple[int, int], list[int]] = {}  # by atom and term
 
     def add(self, estimate: Estimate) -> None:
         slots, term = estimate.key
+        self._raised.update(slots if estimate.raises else ())
         for slot in slots:
-            self._terms.setdefault(slot, set()).add(term)
             self._directions.add((self._places.item(slot), term, estimate.raises))
+            self._slots.setdefault((slot % self._candidates.n_atoms, term), []).append(slot)
 
     def include(self, estimate: Estimate) -> bool:
-        """It shares a condition and has the same outcome or lowers another; or it shares a place and runs counter."""
         slots, term = estimate.key
-        return any(
-            (slot in self._terms and (not estimate.raises or term in self._terms[slot]))
-            or (self._places.item(slot), term, not estimate.raises) in self._directions
-            for slot in slots
-        )
+        for slot in slots:
+            if not estimate.raises and slot in self._raised:  # where one outcome rises, the others fall
+                return True
+            if (self._places.item(slot), term, not estimate.raises) in self._directions:  # as does one value's rest
+                return True
+            alike = self._slots.get((slot % self._candidates.n_atoms, term), ())
+            if alike and self._candidates.persists(slot, min(alike, key=lambda other: abs(other - slot))):
+                return True
+        return False
 
 
 class Scouting:
     """The best candidates become parents in turn, significant or not.
 
     That finds a conjunction whose parts are too weak to be kept, and spares fitting the parts of any other.
-    `variances` is each term's variance, summed over all rows.
     """
 
     def __init__(
-        self, candidates: Candidates, costs: Costs, kept: Sequence[Key], residuals: RowVectors, variances: np.ndarray
+        self, candidates: Candidates, costs: Costs, kept: Sequence[Key], residuals: RowVectors, sizes: np.ndarray
     ) -> None:
-        self._candidates, self._costs, self._residuals, self._variances = candidates, costs, residuals, variances
-        self._kept_terms: dict[Slots, list[int]] = {(): list(range(len(variances)))}
+        self._candidates, self._costs, self._residuals = candidates, costs, residuals
+        self._variances = (sizes[:, None] * np.hsplit(residuals.expected, 2)[1]).sum(axis=0)
+        self._kept_terms: dict[Slots, list[int]] = {(): list(range(len(self._variances)))}
         for slots, term in kept:
             self._kept_terms.setdefault(slots, []).append(term)
         prints = candidates.fingerprints(list(self._kept_terms))
@@ -92,6 +98,7 @@ class Scouting:
             if scout_gains is None:
                 lone = batch.per_candidate([not parent for parent in batch.parents])
                 self._lone_gains[batch.slots[lone]], self._lone_terms[batch.slots[lone]] = gains[lone], terms[lone]
+                found += self._further_outcomes(batch, table, fitted)
             else:  # a conjunction that gains no more than its two parts only imitates their sum
                 explained = batch.per_candidate([scout_gains[parent] for parent in batch.parents])
                 explained += self._lone_gains[batch.slots] * (self._lone_terms[batch.slots] == terms)
@@ -104,9 +111,19 @@ class Scouting:
             found += map(Estimate, keys, gains[rows].tolist(), costs[rows].tolist(), (signed_gains[rows] > 0).tolist())
         return _ranked([estimate for estimate in found if estimate.key[0]])
 
+    def _further_outcomes(self, batch: Batch, table: np.ndarray, fitted: np.ndarray) -> Iterator[Estimate]:
+        """Of many classes, one conjunction often moves several, and a round for each would be slow."""
+        own, numbers = table[batch.starts[:-1]], np.arange(len(batch.parents) + 1)
+        costs = np.array([self._costs(parent) for parent in batch.parents])
+        for _ in range(min(len(self._variances) // 4, MAX_OUTCOMES)):
+            terms, gains = likeliest_terms(own, numbers, fitted, self._variances)
+            for row in np.flatnonzero(np.abs(gains) > costs):
+                yield Estimate((batch.parents[row], int(terms[row])), abs(gains[row]), costs[row], gains[row] > 0)
+            own[numbers[:-1], terms] = 0
+
     def _scouts(self, estimates: list[Estimate], n_scouts: int) -> dict[Slots, float]:
         """The next level's parents, each with its gain: the significant candidates, and `n_scouts` more."""
-        ranked, echoes = [], Echoes(self._costs.places)
+        ranked, echoes = [], Echoes(self._costs.places, self._candidates)
         for estimate in estimates:
             if len(estimate.key[0]) > 1 or not echoes.include(estimate):
                 ranked.append(estimate)

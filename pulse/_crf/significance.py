@@ -5,10 +5,11 @@ from collections import Counter
 
 import numpy as np
 
-from pulse._candidates import Offers, RowVectors
+from pulse._candidates import Offers
 from pulse._crf.costs import Costs
 from pulse._crf.elimination import Elimination
 from pulse._crf.likelihood import Key
+from pulse._crf.residuals import residuals
 from pulse._crf.scouting import Echoes, Estimate, Scouting
 from pulse._crf.search import Extend, Problem, Search
 from pulse._data.encoded import Slots
@@ -17,8 +18,6 @@ RIDGE = 0.1  # keeps weights finite under perfect prediction
 WORTH_A_FIT = 0.6  # estimated gains can be this far below the true ones
 MIN_ADMITTED = 64
 MAX_TRIES = 3
-SMALL_GROUP = 1 / 100  # of the rows
-POOLS_PER_LOGIT = 4
 
 
 class Significance(Search):
@@ -37,12 +36,13 @@ class Significance(Search):
 
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         if tuple(offers) not in self._estimates:
-            scouting = Scouting(self._candidates, self._costs, self.keys, *self._residuals_and_variances())
+            vectors, sizes = residuals(self.likelihood(self.keys), self.x, variances=True, exact=False)
+            scouting = Scouting(self._candidates, self._costs, self.keys, vectors, sizes)
             self._estimates[tuple(offers)] = scouting.estimates(offers, extend)
         bar = 1 if self._stalled else WORTH_A_FIT
         promising = {each.key: each for each in self._estimates[tuple(offers)] if each.gain > bar * each.cost}
         keys = self._distinct(list(promising))
-        admitted, echoes = [], Echoes(self._costs.places)
+        admitted, echoes = [], Echoes(self._costs.places, self._candidates)
         for key, identity in zip(keys, self._identities(keys), strict=True):
             estimate = promising[key]
             exhausted = self._tries[identity] >= MAX_TRIES or estimate.gain <= 1.25 * self._failed_at.get(identity, 0)
@@ -55,29 +55,6 @@ class Significance(Search):
             if len(admitted) >= max(MIN_ADMITTED, len(self.keys)):
                 break
         return list(dict.fromkeys(admitted + self._rewordings()))
-
-    def _residuals_and_variances(self) -> tuple[RowVectors, np.ndarray]:
-        """Per row and term, the prediction less the observation and then its variance; and the variances' sums."""
-        likelihood = self.likelihood(self.keys)
-        p, size, cells = likelihood.term_probabilities(self.x), likelihood.groups.size, likelihood.groups.cells
-        expected = np.hstack([p, p * (1 - p)])
-        if len(self._terms) == 1:
-            # Estimates only choose what to fit, so small groups of like odds can be pooled, and counted in bulk.
-            logits = np.log(p[:, 0]) - np.log1p(-np.minimum(p[:, 0], 1 - 1e-16))
-            levels = np.where(
-                size < SMALL_GROUP * self.n_rows, np.round(logits * POOLS_PER_LOGIT), 1e4 + np.arange(len(p))
-            )
-            pool = np.unique(levels, return_inverse=True)[1].astype(np.int32)
-            expected = np.column_stack([np.bincount(pool, size * column) for column in expected.T])
-            size = np.bincount(pool, size)
-            expected /= size[:, None]
-            pool_and_class = np.divmod(np.arange(2 * len(size), dtype=np.int32), 2)
-            cells = [
-                (np.append(2 * pool[group] + label, np.int32(-1))[cell], *pool_and_class)
-                for cell, group, label in cells
-            ]
-        variances = (size[:, None] * expected[:, len(self._terms) :]).sum(axis=0)
-        return RowVectors(cells, expected, self._terms.of_class), variances
 
     def _rewordings(self) -> list[Key]:
         """Neighbours of kept features that gain nothing beside them, but may do the same job for less."""

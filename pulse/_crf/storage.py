@@ -8,6 +8,7 @@ from pulse._crf.fitted import Fitted, Rule
 from pulse._crf.target import Target
 from pulse._data.alphabet import Alphabet
 from pulse._data.encoded import STARTS
+from pulse._data.history import Spelling
 from pulse._features import Condition, Conjunction
 from pulse._io.archive import Archive, load_archive, save_archive
 from pulse._io.atomic import PathLike
@@ -36,6 +37,8 @@ def save_fitted(path: PathLike, fitted: Fitted, settings: dict[str, Any]) -> Non
             "event": fitted.target.event,
             "focus": fitted.target.focus,
         },
+        "time_format": fitted.spelling.time_format,
+        "missing": [str(word) for word in fitted.spelling.missing],
         "rules": [[stored(rule.conditions), stored(rule.outcome)] for rule in fitted.rules],
         **{field: label_to_json(getattr(fitted, field)) for field in ("episode", "time", "step")},
     }
@@ -60,7 +63,10 @@ def load_fitted(path: PathLike) -> tuple[Fitted, dict[str, Any]]:
     spec = content["target"]
     target = Target(dict(channels[c] for c in spec["channels"]), spec["event"], arrays["classes"], spec["focus"])
     episode, time, step = (label_from_json(content[field]) for field in ("episode", "time", "step"))
-    fitted = Fitted(dict(channels), target, rules, arrays["intercepts"], arrays["class_counts"], episode, time, step)
+    spelling = Spelling(content["time_format"], tuple(content["missing"]))
+    fitted = Fitted(
+        dict(channels), target, rules, arrays["intercepts"], arrays["class_counts"], episode, time, step, spelling
+    )
     return fitted, content["settings"]
 
 

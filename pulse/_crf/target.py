@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from pulse._data.alphabet import MISSING, UNSEEN, Alphabet, why_left_out
+from pulse._data.alphabet import MISSING, UNSEEN, Alphabet, require_usable
 from pulse._data.history import History
 from pulse._features import Condition, Conjunction
 from pulse._io.names import as_names, listed
@@ -33,15 +33,14 @@ class Target:
     ) -> Self:
         channels, wanted = target_channels(named, history._channel)
         for name in channels:
-            if name not in alphabets:
-                raise ValueError(f"Column {name!r} cannot be the target: {why_left_out(history._columns[name])}")
+            require_usable(history._columns[name], "the target")
         event = None if wanted is None else _find_event(channels[0], wanted, alphabets[channels[0]])
         target = cls({name: alphabets[name] for name in channels}, event, np.empty((0, len(channels)), np.int32))
         values = target._values(history)
         present = (values >= 0).all(axis=1) & (True if among is None else among)
         if not present.any():
             raise ValueError(f"No row has a value for the target {listed(channels)}.")
-        target.classes, counts = _distinct_rows(values[present])
+        target.classes, counts = _distinct_rows(values[present] if event is None else np.array([[0], [1]]))
         if len(counts) > MAX_CLASSES:
             raise ValueError(
                 f"The target has {len(counts):,} classes; the limit is {MAX_CLASSES:,}. Predict one value, as in "
@@ -81,7 +80,10 @@ class Target:
         if steps is None:
             return values if self.event is None else np.where(values == MISSING, MISSING, values == self.event)
         if self.event is not None:
-            return np.minimum(np.bincount(steps[values == self.event], minlength=len(history)), 1)
+            occurs = np.minimum(np.bincount(steps[values == self.event], minlength=len(history)), 1)
+            if history.n_episodes > 1:  # a first step has an event by construction, which would pass for a rule
+                occurs[history._timeline.episode_starts] = MISSING
+            return occurs
         per_step, present = np.full(len(history), MISSING, np.int32), values != MISSING
         per_step[steps[present]] = values[present]
         if (per_step[steps[present]] != values[present]).any():

@@ -18,6 +18,7 @@ N_FOLDS = 5
 ENOUGH_HELD_OUT = 6_000  # rows; further folds are not fitted
 DECAY = 0.65  # from one penalty to the next
 SMALLEST_PENALTY = 0.02  # in nats; below it the ridge decides
+HOPELESS = 6  # a path that trails the significant rules with this many times their features only adds noise
 CLEARLY_WORSE = 3.0  # nats above the best held-out loss, at which the path ends
 
 
@@ -45,15 +46,17 @@ def cross_validated(
         say(f"l1 = {setting}: {len(searches[0].keys):,} features, held-out loss {mean:.4f}")
         return loss
 
-    significant_loss = held_out_loss([Significance(rows) for rows in training], "significant")
+    pilots = [Significance(rows) for rows in training]
+    significant_loss = held_out_loss(pilots, "significant")
     ranks = _lag_ranks(significance)
-    final, *lassos = (ShapedLasso(rows, ranks) for rows in [problem, *training])
+    final, *lassos = (ShapedLasso(pilot.problem, ranks, pilot.weights()) for pilot in [significance, *pilots])
     penalty, losses = max(final.steepest_slope(), SMALLEST_PENALTY), dict[float, float]()
     while penalty >= SMALLEST_PENALTY and not any(lasso.is_full for lasso in lassos):
         for lasso in lassos:
             lasso.penalty = penalty
         losses[penalty] = held_out_loss(lassos, f"{penalty / problem.n_rows:.2g}")
-        if losses[penalty] > min(losses.values()) + CLEARLY_WORSE:
+        outclassed = losses[penalty] > significant_loss and len(lassos[0].keys) > HOPELESS * (len(pilots[0].keys) + 5)
+        if outclassed or losses[penalty] > min(losses.values()) + CLEARLY_WORSE:
             break
         penalty *= DECAY
     best = min(losses, key=losses.__getitem__)

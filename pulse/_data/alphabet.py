@@ -63,6 +63,9 @@ class Alphabet:
                     f"{symbols.labels[0]!r}. Convert it, or read it as text with text=."
                 )
         positions = {label: position for position, label in enumerate(self.labels)}
+        for position, label in enumerate(self.labels):
+            if isinstance(label, float) and abs(label) < 1e38:  # a float32 that was widened on the way still matches
+                positions.setdefault(float(np.float32(label)), position)
         return symbols, np.array([MISSING, *(positions.get(label, UNSEEN) for label in symbols.labels)], np.int32)
 
 
@@ -72,11 +75,16 @@ def learn_alphabets(history: History, bins: int) -> dict[Hashable, Alphabet]:
         if column.kind in ("symbol", "numeric"):
             alphabets[name] = Alphabet.learn(column, bins)
         else:
-            warnings.warn(f"Column {name!r} is left out: {why_left_out(column)}", stacklevel=2)
+            warnings.warn(f"Column {name!r} is left out: {_why_left_out(column)}", stacklevel=2)
     return alphabets
 
 
-def why_left_out(column: Column) -> str:
+def require_usable(column: Column, role: str) -> None:
+    if column.kind not in ("symbol", "numeric"):
+        raise ValueError(f"Column {column.name!r} cannot be {role}: {_why_left_out(column)}")
+
+
+def _why_left_out(column: Column) -> str:
     if column.kind == "time":
         return "it holds times. To order the rows by it, use --time (time=)."
     return "most of its values occur once, as ids do. To use it, give its kind with --numeric or --symbol (kinds=)."

@@ -35,6 +35,12 @@ class Column:
         if values.dtype.kind == "c":
             raise ValueError(f"Column {name!r} holds complex numbers. Give their parts as columns.")
         self.name = name
+        if values.dtype == object and pd.api.types.infer_dtype(values) in (
+            "floating",
+            "mixed-integer-float",
+            "decimal",
+        ):
+            values = pd.Series(values.to_numpy(float, na_value=np.nan))
         self._values = values.dt.total_seconds() if values.dtype.kind == "m" else values.infer_objects()
         self.kind: Kind = "symbol" if kind == "symbol" else "numeric" if kind else self._inferred_kind()
         if kind == "numeric":

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,13 @@ from pulse._data.timeline import StepLike, arrange, parse_step
 from pulse._io.atomic import PathLike
 from pulse._io.names import as_names, match_column
 from pulse._io.tables import Table
+
+
+class Spelling(NamedTuple):
+    """How a log writes its values. A model keeps it, to read later logs of the same source alike."""
+
+    time_format: str | None = None
+    missing: tuple[str, ...] = ()
 
 
 class History:
@@ -44,7 +51,7 @@ class History:
         self.episode = None if episode is None else match_column(episode, series)
         self.time = None if time is None else match_column(time, series)
         self.step = None if step is None else parse_step(step)
-        self.n_events = n_rows
+        self.n_events, self._spelling = n_rows, Spelling(time_format)
         episodes, times = (None if name is None else series[name] for name in (self.episode, self.time))
         self._timeline = arrange(n_rows, episodes, times, self.step, time_format)
         channels = {name: values for name, values in series.items() if name not in (self.episode, self.time)}
@@ -97,7 +104,9 @@ class History:
             frame = frame[np.logical_or.accumulate(filled) & np.logical_or.accumulate(filled[::-1])[::-1]]
             if n_empty := len(frame) - filled.sum():
                 warnings.warn(f"{path} has {n_empty:,} rows of empty cells. Each counts as a step.", stacklevel=2)
-        return cls(frame, episode, time, step=step, kinds=kinds, time_format=time_format)
+        history = cls(frame, episode, time, step=step, kinds=kinds, time_format=time_format)
+        history._spelling = Spelling(time_format, as_names(missing))
+        return history
 
     def __len__(self) -> int:
         return self._timeline.n_steps

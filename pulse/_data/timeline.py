@@ -118,10 +118,12 @@ def _on_clock(
             "a duration, such as '5min'" if moments.dtype.kind in "mM" else "a number in the same unit, such as 300"
         )
         raise ValueError(f"For the times in column {times.name!r}, the step must be {wanted}.")
-    origin = np.zeros(1, moments.dtype)
+    origin = np.zeros(1, float if moments.dtype.kind == "f" else moments.dtype)
     size = step.to_timedelta64() if isinstance(step, pd.Timedelta) else int(step) if step.is_integer() else step
     if moments.dtype.kind == "f" or isinstance(size, float):
-        ticks = np.floor(moments / size + 1e-9)  # 0.3 / 0.1 falls just short of 3
+        # 0.3 / 0.1 falls just short of 3, so times get the benefit of their own rounding, and of the division's.
+        wide = moments.astype(float)
+        ticks = np.floor((wide + np.spacing(np.abs(moments)) / 2 + 2 * np.spacing(np.abs(wide))) / size)
     else:
         ticks = (moments - origin if moments.dtype.kind in "mM" else moments.astype(np.int64)) // size
     last_rows = np.cumsum(lengths) - 1

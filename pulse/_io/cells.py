@@ -1,5 +1,6 @@
 """Typing a column of text. Where that would take a guess, the error names the value and the remedy."""
 
+import re
 import warnings
 from collections.abc import Sequence
 
@@ -8,16 +9,16 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 
-def typed_column(column: pd.Series, verbatim: bool, decimal: str, missing: Sequence[str]) -> pd.Series:
-    """Trim text, blank the `missing` words, and make numbers or booleans of a column that holds only those."""
+def typed_column(column: pd.Series, untyped: bool, decimal: str, missing: Sequence[str]) -> pd.Series:
+    """Trim text, blank the `missing` words, and make numbers or booleans of an `untyped` column of those."""
     if not pd.api.types.is_string_dtype(column.dropna()):
         if missing and column.dtype.kind in "if":
             column = column.mask(column.isin(pd.to_numeric(pd.Series(missing), errors="coerce").dropna()))
         return column
     codes, distinct = pd.factorize(column)
     words = pd.Series(distinct, dtype=object).str.strip()
-    words = words.mask((words == "") if verbatim else words.isin(["", *missing]))
-    if not verbatim and words.notna().any():
+    words = words.mask(words.isin(["", *missing]))
+    if untyped and words.notna().any():
         words = _typed_words(words, np.bincount(codes[codes >= 0]), str(column.name), decimal)
     return pd.Series(words.array.take(codes, allow_fill=True), index=column.index, name=column.name)
 
@@ -56,7 +57,10 @@ def parse_times(column: pd.Series, time_format: str | None) -> pd.Series:
     """Dates in one spelling, which the first of them shows. Times with an offset are compared in UTC."""
     words = column.astype(str).str.strip()
     spellings = [time_format] if time_format else _spellings(words.iloc[0])
-    readings = [pd.to_datetime(words, format=spelling, errors="coerce", utc=True) for spelling in spellings]
+    try:
+        readings = [pd.to_datetime(words, format=spelling, errors="coerce", utc=True) for spelling in spellings]
+    except re.error as error:
+        raise ValueError(f"The time format {time_format!r} names a field twice. Months are %m, minutes %M.") from error
     best = min(readings, key=lambda times: times.isna().sum())
     unread = best.isna() | words.isin(["now", "today"])  # pandas would put the present in their place
     advice = "give the spelling with --time-format (time_format=), such as '%d/%m/%Y %H:%M'"

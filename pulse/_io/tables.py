@@ -97,9 +97,10 @@ class Table:
         }
         if long_ids:
             frame = self._read_csv(selection, verbatim | long_ids).set_axis(names, axis=1)
-        return pd.DataFrame(
-            {name: typed_column(frame[name], name in verbatim, self._decimal, self._missing) for name in names}
-        )
+        # Parquet and JSON say what is text. Only in a JSON column of mixed types may a word be astray.
+        untyped = {name.strip() for name, kind in self._types.items() if self.is_text or kind == "JSON"} - verbatim
+        missing = {name: () if name in verbatim else self._missing for name in names}
+        return pd.DataFrame({n: typed_column(frame[n], n in untyped, self._decimal, missing[n]) for n in names})
 
     def _read_csv(self, selection: str, verbatim: set[str]) -> pd.DataFrame:
         # Types come from the whole file: judged by a sample, a late 1.5 would be rounded to a whole number.
@@ -127,7 +128,7 @@ class Table:
             return self._connection.execute(query, [source, *options.values()]).df()
         except duckdb.Error as error:
             cause = " ".join(str(error).split("Possible")[0].split("The search space")[0].split("LINE 1")[0].split())
-            advice = _ENCODING_ADVICE if "encod" in cause else "Check that its lines have equal columns and endings."
+            advice = _ENCODING_ADVICE if "encod" in cause else "Check for mixed line endings and unclosed quotes."
             raise ValueError(f"Cannot read {self._path}: {cause} {advice if self.is_text else ''}") from error
 
 
@@ -136,7 +137,13 @@ def _reader_for(path: Path, encoding: str, decimal: str, skip: int | None) -> tu
     if suffix in (".parquet", ".pq"):
         return "read_parquet", {}
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return "read_json", {"sample_size": -1}
+        # Left alone, DuckDB would guess the order of day and month, and fold many or varied keys into one column.
+        no_dates = {"dateformat": "never %Y", "timestampformat": "never %Y"}
+        return "read_json", {
+            "sample_size": -1,
+            "map_inference_threshold": -1,
+            "field_appearance_threshold": 0,
+        } | no_dates
     if suffix in (".xlsx", ".xls", ".ods"):
         raise ValueError(f"{path} is a workbook. Save the sheet as CSV.")
     options = {

@@ -1,5 +1,6 @@
 """What both command lines share: consoles, the options of the file reader, and one-line errors."""
 
+import io
 import sys
 import warnings
 from typing import Annotated, Any
@@ -26,6 +27,8 @@ def run(app: typer.Typer) -> None:
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         notices.print(f"Warning: {message}", style="yellow")
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe's default encoding may lack users' labels
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:

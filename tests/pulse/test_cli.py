@@ -1,5 +1,7 @@
 import io
 import json
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -122,3 +124,33 @@ def test_the_plot_marks_each_conditions_channel_and_lag():
     names, strengths = lag_strengths(model)
     assert {(names[row], lag) for row, lag in np.argwhere(strengths)} == {("a", 3), ("b", 1)}
     assert [label.get_text() for label in lag_plot(model).axes[0].get_yticklabels()] == names
+
+
+def test_output_is_utf_8_whatever_the_locale(run):
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "→" in subprocess.check_output([sys.executable, "-m", "pulse", *DISCOVER], env=environment).decode()
+
+
+def test_predict_reads_as_discover_did(run):
+    frame = alarm_log().assign(t=pd.date_range("2024-01-01", periods=4_000).strftime("%d/%m/%Y"), case=1)
+    frame = frame.assign(a=frame["a"].replace(0, -999))
+    frame.to_csv("log.csv", index=False)
+    reading = ["--episode", "case", "--time", "t", "--time-format", "%d/%m/%Y", "--missing", "-999", "--numeric", "a"]
+    run(*DISCOVER, *reading, "--save", "model", "--no-holdout")
+    frame[:10].assign(a=-999, b="on").rename(columns=str.upper).to_csv("few.csv", index=False)
+    chances = pd.read_csv(io.StringIO(run("predict", "model", "few.csv")[1]))
+    assert (chances["T"][1], chances["P(y=1)"].nunique()) == ("2024-01-02", 1)
+    assert pulse.load("model")._fitted.spelling.missing == ("-999",)
+
+
+@pytest.mark.filterwarnings("default")
+def test_predict_warns_when_a_column_is_mostly_new(run):
+    run(*DISCOVER, "--save", "model", "--no-holdout")
+    alarm_log(20).assign(b="ON").to_csv("new.csv", index=False)
+    assert "Warning: Most values of column 'b', such as 'ON', are new" in run("predict", "model", "new.csv")[2]
+
+
+def test_a_log_that_cannot_be_split_gets_no_held_out_loss(run):
+    alarm_log(500).assign(y=lambda f: f.index > 450).to_csv("log.csv", index=False)
+    status, out, err = run(*DISCOVER, "--json")
+    assert (status, json.loads(out)["held_out"], "No held-out loss" in err) == (0, None, True)

@@ -30,7 +30,7 @@ def test_events_share_steps_and_quiet_steps_exist():
     ]
     model = pulse.CRF("event=fail", 3).fit(history)
     assert model.classes_.tolist() == [False, True]
-    np.testing.assert_allclose(model.predict_proba(history), [[2 / 3, 1 / 3]] * 6, atol=1e-3)
+    np.testing.assert_allclose(model.predict_proba(history), [[0.5, 0.5]] * 6, atol=1e-3)  # first steps are context
 
 
 def test_lags_read_as_time(tmp_path):
@@ -88,3 +88,19 @@ def test_a_model_refuses_another_clock():
     model = pulse.CRF("event=fail", 3).fit(pulse.History(EVENTS, "machine", "time", step="5min"))
     with pytest.raises(ValueError, match="fitted with step"):
         model.predict_proba(pulse.History(EVENTS, "machine", "time"))
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "dtype"), [(1.7e9, 0.1, float), (50_000, 0.001, float), (0, 0.1, np.float32)]
+)
+def test_rounded_float_times_keep_their_own_steps(start, step, dtype):
+    times = (start + np.arange(1_000) * step).round(3).astype(dtype)
+    history = pulse.History({"t": times, "e": np.ones(1_000)}, time="t", step=step)
+    assert pulse.Basis(history, 0, given="e").evaluate([[("e", 0, 1.0)]]).toarray().tolist() == [[1]] * 1_000
+
+
+def test_that_an_episode_starts_with_an_event_is_no_rule():
+    rng = np.random.default_rng(0)
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(86_400, size=5_000), unit="s")
+    events = {"machine": rng.integers(500, size=5_000), "time": times, "event": rng.choice(list("abcde"), 5_000)}
+    assert pulse.CRF("event=a", 12).fit(pulse.History(events, "machine", "time", step="5min")).features_ == []

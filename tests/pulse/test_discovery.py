@@ -1,11 +1,12 @@
 """Algorithm 1 with a user's own expansion and objective."""
 
-import numpy as np
+import runpy
+from pathlib import Path
+
 import pytest
-from sklearn.linear_model import Lasso
 
 import pulse
-from tests.pulse.logs import ALARM_RULE, alarm_log, found, holds
+from tests.pulse.logs import alarm_log, found
 
 
 class SinglesOfA:
@@ -13,34 +14,9 @@ class SinglesOfA:
         yield (), [condition for condition in basis if condition.channel == "a"]
 
 
-class SquaredError:
-    def __init__(self, values):
-        self.values = values
-
-    def prepare(self, history):
-        self.basis = pulse.Basis(history, horizon=3)
-        return self.basis
-
-    def screen(self, weights, n_plus):
-        extensions = n_plus([feature.conditions for feature in weights])
-        return [
-            pulse.Feature(tuple(sorted({*parent, new}, key=str))) for parent, offered in extensions for new in offered
-        ]
-
-    def optimize(self, weights):
-        inputs = self.basis.evaluate(feature.conditions for feature in weights)
-        fit = Lasso(alpha=0.01, tol=1e-12).fit(inputs, self.values)
-        value = np.mean((fit.predict(inputs) - self.values) ** 2) / 2 + 0.01 * np.abs(fit.coef_).sum()
-        return dict(zip(weights, fit.coef_.round(9), strict=True)), value
-
-
-def test_a_users_objective_finds_the_rule():
-    frame = alarm_log()
-    weights, rounds = pulse.discover(
-        pulse.History(frame), pulse.AllLags(), SquaredError(2.0 * holds(frame, ALARM_RULE))
-    )
-    assert [frozenset(feature.conditions) for feature in weights] == [ALARM_RULE]
-    assert rounds[-1].objective < rounds[0].objective
+def test_the_examples_own_objective_finds_its_rule():
+    weights = runpy.run_path(Path(__file__).parents[2] / "examples" / "pulse_own_parts.py")["weights"]
+    assert weights == {pulse.Feature((("pump", 1, "on"), ("valve", 4, "open"))): pytest.approx(2.7, abs=0.1)}
 
 
 @pytest.mark.parametrize("l1", ["significant", 0.005])

@@ -161,3 +161,19 @@ def test_broken_files_are_refused(write, text, name, message):
 def test_written_text_is_no_formula(tmp_path):
     write_csv(pd.DataFrame({"=name": ["=1+1", "@x", "plain"], "n": [-1, 2, 3]}), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().splitlines() == ["'=name,n", "'=1+1,-1", "'@x,2", "plain,3"]
+
+
+def test_json_dates_are_not_guessed(write):
+    path = write('{"t": "01-02-24", "e": 1}\n{"t": "02-01-24", "e": 2}\n', "log.jsonl")
+    with pytest.raises(ValueError, match="'01-02-24'.*--time-format"):
+        pulse.History.read(path, time="t")
+    with pytest.raises(ValueError, match="names a field twice"):
+        pulse.History.read(path, time="t", time_format="%m-%m-%y")
+    times = pulse.History.read(path, time="t", time_format="%m-%d-%y").index["t"]
+    assert times.astype(str).tolist() == ["2024-01-02", "2024-02-01"]
+
+
+def test_json_keys_may_vary_and_its_strings_stay_text(write):
+    lines = [f'{{"version": "{version}", "k{n}": 1}}\n' for n, version in enumerate(["1.1", "1.10"] * 125)]
+    frame = read_table(write("".join(lines), "log.jsonl"))
+    assert (frame.shape, frame["version"][:2].tolist()) == ((250, 251), ["1.1", "1.10"])

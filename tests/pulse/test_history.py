@@ -1,4 +1,5 @@
 import datetime
+import decimal
 
 import numpy as np
 import pandas as pd
@@ -166,3 +167,8 @@ def test_ids_and_free_text_are_named_and_left_out():
 def test_bad_columns_are_refused_by_name(columns, options, message):
     with pytest.raises(ValueError, match=message):
         pulse.History(columns, **options)
+
+
+@pytest.mark.parametrize("values", [[decimal.Decimal(n) / 7 for n in range(99)], [pd.NA, *np.arange(98) / 7]])
+def test_amounts_held_as_objects_are_numeric(values):
+    assert pulse.History({"x": np.array(values, object)}).kinds == {"x": "numeric"}

@@ -153,3 +153,15 @@ def test_the_search_stops_at_max_features():
 def test_importing_pulse_loads_no_heavy_library():
     script = "import sys, pulse; print(*sorted({'torch', 'matplotlib', 'numba', 'sklearn'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_prediction_needs_the_episodes_that_the_fit_had():
+    frame = alarm_log(100).assign(case=lambda f: f.index // 10)
+    with pytest.raises(ValueError, match="fitted with episode='case'"):
+        pulse.CRF("y", 3).fit(pulse.History(frame, "case")).predict_proba(pulse.History(frame))
+
+
+def test_float32_symbols_match_after_widening():
+    frame = alarm_log().assign(a=lambda f: (f["a"] / 10).astype(np.float32))
+    model = pulse.CRF("y", 3).fit(pulse.History(frame))
+    assert model.transform(pulse.History(frame.astype({"a": float}))).sum() == model.features_[0].support

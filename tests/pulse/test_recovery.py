@@ -121,3 +121,19 @@ def test_cv_predicts_many_weak_effects_better_than_significance():
 def test_cv_keeps_clean_rules_where_they_predict_best():
     model = fit(alarm_log(), 3, l1="cv")
     assert (model.l1_, found(model)) == ("significant", {ALARM_RULE})
+
+
+def test_effects_that_add_up_are_not_mistaken_for_a_conjunction():
+    log = planted_log(40_000, channels=6, symbols=2, horizon=4, rules=9, seed=1)
+    places = [
+        {frozenset(condition[:2] for condition in rule) for rule in rules}
+        for rules in (log.rules, found(fit(log.columns(), 4)))
+    ]
+    assert places[0] == places[1]
+
+
+def test_cv_keeps_what_lookahead_found():
+    rng = np.random.default_rng(0)
+    columns = {f"c{n}": rng.integers(2, size=2_000) for n in range(4)}
+    columns["y"] = chance_target(rng, shifted(columns["c0"], 2) != shifted(columns["c1"], 3))
+    assert fit(columns, 4, l1="cv", lookahead=2).log_loss(pulse.History(columns)) < 0.36
