@@ -15,7 +15,7 @@ class InvaseRecipe:
 
     Attributes:
         penalty: λ at the end of training; one column costs λ / columns. None follows the paper: 0.3 for 11 columns
-            and 2 for 100, interpolated between them and in proportion beyond. With both curricula off it is a third
+            and 2 for 100, interpolated between them and in proportion beyond. If λ does not rise it is a third
             of that, since the full penalty from the first step leaves nothing selected.
         steps: None follows the paper: 5,000 up to 11 columns, rising to 10,000 from 100 on.
         penalty_curriculum: Whether λ rises from 0.
@@ -45,7 +45,7 @@ class InvaseRecipe:
 
     def _curriculum_for(self, n_columns: int) -> Curriculum:
         published = float(np.interp(n_columns, [0, 11, 100], [0, 0.3, 2.0])) * max(1, n_columns / 100)
-        if not (self.penalty_curriculum or self.proportion_curriculum):
+        if not self.penalty_curriculum:
             published /= 3
         last = published if self.penalty is None else self.penalty
         return Curriculum(

@@ -25,7 +25,7 @@ def switched():
         (NAMED_RECIPES["ic-invase"], 100, 10_000, (0, 2), (0.5, 0)),
         (NAMED_RECIPES["ic-invase"], 200, 10_000, (0, 4), (0.5, 0)),
         (NAMED_RECIPES["invase"], 11, 5_000, (0.1, 0.1), (0, 0)),
-        (swar.InvaseRecipe(penalty_curriculum=False), 100, 10_000, (2, 2), (0.5, 0)),
+        (swar.InvaseRecipe(penalty_curriculum=False), 100, 10_000, (2 / 3, 2 / 3), (0.5, 0)),
         (swar.InvaseRecipe(proportion_curriculum=False), 100, 10_000, (0, 2), (0, 0)),
         (swar.InvaseRecipe(penalty=0.2, steps=7), 11, 7, (0, 0.2), (0.5, 0)),
     ],
