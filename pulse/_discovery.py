@@ -65,7 +65,10 @@ def discover(
         rounds.append(Round(len(candidates), len(kept), value))
         if on_round:
             on_round(rounds[-1])
-        unchanged = kept.keys() == weights.keys() and math.isclose(value, last_value, rel_tol=1e-10, abs_tol=1e-15)
-        if unchanged and candidates.keys() <= last_tried:
+        if _same(kept, weights) and math.isclose(value, last_value, abs_tol=1e-15) and candidates.keys() <= last_tried:
             return Discovery(kept, rounds)
         weights, last_tried, last_value = kept, set(candidates), value
+
+
+def _same(weights: Weights, others: Weights) -> bool:
+    return weights.keys() == others.keys() and all(math.isclose(w, others[f], rel_tol=1e-7) for f, w in weights.items())

@@ -33,6 +33,7 @@ class Lasso(Search):
         self.penalty = penalty
         self._settled = False  # whether fits are made to the final tolerance
         self._solved: tuple[list[Key], float] | None = None  # the features and penalty of a fit that needs no more work
+        self._last_admitted: set[Key] = set()
         self._value = math.nan
 
     def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:
@@ -43,6 +44,14 @@ class Lasso(Search):
         return residuals(self.likelihood(self.keys), self.x, variances=False, exact=self._settled)[0]
 
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
+        admitted = self._admit(offers)
+        if self.exact and not self._settled and set(admitted) <= self._last_admitted:
+            self._settled = True  # the search may be about to end, which only exact gradients can tell
+            admitted = self._admit(offers)
+        self._last_admitted = set(admitted)
+        return admitted
+
+    def _admit(self, offers: Offers) -> list[Key]:
         # A rough fit leaves gradients that are a little off, and that alone should admit nothing.
         threshold = self.penalty * (1 if self._settled else 1.05) + 2 * EXACT * math.sqrt(self.n_rows)
         parents, ranked = self._violators(offers, threshold)

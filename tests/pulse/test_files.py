@@ -165,7 +165,7 @@ def test_written_text_is_no_formula(tmp_path):
 
 def test_json_dates_are_not_guessed(write):
     path = write('{"t": "01-02-24", "e": 1}\n{"t": "02-01-24", "e": 2}\n', "log.jsonl")
-    with pytest.raises(ValueError, match="'01-02-24'.*--time-format"):
+    with pytest.raises(ValueError, match=r"'01-02-24'.*--time-format"):
         pulse.History.read(path, time="t")
     with pytest.raises(ValueError, match="names a field twice"):
         pulse.History.read(path, time="t", time_format="%m-%m-%y")

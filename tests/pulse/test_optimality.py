@@ -99,3 +99,11 @@ def test_every_simd_path_gives_the_same_bits(simd_path):
     here = bits(pulse.CRF("y", 3, l1=2e-3).fit(history), history)
     simd.use("portable")
     assert here == bits(pulse.CRF("y", 3, l1=2e-3).fit(history), history)
+
+
+def test_a_candidate_barely_above_the_penalty_is_admitted():
+    frame = alarm_log()
+    history = pulse.History(frame)
+    inputs = pulse.Basis(history, 3).evaluate([condition] for condition in pulse.Basis(history, 3))
+    steepest = np.abs(inputs.T @ (frame["y"] - frame["y"].mean())).max() / len(frame)
+    assert [len(pulse.CRF("y", 3, l1=steepest * share).fit(history).features_) for share in (0.999, 1.001)] == [1, 0]
