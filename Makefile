@@ -24,8 +24,14 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.prediction $(if $(DATA),--data $(DATA))
+	$(ONE_THREAD) $(BIN)/python -m bench.swar.speed
+	$(ONE_THREAD) $(BIN)/python -m bench.swar.quality
+	$(ONE_THREAD) $(BIN)/python -m bench.swar.leakage
+	$(ONE_THREAD) $(BIN)/python -m bench.swar.paper_tables
 
-build: .venv/kernels.stamp
+# In two passes, so that make sees that a first install has compiled the kernels.
+build: .venv/install.stamp
+	@$(MAKE) --silent .venv/kernels.stamp
 
 .venv/install.stamp: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -33,7 +39,7 @@ build: .venv/kernels.stamp
 	$(PIP) --no-build-isolation --editable '.[dev]'
 	touch $@ .venv/kernels.stamp
 
-.venv/kernels.stamp: .venv/install.stamp $(KERNELS)
+.venv/kernels.stamp: $(KERNELS)
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 

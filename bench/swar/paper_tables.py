@@ -5,7 +5,6 @@
 Each run is kept in bench/results/swar/, so an interrupted table goes on where it stopped. Delete one to repeat it.
 """
 
-import time
 from collections.abc import Iterator
 
 import swar
@@ -57,11 +56,9 @@ PUBLISHED = {
 def run(name: str, n_features: int, method: str, seed: int) -> dict:
     workload = Workload(*swar.datasets.make_syn(name, 20_000, n_features, random_state=seed), True)
     _, test = workload.split()
-    start = time.process_time()
     selector = fit(workload, seed, METHODS[n_features][method][1])
-    seconds = time.process_time() - start
     scores = [swar.metrics.tpr_fdr(workload.truth[test], selector.select(workload.X[test], i)) for i in ITERATIONS]
-    return {"scores": scores, "seconds": seconds}
+    return {"scores": scores}
 
 
 def rows(n_features: int, seed: int, methods: list[str] | None) -> Iterator[list[str]]:
@@ -70,7 +67,7 @@ def rows(n_features: int, seed: int, methods: list[str] | None) -> Iterator[list
             result = kept("paper", run, name, n_features, method, seed)
             pairs = zip(result["scores"], published.split(), strict=True)
             cells = [f"{tpr:.1f}/{fdr:.1f} ({theirs})" for (tpr, fdr), theirs in pairs]
-            yield [name.title(), METHODS[n_features][method][0], *cells, f"{result['seconds']:.0f} s"]
+            yield [name.title(), METHODS[n_features][method][0], *cells]
 
 
 def main() -> None:
@@ -83,7 +80,7 @@ def main() -> None:
     for n_features in options.features:
         print(f"\n{n_features} features: TPR/FDR here (and in the paper)")
         print_table(
-            ["Set", "Method", *(f"Iteration {i}" for i in ITERATIONS), "Fit"],
+            ["Set", "Method", *(f"Iteration {i}" for i in ITERATIONS)],
             rows(n_features, options.seed, options.methods),
         )
 

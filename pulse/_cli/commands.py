@@ -14,9 +14,9 @@ from pulse._crf.model import CRF, load
 from pulse._crf.target import target_channels
 from pulse._data.history import History
 from pulse._expansion import AllLags, Gradual
-from pulse._io.atomic import check_writable
+from pulse._io.atomic import check_outputs
 from pulse._io.tables import Table, csv_text, write_csv
-from pulse._io.terminal import Decimal, Encoding, Missing, Skip, notices, results
+from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
 
 app = typer.Typer(
     help="Find which earlier events, at which delays, predict an outcome.",
@@ -28,9 +28,6 @@ app = typer.Typer(
 Log = Annotated[Path, typer.Argument(metavar="LOG", help="CSV, TSV, Parquet or JSON Lines.")]
 Plot = Annotated[Path | None, typer.Option(help="Draw which channel matters at which lag: .png, .svg or .pdf.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="By default, one per core.")]
-TimeFormat = Annotated[
-    str | None, typer.Option(help="The times' spelling, as in %d/%m/%Y %H:%M.", rich_help_panel="Reading text files")
-]
 
 
 def _repeatable(text: str, panel: str | None = None) -> Any:
@@ -87,7 +84,7 @@ def discover(
         n_threads=threads,
         verbose=True,
     )
-    _check_outputs([log], save, plot)
+    check_outputs([log], save, plot)
     _check_plot(plot)
     spelling: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "skip": skip, "missing": missing or ()}
     table = Table(log, **spelling)
@@ -123,7 +120,7 @@ def predict(
     missing: Missing = None,
 ) -> None:
     """Write each row's class probabilities. The log needs the model's episode and time, and what its rules use."""
-    _check_outputs([model, log], out)
+    check_outputs([model, log], out)
     crf = load(model)
     crf.n_threads, fitted = threads, crf._fitted
     time_format, missing = time_format or fitted.spelling.time_format, [*fitted.spelling.missing, *(missing or ())]
@@ -176,15 +173,6 @@ def _class_headings(model: CRF) -> list[str]:
     names = list(model._fitted.target.alphabets)
     values = model.classes_.tolist() if len(names) > 1 else [(label,) for label in model.classes_.tolist()]
     return ["P(" + ", ".join(f"{name}={value}" for name, value in zip(names, row, strict=True)) + ")" for row in values]
-
-
-def _check_outputs(inputs: Sequence[Path], *outputs: Path | None) -> None:
-    taken = {path.resolve() for path in inputs}
-    for path in filter(None, outputs):
-        check_writable(path)
-        if path.resolve() in taken:
-            raise ValueError(f"Writing {path} would replace another file of this command. Choose another name.")
-        taken.add(path.resolve())
 
 
 def _check_plot(path: Path | None) -> None:

@@ -2,15 +2,24 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
 
 
+def check_outputs(inputs: Iterable[Path], *outputs: Path | None) -> None:
+    """Refuse a hopeless or harmful destination before the long work."""
+    taken = {path.resolve() for path in inputs}
+    for path in filter(None, outputs):
+        check_writable(path)
+        if path.resolve() in taken:
+            raise ValueError(f"Writing {path} would replace another file of this command. Choose another name.")
+        taken.add(path.resolve())
+
+
 def check_writable(path: PathLike) -> None:
-    """Refuse a hopeless destination, so that commands can do so before the long work."""
     target = Path(path)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {target}: the folder {target.parent} does not exist.")

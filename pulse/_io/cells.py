@@ -53,14 +53,28 @@ def _typed_words(words: pd.Series, counts: np.ndarray, name: str, decimal: str) 
     return words
 
 
+def with_times_read(column: pd.Series, time_format: str | None) -> pd.Series:
+    """Times in place of text, if most of a column's first values are dates."""
+    words = column.dropna()
+    if words.empty or not pd.api.types.is_string_dtype(words):
+        return column
+    first = words.head(20)
+    if time_format and _read_times(first, time_format).notna().mean() > 0.5:
+        return parse_times(words, time_format).reindex(column.index)
+    if first.map(_is_date).mean() > 0.5:
+        return parse_times(words, None).reindex(column.index)
+    return column
+
+
+def _is_date(word: str) -> bool:
+    return any("%d" in spelling and "%Y" in spelling for spelling in _spellings(word))
+
+
 def parse_times(column: pd.Series, time_format: str | None) -> pd.Series:
     """Dates in one spelling, which the first of them shows. Times with an offset are compared in UTC."""
     words = column.astype(str).str.strip()
     spellings = [time_format] if time_format else _spellings(words.iloc[0])
-    try:
-        readings = [pd.to_datetime(words, format=spelling, errors="coerce", utc=True) for spelling in spellings]
-    except re.error as error:
-        raise ValueError(f"The time format {time_format!r} names a field twice. Months are %m, minutes %M.") from error
+    readings = [_read_times(words, spelling) for spelling in spellings]
     best = min(readings, key=lambda times: times.isna().sum())
     unread = best.isna() | words.isin(["now", "today"])  # pandas would put the present in their place
     advice = "give the spelling with --time-format (time_format=), such as '%d/%m/%Y %H:%M'"
@@ -73,6 +87,13 @@ def parse_times(column: pd.Series, time_format: str | None) -> pd.Series:
             example = words[other != best].iloc[0]
             raise ValueError(f"Column {column.name!r} holds {example!r}, which could be day or month first: {advice}.")
     return best.dt.tz_localize(None)
+
+
+def _read_times(words: pd.Series, spelling: str) -> pd.Series:
+    try:
+        return pd.to_datetime(words, format=spelling, errors="coerce", utc=True)
+    except re.error as error:
+        raise ValueError(f"The time format {spelling!r} names a field twice. Months are %m, minutes %M.") from error
 
 
 def _spellings(word: str) -> list[str]:

@@ -16,6 +16,9 @@ _FILES = "Reading text files"
 Encoding = Annotated[str, typer.Option(help="utf-8, utf-16 or latin-1.", rich_help_panel=_FILES)]
 Decimal = Annotated[str, typer.Option(help="The decimal mark: . or ,", rich_help_panel=_FILES)]
 Skip = Annotated[int | None, typer.Option(min=0, help="Lines above the header.", rich_help_panel=_FILES)]
+TimeFormat = Annotated[
+    str | None, typer.Option(help="The times' spelling, as in %d/%m/%Y %H:%M.", rich_help_panel=_FILES)
+]
 Missing = Annotated[
     list[str] | None, typer.Option(help="A word that means 'no value'. Repeatable.", rich_help_panel=_FILES)
 ]

@@ -11,9 +11,10 @@ import typer
 from rich.table import Column
 
 import swar
-from pulse._io.atomic import check_writable
+from pulse._io.atomic import check_outputs
+from pulse._io.cells import with_times_read
 from pulse._io.tables import Table, write_csv
-from pulse._io.terminal import Decimal, Encoding, Missing, Skip, notices, results
+from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
 from swar._cli.options import Plot, Seed
 from swar._cli.output import check_picture, describe_masks, draw_masks, print_masks, print_table
 
@@ -50,16 +51,17 @@ def select(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     seed: Seed = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    time_format: TimeFormat = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = ".",
     skip: Skip = None,
     missing: Missing = None,
 ) -> None:
     """Find which columns explain a target, and on which rows. A fifth of the rows is held out for the scores."""
-    _check_outputs(table, [path for path in (masks, plot, save) if path is not None])
+    check_outputs([table], masks, plot, save)
     check_picture(plot)
     file = Table(table, encoding=encoding, decimal=decimal, skip=skip, missing=missing or ())
-    X, targets = _read(file, target, ignore or [], text or [])
+    X, targets = _read(file, target, ignore or [], text or [], time_format)
     train, test = _split(targets, seed)
     classification = _is_classification(targets.dropna(), task)
     y = _target_values(targets, classification)
@@ -92,23 +94,20 @@ def select(
         _print_result(result)
 
 
-def _check_outputs(table: Path, outputs: list[Path]) -> None:
-    taken = {table.resolve()}
-    for path in outputs:
-        check_writable(path)
-        if path.resolve() in taken:
-            raise ValueError(f"Writing {path} would replace the table or another output. Choose another name.")
-        taken.add(path.resolve())
-
-
-def _read(file: Table, target: list[str], ignore: list[str], text: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _read(
+    file: Table, target: list[str], ignore: list[str], text: list[str], time_format: str | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     targets = list(dict.fromkeys(map(file.match, target)))
     ignored = set(map(file.match, ignore)) - set(targets)
     features = [name for name in file.names if name not in ignored and name not in targets]
     if not features:
         raise ValueError("No column is left to select from.")
     # Ignored columns still count towards a row being empty, so that the masks line up with the rows of the file.
-    frame = file.read(file.names, [*text, *ignored]).dropna(how="all")
+    verbatim = {*map(file.match, text), *ignored}
+    frame = file.read(file.names, verbatim).dropna(how="all")
+    for name in features:
+        if name not in verbatim:
+            frame[name] = with_times_read(frame[name], time_format)
     return frame[features], frame[targets]
 
 

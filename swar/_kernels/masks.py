@@ -31,6 +31,8 @@ def _hash32(_: Any, counter: Any, low: Any, high: Any) -> tuple[Any, Callable[..
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         counter, low, high = arguments
+        # On Intel's AVX-512 cores LLVM keeps to half the width unless asked. llvmlite's own `add` lacks this name.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
         x = builder.add(counter, low)
         for index, (shift, multiplier) in enumerate(_TRIPLE32):
             x = builder.mul(builder.xor(x, builder.lshr(x, x.type(shift))), x.type(multiplier))

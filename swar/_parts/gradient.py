@@ -22,5 +22,6 @@ def policy_gradient_loss(logits: Tensor, masks: Tensor, errors: Tensor, baseline
             f"Give one baseline for each row: shape {tuple(logits.shape[:-1])}, not {tuple(baseline.shape)}."
         )
     advantage = (baseline - errors).detach()
+    masks = masks.to(logits.dtype)
     log_probability = -binary_cross_entropy_with_logits(logits.expand_as(masks), masks, reduction="none").sum(-1)
     return -(advantage * log_probability).mean()

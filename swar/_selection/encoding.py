@@ -2,20 +2,19 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+
+from swar._selection.scaling import standardising_map
 
 Table: TypeAlias = pd.DataFrame | np.ndarray
 Values: TypeAlias = pd.Series | np.ndarray
 
 MAX_CATEGORIES = 100
-_LIMIT = 8.0  # inputs are clipped here, in standard deviations
-_LONG_TAIL = 6.0  # no normal sample reaches this far
-_NORMAL_SCORES = np.linspace(-4, 4, 33)
 _NUMBER_KINDS = {"boolean", "integer", "floating", "mixed-integer-float", "decimal", "complex", "empty"}
 _TIME_KINDS = {"datetime64", "datetime", "date"}
 _DURATION_KINDS = {"timedelta64", "timedelta"}
@@ -28,6 +27,7 @@ class NumericCoding:
     knots: np.ndarray
     levels: np.ndarray
     flags_missing: bool
+    of_times: bool = False
 
     @property
     def width(self) -> int:
@@ -36,6 +36,9 @@ class NumericCoding:
     def encode(self, values: Values, name: str) -> np.ndarray:
         numbers = _as_numbers(values, name)
         missing = np.isnan(numbers)
+        if self.of_times != _holds_times(values) and not missing.all():
+            was, now = ("times", "numbers") if self.of_times else ("numbers", "times")
+            raise ValueError(f"Column {name} held {was} when the model was fitted, but now holds {now}.")
         scaled = np.where(missing, 0.0, np.interp(numbers, self.knots, self.levels))
         return np.stack([scaled, 2.0 * missing]) if self.flags_missing else scaled[None]
 
@@ -51,8 +54,13 @@ class CategoricalCoding:
         return len(self.categories)
 
     def encode(self, values: Values, name: str) -> np.ndarray:
-        codes, labels = _factorize(values)
+        codes, labels = _factorize(values, name)
         position = {category: i for i, category in enumerate(self.categories)}
+        if len(labels) > 1 and position.keys().isdisjoint(labels[:-1]) and _has_text(labels) != _has_text(position):
+            raise ValueError(
+                f"Column {name} held values like {self.categories[0]!r} when the model was fitted, "
+                f"but now like {labels[0]!r}. Convert it to the same type."
+            )
         positions = np.array([position.get(label, -1) for label in labels])[codes]
         return np.float32(2) * (positions == np.arange(self.width)[:, None])
 
@@ -102,8 +110,13 @@ def _column(table: Table, j: int) -> tuple[Values, str]:
 
 def _fit_coding(values: Values, name: str) -> Coding | None:
     if pd.api.types.infer_dtype(values) in _NUMBER_KINDS | _TIME_KINDS | _DURATION_KINDS:
-        return _fit_numeric(_as_numbers(values, name))
+        coding = _fit_numeric(_as_numbers(values, name))
+        return coding and replace(coding, of_times=_holds_times(values))
     return _fit_categorical(values, name)
+
+
+def _holds_times(values: Values) -> bool:
+    return pd.api.types.infer_dtype(values) in _TIME_KINDS | _DURATION_KINDS
 
 
 def _fit_numeric(numbers: np.ndarray) -> NumericCoding | None:
@@ -113,43 +126,34 @@ def _fit_numeric(numbers: np.ndarray) -> NumericCoding | None:
         return None
     if present.min() == present.max():
         return NumericCoding(present[:1], np.zeros(1), flags_missing) if flags_missing else None
-
-    mean, deviation = mean_and_deviation(present)
-    if np.abs(present - mean).max() < _LONG_TAIL * deviation:
-        levels = np.array([-_LIMIT, _LIMIT])
-        return NumericCoding(mean + deviation * levels, levels, flags_missing)
-
-    # Scaling alone would squash the bulk of a long-tailed column, and ranks alone its tail: add the two.
-    quantiles = np.quantile(present, np.r_[0, ndtr(_NORMAL_SCORES[1:-1]), 1], method="nearest")
-    knots, knot_of_score = np.unique(quantiles, return_inverse=True)
-    levels = np.bincount(knot_of_score, _NORMAL_SCORES) / np.bincount(knot_of_score)
-    levels += np.clip((knots - mean) / deviation, -_LIMIT, _LIMIT)
-    mean, deviation = mean_and_deviation(np.interp(present, knots, levels))
-    return NumericCoding(knots, np.clip((levels - mean) / deviation, -_LIMIT, _LIMIT), flags_missing)
-
-
-def mean_and_deviation(numbers: np.ndarray) -> tuple[float, float]:
-    """Computed on a scale at which no square overflows or vanishes."""
-    unit = np.abs(numbers).max() or 1.0
-    scaled = numbers / unit
-    return scaled.mean() * unit, scaled.std() * unit
+    return NumericCoding(*standardising_map(present), flags_missing)
 
 
 def _fit_categorical(values: Values, name: str) -> CategoricalCoding | None:
-    codes, labels = _factorize(values)
+    codes, labels = _factorize(values, name)
     counts = np.bincount(codes)
     if len(counts) == 1:
         return None
     common = [code for code in np.argsort(-counts, kind="stable")[:MAX_CATEGORIES] if counts[code] > 1]
-    if counts[common].sum() < len(codes) / 2:
+    words = [label for label in labels if isinstance(label, str)]
+    if 0 < 5 * len(words) <= sum(isinstance(label, Real) for label in labels) and values.dtype == object:
+        raise ValueError(f"Column {name} holds numbers, but also {words[0]!r}. Correct it, or make it a category.")
+    if counts[common].sum() < len(codes) * (0.95 if len(common) == MAX_CATEGORIES else 0.5):
         outcome = f"Only its {len(common)} commonest are told apart." if common else "It is left out."
         found = f"{len(counts):,} different values in {len(codes):,} rows, such as {str(labels[0])[:40]!r}"
         warnings.warn(f"Column {name} is not numeric and has {found}. {outcome}", stacklevel=2)
     return CategoricalCoding(tuple(labels[code] for code in common)) if common else None
 
 
-def _factorize(values: Values) -> tuple[np.ndarray, list[Hashable]]:
-    codes, uniques = pd.factorize(values)
+def _has_text(labels: Iterable[Hashable]) -> bool:
+    return any(isinstance(label, str) for label in labels)
+
+
+def _factorize(values: Values, name: str) -> tuple[np.ndarray, list[Hashable]]:
+    try:
+        codes, uniques = pd.factorize(values)
+    except TypeError as error:
+        raise TypeError(f"Column {name} must hold one value in each cell ({error}).") from error
     return np.where(codes < 0, len(uniques), codes), [*uniques, None]
 
 

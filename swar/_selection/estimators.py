@@ -20,10 +20,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pulse._io.archive import Archive, load_archive, save_archive
 from pulse._io.atomic import PathLike
 from pulse._io.labels import label_from_json, label_to_json
-from swar._selection.encoding import Table, mean_and_deviation
+from swar._selection.encoding import Table
 from swar._selection.fitted import Fitted, recipe_from_json, recipe_to_json
 from swar._selection.progress import reporting
-from swar._selection.recipes import Recipe, resolve_recipe
+from swar._selection.recipes import InvaseRecipe, Recipe, resolve_recipe
+from swar._selection.scaling import mean_and_deviation
 
 FORMAT_VERSION = 1
 MAX_CLASSES = 1000
@@ -36,7 +37,7 @@ class _Invase(SelectorMixin, BaseEstimator):
         self,
         recipe: str | Recipe = "fast",
         *,
-        min_selection_rate: float = 0.01,
+        min_selection_rate: float | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         device: str | torch.device = "auto",
         verbose: bool = False,
@@ -82,7 +83,7 @@ class _Invase(SelectorMixin, BaseEstimator):
         model, weights = self._fitted.to_saved()
         parameters = {
             "recipe": self.recipe if isinstance(self.recipe, str) else recipe_to_json(self.recipe),
-            "min_selection_rate": float(self.min_selection_rate),
+            "min_selection_rate": None if self.min_selection_rate is None else float(self.min_selection_rate),
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
             "device": str(self.device),
             "verbose": bool(self.verbose),
@@ -112,7 +113,8 @@ class _Invase(SelectorMixin, BaseEstimator):
 
     def _fit(self, X: ArrayLike, y: ArrayLike) -> None:
         recipe, device = resolve_recipe(self.recipe), _resolve_device(self.device)
-        check_scalar(self.min_selection_rate, "min_selection_rate", Real, min_val=0, max_val=1)
+        if not 0 <= check_scalar(self.min_selection_rate or 0, "min_selection_rate", Real) <= 1:
+            raise ValueError(f"min_selection_rate must be from 0 to 1, not {self.min_selection_rate}.")
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         table = self._table(X, fitting=True)
@@ -142,7 +144,10 @@ class _Invase(SelectorMixin, BaseEstimator):
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
-        return (self.selection_rates_ > 0) & (self.selection_rates_ >= self.min_selection_rate)
+        # The default recipe has tested every column that it ever selects; the paper's let a few strays through.
+        usual = 0.01 if isinstance(self._fitted.recipe, InvaseRecipe) else 0
+        least = usual if self.min_selection_rate is None else self.min_selection_rate
+        return (self.selection_rates_ > 0) & (self.selection_rates_ >= least)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -169,6 +174,7 @@ class InvaseClassifier(ClassifierMixin, _Invase):
     Parameters:
         recipe: "fast", "ic-invase", "invase", or the settings in a `FastRecipe` or an `InvaseRecipe`.
         min_selection_rate: `get_support` and `transform` keep the columns selected on this share of training rows.
+            None means any row under the "fast" recipe, and 0.01 under the paper's.
         random_state: Fixes the result. None takes a fresh seed, and leaves the global generators alone.
         device: Where to train: "cpu", "cuda", "cuda:1", or "auto" for CUDA if there is one.
         verbose: Show progress on standard error.

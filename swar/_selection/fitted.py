@@ -18,6 +18,7 @@ from swar._selection.fast.train import train_fast
 from swar._selection.paper import PaperModel, train_paper
 from swar._selection.problem import Problem, Report
 from swar._selection.recipes import FastRecipe, InvaseRecipe, Recipe
+from swar._selection.scaling import tamed_targets
 
 _BATCH_ROWS = 4096
 
@@ -35,6 +36,7 @@ class Fitted:
         self.model.to("cpu", torch.float64).eval().zero_grad()
 
     @classmethod
+    @torch.inference_mode(False)
     @torch.enable_grad()
     def train(
         cls,
@@ -52,7 +54,9 @@ class Fitted:
         generator = torch.Generator().manual_seed(seed)
         if isinstance(recipe, InvaseRecipe):
             return cls(recipe, encoder, train_paper(problem, recipe, generator, report), y.shape[1])
-        columns, model = train_fast(problem, Run(recipe, generator, report))
+        tamed = None if classification else tamed_targets(y)
+        guide = None if tamed is None else torch.tensor(tamed, dtype=torch.float32, device=device)
+        columns, model = train_fast(problem, Run(recipe, generator, report), guide)
         return cls(recipe, encoder.keeping(columns), model, y.shape[1])
 
     def masks(self, table: Table, iterations: int = 1) -> np.ndarray:
@@ -128,10 +132,10 @@ def recipe_from_json(stored: dict[str, Any]) -> Recipe:
 def _coding_to_json(coding: Coding) -> dict[str, Any]:
     if isinstance(coding, CategoricalCoding):
         return {"categories": [label_to_json(category) for category in coding.categories]}
-    return {"knots": coding.knots.tolist(), "levels": coding.levels.tolist(), "flags_missing": coding.flags_missing}
+    return asdict(coding) | {"knots": coding.knots.tolist(), "levels": coding.levels.tolist()}
 
 
 def _coding_from_json(stored: dict[str, Any]) -> Coding:
     if "categories" in stored:
         return CategoricalCoding(tuple(map(label_from_json, stored["categories"])))
-    return NumericCoding(np.array(stored["knots"]), np.array(stored["levels"]), stored["flags_missing"])
+    return NumericCoding(**stored | {"knots": np.array(stored["knots"]), "levels": np.array(stored["levels"])})

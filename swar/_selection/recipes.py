@@ -90,6 +90,9 @@ Recipe = InvaseRecipe | FastRecipe
 
 
 def _check_networks(recipe: Recipe) -> None:
+    for name, value in vars(recipe).items():
+        if isinstance(value, float) and not np.isfinite(value):  # NaN passes every bound
+            raise ValueError(f"{name} must be finite, not {value}.")
     check_scalar(recipe.learning_rate, "learning_rate", Real, min_val=0, include_boundaries="neither")
     for name in ("selector_hidden", "predictor_hidden"):
         widths = getattr(recipe, name)

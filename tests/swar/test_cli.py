@@ -99,6 +99,15 @@ def test_the_task_follows_the_target(run, small, target, options, task, selected
     assert (result["task"], result["selected"]) == (task, selected)
 
 
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y %H:%M", "%d %b %Y", "%d/%m/%y"])
+def test_dates_keep_their_order(run, small, spelling):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta((400 * small["a"]).round(), "D")
+    small.assign(a=days.dt.strftime(spelling).mask(small.index == 5)).to_csv("t.csv", index=False)
+    result = select(run, "--target", "y", *(["--time-format", spelling] if "%y" in spelling else []))
+    assert result["selected"] == ["a"]
+    assert result["scores"]["selected_values"] > 0.9
+
+
 def test_nothing_found_is_said_in_words(run, small):
     small.to_csv("t.csv", index=False)
     assert "No column tells more" in run("select", "t.csv", "--target", "c")[1]
@@ -110,10 +119,12 @@ def test_nothing_found_is_said_in_words(run, small):
         (None, ["--target", "z"], "no column 'z'. The columns are 'a', 'b', 'c', 'y'"),
         (None, ["--target", "a"], "'y' is not numeric"),
         (None, ["--task", "regression"], "'y' is not numeric"),
-        (None, ["--masks", "t.csv"], "would replace the table"),
+        (None, ["--masks", "t.csv"], "would replace another file"),
         (None, ["--masks", "no/m.csv"], "does not exist"),
         (None, ["--plot", "m.bmp"], "end its name in .png"),
         (None, ["--ignore", "a", "--ignore", "b", "--ignore", "c"], "No column is left"),
+        (lambda t: t.assign(b="01/02/2024"), [], "day or month first"),
+        (lambda t: t.assign(b=["soon", *199 * ["2024-01-02"]]), [], "'b' holds 'soon', which is no time"),
         (lambda t: t.head(5), [], "at least 20 rows"),
         (lambda t: t.assign(y=1), [], "one value on every row"),
         (lambda t: t.assign(y=[f"id{i}" for i in range(200)]), [], "200 different values"),

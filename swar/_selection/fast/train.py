@@ -24,12 +24,16 @@ _LUCK = 0.01  # two trainings differ by this share of the error, which many rows
 _NEGLIGIBLE = 0.002  # of the target's variance
 
 
-def train_fast(problem: Problem, run: Run) -> tuple[list[int], FastModel]:
-    """The columns that matter, and a model of those alone."""
-    fit = screen(into_folds(problem, run.generator), run)
+def train_fast(problem: Problem, run: Run, guide: torch.Tensor | None = None) -> tuple[list[int], FastModel]:
+    """The columns that matter, and a model of those alone. A `guide` stands in for the targets while selecting."""
+    n_outputs = problem.y.shape[1]
+    rows = into_folds(problem if guide is None else replace(problem, y=torch.hstack([problem.y, guide])), run.generator)
+    fit = screen(replace(rows, y=rows.y[:, -n_outputs:]), run)
     gates: list[Gate] = []
     while len(fit.columns) > 1 and len(gates) < _MAX_GATES and (found := _next_gate(fit, gates, run)):
         gates, fit = [*gates, found[0]], replace(found[1], columns=fit.columns)
+    if guide is not None:
+        fit = fit_committee(replace(rows, y=rows.y[:, :n_outputs]), fit.columns, run, "Fitting the targets", fit.masks)
     return fit.columns, FastModel(gates, fit.committee)
 
 
