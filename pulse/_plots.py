@@ -1,7 +1,5 @@
 """Which channel matters at which lag."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LogNorm
@@ -10,17 +8,11 @@ from matplotlib.ticker import MaxNLocator
 
 from pulse._crf.model import CRF
 from pulse._data.timeline import Step
-from pulse._io.atomic import PathLike, check_writable, replacing
+from pulse._io.atomic import PathLike, replacing
 from pulse._io.names import as_names
 from pulse._wording import printable
 
 MAX_CHANNELS = 30
-
-
-def check_plot_path(path: PathLike) -> None:
-    check_writable(path)
-    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"Cannot draw to {path}: end its name with .png, .svg or .pdf.")
 
 
 def save_lag_plot(model: CRF, path: PathLike) -> None:

@@ -14,7 +14,7 @@ from pulse._crf.model import CRF, load
 from pulse._crf.target import target_channels
 from pulse._data.history import History
 from pulse._expansion import AllLags, Gradual
-from pulse._io.atomic import check_outputs
+from pulse._io.atomic import check_outputs, check_picture
 from pulse._io.tables import Table, csv_text, write_csv
 from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
 
@@ -85,7 +85,7 @@ def discover(
         verbose=True,
     )
     check_outputs([log], save, plot)
-    _check_plot(plot)
+    check_picture(plot)
     spelling: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "skip": skip, "missing": missing or ()}
     table = Table(log, **spelling)
     targets, _ = target_channels(target, table.match)
@@ -148,7 +148,7 @@ def predict(
 @app.command()
 def demo(plot: Plot = None) -> None:
     """Find the delayed causes of failures in a simulated log of pumps."""
-    _check_plot(plot)
+    check_picture(plot)
     history = History(pump_log(), episode="pump", time="time", step="5min")
     report.show_history(history)
     model = CRF("event=failure", horizon=24, verbose=True).fit(history)
@@ -175,16 +175,9 @@ def _class_headings(model: CRF) -> list[str]:
     return ["P(" + ", ".join(f"{name}={value}" for name, value in zip(names, row, strict=True)) + ")" for row in values]
 
 
-def _check_plot(path: Path | None) -> None:
-    if path:
-        from pulse._plots import check_plot_path  # matplotlib is slow to import
-
-        check_plot_path(path)
-
-
 def _draw(model: CRF, path: Path | None) -> None:
     if path:
-        from pulse._plots import save_lag_plot
+        from pulse._plots import save_lag_plot  # matplotlib is slow to import
 
         save_lag_plot(model, path)
         notices.print(f"Drew {path}.")

@@ -19,6 +19,13 @@ def check_outputs(inputs: Iterable[Path], *outputs: Path | None) -> None:
         taken.add(path.resolve())
 
 
+def check_picture(path: Path | None) -> None:
+    if path is not None:
+        check_writable(path)
+        if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise ValueError(f"Cannot draw to {path}: end its name in .png, .svg or .pdf.")
+
+
 def check_writable(path: PathLike) -> None:
     target = Path(path)
     if not target.parent.is_dir():

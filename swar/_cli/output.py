@@ -9,12 +9,11 @@ from rich import box
 from rich.table import Column, Table
 
 import swar
-from pulse._io.atomic import check_writable, replacing
+from pulse._io.atomic import replacing
 from pulse._io.terminal import results
 from swar._selection.summary import group_masks
 
 _MASKS_LISTED = 5
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 def describe_masks(masks: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
@@ -52,13 +51,6 @@ def print_table(columns: Sequence[Column | str], rows: Sequence[Sequence[str]]) 
         table.add_row(*row)
     results.print()
     results.print(table)
-
-
-def check_picture(path: Path | None) -> None:
-    if path is not None:
-        check_writable(path)
-        if path.suffix.lower() not in _PICTURES:
-            raise ValueError(f"Cannot draw to {path}: end its name in {', '.join(_PICTURES)}.")
 
 
 def draw_masks(masks: np.ndarray, names: Sequence[str], path: Path) -> None:

@@ -29,7 +29,8 @@ def perceptron(
     """A network with the given widths from input to output, and a linear last layer."""
     layers: list[nn.Module] = []
     for n_inputs, n_outputs in pairwise(widths[:-1]):
-        layers += [Linear(n_inputs, n_outputs, generator), activation()]
-        if batch_norm:
+        layers.append(Linear(n_inputs, n_outputs, generator))
+        if batch_norm:  # after the activation instead, IC-INVASE loses the switch of Syn5 more often
             layers.append(nn.BatchNorm1d(n_outputs, dtype=torch.float32))
+        layers.append(activation())
     return nn.Sequential(*layers, Linear(widths[-2], widths[-1], generator))
