@@ -8,6 +8,11 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+_AMOUNT = r"\d[\d.,]*"
+_WITH_SIGNS = rf"\([$€£¥]?{_AMOUNT}\)|-?[$€£¥]\s?-?{_AMOUNT}|-?{_AMOUNT}\s?[-%$€£¥]"  # as spreadsheets format them
+_WITH_UNIT = rf"-?{_AMOUNT}\s[^\d\s]{{1,5}}"
+_FEW_LABELS = 20  # "5 mg", "10 mg" and "20 mg" serve well as text
+
 
 def typed_column(column: pd.Series, untyped: bool, decimal: str, missing: Sequence[str]) -> pd.Series:
     """Trim text, blank the `missing` words, and make numbers or booleans of an `untyped` column of those."""
@@ -30,6 +35,7 @@ def _typed_words(words: pd.Series, counts: np.ndarray, name: str, decimal: str) 
     if words.str.fullmatch(r"0\d+|\d{19,}", na=False).any():
         return words  # codes such as 007 are names, not amounts
     digits = words.str.translate(str.maketrans(",.", ".,")) if decimal == "," else words
+    digits = digits.str.replace("−", "-")
     numbers = pd.to_numeric(digits, errors="coerce")
     stray = present & numbers.isna() & (words.str.lower() != "nan")
     if not stray.any():
@@ -44,6 +50,9 @@ def _typed_words(words: pd.Series, counts: np.ndarray, name: str, decimal: str) 
             f"Column {name!r} holds {example!r}. Give the decimal mark with --decimal (decimal=), "
             f"remove any thousands separators, {keep}."
         )
+    measurements = stray.sum() > _FEW_LABELS and words[stray].str.fullmatch(_WITH_UNIT).all()
+    if measurements or words[stray].str.fullmatch(_WITH_SIGNS).all():
+        raise ValueError(f"Column {name!r} holds {example!r}. Save it as plain numbers, such as -12.5, {keep}.")
     few_words_among_many_numbers = stray.sum() <= 2 and numbers.notna().sum() >= 10
     if counts[stray].sum() <= 0.25 * counts[present].sum() or few_words_among_many_numbers:
         raise ValueError(

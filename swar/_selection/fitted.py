@@ -138,4 +138,6 @@ def _coding_to_json(coding: Coding) -> dict[str, Any]:
 def _coding_from_json(stored: dict[str, Any]) -> Coding:
     if "categories" in stored:
         return CategoricalCoding(tuple(map(label_from_json, stored["categories"])))
-    return NumericCoding(**stored | {"knots": np.array(stored["knots"]), "levels": np.array(stored["levels"])})
+    return NumericCoding(
+        np.array(stored["knots"]), np.array(stored["levels"]), stored["flags_missing"], stored["of_times"]
+    )

@@ -177,3 +177,19 @@ def test_json_keys_may_vary_and_its_strings_stay_text(write):
     lines = [f'{{"version": "{version}", "k{n}": 1}}\n' for n, version in enumerate(["1.1", "1.10"] * 125)]
     frame = read_table(write("".join(lines), "log.jsonl"))
     assert (frame.shape, frame["version"][:2].tolist()) == ((250, 251), ["1.1", "1.10"])
+
+
+def test_a_typeset_minus_is_a_minus(write):
+    assert read_table(write("n,m\n−1.5,−2\n2.5,3\n")).to_dict("list") == {"n": [-1.5, 2.5], "m": [-2, 3]}
+
+
+@pytest.mark.parametrize("spelling", ["({}.5)", "{}.5-", "${}", "{} €", "{}%", "{}.5 kg"])
+def test_formatted_amounts_are_not_taken_for_labels(write, spelling):
+    path = write("n;m\n" + "".join(f"{spelling.format(n)};1\n" for n in range(30)))
+    with pytest.raises(ValueError, match=r"'n' holds '.*0.*'\. Save it as plain numbers"):
+        read_table(path)
+    assert read_table(path, text=["n"])["n"][1] == spelling.format(1)
+
+
+def test_a_few_doses_are_labels(write):
+    assert read_table(write("dose,m\n5 mg,1\n10 mg,1\n"))["dose"].tolist() == ["5 mg", "10 mg"]
