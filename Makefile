@@ -10,16 +10,16 @@ demo: build
 	$(BIN)/pulse demo
 	$(BIN)/swar demo
 
-test: build
+test: build .venv/test.stamp
 	$(ONE_THREAD) $(BIN)/pytest -q
 
-lint: build
+lint: build .venv/test.stamp
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
 bench: build
-	$(PIP) --no-build-isolation --editable '.[bench]'
+	$(PIP) --no-build-isolation --editable '.[bench,envs]'
 	$(ONE_THREAD) $(BIN)/pytest bench --benchmark-columns=min,median,rounds
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
@@ -38,6 +38,10 @@ build: .venv/install.stamp
 	$(PIP) --upgrade setuptools cython
 	$(PIP) --no-build-isolation --editable '.[dev]'
 	touch $@ .venv/kernels.stamp
+
+.venv/test.stamp: .venv/install.stamp
+	$(PIP) --no-build-isolation --editable '.[envs,test]'
+	touch $@
 
 .venv/kernels.stamp: $(KERNELS)
 	$(BIN)/python setup.py --quiet build_ext --inplace

@@ -1,4 +1,4 @@
-"""Finds which inputs matter to an outcome, row by row.
+"""Finds which inputs matter to an outcome, row by row, and which action dimensions, state by state.
 
 Names are imported on first use, so that importing the package does not load torch.
 """
@@ -6,43 +6,73 @@ Names are imported on first use, so that importing the package does not load tor
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
+
 if TYPE_CHECKING:
     from swar import datasets, metrics
+    from swar._actions.selector import ActionSelector
+    from swar._agents.config import TD3Config, TDRecipe
+    from swar._agents.dyn_swar import DynSWAR
+    from swar._agents.td3 import TD3
+    from swar._agents.td_swar import TDSWAR
+    from swar._envs.rollout import random_transitions
+    from swar._envs.wrappers import PruneActions, RedundantActions
+    from swar._loading import load
     from swar._parts.curriculum import Curriculum
     from swar._parts.gradient import policy_gradient_loss
     from swar._parts.sampler import MaskSampler
     from swar._parts.selector import SelectorNetwork
-    from swar._selection.estimators import InvaseClassifier, InvaseRegressor, load
+    from swar._selection.estimators import InvaseClassifier, InvaseRegressor
     from swar._selection.plot import plot_masks
     from swar._selection.recipes import FastRecipe, InvaseRecipe
 
 __all__ = [
+    "TD3",
+    "TDSWAR",
+    "ActionSelector",
     "Curriculum",
+    "DynSWAR",
     "FastRecipe",
     "InvaseClassifier",
     "InvaseRecipe",
     "InvaseRegressor",
     "MaskSampler",
+    "PruneActions",
+    "RedundantActions",
     "SelectorNetwork",
+    "TD3Config",
+    "TDRecipe",
     "datasets",
     "load",
     "metrics",
     "plot_masks",
     "policy_gradient_loss",
+    "random_transitions",
 ]
 
 _HOMES = {
+    "ActionSelector": "_actions.selector",
     "Curriculum": "_parts.curriculum",
+    "DynSWAR": "_agents.dyn_swar",
     "FastRecipe": "_selection.recipes",
     "InvaseClassifier": "_selection.estimators",
     "InvaseRecipe": "_selection.recipes",
     "InvaseRegressor": "_selection.estimators",
     "MaskSampler": "_parts.sampler",
+    "PruneActions": "_envs.wrappers",
+    "RedundantActions": "_envs.wrappers",
     "SelectorNetwork": "_parts.selector",
-    "load": "_selection.estimators",
+    "TD3": "_agents.td3",
+    "TD3Config": "_agents.config",
+    "TDRecipe": "_agents.config",
+    "TDSWAR": "_agents.td_swar",
+    "load": "_loading",
     "plot_masks": "_selection.plot",
     "policy_gradient_loss": "_parts.gradient",
+    "random_transitions": "_envs.rollout",
 }
+
+gymnasium.register("swar/FourRewardMaze-v0", "swar._envs.maze:FourRewardMaze", max_episode_steps=32)
 
 
 def __getattr__(name: str) -> Any:

@@ -24,7 +24,7 @@ class Archive:
 
 def save_archive(path: PathLike, archive: Archive) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in archive.arrays.items()}
-    content = json.dumps(archive.content)
+    content = json.dumps(archive.content, default=_plain)
     metadata = {
         "kind": archive.kind,
         "version": str(archive.version),
@@ -53,6 +53,12 @@ def load_archive(path: PathLike, newest: Mapping[str, int]) -> Archive:
     if metadata.get("sha256") != _digest(content, arrays):
         raise ValueError(f"{path} is damaged: its checksum does not match.")
     return Archive(kind, version, json.loads(content), arrays)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"Cannot save {value!r}: JSON holds no {type(value).__name__}.")
 
 
 def _digest(content: str, arrays: Mapping[str, np.ndarray]) -> str:

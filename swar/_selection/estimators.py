@@ -1,7 +1,6 @@
 """The scikit-learn estimators."""
 
 import copy
-import secrets
 from abc import abstractmethod
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -17,13 +16,14 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_scal
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pulse._io.archive import Archive, load_archive, save_archive
+from pulse._io.archive import Archive, save_archive
 from pulse._io.atomic import PathLike
 from pulse._io.labels import label_from_json, label_to_json
+from swar._parts.settings import draw_seed, resolve_device
 from swar._selection.encoding import Table
-from swar._selection.fitted import Fitted, recipe_from_json, recipe_to_json
+from swar._selection.fitted import Fitted
 from swar._selection.progress import reporting
-from swar._selection.recipes import InvaseRecipe, Recipe, resolve_recipe
+from swar._selection.recipes import InvaseRecipe, Recipe, recipe_from_json, recipe_to_json, resolve_recipe
 from swar._selection.scaling import mean_and_deviation
 
 FORMAT_VERSION = 1
@@ -112,7 +112,7 @@ class _Invase(SelectorMixin, BaseEstimator):
         return estimator
 
     def _fit(self, X: ArrayLike, y: ArrayLike) -> None:
-        recipe, device = resolve_recipe(self.recipe), _resolve_device(self.device)
+        recipe, device = resolve_recipe(self.recipe), resolve_device(self.device)
         if not 0 <= check_scalar(self.min_selection_rate or 0, "min_selection_rate", Real) <= 1:
             raise ValueError(f"min_selection_rate must be from 0 to 1, not {self.min_selection_rate}.")
         if y is None:
@@ -120,7 +120,7 @@ class _Invase(SelectorMixin, BaseEstimator):
         table = self._table(X, fitting=True)
         targets = self._learn_target(y)
         check_consistent_length(table, targets)
-        classification, seed = isinstance(self, ClassifierMixin), _draw_seed(self.random_state)
+        classification, seed = isinstance(self, ClassifierMixin), draw_seed(self.random_state)
         with reporting(self.verbose) as report:
             self._fitted = Fitted.train(table, targets, classification, recipe, seed, device, report)
         self.selection_rates_ = self._fitted.selection_rates(table)
@@ -239,28 +239,3 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
 
     def _target_from_json(self, stored: dict[str, Any]) -> None:
         self._y_mean, self._y_deviation = np.array(stored["mean"]), np.array(stored["deviation"])
-
-
-def load(path: PathLike) -> InvaseClassifier | InvaseRegressor:
-    """Open what an estimator's `save` wrote, in this release or an earlier one."""
-    archive = load_archive(path, dict.fromkeys((InvaseClassifier._KIND, InvaseRegressor._KIND), FORMAT_VERSION))
-    return (InvaseClassifier if archive.kind == InvaseClassifier._KIND else InvaseRegressor)._from_archive(archive)
-
-
-def _draw_seed(random_state: Any) -> int:
-    if random_state is None:
-        return secrets.randbits(63)
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int.from_bytes(random_state.bytes(4), "little")
-    return int(check_scalar(random_state, "random_state", Integral, min_val=0, max_val=2**63 - 1))
-
-
-def _resolve_device(device: str | torch.device) -> torch.device:
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    kind, _, index = str(device).partition(":")
-    if kind not in ("cpu", "cuda") or not (index or "0").isdecimal():
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise ValueError(f"There is no CUDA device {str(device)!r} here. Use 'cpu' or 'auto'.")
-    return torch.device(device)

@@ -17,7 +17,7 @@ from swar._selection.fast.model import FastModel, Gate
 from swar._selection.fast.train import train_fast
 from swar._selection.paper import PaperModel, train_paper
 from swar._selection.problem import Problem, Report
-from swar._selection.recipes import FastRecipe, InvaseRecipe, Recipe
+from swar._selection.recipes import InvaseRecipe, Recipe, recipe_from_json, recipe_to_json
 from swar._selection.scaling import tamed_targets
 
 _BATCH_ROWS = 4096
@@ -117,16 +117,6 @@ class Fitted:
             model = FastModel(gates, Committee(widths, n_outputs, recipe.predictor_hidden, unused))
         model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
         return cls(recipe, encoder, model, n_outputs)
-
-
-def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
-    settings = {name: np.asarray(value).tolist() for name, value in asdict(recipe).items()}
-    return {"kind": "invase" if isinstance(recipe, InvaseRecipe) else "fast", "settings": settings}
-
-
-def recipe_from_json(stored: dict[str, Any]) -> Recipe:
-    settings: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["settings"].items()}
-    return InvaseRecipe(**settings) if stored["kind"] == "invase" else FastRecipe(**settings)
 
 
 def _coding_to_json(coding: Coding) -> dict[str, Any]:

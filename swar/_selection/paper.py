@@ -29,23 +29,27 @@ class PaperModel(nn.Module):
         return self.critic(x * masks[:, self.owner])
 
 
-def train_paper(problem: Problem, recipe: InvaseRecipe, generator: torch.Generator, report: Report) -> PaperModel:
+def train_paper(
+    problem: Problem, recipe: InvaseRecipe, generator: torch.Generator, report: Report, n_given: int = 0
+) -> PaperModel:
+    """The first `n_given` columns are never masked."""
     device, (n_rows, n_inputs), n_outputs = problem.x.device, problem.x.shape, problem.y.shape[1]
     model = PaperModel(problem.widths, n_outputs, recipe, generator).to(device)
     baseline = _predictor(n_inputs, n_outputs, recipe, generator).to(device)
     # The three losses share no parameter, so one Adam on their sum is three Adams.
     optimizer = torch.optim.Adam([*model.parameters(), *baseline.parameters()], recipe.learning_rate, fused=True)
     sample = MaskSampler(generator.initial_seed())
-    steps, curriculum = recipe._steps_for(problem.n_columns), recipe._curriculum_for(problem.n_columns)
+    steps, curriculum = recipe._steps_for(problem.n_columns), recipe._curriculum_for(problem.n_columns - n_given)
 
     for step in range(steps):
         rows = torch.randint(n_rows, (min(recipe.batch_size, n_rows),), generator=generator).to(device)
         x, y = problem.x[rows], problem.y[rows]
-        logits = model.selector(x)
+        logits = model.selector(x)[:, n_given:]
         probabilities = logits.sigmoid()
         masks = sample(probabilities)
 
-        critic_errors, baseline_errors = problem.errors(model(x, masks), y), problem.errors(baseline(x), y)
+        outputs = model(x, nn.functional.pad(masks, (n_given, 0), value=1))
+        critic_errors, baseline_errors = problem.errors(outputs, y), problem.errors(baseline(x), y)
         predictors_loss = critic_errors.mean() + baseline_errors.mean()
         if not problem.classification:  # the authors judge a mask by the unsquared distance
             critic_errors, baseline_errors = critic_errors.detach().sqrt(), baseline_errors.detach().sqrt()

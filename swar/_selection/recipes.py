@@ -1,12 +1,14 @@
 """The settings of each way to train a selector."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_scalar
 
 from swar._parts.curriculum import Curriculum
+from swar._parts.settings import check_widths, named_or_given, settings_from_json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,13 +97,7 @@ def _check_networks(recipe: Recipe) -> None:
             raise ValueError(f"{name} must be finite, not {value}.")
     check_scalar(recipe.learning_rate, "learning_rate", Real, min_val=0, include_boundaries="neither")
     for name in ("selector_hidden", "predictor_hidden"):
-        widths = getattr(recipe, name)
-        if (
-            not isinstance(widths, tuple)
-            or not widths
-            or not all(isinstance(w, int | np.integer) and w > 0 for w in widths)
-        ):
-            raise ValueError(f"{name} must be a tuple of positive layer widths, such as (64, 64), not {widths!r}.")
+        check_widths(getattr(recipe, name), name)
 
 
 NAMED_RECIPES: dict[str, Recipe] = {
@@ -112,9 +108,14 @@ NAMED_RECIPES: dict[str, Recipe] = {
 
 
 def resolve_recipe(recipe: str | Recipe) -> Recipe:
-    if isinstance(recipe, Recipe):
-        return recipe
-    if isinstance(recipe, str) and recipe in NAMED_RECIPES:
-        return NAMED_RECIPES[recipe]
-    names = ", ".join(map(repr, NAMED_RECIPES))
-    raise ValueError(f"recipe must be {names}, a swar.FastRecipe or a swar.InvaseRecipe, not {recipe!r}.")
+    return named_or_given(recipe, NAMED_RECIPES)
+
+
+def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
+    return {"kind": "invase" if isinstance(recipe, InvaseRecipe) else "fast", "settings": asdict(recipe)}
+
+
+def recipe_from_json(stored: dict[str, Any]) -> Recipe:
+    if stored["kind"] == "invase":
+        return settings_from_json(InvaseRecipe, stored["settings"])
+    return settings_from_json(FastRecipe, stored["settings"])

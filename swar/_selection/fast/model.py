@@ -11,7 +11,7 @@ from swar._selection.fast.committee import Committee
 from swar._selection.fast.folds import MEMBERS
 from swar._selection.problem import owners
 
-_STEEPNESS = 4.0  # regimes tend to change abruptly, and large weights are slow to learn
+STEEPNESS = 4.0  # regimes tend to change abruptly, and large weights are slow to learn
 _FIRST_SLOPES = (0.5, 4.0)
 
 
@@ -54,7 +54,7 @@ class Gate(nn.Module):
         bias.copy_(-(weight * self._inputs(x[rows])).sum(1))
 
     def _inputs(self, x: Tensor) -> Tensor:
-        return _STEEPNESS * x.index_select(-1, self.switch_inputs)
+        return STEEPNESS * x.index_select(-1, self.switch_inputs)
 
 
 class FastModel(nn.Module):

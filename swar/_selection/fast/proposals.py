@@ -47,13 +47,13 @@ class _Terms:
 
 def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) -> set[int]:
     """Columns outside `fit` that matter, given those inside."""
-    kept = _standardised(fit.problem.x)
+    kept = standardised(fit.problem.x)
     outside = ~problem.inputs_of(fit.columns)
     residuals = _main_directions(problem.y - problem.predictions(fit.outputs))
     if not outside.any() or residuals.shape[1] == 0:
         return set()
-    candidates = _standardised(_unexplained(problem.x[:, outside], kept)).clamp_(-_CLIP, _CLIP)
-    contexts = _contexts(fit, kept)
+    candidates = standardised(_unexplained(problem.x[:, outside], kept)).clamp_(-_CLIP, _CLIP)
+    contexts = contexts_of(fit, kept)
     floor = min_gain * problem.n_rows
 
     scans = chain(
@@ -66,7 +66,7 @@ def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) ->
     return set(problem.owner[outside][admitted].tolist())
 
 
-def _standardised(x: Tensor) -> Tensor:
+def standardised(x: Tensor) -> Tensor:
     """Columns with nothing but rounding error in them become zero."""
     centred = x - x.mean(0)
     deviation = centred.square().mean(0).sqrt()
@@ -87,16 +87,16 @@ def _main_directions(residuals: Tensor) -> Tensor:
     variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
     real = variances > max(1e-6 * variances[-1].item(), 1e-12)
     whitened = (centred @ (axes[:, real] * variances[real].rsqrt()))[:, -_MAX_DIRECTIONS:]
-    return _standardised(whitened.float().clamp(-_CLIP, _CLIP))
+    return standardised(whitened.float().clamp(-_CLIP, _CLIP))
 
 
-def _contexts(fit: Fit, kept: Tensor) -> Tensor:
+def contexts_of(fit: Fit, kept: Tensor) -> Tensor:
     """What a candidate's effect may depend on: the model's own output, and each kept input's sign, side and size."""
     if not fit.columns:
         return kept
     sides = torch.stack([4 * kept, -4 * kept], 2).flatten(1).sigmoid()
     sides *= sides.square().mean(0).rsqrt()
-    contexts = [_main_directions(fit.outputs), _standardised(kept.tanh()), sides, _standardised(kept.abs())]
+    contexts = [_main_directions(fit.outputs), standardised(kept.tanh()), sides, standardised(kept.abs())]
     return torch.cat(contexts, 1)[:, :_MAX_CONTEXTS]
 
 
@@ -112,7 +112,7 @@ def _strongest(strength: Tensor) -> tuple[Tensor, ...]:
 def _scan_shapes(candidates: Tensor, residuals: Tensor, n_found: int) -> Iterator[_Terms]:
     """Effects of one input: straight, V-shaped or wavy."""
     for shape in _SHAPES:
-        values = _standardised(shape(candidates))
+        values = standardised(shape(candidates))
         (best,) = _strongest((residuals.T @ values).square().sum(0))
         # As in Benjamini and Hochberg's procedure, the more has been found the lower the bar.
         share = max(n_found, 1) if shape is _SHAPES[0] else _MINOR / (len(_SHAPES) - 1)
@@ -124,7 +124,7 @@ def _scan_contexts(candidates: Tensor, contexts: Tensor, residuals: Tensor) -> I
     if contexts.shape[1] == 0:
         return
     for shape in _SHAPES[:2]:
-        values = _standardised(shape(candidates))
+        values = standardised(shape(candidates))
         strength = _strength(contexts, values, residuals)
         context, best = _strongest(strength)
         yield _Terms(contexts[:, context] * values[:, best], best[:, None], _MINOR / (2 * strength.numel()))
@@ -166,7 +166,7 @@ def _within_budget(candidates: Tensor, residuals: Tensor, n_terms: Callable[[int
     (n_rows, n_inputs), budget = candidates.shape, _SCAN_BUDGET / residuals.shape[1]
     rows = min(n_rows, max(_MIN_SCAN_ROWS, int(budget / n_terms(n_inputs))))
     affordable = next((k for k in range(n_inputs, 1, -1) if max(rows, _MIN_SCAN_ROWS) * n_terms(k) <= budget), 1)
-    trace = _standardised(residuals.norm(dim=1, keepdim=True)).T @ candidates.abs()
+    trace = standardised(residuals.norm(dim=1, keepdim=True)).T @ candidates.abs()
     return rows, trace[0].topk(affordable).indices
 
 
@@ -175,7 +175,7 @@ def _admit(scans: Iterable[_Terms], residuals: Tensor, significance: float, floo
     parts, inputs, levels = [], [], []
     for scan in scans:
         level = max(chi2.isf(min(significance * scan.share, _LOOSEST), residuals.shape[1]), floor)
-        values = _standardised(scan.values)
+        values = standardised(scan.values)
         promising = _scores(values, residuals) > _PROMISING * level
         parts.append(values[:, promising])
         inputs += scan.inputs[promising].tolist()

@@ -1,0 +1,1 @@
+"""Which action dimensions matter, judged from logged transitions."""

@@ -1,0 +1,1 @@
+"""TD3, and the two agents that refine its actions."""

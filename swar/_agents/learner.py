@@ -1,0 +1,133 @@
+"""TD3's update, on actions in [−1, 1]. It has fixed shapes and never waits for the device."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from swar._agents.config import TD3Config
+from swar._agents.networks import Stack
+from swar._agents.replay import Batch, Replay
+
+
+class Learner(nn.Module):
+    """An actor and twin critics. With a `selector`, the critics see only the dimensions whose logit is positive.
+
+    `weights` is a CPU generator for the initial weights, and `noise` a generator on the device to train on.
+    """
+
+    def __init__(
+        self,
+        n_observations: int,
+        n_actions: int,
+        config: TD3Config,
+        weights: torch.Generator,
+        noise: torch.Generator,
+        selector: nn.Module | None = None,
+    ) -> None:
+        super().__init__()
+        self.config, self.noise = config, noise
+        self.selector = None if selector is None else selector.to(noise.device)
+        self.optimizers: dict[str, torch.optim.Optimizer] = {}
+        self.actor = self.new_stack("actor", 1, n_observations, n_actions, weights)
+        self.critics = self.new_stack("critics", 2, n_observations + n_actions, 1, weights)
+
+    @torch.no_grad()
+    def update(self, replay: Replay, with_actor: bool) -> None:
+        config = self.config
+        batch = replay.sample(config.batch_size, self.noise)
+        next_actions = self.actor.target(batch.next_observations)[0].tanh_()
+        noise = gaussian(next_actions, config.target_noise, self.noise)
+        next_actions.add_(noise.clamp_(-config.target_noise_clip, config.target_noise_clip)).clamp_(-1, 1)
+        targets = self.targets(self.critics, batch, self.refined(batch.next_observations, next_actions))
+        self.update_critics(batch, targets, next_actions)
+
+        if with_actor:
+            self.update_actor(batch.observations)
+            for network in self.children():
+                if isinstance(network, Stack):
+                    network.move_target(config.tau)
+
+    def update_critics(self, batch: Batch, targets: Tensor, next_actions: Tensor) -> None:
+        regress(self.critics, joined(batch.observations, self.refined(batch.observations, batch.actions)), targets)
+
+    def update_actor(self, observations: Tensor) -> None:
+        """Ascend the first critic's mean value."""
+        actions = self.actor.trace(observations)[0].tanh_()
+        tanh_slope = 1 - actions.square()
+        if self.selector is not None:
+            masks = self.masks(observations, actions)
+            actions, tanh_slope = actions * masks, tanh_slope * masks
+        value_slope = self.critics.slope(joined(observations, actions), start=observations.shape[1])
+        self.actor.descend((value_slope * tanh_slope)[None] / -len(actions))
+
+    def targets(self, twins: Stack, batch: Batch, next_actions: Tensor) -> Tensor:
+        next_values = twins.target(joined(batch.next_observations, next_actions)).amin(0)
+        return batch.rewards + self.config.discount * batch.continues * next_values
+
+    def policy(self, observations: Tensor) -> Tensor:
+        return self.actor(observations)[0].tanh()
+
+    def refined(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """The actions with every masked dimension at zero."""
+        return actions if self.selector is None else actions * self.masks(observations, actions)
+
+    @torch.no_grad()
+    def masks(self, observations: Tensor, actions: Tensor) -> Tensor:
+        if self.selector is None:
+            return torch.ones_like(actions, dtype=torch.bool)
+        return self.selector(joined(observations, actions)) > 0
+
+    def values(self, observations: Tensor, actions: Tensor) -> Tensor:
+        return self.critics(joined(observations, self.refined(observations, actions))).amin(0)[:, 0]
+
+    def new_stack(self, name: str, members: int, n_inputs: int, n_outputs: int, weights: torch.Generator) -> Stack:
+        config, widths = self.config, [n_inputs, *self.config.hidden, n_outputs]
+        stack = Stack(members, widths, config.batch_size, config.learning_rate, weights, self.noise.device)
+        self.optimizers[name] = stack.optimizer
+        return stack
+
+    def arrays(self) -> dict[str, Tensor]:
+        """The weights and the optimisers' state."""
+        return self.state_dict() | {
+            f"adam.{name}.{index}.{key}": values
+            for name, optimizer in self.optimizers.items()
+            for index, state in optimizer.state_dict()["state"].items()
+            for key, values in state.items()
+        }
+
+    def restore(self, arrays: dict[str, Tensor]) -> None:
+        self.load_state_dict({name: arrays[name] for name in self.state_dict()})
+        saved = {name: optimizer.state_dict() for name, optimizer in self.optimizers.items()}
+        for path, values in arrays.items():
+            if path.startswith("adam."):
+                _, name, index, key = path.split(".")
+                saved[name]["state"].setdefault(int(index), {})[key] = values.clone()
+        for name, optimizer in self.optimizers.items():
+            optimizer.load_state_dict(saved[name])
+
+    def streams(self) -> dict[str, Any]:
+        """The positions in the random streams."""
+        return {"noise": self.noise.get_state().numpy().tobytes().hex()}
+
+    def restore_streams(self, streams: dict[str, Any]) -> None:
+        self.noise.set_state(torch.tensor(list(bytes.fromhex(streams["noise"])), dtype=torch.uint8))
+
+    def generators(self) -> list[torch.Generator]:
+        """Those that an update draws from."""
+        return [self.noise]
+
+
+def joined(observations: Tensor, actions: Tensor) -> Tensor:
+    return torch.cat([observations, actions], -1)
+
+
+def gaussian(like: Tensor, deviation: float, generator: torch.Generator) -> Tensor:
+    return torch.empty_like(like).normal_(0, deviation, generator=generator)
+
+
+def regress(twins: Stack, x: Tensor, targets: Tensor) -> Tensor:
+    """Descend each twin's mean squared error. Gives the errors before the step, as (twins, rows)."""
+    errors = twins.trace(x) - targets
+    twins.descend(errors * (2 / len(x)))
+    return errors[..., 0]

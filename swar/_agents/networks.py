@@ -1,0 +1,117 @@
+"""The agents' networks, with their gradients written out.
+
+On the CPU, autograd and its fresh tensors cost about as much as the matrix products themselves. Here an update
+reuses its memory, skips every product that it does not need, and steps all weights as one tensor.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from swar._parts.layers import initial_weights
+
+Layers = list[tuple[Tensor, Tensor]]  # (members, inputs, outputs) weights and (members, 1, outputs) biases
+
+
+class Stack(nn.Module):
+    """`members` ReLU networks of one shape, their slow target copies and their optimiser.
+
+    Inputs are (rows, inputs) and outputs (members, rows, outputs). Only `forward` takes other than `batch_size` rows.
+    """
+
+    weights: Tensor
+    target_weights: Tensor
+
+    def __init__(
+        self,
+        members: int,
+        widths: Sequence[int],
+        batch_size: int,
+        learning_rate: float,
+        generator: torch.Generator,
+        device: torch.device,
+    ) -> None:
+        super().__init__()
+        self._shapes = [(members, rows, n_out) for n_in, n_out in pairwise(widths) for rows in (n_in, 1)]
+        parts = [
+            initial_weights(*shape, fan_in=widths[index // 2], generator=generator).detach().flatten()
+            for index, shape in enumerate(self._shapes)
+        ]
+        self.register_buffer("weights", torch.cat(parts).to(device))
+        self.register_buffer("target_weights", self.weights.clone())
+        self.weights.grad = torch.zeros_like(self.weights)
+        self.optimizer = adam([self.weights], learning_rate)
+
+        self._layers, self._targets, self._gradients = map(
+            self._as_layers, (self.weights, self.target_weights, self.weights.grad)
+        )
+        self._first = [(weight[:1], bias[:1]) for weight, bias in self._layers]
+        self._hidden = [self.weights.new_empty(members, batch_size, width) for width in widths[1:-1]]
+        self._deltas = [torch.empty_like(hidden) for hidden in self._hidden]
+        self._ones = self.weights.new_ones(members, 1, batch_size)
+
+    def forward(self, x: Tensor, first_only: bool = False) -> Tensor:
+        layers = self._first if first_only else self._layers
+        return _run(layers, x, [x.new_empty(len(bias), len(x), bias.shape[2]) for _, bias in layers[:-1]])
+
+    def target(self, x: Tensor) -> Tensor:
+        return _run(self._targets, x, self._hidden)
+
+    def trace(self, x: Tensor) -> Tensor:
+        """The outputs, for a `descend` that must come before this stack's next `target` or `slope`."""
+        self._traced = x.expand(len(self._ones), -1, -1)
+        return _run(self._layers, x, self._hidden)
+
+    def descend(self, delta: Tensor) -> None:
+        """One step of Adam, given the loss's gradient with respect to the traced outputs."""
+        for index in reversed(range(len(self._layers))):
+            inputs = self._hidden[index - 1] if index else self._traced
+            _product(inputs.mT, delta, self._gradients[index][0])
+            _product(self._ones, delta, self._gradients[index][1])
+            if index:
+                delta = _through_relu(delta, self._layers[index][0], inputs, self._deltas[index - 1])
+        self.optimizer.step()
+
+    def slope(self, x: Tensor, start: int) -> Tensor:
+        """The gradient of the first member's only output with respect to `x[:, start:]`."""
+        hidden, delta = [values[:1] for values in self._hidden], self._ones[:1].mT
+        _run(self._first, x, hidden)
+        for index in reversed(range(len(hidden))):
+            delta = _through_relu(delta, self._first[index + 1][0], hidden[index], self._deltas[index][:1])
+        return delta[0] @ self._first[0][0][0, start:].T
+
+    def move_target(self, tau: float) -> None:
+        self.target_weights.lerp_(self.weights, tau)
+
+    def _as_layers(self, flat: Tensor) -> Layers:
+        parts = flat.split([members * rows * columns for members, rows, columns in self._shapes])
+        views = [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        return list(zip(views[::2], views[1::2], strict=True))
+
+
+def adam(weights: Iterable[Tensor], learning_rate: float) -> torch.optim.Adam:
+    listed = list(weights)
+    return torch.optim.Adam(listed, learning_rate, fused=True, capturable=not listed[0].is_cpu)
+
+
+def _run(layers: Layers, x: Tensor, hidden: list[Tensor]) -> Tensor:
+    *inner, (last_weight, last_bias) = layers
+    x = x.expand(len(last_bias), -1, -1)
+    for (weight, bias), out in zip(inner, hidden, strict=True):
+        x = _product(x, weight, out).add_(bias).relu_()
+    return _product(x, last_weight, x.new_empty(*x.shape[:2], last_bias.shape[2])).add_(last_bias)
+
+
+def _through_relu(delta: Tensor, weight: Tensor, activations: Tensor, out: Tensor) -> Tensor:
+    """`(delta @ weight.mT) * (activations > 0)`"""
+    return torch.ops.aten.threshold_backward.grad_input(_product(delta, weight.mT, out), activations, 0, grad_input=out)
+
+
+def _product(left: Tensor, right: Tensor, out: Tensor) -> Tensor:
+    if len(out) == 1 or not out.is_cpu or min(*out.shape[1:], left.shape[2]) > 1:
+        return torch.bmm(left, right, out=out)
+    for member in range(len(out)):  # MKL's batched product is ten times slower on vectors
+        torch.mm(left[member], right[member], out=out[member])
+    return out

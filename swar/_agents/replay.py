@@ -1,0 +1,62 @@
+"""The replay buffer, which lives on the training device."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from swar._envs.rollout import Steps
+
+
+class Batch(NamedTuple):
+    observations: Tensor
+    actions: Tensor
+    next_observations: Tensor
+    rewards: Tensor  # (rows, 1)
+    continues: Tensor  # (rows, 1): 0 after termination, but 1 after truncation
+
+
+class Replay:
+    """A ring with one row for each transition, so that a batch is one gather."""
+
+    def __init__(self, capacity: int, n_observations: int, n_actions: int, device: torch.device) -> None:
+        self._widths = [n_observations, n_actions, n_observations, 1, 1]
+        try:
+            self._rows = torch.empty(capacity, sum(self._widths), dtype=torch.float32, device=device)
+        except RuntimeError as error:
+            gigabytes = 4 * capacity * sum(self._widths) / 1e9
+            raise ValueError(f"The replay buffer needs {gigabytes:,.1f} GB. Lower buffer_size.") from error
+        self._size = torch.zeros((), dtype=torch.int64, device=device)  # a captured graph must see it grow
+        self.added = 0
+
+    @property
+    def filled(self) -> Tensor:
+        return self._rows[: self.added]
+
+    def add(self, steps: Steps) -> None:
+        rows = torch.from_numpy(np.column_stack([*steps[:4], ~steps.terminated]).astype(np.float32))
+        while len(rows):
+            room = self._rows[self.added % len(self._rows) :]
+            count = min(len(room), len(rows))
+            room[:count], rows = rows[:count], rows[count:]
+            self.added += count
+        self._size.fill_(len(self.filled))
+
+    def restore(self, filled: Tensor, added: int) -> None:
+        self.added = added
+        self.filled.copy_(filled)
+        self._size.fill_(len(filled))
+
+    def sample(self, size: int, generator: torch.Generator) -> Batch:
+        draws = torch.randint(2**62, (size,), generator=generator, device=self._rows.device)
+        return Batch(*self._rows.index_select(0, draws % self._size).split(self._widths, 1))
+
+    def everything(self) -> Batch:
+        return Batch(*self.filled.split(self._widths, 1))
+
+    def keeping(self, dimensions: list[int]) -> "Replay":
+        """The same transitions with only these action dimensions."""
+        smaller, whole = Replay(len(self._rows), self._widths[0], len(dimensions), self._rows.device), self.everything()
+        smaller.restore(torch.cat(whole._replace(actions=whole.actions[:, dimensions]), 1), self.added)
+        return smaller

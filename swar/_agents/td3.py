@@ -1,0 +1,237 @@
+"""The agent: it acts, stores, updates and saves. The update itself is in `learner`."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import gymnasium as gym
+import numpy as np
+import torch
+from sklearn.utils import check_scalar
+from torch import Tensor
+
+from pulse._io.archive import Archive, save_archive
+from pulse._io.atomic import PathLike
+from swar._agents.config import TD3Config
+from swar._agents.graphs import Captured
+from swar._agents.learner import Learner, gaussian
+from swar._agents.replay import Replay
+from swar._envs.rollout import Env, Rollout, rollout_for
+from swar._envs.spaces import ActionBounds, ObservationLayout
+from swar._parts.settings import draw_seed, resolve_device, settings_from_json
+
+FORMAT_VERSION = 1
+
+
+class TD3:
+    """Twin delayed deterministic policy gradients, on a single or a vector environment with bounded Box actions.
+
+    Parameters:
+        seed: Fixes the result, episodes included. None takes a fresh one.
+        device: "cpu", "cuda", "cuda:1", or "auto" for CUDA if there is one.
+
+    Attributes:
+        num_timesteps: The transitions learned from so far.
+        metadata: Yours: anything that JSON can hold, saved and loaded with the agent.
+    """
+
+    _KIND: ClassVar[str] = "swar.TD3"
+    _EXPLORES_MASKED: ClassVar[bool] = False
+
+    def __init__(
+        self, env: Env, seed: int | None = None, device: str | torch.device = "auto", config: TD3Config | None = None
+    ) -> None:
+        self._start(seed, device, config)
+        self.env: Env | None = env
+        self._rollout: Rollout | None = rollout_for(env, self._rng)
+        self._layout, self._bounds = self._rollout.layout, self._rollout.bounds
+        self._build(list(range(self._bounds.size)))
+
+    @torch.inference_mode(False)
+    def learn(self, total_timesteps: int) -> Self:
+        """Take that many more steps; a vector environment may add a few. A second call goes on from the first."""
+        goal = self.num_timesteps + check_scalar(total_timesteps, "total_timesteps", Integral, min_val=0)
+        if self._rollout is None:
+            raise ValueError("This agent has no environment to learn in. Open it with swar.load(path, env=env).")
+        while self.num_timesteps < goal:
+            steps = self._rollout.step(self._explore if self._warm else self._rollout.random_actions)
+            self._replay.add(steps._replace(actions=steps.actions[:, self._kept]))
+            if not self._warm and self.num_timesteps >= self.config.warmup:
+                self._end_warmup()
+                self._warm = True
+            while self._updates < self.num_timesteps - self.config.warmup:
+                self._update_steps[(self._updates + 1) % self.config.policy_delay == 0]()
+                self._updates += 1
+        return self
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[np.ndarray, Any]:
+        """The action for an observation or a batch of them, and `state` unchanged, as in Stable-Baselines3.
+
+        Masked dimensions rest at the middle of their range. Unless `deterministic`, the others get exploration noise.
+        """
+        observations = self._observations(observation)
+        actions = self._policy(observations, None if deterministic else self._prediction_noise)
+        in_space = self._bounds.to_actions(self._widened(self._learner.refined(observations, actions)))
+        return in_space if self._layout.is_batch(observation) else in_space[0], state
+
+    def action_mask(self, observations: Any) -> np.ndarray:
+        """One boolean for each action dimension in each state: whether the agent uses it there."""
+        rows = self._observations(observations)
+        masks = self._widened(self._learner.masks(rows, self._policy(rows))).astype(bool)
+        masks = masks.reshape(len(masks), *self._bounds.space.shape)
+        return masks if self._layout.is_batch(observations) else masks[0]
+
+    def q_values(self, observations: Any, actions: Any = None) -> np.ndarray:
+        """The lower of the two critics' values, for these actions or else the agent's own."""
+        rows = self._observations(observations)
+        chosen = self._policy(rows) if actions is None else self._tensor(self._bounds.to_rows(actions)[:, self._kept])
+        if len(chosen) != len(rows):
+            raise ValueError(f"There are {len(chosen)} actions for {len(rows)} observations.")
+        values = self._learner.values(rows, chosen).cpu().numpy()
+        return values if self._layout.is_batch(observations) else values[0]
+
+    def evaluate(self, env: gym.Env, episodes: int = 10, seed: int = 0, max_steps: int = 10_000) -> np.ndarray:
+        """The return of each episode, without noise. The same seed gives the same starts. Training is not touched,
+        unless `env` is the training environment, whose episode then starts again."""
+        if not isinstance(env, gym.Env):
+            raise TypeError(f"Evaluate on a single environment, not {env!r}.")
+        if self._rollout is not None and self.env is not None and env.unwrapped is self.env.unwrapped:
+            self._rollout.restart()
+        returns = np.zeros(check_scalar(episodes, "episodes", Integral, min_val=1))
+        for episode, start in enumerate(np.random.default_rng(seed).integers(2**31, size=episodes).tolist()):
+            observation, _ = env.reset(seed=start)
+            for _step in range(max_steps):
+                observation, reward, terminated, truncated, _ = env.step(self.predict(observation)[0])
+                returns[episode] += np.asarray(reward).item()
+                if terminated or truncated:
+                    break
+        return returns
+
+    @property
+    def num_timesteps(self) -> int:
+        return self._replay.added
+
+    def save(self, path: PathLike) -> None:
+        """Write everything that learning needs to go on, replay included, to a file for `swar.load`."""
+        arrays = self._learner.arrays() | {"replay": self._replay.filled}
+        content = self._settings() | {
+            "seed": self.seed,
+            "device": self.device.type,
+            "observations": self._layout.to_json(),
+            "actions": self._bounds.to_json(),
+            "kept": self._kept,
+            "steps": self.num_timesteps,
+            "updates": self._updates,
+            "warm": self._warm,
+            "rng": self._rng.bit_generator.state,
+            "streams": self._learner.streams(),
+            "metadata": self.metadata,
+        }
+        host_arrays = {name: values.cpu().numpy() for name, values in arrays.items()} | self._own_arrays()
+        save_archive(path, Archive(self._KIND, FORMAT_VERSION, content, host_arrays))
+
+    @classmethod
+    def _from_archive(cls, archive: Archive, env: Env | None, device: str | torch.device) -> Self:
+        agent, content = cls.__new__(cls), archive.content
+        agent._start(content["seed"], device, settings_from_json(TD3Config, content["config"]))
+        agent._layout = ObservationLayout.from_json(content["observations"])
+        agent._bounds = ActionBounds.from_json(content["actions"])
+        agent.env, agent._rollout = env, None if env is None else rollout_for(env, agent._rng)
+        if agent._rollout is not None:
+            agent._check_spaces(agent._rollout)
+        agent._updates, agent._warm, agent.metadata = content["updates"], content["warm"], content["metadata"]
+        agent._rng.bit_generator.state = content["rng"]
+        agent._restore_own(archive)
+        agent._build(content["kept"])
+        arrays = {name: torch.from_numpy(values) for name, values in archive.arrays.items()}
+        agent._replay.restore(arrays["replay"], content["steps"])
+        agent._learner.restore(arrays)
+        if content["device"] == agent.device.type:  # other kinds of device have other generators
+            agent._learner.restore_streams(content["streams"])
+        return agent
+
+    # The steps that TD-SWAR and Dyn-SWAR change.
+
+    def _new_learner(self, weights: torch.Generator, noise: torch.Generator) -> Learner:
+        return Learner(self._layout.size, len(self._kept), self.config, weights, noise)
+
+    def _end_warmup(self) -> None:
+        """Called once, before the first update."""
+
+    def _settings(self) -> dict[str, Any]:
+        return {"config": asdict(self.config)}
+
+    def _own_arrays(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def _restore_own(self, archive: Archive) -> None:
+        """Undo a subclass's `_settings` and `_own_arrays`."""
+
+    def _start(self, seed: int | None, device: str | torch.device, config: TD3Config | None) -> None:
+        if not isinstance(config, TD3Config | None):
+            raise TypeError(f"config must be a swar.TD3Config, not {config!r}.")
+        self.seed, self.device, self.config = draw_seed(seed, "seed"), resolve_device(device), config or TD3Config()
+        self.metadata: dict[str, Any] = {}
+        self._rng = np.random.default_rng(self.seed)
+        self._updates, self._warm = 0, False
+
+    @torch.inference_mode(False)
+    def _build(self, kept: list[int], replay: Replay | None = None) -> None:
+        """New networks for these action dimensions."""
+        self._kept = kept
+        self._replay = replay or Replay(self.config.buffer_size, self._layout.size, len(kept), self.device)
+        seeds = np.random.default_rng([self.seed, 1, self._updates]).integers(2**63, size=3).tolist()
+        noise, self._prediction_noise = (torch.Generator(self.device).manual_seed(seed) for seed in seeds[:2])
+        self._learner = self._new_learner(torch.Generator().manual_seed(seeds[2]), noise)
+        self._update_steps = [self._update_step(with_actor) for with_actor in (False, True)]
+
+    def _update_step(self, with_actor: bool) -> Callable[[], None]:
+        step = partial(self._learner.update, self._replay, with_actor)
+        captured = self.config.cuda_graph and self.device.type == "cuda"
+        return Captured(step, self._learner.generators(), self.device) if captured else step
+
+    def _check_spaces(self, rollout: Rollout) -> None:
+        if rollout.bounds.to_json() | {"dtype": None} != self._bounds.to_json() | {"dtype": None}:
+            raise ValueError(f"The agent acts in {self._bounds.space}, but the environment in {rollout.bounds.space}.")
+        if set(rollout.layout.leaves) != set(self._layout.leaves):
+            raise ValueError(
+                f"The agent observes {self._layout.size} values, laid out as {self._layout.to_json()}, "
+                f"but the environment gives {rollout.layout.to_json()}."
+            )
+        rollout.layout, self._bounds = self._layout, rollout.bounds
+
+    def _explore(self, observations: np.ndarray) -> np.ndarray:
+        rows = self._tensor(observations)
+        actions = self._policy(rows, self._learner.noise)
+        return self._widened(actions if self._EXPLORES_MASKED else self._learner.refined(rows, actions))
+
+    def _policy(self, observations: Tensor, noise: torch.Generator | None = None) -> Tensor:
+        actions = self._learner.policy(observations)
+        return (
+            actions
+            if noise is None
+            else (actions + gaussian(actions, self.config.exploration_noise, noise)).clamp(-1, 1)
+        )
+
+    def _widened(self, values: Tensor) -> np.ndarray:
+        """From the kept dimensions to all, on the host."""
+        wide = np.zeros((len(values), self._bounds.size))
+        wide[:, self._kept] = values.cpu().numpy()
+        if not np.isfinite(wide).all():
+            raise ValueError(
+                "The policy has diverged to NaN. Scale the observations and rewards, or lower learning_rate."
+            )
+        return wide
+
+    def _observations(self, observations: Any) -> Tensor:
+        rows = self._layout.flatten(observations)
+        if not np.isfinite(rows).all():
+            raise ValueError("The observation holds NaN or infinity.")
+        return self._tensor(rows)
+
+    def _tensor(self, rows: np.ndarray) -> Tensor:
+        return torch.from_numpy(rows).to(self.device, torch.float32)

@@ -1,0 +1,1 @@
+"""Environments, wrappers, and the stepping of any environment. Nothing here needs torch."""
