@@ -5,6 +5,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNELS = Path("swar/_kernels")
+# Only the agents' products fuse multiply and add. Elsewhere every SIMD path rounds alike, and gives the same model.
+CONTRACTION = {"dense": "fast"}
 
 extensions = [
     Extension(
@@ -12,8 +14,7 @@ extensions = [
         [str(source)],
         include_dirs=[str(KERNELS)],
         depends=[str(header) for header in KERNELS.glob("*.h")],
-        # No fused multiply-add, so that every SIMD path rounds alike and gives the same model.
-        extra_compile_args=["-O3", "-ffp-contract=off", "-fno-trapping-math", "-g0"],
+        extra_compile_args=["-O3", f"-ffp-contract={CONTRACTION.get(source.stem, 'off')}", "-fno-trapping-math", "-g0"],
     )
     for source in sorted(KERNELS.glob("*.pyx"))
 ]

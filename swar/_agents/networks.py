@@ -10,6 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from swar._agents.products import product_for
 from swar._parts.layers import initial_weights
 
 Layers = list[tuple[Tensor, Tensor]]  # (members, inputs, outputs) weights and (members, 1, outputs) biases
@@ -34,6 +35,7 @@ class Stack(nn.Module):
         device: torch.device,
     ) -> None:
         super().__init__()
+        self._product = product_for([batch_size, *widths], device)
         self._shapes = [(members, rows, n_out) for n_in, n_out in pairwise(widths) for rows in (n_in, 1)]
         parts = [
             initial_weights(*shape, fan_in=widths[index // 2], generator=generator).detach().flatten()
@@ -54,36 +56,44 @@ class Stack(nn.Module):
 
     def forward(self, x: Tensor, first_only: bool = False) -> Tensor:
         layers = self._first if first_only else self._layers
-        return _run(layers, x, [x.new_empty(len(bias), len(x), bias.shape[2]) for _, bias in layers[:-1]])
+        return self._run(layers, x, [x.new_empty(len(bias), len(x), bias.shape[2]) for _, bias in layers[:-1]])
 
     def target(self, x: Tensor) -> Tensor:
-        return _run(self._targets, x, self._hidden)
+        return self._run(self._targets, x, self._hidden)
 
     def trace(self, x: Tensor) -> Tensor:
         """The outputs, for a `descend` that must come before this stack's next `target` or `slope`."""
         self._traced = x.expand(len(self._ones), -1, -1)
-        return _run(self._layers, x, self._hidden)
+        return self._run(self._layers, x, self._hidden)
 
     def descend(self, delta: Tensor) -> None:
         """One step of Adam, given the loss's gradient with respect to the traced outputs."""
         for index in reversed(range(len(self._layers))):
             inputs = self._hidden[index - 1] if index else self._traced
-            _product(inputs.mT, delta, self._gradients[index][0])
-            _product(self._ones, delta, self._gradients[index][1])
+            self._product(inputs.mT, delta, self._gradients[index][0])
+            self._product(self._ones, delta, self._gradients[index][1])
             if index:
-                delta = _through_relu(delta, self._layers[index][0], inputs, self._deltas[index - 1])
+                delta = self._product(delta, self._layers[index][0].mT, self._deltas[index - 1], gate=inputs)
         self.optimizer.step()
 
     def slope(self, x: Tensor, start: int) -> Tensor:
         """The gradient of the first member's only output with respect to `x[:, start:]`."""
         hidden, delta = [values[:1] for values in self._hidden], self._ones[:1].mT
-        _run(self._first, x, hidden)
+        self._run(self._first, x, hidden)
         for index in reversed(range(len(hidden))):
-            delta = _through_relu(delta, self._first[index + 1][0], hidden[index], self._deltas[index][:1])
-        return delta[0] @ self._first[0][0][0, start:].T
+            delta = self._product(delta, self._first[index + 1][0].mT, self._deltas[index][:1], gate=hidden[index])
+        weight = self._first[0][0][:, start:]
+        return self._product(delta, weight.mT, x.new_empty(1, len(x), weight.shape[1]))[0]
 
     def move_target(self, tau: float) -> None:
         self.target_weights.lerp_(self.weights, tau)
+
+    def _run(self, layers: Layers, x: Tensor, hidden: list[Tensor]) -> Tensor:
+        *inner, (last_weight, last_bias) = layers
+        x = x.expand(len(last_bias), -1, -1)
+        for (weight, bias), out in zip(inner, hidden, strict=True):
+            x = self._product(x, weight, out, bias, relu=True)
+        return self._product(x, last_weight, x.new_empty(*x.shape[:2], last_bias.shape[2]), last_bias)
 
     def _as_layers(self, flat: Tensor) -> Layers:
         parts = flat.split([members * rows * columns for members, rows, columns in self._shapes])
@@ -94,24 +104,3 @@ class Stack(nn.Module):
 def adam(weights: Iterable[Tensor], learning_rate: float) -> torch.optim.Adam:
     listed = list(weights)
     return torch.optim.Adam(listed, learning_rate, fused=True, capturable=not listed[0].is_cpu)
-
-
-def _run(layers: Layers, x: Tensor, hidden: list[Tensor]) -> Tensor:
-    *inner, (last_weight, last_bias) = layers
-    x = x.expand(len(last_bias), -1, -1)
-    for (weight, bias), out in zip(inner, hidden, strict=True):
-        x = _product(x, weight, out).add_(bias).relu_()
-    return _product(x, last_weight, x.new_empty(*x.shape[:2], last_bias.shape[2])).add_(last_bias)
-
-
-def _through_relu(delta: Tensor, weight: Tensor, activations: Tensor, out: Tensor) -> Tensor:
-    """`(delta @ weight.mT) * (activations > 0)`"""
-    return torch.ops.aten.threshold_backward.grad_input(_product(delta, weight.mT, out), activations, 0, grad_input=out)
-
-
-def _product(left: Tensor, right: Tensor, out: Tensor) -> Tensor:
-    if len(out) == 1 or not out.is_cpu or min(*out.shape[1:], left.shape[2]) > 1:
-        return torch.bmm(left, right, out=out)
-    for member in range(len(out)):  # MKL's batched product is ten times slower on vectors
-        torch.mm(left[member], right[member], out=out[member])
-    return out

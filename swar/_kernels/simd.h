@@ -1,4 +1,4 @@
-/* The inner loops, compiled once per instruction set. All paths give the same bits. */
+/* The inner loops, compiled once per instruction set. All paths of these give the same bits. */
 #ifndef SWAR_SIMD_H
 #define SWAR_SIMD_H
 

@@ -1,0 +1,73 @@
+"""The matrix products of small ReLU networks, on one thread."""
+
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport uintptr_t
+from libc.stdlib cimport free, malloc
+
+from swar._kernels.simd cimport SIMD_MAX_BYTES, active
+
+
+cdef extern from "dense.h" nogil:
+    enum:
+        DENSE_COLUMNS
+
+    ctypedef struct Matrix:
+        const float* values
+        ptrdiff_t row_step, column_step
+
+    ctypedef struct Product:
+        ptrdiff_t rows, depth, columns
+        Matrix left, right
+        const float* bias
+        const float* gate
+        int relu
+        float* out
+        float* panel
+
+    ctypedef void (*Multiply)(const Product*) noexcept nogil
+    Multiply multiply_for(const char* path)
+
+
+def is_available():
+    """Whether the current SIMD path has this kernel."""
+    return multiply_for(active().name) != NULL
+
+
+def product(
+    const float[:, :, :] left,
+    const float[:, :, :] right,
+    float[:, :, ::1] out,
+    const float[:, :, ::1] bias=None,
+    bint relu=False,
+    const float[:, :, ::1] gate=None,
+):
+    """out = left @ right + bias, then np.maximum(out, 0) if `relu`, then out * (gate > 0).
+
+    The first axis counts independent products. `bias` has one row, and `out` shares no memory with the rest.
+    """
+    cdef Multiply multiply = multiply_for(active().name)
+    if multiply == NULL:
+        raise RuntimeError("This SIMD path has no dense kernel.")
+    cdef void* scratch = malloc(sizeof(float) * left.shape[2] * DENSE_COLUMNS + SIMD_MAX_BYTES)
+    if scratch == NULL:
+        raise MemoryError
+    cdef Product p
+    cdef Py_ssize_t member
+    p.rows, p.depth, p.columns, p.relu = out.shape[1], left.shape[2], out.shape[2], relu
+    p.bias, p.gate = NULL, NULL
+    p.panel = <float*>((<uintptr_t>scratch // SIMD_MAX_BYTES + 1) * SIMD_MAX_BYTES)
+    with nogil:
+        for member in range(out.shape[0]):
+            p.left, p.right, p.out = matrix(left, member), matrix(right, member), &out[member, 0, 0]
+            if bias is not None:
+                p.bias = &bias[member, 0, 0]
+            if gate is not None:
+                p.gate = &gate[member, 0, 0]
+            multiply(&p)
+    free(scratch)
+
+
+cdef inline Matrix matrix(const float[:, :, :] stack, Py_ssize_t member) noexcept nogil:
+    cdef Matrix one
+    one.values, one.row_step, one.column_step = &stack[member, 0, 0], stack.strides[1] // 4, stack.strides[2] // 4
+    return one
