@@ -42,6 +42,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())  # or a power cut could keep the new name and lose the new content
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete the scratch files that a kill left behind."""
+    for scratch in folder.glob(f".{'[0-9a-f]' * 32}.*"):
+        scratch.unlink()

@@ -10,7 +10,7 @@ _EAGER_CALLS = 3  # they create the optimisers' state and cuBLAS's workspace, wh
 class Captured:
     """Calling this does what calling `step` does, provided that `step` only launches kernels of fixed shapes."""
 
-    def __init__(self, step: Callable[[], None], generators: list[torch.Generator], device: torch.device) -> None:
+    def __init__(self, step: Callable[[], None], generators: Callable[[], list[torch.Generator]], device: torch.device) -> None:
         self._step, self._generators, self._device = step, generators, device
         self._stream = torch.cuda.Stream(device)
         self._graph: torch.cuda.CUDAGraph | None = None
@@ -33,7 +33,7 @@ class Captured:
 
     def _capture(self) -> torch.cuda.CUDAGraph:
         graph = torch.cuda.CUDAGraph()
-        for generator in self._generators:
+        for generator in self._generators():
             graph.register_generator_state(generator)
         with torch.cuda.graph(graph, stream=self._stream):
             self._step()

@@ -140,9 +140,9 @@ class TD3:
         agent._start(content["seed"], device, settings_from_json(TD3Config, content["config"]))
         agent._layout = ObservationLayout.from_json(content["observations"])
         agent._bounds = ActionBounds.from_json(content["actions"])
-        agent.env, agent._rollout = env, None if env is None else rollout_for(env, agent._rng)
-        if agent._rollout is not None:
-            agent._check_spaces(agent._rollout)
+        agent.env = agent._rollout = None
+        if env is not None:
+            agent._attach(env)
         agent._updates, agent._warm, agent.metadata = content["updates"], content["warm"], content["metadata"]
         agent._rng.bit_generator.state = content["rng"]
         agent._restore_own(archive)
@@ -192,9 +192,11 @@ class TD3:
     def _update_step(self, with_actor: bool) -> Callable[[], None]:
         step = partial(self._learner.update, self._replay, with_actor)
         captured = self.config.cuda_graph and self.device.type == "cuda"
-        return Captured(step, self._learner.generators(), self.device) if captured else step
+        return Captured(step, self._learner.generators, self.device) if captured else step
 
-    def _check_spaces(self, rollout: Rollout) -> None:
+    def _attach(self, env: Env) -> None:
+        """Give a loaded agent its environment."""
+        rollout = rollout_for(env, self._rng)
         if rollout.bounds.to_json() | {"dtype": None} != self._bounds.to_json() | {"dtype": None}:
             raise ValueError(f"The agent acts in {self._bounds.space}, but the environment in {rollout.bounds.space}.")
         if set(rollout.layout.leaves) != set(self._layout.leaves):
@@ -203,6 +205,13 @@ class TD3:
                 f"but the environment gives {rollout.layout.to_json()}."
             )
         rollout.layout, self._bounds = self._layout, rollout.bounds
+        self.env, self._rollout = env, rollout
+
+    def _dimensions_in_use(self, states: int) -> float:
+        """The mean over that many states, spread through the replay."""
+        observations = self._replay.everything().observations
+        observations = observations[:: max(len(observations) // states, 1)]
+        return self._learner.masks(observations, self._policy(observations)).sum().item() / len(observations)
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
         rows = self._tensor(observations)

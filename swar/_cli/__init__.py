@@ -3,17 +3,21 @@
 import typer
 
 from pulse._io.terminal import run
+from swar._cli.actions import actions
 from swar._cli.demo import demo
 from swar._cli.select import select
+from swar._cli.train import train
 
 app = typer.Typer(
-    help="Find which columns of a table matter, and for which rows.",
+    help="Find which columns of a table matter, and which dimensions of an action.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.command()(demo)
 app.command()(select)
+app.command()(actions)
+app.command()(train)
 
 
 def main() -> None:

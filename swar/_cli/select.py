@@ -15,7 +15,7 @@ from pulse._io.atomic import check_outputs, check_picture
 from pulse._io.cells import with_times_read
 from pulse._io.tables import Table, write_csv
 from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
-from swar._cli.options import Plot, Seed
+from swar._cli.options import AsJson, Device, Plot, Seed
 from swar._cli.output import describe_masks, draw_masks, print_masks, print_table
 
 _MIN_ROWS = 20
@@ -48,9 +48,9 @@ def select(
     masks: Annotated[Path | None, typer.Option(help="Write each row's mask to this CSV file, as 0 and 1.")] = None,
     plot: Plot = None,
     save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: AsJson = False,
     seed: Seed = 0,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
     time_format: TimeFormat = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = ".",

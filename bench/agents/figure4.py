@@ -1,0 +1,123 @@
+"""The paper's Figure 4: Oracle, TD3, TD-SWAR and Dyn-SWAR on five tasks with 100 redundant dimensions.
+
+python -m bench.agents.figure4 [--scale paper|reduced] [--tasks pendulum …] [--agents oracle …] [--jobs N]
+
+Stop it at any time: the same command goes on from each run's last checkpoint. Finished runs go into
+bench/agents/curves/SCALE.csv and are not repeated. With --jobs 0 it only draws that table.
+"""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from bench.agents.tasks import TASKS
+from bench.swar.common import SEEDS, parser_for, print_table
+from pulse._io.atomic import replacing
+from pulse._io.tables import write_csv
+from swar._training.run import Training
+
+RUNS = Path(__file__).parents[1] / "results" / "figure4"
+CURVES = Path(__file__).parent / "curves"
+AGENTS = {"oracle": "#555555", "td3": "#c8553d", "td-swar": "#e0a030", "dyn-swar": "#1f5fa8"}
+KEY = ["task", "agent", "seed"]
+EVALUATIONS = 20
+
+
+class Scale(NamedTuple):
+    seeds: int
+    steps: int
+    warmup: int
+
+
+# The paper's text gives no lengths. The short ones are those of its authors' Pendulum runs, and the long ones TD3's.
+SHORT, LONG = Scale(5, 50_000, 10_000), Scale(5, 1_000_000, 25_000)
+SCALES = {
+    "paper": {"maze": SHORT, "pendulum": SHORT, "lander": LONG, "bipedal": LONG, "walker": LONG},
+    "reduced": {
+        "maze": Scale(3, 25_000, 5_000),
+        "pendulum": Scale(3, 25_000, 5_000),
+        "lander": Scale(2, 75_000, 10_000),
+        "bipedal": Scale(1, 100_000, 10_000),
+        "walker": Scale(1, 100_000, 10_000),
+    },
+}
+
+
+def train(folder: Path, task: str, agent: str, seed: int, scale: Scale, device: str) -> tuple[Path, pd.DataFrame]:
+    torch.set_num_threads(1)
+    plan = {"env": TASKS[task], "seed": seed, "steps": scale.steps, "warmup": scale.warmup}
+    plan |= {"algo": "td3"} if agent == "oracle" else {"algo": agent, "redundant": 100}
+    training = Training(folder, plan | {"eval_every": scale.steps // EVALUATIONS}, resume=True, device=device)
+    for _ in training.evaluations():
+        pass
+    curve = pd.DataFrame(training.results)[["steps", "return", "dimensions"]].round(1)
+    return folder, curve.assign(task=task, agent=agent, seed=seed)[[*KEY, *curve]]
+
+
+def plot(curves: pd.DataFrame) -> Figure:
+    tasks = [task for task in TASKS if task in set(curves["task"])]
+    figure = Figure(figsize=(11, 3.1 * (len(tasks) // 3 + 1)), dpi=100, layout="constrained")
+    panels = figure.subplots(len(tasks) // 3 + 1, 3).ravel()
+    for axes, task in zip(panels, tasks, strict=False):
+        of_task = curves[curves["task"] == task]
+        for agent, colour in AGENTS.items():
+            returns = of_task[of_task["agent"] == agent].groupby("steps")["return"]
+            mean, spread = returns.mean(), returns.std(ddof=0)
+            axes.plot(mean.index, mean, color=colour, label=agent, linestyle="--" if agent == "oracle" else "-")
+            axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
+        axes.set(title=f"{TASKS[task]} (seeds: {of_task['seed'].nunique()})", xlabel="Steps", ylabel="Return")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.spines[["top", "right"]].set_visible(False)
+    for axes in panels[len(tasks) :]:
+        axes.axis("off")
+    panels[len(tasks)].legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)
+    return figure
+
+
+def print_summary(curves: pd.DataFrame) -> None:
+    """Each seed's mean return over the last fifth of its run."""
+    late = curves.groupby(KEY).tail(EVALUATIONS // 5).groupby(KEY)["return"].mean()
+    cells = late.groupby(["task", "agent"]).agg(lambda seeds: " / ".join(f"{value:.0f}" for value in seeds))
+    rows = ([TASKS[task], *(cells.get((task, agent), "") for agent in AGENTS)] for task in TASKS if task in cells)
+    print_table(["Task", *AGENTS], rows)
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--scale", choices=SCALES, default="paper")
+    parser.add_argument("--tasks", choices=TASKS, nargs="+", default=list(TASKS))
+    parser.add_argument("--agents", choices=AGENTS, nargs="+", default=list(AGENTS))
+    parser.add_argument("--jobs", type=int, default=-1, help="runs at a time; by default one for each core")
+    parser.add_argument("--device", default="auto")
+    options = parser.parse_args()
+
+    table, scales = CURVES / f"{options.scale}.csv", SCALES[options.scale]
+    curves = pd.read_csv(table) if table.exists() else None
+    finished = set() if curves is None else set(curves[KEY].itertuples(index=False, name=None))
+    wanted = [(t, a, seed) for t in options.tasks for seed in SEEDS[: scales[t].seeds] for a in options.agents]
+    jobs = [
+        joblib.delayed(train)(RUNS / options.scale / "-".join(map(str, run)), *run, scales[run[0]], options.device)
+        for run in wanted
+        if run not in finished
+    ]
+    CURVES.mkdir(exist_ok=True)
+    for folder, curve in joblib.Parallel(options.jobs, return_as="generator_unordered")(jobs) if options.jobs else ():
+        curves = pd.concat([curves, curve]).sort_values([*KEY, "steps"])
+        write_csv(curves, table)
+        shutil.rmtree(folder)  # its replay takes up to 600 MB
+        print(f"Finished {folder.name}", flush=True)
+    if curves is None:
+        parser.error(f"No run of the scale {options.scale!r} has finished.")
+    with replacing(table.with_suffix(".png")) as scratch:
+        plot(curves).savefig(scratch)
+    print_summary(curves)
+
+
+if __name__ == "__main__":
+    main()
