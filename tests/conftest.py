@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from swar._cli import main
 from swar._kernels import simd
 
 settings.register_profile(
@@ -22,3 +25,17 @@ def simd_path(request):
     simd.use(request.param)
     yield request.param
     simd.use(before)
+
+
+@pytest.fixture
+def run_swar(monkeypatch, capsys, tmp_path):
+    """Runs `swar` in an empty folder, and gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["swar", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -34,8 +34,8 @@ def peer() -> Callable[[int], object]:
     return partial(model.learn, reset_num_timesteps=False)
 
 
-def ours(kind: type[swar.TD3], **options: object) -> swar.TD3:
-    return kind(make_env(), 0, "cpu", swar.TD3Config(warmup=WARMUP), **options).learn(WARMUP)
+def ours(kind: type[swar.TD3], bf16: bool = False, **options: object) -> swar.TD3:
+    return kind(make_env(), 0, "cpu", swar.TD3Config(warmup=WARMUP, bf16=bf16), **options).learn(WARMUP)
 
 
 def stacks(agent: swar.TD3) -> list[Stack]:
@@ -48,8 +48,8 @@ def on_torch(agent: swar.TD3) -> swar.TD3:
     return agent
 
 
-def bare_products(agent: swar.TD3, product: Callable | None = None) -> Callable[[int], None]:
-    """Repeats the matrix products of the agent's updates and nothing else, by its own product or the given one."""
+def bare_products(agent: swar.TD3) -> Callable[[int], None]:
+    """Repeats the matrix products of the agent's updates and nothing else."""
     calls, own = [], stacks(agent)[0]._product
 
     def record(left, right, out, *others, **options):
@@ -65,13 +65,9 @@ def bare_products(agent: swar.TD3, product: Callable | None = None) -> Callable[
 
     def repeat(steps: int) -> None:
         for operands in calls * (steps // len(agent._update_steps)):
-            (product or own)(*operands)
+            own(*operands)
 
     return repeat
-
-
-def in_bf16(left: torch.Tensor, right: torch.Tensor, out: torch.Tensor) -> None:
-    out.copy_(torch.bmm(left.bfloat16(), right.bfloat16()))
 
 
 def rates(runs: dict[str, Callable[[int], object]], rounds: int, steps: int) -> dict[str, float]:
@@ -93,14 +89,15 @@ def main() -> None:
     agents = {
         "TD3": ours(swar.TD3),
         "TD3 on torch's products": on_torch(ours(swar.TD3)),
+        "TD3, bf16": ours(swar.TD3, bf16=True),
         "Dyn-SWAR": ours(swar.DynSWAR),
+        "Dyn-SWAR, bf16": ours(swar.DynSWAR, bf16=True),
         "TD-SWAR": ours(swar.TDSWAR),
         "TD-SWAR, ic-invase": ours(swar.TDSWAR, recipe="ic-invase"),
     }
     runs = {"Stable-Baselines3": peer()}
     for name, agent in agents.items():
         runs |= {name: agent.learn, f"{name} floor": bare_products(agent)}
-    runs["bf16"] = bare_products(agents["TD3"], in_bf16)
     rate = rates(runs, options.rounds, options.steps)
 
     rows = [["Stable-Baselines3's TD3", f"{rate['Stable-Baselines3']:.0f}", "1×", "", ""]]
@@ -108,7 +105,6 @@ def main() -> None:
         own, floor = rate[name], rate[f"{name} floor"]
         rows.append([name, f"{own:.0f}", f"{own / rate['Stable-Baselines3']:.2f}×", f"{floor:.0f}", f"{own / floor:.0%}"])
     print_table(["Agent", "Steps/s", "Ratio", "Products alone", "Share of that floor"], rows)
-    print(f"\nTD3's products alone by torch in bf16, with their casts: {rate['bf16']:.0f} updates/s")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ class TD3Config:
     Attributes:
         warmup: Steps of uniformly random actions, without updates. After them each step has one update.
         tau: The share of the way that the target networks move, once in `policy_delay` updates.
+        bf16: Do the large matrix products in bfloat16. Weights, values and the optimiser stay in float32.
         cuda_graph: Capture the update as a CUDA graph. It has no effect on the CPU.
     """
 
@@ -34,6 +35,7 @@ class TD3Config:
     exploration_noise: float = 0.1
     target_noise: float = 0.2
     target_noise_clip: float = 0.5
+    bf16: bool = False
     cuda_graph: bool = False
 
     def __post_init__(self) -> None:

@@ -82,8 +82,7 @@ class Learner(nn.Module):
         return self.critics(joined(observations, self.refined(observations, actions))).amin(0)[:, 0]
 
     def new_stack(self, name: str, members: int, n_inputs: int, n_outputs: int, weights: torch.Generator) -> Stack:
-        config, widths = self.config, [n_inputs, *self.config.hidden, n_outputs]
-        stack = Stack(members, widths, config.batch_size, config.learning_rate, weights, self.noise.device)
+        stack = Stack(members, [n_inputs, *self.config.hidden, n_outputs], self.config, weights, self.noise.device)
         self.optimizers[name] = stack.optimizer
         return stack
 

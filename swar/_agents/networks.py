@@ -10,6 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from swar._agents.config import TD3Config
 from swar._agents.products import product_for
 from swar._parts.layers import initial_weights
 
@@ -26,16 +27,11 @@ class Stack(nn.Module):
     target_weights: Tensor
 
     def __init__(
-        self,
-        members: int,
-        widths: Sequence[int],
-        batch_size: int,
-        learning_rate: float,
-        generator: torch.Generator,
-        device: torch.device,
+        self, members: int, widths: Sequence[int], config: TD3Config, generator: torch.Generator, device: torch.device
     ) -> None:
         super().__init__()
-        self._product = product_for([batch_size, *widths], device)
+        batch_size = config.batch_size
+        self._product = product_for([batch_size, *widths], device, config.bf16)
         self._shapes = [(members, rows, n_out) for n_in, n_out in pairwise(widths) for rows in (n_in, 1)]
         parts = [
             initial_weights(*shape, fan_in=widths[index // 2], generator=generator).detach().flatten()
@@ -44,7 +40,7 @@ class Stack(nn.Module):
         self.register_buffer("weights", torch.cat(parts).to(device))
         self.register_buffer("target_weights", self.weights.clone())
         self.weights.grad = torch.zeros_like(self.weights)
-        self.optimizer = adam([self.weights], learning_rate)
+        self.optimizer = adam([self.weights], config.learning_rate)
 
         self._layers, self._targets, self._gradients = map(
             self._as_layers, (self.weights, self.target_weights, self.weights.grad)

@@ -7,22 +7,7 @@ import pandas as pd
 import pytest
 
 import swar
-from swar._cli import main
 from swar._selection.recipes import NAMED_RECIPES
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Runs `swar` in an empty folder, and gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["swar", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
@@ -33,14 +18,14 @@ def small(monkeypatch):
     return frame.assign(y=np.where(frame["a"] > 0, "yes", "no"))
 
 
-def select(run, *arguments):
-    status, out, _ = run("select", "t.csv", "--json", *arguments)
+def select(run_swar, *arguments):
+    status, out, _ = run_swar("select", "t.csv", "--json", *arguments)
     assert status == 0
     return json.loads(out)
 
 
-def test_demo(run, tmp_path):
-    status, out, err = run("demo", "--plot", "demo.svg")
+def test_demo(run_swar, tmp_path):
+    status, out, err = run_swar("demo", "--plot", "demo.svg")
     assert status == 0
     assert re.search(r"X1, X2, X11 *\n", out)
     assert re.search(r"X3, X4, X5, X6, X11 *\n", out)
@@ -48,11 +33,11 @@ def test_demo(run, tmp_path):
     assert "7 of 100 columns" in (tmp_path / "demo.svg").read_text()
 
 
-def test_select_reports_and_writes_everything(run, orders, tmp_path):
+def test_select_reports_and_writes_everything(run_swar, orders, tmp_path):
     X, hours, truth = orders
     X = X.rename(columns={"wait": "=[bold]wait$_$"})
     X.assign(hours=hours.mask(np.arange(len(X)) < 5)).to_csv("t.csv", index=False)
-    status, out, err = run(
+    status, out, err = run_swar(
         "select", "t.csv", "--target", "HOURS", "--masks", "m.csv", "--plot", "m.png", "--save", "m.swar"
     )
 
@@ -69,16 +54,16 @@ def test_select_reports_and_writes_everything(run, orders, tmp_path):
     assert (tmp_path / "m.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_json_is_the_same_for_a_file_saved_another_way(run, small):
+def test_json_is_the_same_for_a_file_saved_another_way(run_swar, small):
     small.to_csv("t.csv", index=False)
-    result = select(run, "--target", "y")
+    result = select(run_swar, "--target", "y")
     assert result["task"] == "classification"
     assert result["selection_rates"] == {"a": 1, "b": 0, "c": 0}
     assert result["commonest_masks"] == [{"columns": ["a"], "rows": 200, "share": 1}]
     assert result["scores"]["selected_values"] > 0.9 > 0.7 > result["scores"]["no_columns"]
 
     small.to_csv("t.csv", index=False, sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n")
-    assert select(run, "--target", "y", "--decimal", ",") == result
+    assert select(run_swar, "--target", "y", "--decimal", ",") == result
 
 
 @pytest.mark.parametrize(
@@ -93,24 +78,24 @@ def test_json_is_the_same_for_a_file_saved_another_way(run, small):
         (lambda a: a > 0, ["--ignore", "a"], "classification", []),
     ],
 )
-def test_the_task_follows_the_target(run, small, target, options, task, selected):
+def test_the_task_follows_the_target(run_swar, small, target, options, task, selected):
     small.assign(y=target(small["a"])).to_csv("t.csv", index=False)
-    result = select(run, "--target", "y", *options)
+    result = select(run_swar, "--target", "y", *options)
     assert (result["task"], result["selected"]) == (task, selected)
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y %H:%M", "%d %b %Y", "%d/%m/%y"])
-def test_dates_keep_their_order(run, small, spelling):
+def test_dates_keep_their_order(run_swar, small, spelling):
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta((400 * small["a"]).round(), "D")
     small.assign(a=days.dt.strftime(spelling).mask(small.index == 5)).to_csv("t.csv", index=False)
-    result = select(run, "--target", "y", *(["--time-format", spelling] if "%y" in spelling else []))
+    result = select(run_swar, "--target", "y", *(["--time-format", spelling] if "%y" in spelling else []))
     assert result["selected"] == ["a"]
     assert result["scores"]["selected_values"] > 0.9
 
 
-def test_nothing_found_is_said_in_words(run, small):
+def test_nothing_found_is_said_in_words(run_swar, small):
     small.to_csv("t.csv", index=False)
-    assert "No column tells more" in run("select", "t.csv", "--target", "c")[1]
+    assert "No column tells more" in run_swar("select", "t.csv", "--target", "c")[1]
 
 
 @pytest.mark.parametrize(
@@ -137,9 +122,9 @@ def test_nothing_found_is_said_in_words(run, small):
         ),
     ],
 )
-def test_a_mistake_is_one_line(run, small, tmp_path, change, options, message):
+def test_a_mistake_is_one_line(run_swar, small, tmp_path, change, options, message):
     (change(small) if change else small).to_csv("t.csv", index=False)
-    status, out, err = run("select", "t.csv", "--target", "y", *options)
+    status, out, err = run_swar("select", "t.csv", "--target", "y", *options)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert message in err
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]

@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import swar
+from tests.agents.toys import Aim, small
+
+SAVED = Path(__file__).parent / "saved"
+AGENTS = [(swar.TD3, None), (swar.TDSWAR, None), (swar.TDSWAR, "ic-invase"), (swar.DynSWAR, None)]
+
+
+def make():
+    return swar.RedundantActions(Aim(), 3)
+
+
+def whole_state(agent):
+    return agent._learner.arrays() | {"replay": agent._replay.filled}
+
+
+@pytest.mark.parametrize(("kind", "recipe"), AGENTS)
+@pytest.mark.parametrize("pause", [300, 700], ids=["in the warm-up", "after it"])
+def test_saving_and_loading_changes_nothing(kind, recipe, pause, tmp_path):
+    straight, paused = (small(kind, make(), recipe=recipe, warmup=605, buffer_size=650) for _ in range(2))
+    straight.learn(800)
+    paused.learn(3).evaluate(make(), 1)
+    paused.learn(pause - 3).predict([0.5], deterministic=False)
+    paused.metadata["note"] = "é"
+    paused.save(tmp_path / "agent.swar")
+
+    resumed = swar.load(tmp_path / "agent.swar", env=make(), device="cpu").learn(800 - pause)
+
+    assert (type(resumed), resumed.config, resumed.metadata) == (kind, straight.config, {"note": "é"})
+    torch.testing.assert_close(whole_state(resumed), whole_state(straight), rtol=0, atol=0)
+
+
+def test_another_seed_gives_another_agent():
+    first, second = (small(swar.TD3, make(), seed).predict([0.5])[0] for seed in (0, 1))
+    assert (first != second).all()
+
+
+def test_a_loaded_agent_needs_a_fitting_environment_only_to_learn(tmp_path):
+    agent, path = small(swar.TD3, make(), warmup=5).learn(20), tmp_path / "agent.swar"
+    agent.save(path)
+    np.testing.assert_array_equal(swar.load(path, device="cpu").predict([0.3])[0], agent.predict([0.3])[0], strict=True)
+    with pytest.raises(ValueError, match="no environment"):
+        swar.load(path).learn(1)
+    with pytest.raises(ValueError, match="The agent acts in"):
+        swar.load(path, env=Aim())
+
+
+@pytest.mark.parametrize("name", ["td3", "td-swar", "dyn-swar"])
+def test_agents_of_every_released_format_open_and_learn_on(name):
+    """These files are never regenerated: a new format adds files of its own."""
+    expected = json.loads((SAVED / "format-1.json").read_text())[name]
+    agent = swar.load(SAVED / f"format-1-{name}.swar", env=make(), device="cpu")
+    np.testing.assert_allclose(agent.predict(expected["states"])[0], expected["actions"], atol=1e-5)
+    np.testing.assert_allclose(agent.q_values(expected["states"]), expected["values"], atol=1e-5)
+    assert agent.action_mask(expected["states"]).tolist() == expected["masks"]
+    assert agent.learn(10).num_timesteps == expected["steps"] + 10
+
+
+def test_action_selectors_of_every_released_format_open():
+    expected = json.loads((SAVED / "format-1.json").read_text())["selector"]
+    assert swar.load(SAVED / "format-1-selector.swar").select(expected["states"]).tolist() == expected["masks"]

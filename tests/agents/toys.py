@@ -1,0 +1,65 @@
+"""Tasks that small agents learn in seconds."""
+
+from dataclasses import replace
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box
+
+import swar
+
+SMALL = swar.TD3Config(warmup=300, buffer_size=10_000, batch_size=64, hidden=(32, 32), learning_rate=3e-3)
+BRIEF = swar.FastRecipe(significance=1e-4, steps=60)
+
+
+def small(kind, env, seed=0, device="cpu", recipe=None, **settings):
+    recipe = recipe or (BRIEF if kind is swar.DynSWAR else None)
+    return kind(env, seed, device, replace(SMALL, **settings), **({"recipe": recipe} if recipe else {}))
+
+
+class Aim(gym.Env):
+    """The observation says where in its range each action dimension should be. The reward is minus the miss."""
+
+    def __init__(self, low=(-1,), high=(1,), dtype=np.float32):
+        self.action_space = Box(np.array(low, dtype), np.array(high, dtype), dtype=dtype)
+        self.observation_space, self.taken = Box(0, 1, (len(low),), dtype), []
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self._draw(), {}
+
+    def step(self, action):
+        assert action in self.action_space
+        self.taken.append(action)
+        self.steps += 1
+        reward = -np.abs((action - self.action_space.low) / (self.action_space.high - self.action_space.low) - self.aim)
+        return self._draw(), float(reward.mean()), False, self.steps == 10, {}
+
+    def _draw(self):
+        self.aim = self.np_random.uniform(0.1, 0.9, self.observation_space.shape).astype(self.observation_space.dtype)
+        return self.aim
+
+
+class Counter(gym.Env):
+    """Observes its step count, unless blind, and always pays 1."""
+
+    observation_space, action_space = Box(0, 100, (1,), np.float32), Box(-1, 1, (1,), np.float32)
+
+    def __init__(self, length, terminates=False, blind=False):
+        self.length, self.terminates, self.blind, self.reward = length, terminates, blind, 1.0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.steps += 1
+        ended, observation = self.steps == self.length, np.full(1, 0 if self.blind else self.steps, np.float32)
+        return observation, self.reward, ended and self.terminates, ended and not self.terminates, {}
+
+
+def mean_miss(agent, env):
+    """Acting at the middle of the range misses by 0.2."""
+    return -agent.evaluate(env, episodes=10).mean() / 10
