@@ -58,7 +58,10 @@ def features(recipe: str, device: str) -> Result:
 
 
 def actions(recipe: str, device: str) -> Result:
-    log, selector = swar.random_transitions(make_env(), 10_000), swar.ActionSelector(recipe, random_state=0, device=device)
+    log, selector = (
+        swar.random_transitions(make_env(), 10_000),
+        swar.ActionSelector(recipe, random_state=0, device=device),
+    )
     return seconds_of(lambda: selector.fit(*log), device), selector.get_support(indices=True).tolist() == [0]
 
 

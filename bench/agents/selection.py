@@ -1,6 +1,6 @@
 """Does ActionSelector find the true dimensions among 100 redundant ones, at random places?
 
-    python -m bench.agents.selection [--steps 10000] [--recipe fast] [--seeds 101 102 103]
+python -m bench.agents.selection [--steps 10000] [--recipe fast] [--seeds 101 102 103]
 """
 
 import time
@@ -13,7 +13,9 @@ from bench.agents.tasks import TASKS, Gearbox, Ring
 from bench.swar.common import SEEDS, parser_for, prepare, print_table
 
 
-def fitted(inner: gym.Env, steps: int, recipe: str, seed: int) -> tuple[swar.RedundantActions, swar.ActionSelector, float]:
+def fitted(
+    inner: gym.Env, steps: int, recipe: str, seed: int
+) -> tuple[swar.RedundantActions, swar.ActionSelector, float]:
     env = swar.RedundantActions(inner, 100, shuffle_seed=seed)
     log = swar.random_transitions(env, steps, seed)
     began = time.process_time()

@@ -103,7 +103,9 @@ def main() -> None:
     rows = [["Stable-Baselines3's TD3", f"{rate['Stable-Baselines3']:.0f}", "1×", "", ""]]
     for name in agents:
         own, floor = rate[name], rate[f"{name} floor"]
-        rows.append([name, f"{own:.0f}", f"{own / rate['Stable-Baselines3']:.2f}×", f"{floor:.0f}", f"{own / floor:.0%}"])
+        rows.append(
+            [name, f"{own:.0f}", f"{own / rate['Stable-Baselines3']:.2f}×", f"{floor:.0f}", f"{own / floor:.0%}"]
+        )
     print_table(["Agent", "Steps/s", "Ratio", "Products alone", "Share of that floor"], rows)
 
 

@@ -68,7 +68,7 @@ def _gate(fit: Fit, n_state: int, effective: list[int], kept: list[int], run: Ru
     trained = train_gate(fit, Suggestion(list(range(n_state)), (n_state + tried).tolist(), masks, usual_gains), run)
     with torch.no_grad():
         idle = (trained(fit.problem.x) <= 0).float()
-        trained.selector.layers[0].weight.mul_(STEEPNESS)
+        next(trained.parameters()).mul_(STEEPNESS)  # the first layer's weights, as `Gate` applies them
     lost = (idle * gains[:, tried]).sum(0) / idle.sum(0).clamp(min=1)
     sound = ((idle.mean(0) > _MIN_IDLE) & (lost < _MAX_LOST * usual[tried])).nonzero()[:, 0]
     if not len(sound):

@@ -10,7 +10,9 @@ _EAGER_CALLS = 3  # they create the optimisers' state and cuBLAS's workspace, wh
 class Captured:
     """Calling this does what calling `step` does, provided that `step` only launches kernels of fixed shapes."""
 
-    def __init__(self, step: Callable[[], None], generators: Callable[[], list[torch.Generator]], device: torch.device) -> None:
+    def __init__(
+        self, step: Callable[[], None], generators: Callable[[], list[torch.Generator]], device: torch.device
+    ) -> None:
         self._step, self._generators, self._device = step, generators, device
         self._stream = torch.cuda.Stream(device)
         self._graph: torch.cuda.CUDAGraph | None = None

@@ -39,6 +39,7 @@ class TD3:
 
     _KIND: ClassVar[str] = "swar.TD3"
     _EXPLORES_MASKED: ClassVar[bool] = False
+    _warm: bool
 
     def __init__(
         self, env: Env, seed: int | None = None, device: str | torch.device = "auto", config: TD3Config | None = None

@@ -42,7 +42,7 @@ def named_or_given(recipe: str | Settings, named: Mapping[str, Settings]) -> Set
 
 
 def check_widths(widths: Any, name: str) -> None:
-    if not isinstance(widths, tuple) or not widths or not all(isinstance(w, Integral) and w > 0 for w in widths):
+    if not isinstance(widths, tuple) or not widths or not all(isinstance(w, Integral) and int(w) > 0 for w in widths):
         raise ValueError(f"{name} must be a tuple of positive layer widths, such as (64, 64), not {widths!r}.")
 
 

@@ -1,6 +1,5 @@
 import json
 import re
-import sys
 
 import numpy as np
 import pandas as pd
