@@ -13,23 +13,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from pulse._io.archive import Archive, save_archive
 from pulse._io.atomic import PathLike
-from swar._actions.gate import CLIP, ActionGate
+from swar._actions.effects import find_effects
+from swar._actions.gate import ActionGate
+from swar._actions.problem import mean_and_scale, problem_for
 from swar._actions.training import Found, train_fast, train_published
 from swar._parts.settings import draw_seed, named_or_given, resolve_device
 from swar._selection.fast.committee import Run
-from swar._selection.problem import Problem
+from swar._selection.fast.folds import into_folds
 from swar._selection.progress import reporting
 from swar._selection.recipes import FastRecipe, InvaseRecipe, Recipe, recipe_from_json, recipe_to_json
-from swar._selection.scaling import mean_and_deviation, standardising_map
 
 FORMAT_VERSION = 1
 MAX_DIMENSIONS = 10_000  # of an observation, and of an action
-_MIN_TRANSITIONS = 200
 _BATCH_ROWS = 65_536
 
 _PUBLISHED: dict[str, Any] = {"steps": 2_500, "batch_size": 256, "learning_rate": 3e-4, "batch_norm": False}
+_FAST = FastRecipe(significance=1e-4, min_gain=0.001, steps=600)
 _RECIPES: dict[str, Recipe] = {
-    "fast": FastRecipe(significance=1e-4, min_gain=0.001, steps=600),
+    "fast": _FAST,
     "ic-invase": InvaseRecipe(penalty=0.2, **_PUBLISHED),
     "invase": InvaseRecipe(penalty=0.1, penalty_curriculum=False, proportion_curriculum=False, **_PUBLISHED),
 }
@@ -83,13 +84,11 @@ class ActionSelector(BaseEstimator):
             raise ValueError(f"There are {counts}{'' if rewards is None else f' and {len(outcomes):,} rewards'}.")
 
         x, n_state = np.hstack([before, taken]), before.shape[1]
-        mean, scale = np.apply_along_axis(mean_and_deviation, 0, x)
-        scale[(np.ptp(x, axis=0) == 0) | (scale == 0)] = 1
-        found = self._train(((x - mean) / scale).clip(-CLIP, CLIP), n_state, np.hstack([after - before, outcomes]))
+        found = self._train(x, n_state, np.hstack([after - before, outcomes]))
         support = _support(found, taken.shape[1], len(taken))
         if found.gate is not None:
             seen = np.r_[np.ones(n_state, bool), support]
-            found.gate.standardise_by(mean[seen], scale[seen])
+            found.gate.standardise_by(*mean_and_scale(x[:, seen]))
         self.support_, self._gate, self._keys, self._n_state = support, found.gate, keys, n_state
         return self
 
@@ -128,11 +127,9 @@ class ActionSelector(BaseEstimator):
     def _train(self, x: np.ndarray, n_state: int, changes: np.ndarray) -> Found:
         recipe, device = resolve_action_recipe(self.recipe), resolve_device(self.device)
         generator = torch.Generator().manual_seed(draw_seed(self.random_state))
-        varying = [np.interp(column, *standardising_map(column)) for column in changes.T if np.ptp(column) > 0]
-        if not varying or len(x) < _MIN_TRANSITIONS:
+        problem = problem_for(x, changes, device)
+        if problem is None:
             return Found([], [], None)
-        inputs, y = (torch.tensor(rows, dtype=torch.float32, device=device) for rows in (x, np.column_stack(varying)))
-        problem = Problem(inputs, y, [1] * x.shape[1], classification=False)
         with reporting(self.verbose) as report:
             if isinstance(recipe, InvaseRecipe):
                 return train_published(problem, n_state, recipe, generator, report)
@@ -168,6 +165,20 @@ class ActionSelector(BaseEstimator):
         if selector._gate is not None:
             selector._gate.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
         return selector
+
+
+@torch.enable_grad()
+def dimensions_with_effect(
+    observations: np.ndarray, actions: np.ndarray, outcomes: np.ndarray, seed: int, device: torch.device
+) -> list[int]:
+    """The default recipe's test alone, for any outcomes."""
+    problem, n_state = problem_for(np.hstack([observations, actions]), outcomes, device), observations.shape[1]
+    if problem is None:
+        return []
+    with reporting(False) as report:
+        run = Run(_FAST, torch.Generator().manual_seed(seed), report)
+        fit, _ = find_effects(into_folds(problem, run.generator), n_state, run)
+    return [column - n_state for column in fit.columns[n_state:]]
 
 
 def _rows(values: Any, name: str, keys: list[str] | None = None) -> np.ndarray:

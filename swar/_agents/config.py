@@ -53,12 +53,14 @@ class TDRecipe:
         curriculum: λ and p_r, which reach their last values after `updates` updates.
         draws: Masks for each row, each judged against the others. With 1, as in the paper, twin baselines judge it.
         relative: Divide the errors by their batch mean, so that λ does not depend on the rewards' scale.
+        protect: Never mask a dimension once a test on the warm-up has shown that it moves the TD target.
     """
 
     curriculum: Curriculum = _CURRICULUM
     updates: int = 5_000
     draws: int = 2
     relative: bool = True
+    protect: bool = True
     selector_hidden: tuple[int, ...] = (100, 100)
     learning_rate: float = 3e-4
 

@@ -63,8 +63,7 @@ class TD3:
                 self._end_warmup()
                 self._warm = True
             while self._updates < self.num_timesteps - self.config.warmup:
-                self._update_steps[(self._updates + 1) % self.config.policy_delay == 0]()
-                self._updates += 1
+                self._update()
         return self
 
     def predict(
@@ -162,6 +161,10 @@ class TD3:
 
     def _end_warmup(self) -> None:
         """Called once, before the first update."""
+
+    def _update(self) -> None:
+        self._update_steps[(self._updates + 1) % self.config.policy_delay == 0]()
+        self._updates += 1
 
     def _settings(self) -> dict[str, Any]:
         return {"config": asdict(self.config)}

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pulse._io.archive import Archive
+from swar._actions.selector import dimensions_with_effect
 from swar._agents.config import TD3Config, TDRecipe
 from swar._agents.learner import Learner, joined, regress
 from swar._agents.networks import adam
@@ -22,12 +23,27 @@ from swar._parts.settings import named_or_given, settings_from_json
 
 _RECIPES = {
     "fast": TDRecipe(),
-    "ic-invase": TDRecipe(curriculum=Curriculum((0.0, 0.1), (0.5, 0.0)), updates=40_000, draws=1, relative=False),
+    "ic-invase": TDRecipe(
+        curriculum=Curriculum((0.0, 0.1), (0.5, 0.0)), updates=40_000, draws=1, relative=False, protect=False
+    ),
 }
+_FIRST_TEST = 256  # updates; the next come each time that their number has doubled
+_CERTAIN = 20.0  # a logit whose sigmoid rounds to 1
+
+
+class ProtectingSelector(SelectorNetwork):
+    protected: Tensor
+
+    def __init__(self, n_inputs: int, n_actions: int, hidden: tuple[int, ...], generator: torch.Generator) -> None:
+        super().__init__(n_inputs, n_actions, hidden, generator=generator)
+        self.register_buffer("protected", torch.zeros(n_actions, dtype=torch.bool))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x).masked_fill(self.protected, _CERTAIN)
 
 
 class SelectingLearner(Learner):
-    selector: SelectorNetwork
+    selector: ProtectingSelector
     progress: Tensor
 
     def __init__(
@@ -40,7 +56,7 @@ class SelectingLearner(Learner):
         recipe: TDRecipe,
     ) -> None:
         n_inputs = n_observations + n_actions
-        selector = SelectorNetwork(n_inputs, n_actions, recipe.selector_hidden, generator=weights)
+        selector = ProtectingSelector(n_inputs, n_actions, recipe.selector_hidden, weights)
         super().__init__(n_observations, n_actions, config, weights, noise, selector)
         self.recipe, self.sample = recipe, MaskSampler(weights.initial_seed())
         self.register_buffer("progress", torch.zeros((), dtype=torch.int64, device=noise.device))
@@ -93,6 +109,7 @@ class TDSWAR(TD3):
 
     _KIND = "swar.TDSWAR"
     _EXPLORES_MASKED = True  # a dimension that never moves could never be found to matter
+    _learner: SelectingLearner
 
     def __init__(
         self,
@@ -107,6 +124,22 @@ class TDSWAR(TD3):
 
     def _new_learner(self, weights: torch.Generator, noise: torch.Generator) -> Learner:
         return SelectingLearner(self._layout.size, len(self._kept), self.config, weights, noise, self.recipe)
+
+    def _update(self) -> None:
+        super()._update()
+        last_chance = max(self.config.buffer_size - self.config.warmup, 1)  # then the replay overwrites the warm-up
+        doubled = _FIRST_TEST <= self._updates < last_chance and self._updates.bit_count() == 1
+        if self.recipe.protect and self.config.warmup and (doubled or self._updates == last_chance):
+            self._protect()
+
+    def _protect(self) -> None:
+        """Where one step hardly changes the value, the critics gain less from a true dimension than from memorising
+        noise, and the selector drops it. On the warm-up's random actions a test can tell the two apart."""
+        log = Batch(*(part[: self.config.warmup] for part in self._replay.everything()))
+        next_values = self._learner.values(log.next_observations, self._policy(log.next_observations))
+        targets = log.rewards + self.config.discount * log.continues * next_values[:, None]
+        states, actions, y = (values.double().cpu().numpy() for values in (log.observations, log.actions, targets))
+        self._learner.selector.protected[dimensions_with_effect(states, actions, y, self.seed, self.device)] = True
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"recipe": asdict(self.recipe)}

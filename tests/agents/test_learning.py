@@ -41,9 +41,20 @@ def test_the_true_dimension_is_found_and_learned(kind, steps):
     assert masks.sum(1).mean() < 1.5
 
 
+@pytest.mark.parametrize(("protect", "buffer_size"), [(True, 10_000), (True, 800), (False, 10_000)])
+def test_td_swar_protects_a_dimension_that_gains_less_than_it_costs(protect, buffer_size):
+    env = swar.RedundantActions(Aim(), 5, shuffle_seed=1)
+    recipe = swar.TDRecipe(curriculum=swar.Curriculum((0, 100), (0.5, 0.05)), updates=200, protect=protect)
+    agent = small(swar.TDSWAR, env, recipe=recipe, warmup=1_000, buffer_size=buffer_size).learn(1_500)
+    used = agent.action_mask([[0.2], [0.5], [0.8]])
+    assert [np.flatnonzero(mask).tolist() for mask in used] == 3 * [env.true_dimensions.tolist() if protect else []]
+
+
 def test_td_swar_learns_with_the_papers_twin_baselines():
     env, fresh = (swar.RedundantActions(Aim(), 3) for _ in range(2))
-    recipe = swar.TDRecipe(curriculum=swar.Curriculum((0, 0.1), (0.5, 0)), updates=800, draws=1, relative=False)
+    recipe = swar.TDRecipe(
+        curriculum=swar.Curriculum((0, 0.1), (0.5, 0)), updates=800, draws=1, relative=False, protect=False
+    )
     agent = small(swar.TDSWAR, env, recipe=recipe, discount=0.5).learn(2_000)
     assert mean_miss(agent, fresh) < 0.04
     assert agent.action_mask(STATES).mean(0).round().tolist() == [1, 0, 0, 0]
