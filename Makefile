@@ -28,6 +28,9 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.quality
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.leakage
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.paper_tables
+	$(ONE_THREAD) $(BIN)/python -m bench.agents.speed
+	$(ONE_THREAD) $(BIN)/python -m bench.agents.selection
+	$(ONE_THREAD) $(BIN)/python -m bench.agents.learning
 
 # In two passes, so that make sees that a first install has compiled the kernels.
 build: .venv/install.stamp

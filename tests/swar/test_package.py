@@ -26,6 +26,7 @@ def test_every_public_name_resolves():
     [
         ("swar_table.py", "Selected anywhere: mode, distance, hours to next flight, items\n"),
         ("swar_own_loop.py", "x0 = -1.0: selects x2\nx0 = +1.0: selects x1\n"),
+        ("swar_prune_actions.py", "Found: [68] True: [68]\n"),
     ],
 )
 def test_examples(example, expected, capsys):
