@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 from rich.console import Console
+from rich.text import Text
 
 # Without markup and emoji codes, users' text is printed as it is.
 results = Console(markup=False, emoji=False, highlight=False)
@@ -28,7 +29,7 @@ def run(app: typer.Typer) -> None:
     """Run a command line on which a warning is one line, and a user's mistake is one line and status 1."""
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        notices.print(f"Warning: {message}", style="yellow")
+        notices.print(f"Warning: {Text.from_ansi(str(message)).plain}", style="yellow")
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe's default encoding may lack users' labels

@@ -11,7 +11,8 @@ from scipy.stats import chi2
 from torch import Tensor
 
 from swar._selection.fast.committee import Fit, Run, fit_committee, z_score
-from swar._selection.fast.proposals import contexts_of, standardised
+from swar._selection.fast.folds import into_folds
+from swar._selection.fast.proposals import contexts_of, standardised, wavy_or_paired
 from swar._selection.problem import Problem
 
 _MAX_ROUNDS = 6
@@ -41,6 +42,16 @@ def find_effects(problem: Problem, n_state: int, run: Run) -> tuple[Fit, list[in
         fit = fit_committee(problem, sorted(fit.columns + found), run, f"Adding {len(found)} of them")
         outside = outside & ~torch.isin(actions, actions.new_tensor(found))
     return fit, actions[~testable].tolist()
+
+
+def has_effect(problem: Problem, n_state: int, column: int, run: Run) -> bool:
+    """Whether one dimension shows an effect, given the state and all the others."""
+    problem = into_folds(problem, run.generator)
+    probes, _ = _probes(problem, list(range(n_state)), run)
+    fit = fit_committee(
+        problem, [other for other in range(problem.n_columns) if other != column], run, "Testing a gate"
+    )
+    return bool(_significant(probes[:, [column - n_state]], fit, run))
 
 
 def _probes(problem: Problem, state: list[int], run: Run) -> tuple[Tensor, Tensor]:
@@ -86,7 +97,10 @@ def _significant(probes: Tensor, fit: Fit, run: Run) -> Tensor:
         best = best.maximum(scores.amax(0))
     n_tests = flat.shape[1] * contexts.shape[1] * signals.shape[1]
     threshold = max(chi2.isf(run.recipe.significance / n_tests, 1), run.recipe.min_gain * len(flat))
-    return best.unflatten(0, probes.shape[1:]).amax(1) > threshold
+    passed = best.unflatten(0, probes.shape[1:]).amax(1) > threshold
+    if not passed.any():
+        passed[wavy_or_paired(probes[..., 0], residuals, run.recipe.significance, run.recipe.min_gain)] = True
+    return passed
 
 
 def _residuals(fit: Fit) -> Tensor:

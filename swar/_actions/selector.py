@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
@@ -71,9 +72,9 @@ class ActionSelector(BaseEstimator):
     def fit(
         self, observations: Rows, actions: ArrayLike, next_observations: Rows, rewards: ArrayLike | None = None
     ) -> Self:
-        """Each argument has one entry for each transition. Observations may be a dict of arrays, and `rewards` may
-        have several columns."""
-        keys = list(observations) if isinstance(observations, Mapping) else None
+        """Each argument has one entry for each transition. Observations may be a DataFrame or a dict of arrays, and
+        `rewards` may have several columns."""
+        keys = _names(observations)
         before, after = _rows(observations, "observations", keys), _rows(next_observations, "next_observations", keys)
         taken = _rows(actions, "actions")
         outcomes = np.empty((len(before), 0)) if rewards is None else _rows(rewards, "rewards")
@@ -181,10 +182,18 @@ def dimensions_with_effect(
     return [column - n_state for column in fit.columns[n_state:]]
 
 
+def _names(values: Any) -> list[str] | None:
+    named = isinstance(values, pd.DataFrame) and all(isinstance(column, str) for column in values)
+    return list(values) if named or isinstance(values, Mapping) else None
+
+
 def _rows(values: Any, name: str, keys: list[str] | None = None) -> np.ndarray:
-    if keys is not None:
-        if not isinstance(values, Mapping) or not set(keys) <= set(values):
-            raise ValueError(f"{name} must be a dict with the keys {keys}.")
+    """Parts are matched by name. A table that shares no name with `keys`, as next_x and next_y, is read in order."""
+    if isinstance(values, Mapping) and keys is None:
+        raise ValueError(f"{name} must be an array of flat rows here, not a dict.")
+    if keys is not None and (isinstance(values, Mapping) or set(keys) & set(_names(values) or ())):
+        if not set(keys) <= set(values):
+            raise ValueError(f"{name} must have all of {keys}, but have {list(values)}.")
         return _rows(np.hstack([_rows(values[key], f"{name}[{key!r}]") for key in keys]), name)
     array = check_array(values, ensure_2d=False, allow_nd=True, dtype=np.float64, input_name=name)
     if array[0].size > MAX_DIMENSIONS:

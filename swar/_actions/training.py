@@ -1,11 +1,12 @@
 """Trains either recipe on a standardised problem whose first columns are the state."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from swar._actions.effects import find_effects
+from swar._actions.effects import find_effects, has_effect
 from swar._actions.gate import ActionGate
 from swar._selection.fast.committee import Fit, Run
 from swar._selection.fast.folds import into_folds
@@ -20,6 +21,7 @@ _LEVELS = 5  # values of a dimension at which the model is asked for its effect
 _QUIET = 0.1  # of a dimension's usual effect: a network blurs an abrupt change, so the first guess is bold
 _MIN_IDLE = 0.05  # of the states
 _MAX_LOST = 0.005  # of a dimension's usual gain, in the states where it is masked
+_DEEP = 0.8  # of the masked states: the rest lie near the gate's edge, where a few always err
 _STRAY = 0.01  # the paper's recipe selects useless dimensions on fewer rows than this
 
 
@@ -67,14 +69,22 @@ def _gate(fit: Fit, n_state: int, effective: list[int], kept: list[int], run: Ru
     usual_gains = torch.cat([usual.new_zeros(n_state), usual])
     trained = train_gate(fit, Suggestion(list(range(n_state)), (n_state + tried).tolist(), masks, usual_gains), run)
     with torch.no_grad():
-        idle = (trained(fit.problem.x) <= 0).float()
+        logits = trained(fit.problem.x)
         next(trained.parameters()).mul_(STEEPNESS)  # the first layer's weights, as `Gate` applies them
+    idle = (logits <= 0).float()
     lost = (idle * gains[:, tried]).sum(0) / idle.sum(0).clamp(min=1)
-    sound = ((idle.mean(0) > _MIN_IDLE) & (lost < _MAX_LOST * usual[tried])).nonzero()[:, 0]
-    if not len(sound):
+    cheap = ((idle.mean(0) > _MIN_IDLE) & (lost < _MAX_LOST * usual[tried])).nonzero()[:, 0].tolist()
+    sound = [j for j in cheap if _is_idle(fit.problem, n_state, n_state + int(tried[j]), logits[:, j], run)]
+    if not sound:
         return None
     gated = [kept.index(effective[j]) for j in tried[sound].tolist()]
-    return ActionGate.cut_from(trained.selector, list(range(n_state)), sound.tolist(), gated, len(kept))
+    return ActionGate.cut_from(trained.selector, list(range(n_state)), sound, gated, len(kept))
+
+
+def _is_idle(problem: Problem, n_state: int, column: int, logits: Tensor, run: Run) -> bool:
+    """A small effect may be all that an agent has in some states, so the masked ones must show none."""
+    rows = logits.argsort()[: int(_DEEP * (logits <= 0).sum())]
+    return not has_effect(replace(problem, x=problem.x[rows], y=problem.y[rows]), n_state, column, run)
 
 
 def _effects(fit: Fit, column: int) -> tuple[Tensor, Tensor]:

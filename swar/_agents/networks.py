@@ -6,6 +6,7 @@ reuses its memory, skips every product that it does not need, and steps all weig
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -39,16 +40,15 @@ class Stack(nn.Module):
         ]
         self.register_buffer("weights", torch.cat(parts).to(device))
         self.register_buffer("target_weights", self.weights.clone())
-        self.weights.grad = torch.zeros_like(self.weights)
         self.optimizer = adam([self.weights], config.learning_rate)
-
-        self._layers, self._targets, self._gradients = map(
-            self._as_layers, (self.weights, self.target_weights, self.weights.grad)
-        )
-        self._first = [(weight[:1], bias[:1]) for weight, bias in self._layers]
+        self._make_views()
         self._hidden = [self.weights.new_empty(members, batch_size, width) for width in widths[1:-1]]
         self._deltas = [torch.empty_like(hidden) for hidden in self._hidden]
         self._ones = self.weights.new_ones(members, 1, batch_size)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._make_views()  # pickle turns them into copies
 
     def forward(self, x: Tensor, first_only: bool = False) -> Tensor:
         layers = self._first if first_only else self._layers
@@ -90,6 +90,12 @@ class Stack(nn.Module):
         for (weight, bias), out in zip(inner, hidden, strict=True):
             x = self._product(x, weight, out, bias, relu=True)
         return self._product(x, last_weight, x.new_empty(*x.shape[:2], last_bias.shape[2]), last_bias)
+
+    def _make_views(self) -> None:
+        self.weights.grad = torch.zeros_like(self.weights)
+        flat = self.weights, self.target_weights, self.weights.grad
+        self._layers, self._targets, self._gradients = map(self._as_layers, flat)
+        self._first = [(weight[:1], bias[:1]) for weight, bias in self._layers]
 
     def _as_layers(self, flat: Tensor) -> Layers:
         parts = flat.split([members * rows * columns for members, rows, columns in self._shapes])

@@ -1,6 +1,6 @@
 """The replay buffer, which lives on the training device."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -29,6 +29,14 @@ class Replay:
             raise ValueError(f"The replay buffer needs {gigabytes:,.1f} GB. Lower buffer_size.") from error
         self._size = torch.zeros((), dtype=torch.int64, device=device)  # a captured graph must see it grow
         self.added = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_rows": (self._rows.shape, self.filled.clone())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        shape, filled = state["_rows"]
+        vars(self).update(state, _rows=filled.new_empty(shape))
+        self.filled.copy_(filled)
 
     @property
     def filled(self) -> Tensor:

@@ -135,6 +135,7 @@ class TD3:
         save_archive(path, Archive(self._KIND, FORMAT_VERSION, content, host_arrays))
 
     @classmethod
+    @torch.inference_mode(False)
     def _from_archive(cls, archive: Archive, env: Env | None, device: str | torch.device) -> Self:
         agent, content = cls.__new__(cls), archive.content
         agent._start(content["seed"], device, settings_from_json(TD3Config, content["config"]))
@@ -163,7 +164,7 @@ class TD3:
         """Called once, before the first update."""
 
     def _update(self) -> None:
-        self._update_steps[(self._updates + 1) % self.config.policy_delay == 0]()
+        self._update_steps[int((self._updates + 1) % self.config.policy_delay == 0)]()
         self._updates += 1
 
     def _settings(self) -> dict[str, Any]:

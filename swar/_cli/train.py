@@ -1,6 +1,7 @@
 """`swar train`"""
 
 import re
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,6 +40,7 @@ def train(
     out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="runs/ENV-ALGO-SEED")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the folder's checkpoint, if any.")] = False,
     warmup: Annotated[int | None, _planned("warmup", "Random steps before learning starts.", min=0)] = None,
+    buffer_size: Annotated[int | None, _planned("buffer_size", "Transitions that the replay holds.", min=1)] = None,
     recipe: Annotated[AgentRecipe | None, _planned("recipe", "ic-invase is the paper's selector.")] = None,
     eval_every: Annotated[int | None, _planned("eval_every", "Steps between checkpoints.", min=1)] = None,
     eval_episodes: Annotated[int | None, _planned("eval_episodes", "Episodes scored at each.", min=1)] = None,
@@ -48,6 +50,7 @@ def train(
     """Train an agent, with an evaluation and a checkpoint at regular steps."""
     options = {"env": env, "algo": algo, "recipe": recipe, "redundant": redundant, "seed": seed, "warmup": warmup}
     options |= {"steps": steps, "eval_every": eval_every, "eval_episodes": eval_episodes, "envs": envs}
+    options |= {"buffer_size": buffer_size}
     asked = {name: value for name, value in options.items() if value is not None}
     folder = out or Path("runs", re.sub(r"[^\w.-]", "-", f"{env}-{algo or Plan.algo}-{seed or Plan.seed}"))
 
@@ -63,7 +66,11 @@ def train(
         for result in training.evaluations(verbose=True):
             results.print(_line(result), soft_wrap=True)
     except KeyboardInterrupt:
-        notices.print("Stopped. Add --resume to go on from the last checkpoint.")
+        command = shlex.join(["swar", "train", env, "--out", str(folder), "--resume"])
+        again = (
+            f"Go on from the last checkpoint with: {command}" if training.results else "No checkpoint was written yet."
+        )
+        notices.print(f"Stopped. {again}", soft_wrap=True)
         raise typer.Exit(130) from None
     if done >= plan.steps:
         results.print(_line(training.results[-1]), soft_wrap=True)

@@ -13,7 +13,7 @@ def make_env(env_id: str, redundant: int = 0) -> gym.Env:
         env = gym.make(env_id)
     except gym.error.DependencyNotInstalled as error:
         raise ValueError(f"{error} For Box2D and MuJoCo: pip install 'swar-pulse[envs]'") from error
-    except (gym.error.Error, ImportError) as error:
+    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
         raise ValueError(f"Cannot make the environment {env_id!r}: {error}") from error
     return RedundantActions(env, redundant) if redundant else env
 

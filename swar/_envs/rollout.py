@@ -103,7 +103,8 @@ class _VectorRollout(Rollout):
             self._resetting = ended
         elif self._mode is AutoresetMode.SAME_STEP:
             for index in np.flatnonzero(ended):
-                reached[index] = self.layout.flatten(info["final_obs"][index])
+                last = info[index]["final_obs"] if isinstance(info, list) else info["final_obs"][index]
+                reached[index] = self.layout.flatten(last)
         elif ended.any():
             following[ended] = self.layout.flatten(self._env.reset(options={"reset_mask": ended})[0])[ended]
         parts = observations, actions, reached, np.asarray(rewards, float), np.asarray(terminated, bool)

@@ -37,7 +37,10 @@ class _Leaf:
         rows = values.reshape(-1, math.prod(self.shape))
         if not self.choices:
             return rows
-        return np.hstack([rows[:, [j]] == first + np.arange(count) for j, (first, count) in enumerate(self.choices)])
+        hot = np.hstack([rows[:, [j]] == first + np.arange(count) for j, (first, count) in enumerate(self.choices)])
+        if (outside := hot.sum(1) < len(self.choices)).any():
+            raise ValueError(f"{self._name} is {rows[outside][0].squeeze()}, which is not in its discrete space.")
+        return hot
 
     @property
     def _name(self) -> str:

@@ -23,7 +23,9 @@ class RedundantActions(gym.ActionWrapper, RecordConstructorArgs):
 
     def __init__(self, env: gym.Env, count: int = 100, shuffle_seed: int | None = None) -> None:
         inner = _action_space(env)
-        count = int(check_scalar(count, "count", Integral, min_val=0, max_val=MAX_ACTION_SIZE))
+        count = int(
+            check_scalar(count, "The count of redundant dimensions", Integral, min_val=0, max_val=MAX_ACTION_SIZE)
+        )
         RecordConstructorArgs.__init__(self, count=count, shuffle_seed=shuffle_seed)
         gym.ActionWrapper.__init__(self, env)
         size = inner.low.size + count

@@ -16,6 +16,7 @@ class Plan:
     redundant: int = 0
     seed: int = 0
     warmup: int = 10_000
+    buffer_size: int = 1_000_000
     steps: int = 100_000
     eval_every: int = 5_000
     eval_episodes: int = 10

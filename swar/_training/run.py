@@ -79,7 +79,8 @@ class Training:
             raise ValueError("Plain TD3 has no selector, so it takes no --recipe.")
         options = {} if plan.algo == "td3" else {"recipe": plan.recipe}
         env = make_envs(plan.env, plan.redundant, plan.envs)
-        return _AGENTS[plan.algo](env, plan.seed, device, TD3Config(warmup=plan.warmup), **options)
+        config = TD3Config(warmup=plan.warmup, buffer_size=plan.buffer_size)
+        return _AGENTS[plan.algo](env, plan.seed, device, config, **options)
 
     def _learn(self, goal: int, verbose: bool) -> None:
         first = self.agent.num_timesteps

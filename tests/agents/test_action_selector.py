@@ -1,5 +1,6 @@
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 
 import swar
@@ -56,6 +57,38 @@ def test_units_and_dicts_do_not_matter(log):
     states, actions, reached, rewards = log
     before, after = ({"far": 1e6 + 1e3 * s[:, 0], "tiny": 1e-9 * s[:, 1:]} for s in (states, reached))
     assert support(before, 50 + 1e-3 * actions, after, 1e8 * rewards) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("effect", "expected"),
+    [(lambda a: a[:, 2] * a[:, 4], [1, 2, 4]), (lambda a: np.cos(2 * np.pi * a[:, 0]), [0, 1])],
+    ids=["a pair", "a wave"],
+)
+def test_effects_without_a_slope_are_found(log, effect, expected):
+    states, actions, reached, _ = log
+    actions[:, [2, 4]] = np.sign(actions[:, [2, 4]])
+    assert support(states, actions, reached + 0.1 * effect(actions)[:, None]) == expected
+
+
+@pytest.mark.parametrize(("weak", "on"), [(0.04, True), (0, False)])
+def test_a_dimension_is_masked_only_where_it_has_no_effect(weak, on):
+    rng = np.random.default_rng(0)
+    states, actions = rng.normal(size=(4_000, 2)), rng.uniform(-1, 1, (4_000, 3))
+    reached = states + rng.normal(0, 0.002, states.shape)
+    reached[:, 0] += np.where(states[:, 1] > 0, 1, weak) * actions[:, 0]
+    selector = swar.ActionSelector(random_state=0).fit(states, actions, reached)
+    assert selector.select([[0, 1], [0, -1]]).tolist() == [[True, False, False], [on, False, False]]
+
+
+def test_columns_are_matched_by_name(log):
+    states, actions, reached, _ = log
+    reached[:, 0] = 0.9 * states[:, 0] + (states[:, 1] > 0) * actions[:, 0]
+    before, after = (pd.DataFrame(rows, columns=["x", "y"]) for rows in (states, reached))
+    selector = swar.ActionSelector(random_state=0).fit(before, actions, after[["y", "x"]])
+    assert selector.select(pd.DataFrame({"y": [1, -1], "x": [-1, 1]}))[:, 0].tolist() == [True, False]
+    assert support(before, actions, after.add_prefix("next_")) == [0, 1]
+    with pytest.raises(ValueError, match="must have all of"):
+        selector.select(before.rename(columns={"y": "z"}))
 
 
 def test_a_dimension_that_follows_the_state_earns_nothing_by_it(log):

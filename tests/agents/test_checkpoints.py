@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,25 @@ def test_saving_and_loading_changes_nothing(kind, recipe, pause, tmp_path):
 
     assert (type(resumed), resumed.config, resumed.metadata) == (kind, straight.config, {"note": "é"})
     torch.testing.assert_close(whole_state(resumed), whole_state(straight), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("kind", "recipe"), AGENTS)
+def test_pickled_and_copied_agents_learn_as_the_original_does(kind, recipe):
+    agent = small(kind, make(), recipe=recipe, warmup=605, buffer_size=1_000_000).learn(625)
+    pickled = pickle.dumps(agent)
+    twins = pickle.loads(pickled), copy.deepcopy(agent)
+    agent.learn(20)
+    for twin in twins:
+        torch.testing.assert_close(whole_state(twin.learn(20)), whole_state(agent), rtol=0, atol=0)
+    assert len(pickled) < 5_000_000  # the empty part of the replay stays out
+
+
+def test_numpy_settings_and_inference_mode_do_no_harm(tmp_path):
+    agent = small(swar.TD3, make(), warmup=np.int64(5), policy_delay=np.int64(2)).learn(20)
+    agent.save(tmp_path / "agent.swar")
+    with torch.inference_mode():
+        loaded = swar.load(tmp_path / "agent.swar", env=make(), device="cpu")
+    torch.testing.assert_close(whole_state(loaded.learn(10)), whole_state(agent.learn(10)), rtol=0, atol=0)
 
 
 def test_another_seed_gives_another_agent():

@@ -33,6 +33,11 @@ def test_train_writes_its_files(run_swar):
     assert [event.value for event in logged] == pytest.approx(results(folder)["return"].tolist(), abs=0.01)
 
 
+def test_the_replay_can_be_made_smaller(run_swar):
+    assert run_swar(*TRAIN, "--steps", "65", "--buffer-size", "40", "--out", "run")[0] == 0
+    assert swar.load("run/checkpoint.swar").config.buffer_size == 40
+
+
 def test_train_needs_no_tensorboard(run_swar, monkeypatch):
     monkeypatch.setattr("swar._training.outputs.find_spec", lambda name: None)
     assert run_swar(*TRAIN, "--steps", "65", "--out", "run")[0] == 0
@@ -42,10 +47,11 @@ def test_train_needs_no_tensorboard(run_swar, monkeypatch):
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_a_stopped_run_resumes_to_the_same_results(run_swar, stop, status):
     command = [sys.executable, "-m", "swar", *TRAIN, "--out", "stopped"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         lines = [process.stdout.readline() for _ in range(2)]
         process.send_signal(stop)
         assert process.wait() == status and "128 steps" in lines[1]
+        assert stop == signal.SIGKILL or f"swar train {MAZE} --out stopped --resume" in process.stderr.read()
     steps = str(swar.load("stopped/checkpoint.swar").num_timesteps + 64)
     leftover = Path("stopped", f".{'0' * 32}.swar")
     leftover.touch()
@@ -83,7 +89,12 @@ def test_a_nan_reward_leaves_the_last_checkpoint(run_swar, monkeypatch):
 @pytest.mark.parametrize("command", ["train", "actions"])
 @pytest.mark.parametrize(
     ("env", "message"),
-    [("Pendulm-v1", "Did you mean"), ("CartPole-v1", "must be continuous"), ("absent:Env-v0", "No module named")],
+    [
+        ("Pendulm-v1", "Did you mean"),
+        ("CartPole-v1", "must be continuous"),
+        ("absent:Env-v0", "No module named"),
+        ("a:b:c", "Cannot make"),
+    ],
 )
 def test_a_wrong_environment_is_one_line(run_swar, command, env, message):
     status, out, errors = run_swar(command, env)

@@ -23,6 +23,18 @@ def test_the_true_last_observation_is_stored(mode, terminates):
     assert set(after[continues == 0].tolist()) == (set() if not terminates else {5} if mode is None else {3, 5})
 
 
+def test_last_observations_are_found_in_a_list_of_infos():
+    env = SyncVectorEnv([partial(Counter, 3), partial(Counter, 5)], autoreset_mode=AutoresetMode.SAME_STEP)
+    log = swar.random_transitions(gym.wrappers.vector.DictInfoToList(env), 30)
+    assert (log.next_observations == log.observations + 1).all()
+
+
+def test_an_observation_outside_a_discrete_space_is_refused():
+    env = gym.wrappers.TransformObservation(Counter(2), lambda steps: int(steps[0]), Discrete(3))
+    with pytest.raises(ValueError, match="not in its discrete space"):
+        small(swar.TD3, env).learn(5).predict(7)
+
+
 def test_a_full_replay_keeps_the_newest():
     replay = small(swar.TD3, Counter(100), buffer_size=8, warmup=5).learn(30)._replay.everything()
     assert sorted(replay.observations.flatten().tolist()) == list(range(22, 30))

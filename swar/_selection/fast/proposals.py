@@ -66,6 +66,15 @@ def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) ->
     return set(problem.owner[outside][admitted].tolist())
 
 
+def wavy_or_paired(candidates: Tensor, residuals: Tensor, significance: float, min_gain: float) -> list[int]:
+    """Those of some standardised candidates that explain the residuals by a shape of their own, or two by two."""
+    directions = _main_directions(residuals)
+    if directions.shape[1] == 0:
+        return []
+    scans = chain(_scan_shapes(candidates, directions, 0), _scan_pairs(candidates, directions))
+    return _admit(scans, directions, significance, min_gain * len(candidates))
+
+
 def standardised(x: Tensor) -> Tensor:
     """Columns with nothing but rounding error in them become zero."""
     centred = x - x.mean(0)
