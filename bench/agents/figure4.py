@@ -60,6 +60,10 @@ def train(folder: Path, task: str, agent: str, seed: int, scale: Scale, device: 
     return folder, curve.assign(task=task, agent=agent, seed=seed)[[*KEY, *curve]]
 
 
+def read(table: Path) -> pd.DataFrame | None:
+    return pd.read_csv(table) if table.exists() else None
+
+
 def plot(curves: pd.DataFrame) -> Figure:
     tasks = [task for task in TASKS if task in set(curves["task"])]
     figure = Figure(figsize=(11, 3.1 * (len(tasks) // 3 + 1)), dpi=100, layout="constrained")
@@ -98,7 +102,7 @@ def main() -> None:
     options = parser.parse_args()
 
     table, scales = CURVES / f"{options.scale}.csv", SCALES[options.scale]
-    curves = pd.read_csv(table) if table.exists() else None
+    curves = read(table)
     finished = set() if curves is None else set(curves[KEY].itertuples(index=False, name=None))
     wanted = [(t, a, seed) for t in options.tasks for seed in SEEDS[: scales[t].seeds] for a in options.agents]
     jobs = [
@@ -108,7 +112,7 @@ def main() -> None:
     ]
     CURVES.mkdir(exist_ok=True)
     for folder, curve in joblib.Parallel(options.jobs, return_as="generator_unordered")(jobs) if options.jobs else ():
-        curves = pd.concat([curves, curve]).sort_values([*KEY, "steps"])
+        curves = pd.concat([read(table), curve]).sort_values([*KEY, "steps"])  # another command may have added runs
         write_csv(curves, table)
         shutil.rmtree(folder)  # its replay takes up to 600 MB
         print(f"Finished {folder.name}", flush=True)
