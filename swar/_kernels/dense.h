@@ -18,9 +18,35 @@ typedef struct {
     int relu;
     float *out;
     float *panel; /* scratch for depth * DENSE_COLUMNS values */
+    float *tiles; /* scratch for depth * (rows + DENSE_ROWS) values */
 } Product;
 
+static inline Matrix transposed(Matrix matrix) { return (Matrix){matrix.values, matrix.column_step, matrix.row_step}; }
+
 #ifdef __x86_64__
+#include <xmmintrin.h>
+
+/* Writes the transpose of a block of 4 by 4. */
+static inline void transpose_block(const float *from, ptrdiff_t from_step, float *to, ptrdiff_t to_step) {
+    __m128 rows[4];
+    for (int i = 0; i < 4; i++) rows[i] = _mm_loadu_ps(from + i * from_step);
+    _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
+    for (int i = 0; i < 4; i++) _mm_storeu_ps(to + i * to_step, rows[i]);
+}
+
+/* Copies a column-major left matrix so that each tile of rows is contiguous. Read in place, a tile's values lie a
+   power of two apart, and evict one another from the cache. */
+static inline void pack_tiles(const Product *p) {
+    for (ptrdiff_t block = 0; block < p->depth; block += 8)
+        for (ptrdiff_t top = 0; top < p->rows; top += DENSE_ROWS)
+            for (ptrdiff_t k = block; k < block + 8 && k < p->depth; k++) {
+                const float *from = p->left.values + k * p->left.column_step + top;
+                float *to = p->tiles + top * p->depth + k * DENSE_ROWS;
+                if (top + DENSE_ROWS <= p->rows) memcpy(to, from, sizeof(float) * DENSE_ROWS);
+                else memcpy(to, from, sizeof(float) * (p->rows - top));
+            }
+}
+
 #define NAME(name) name##_avx2
 #define TARGET __attribute__((target("avx2,fma")))
 #define LANES 8

@@ -9,6 +9,7 @@ from swar._kernels.simd cimport SIMD_MAX_BYTES, active
 
 cdef extern from "dense.h" nogil:
     enum:
+        DENSE_ROWS
         DENSE_COLUMNS
 
     ctypedef struct Matrix:
@@ -23,6 +24,7 @@ cdef extern from "dense.h" nogil:
         int relu
         float* out
         float* panel
+        float* tiles
 
     ctypedef void (*Multiply)(const Product*) noexcept nogil
     Multiply multiply_for(const char* path)
@@ -48,7 +50,8 @@ def product(
     cdef Multiply multiply = multiply_for(active().name)
     if multiply == NULL:
         raise RuntimeError("This SIMD path has no dense kernel.")
-    cdef void* scratch = malloc(sizeof(float) * left.shape[2] * DENSE_COLUMNS + SIMD_MAX_BYTES)
+    cdef Py_ssize_t scratch_width = DENSE_COLUMNS + left.shape[1] + DENSE_ROWS
+    cdef void* scratch = malloc(sizeof(float) * left.shape[2] * scratch_width + SIMD_MAX_BYTES)
     if scratch == NULL:
         raise MemoryError
     cdef Product p
@@ -56,6 +59,7 @@ def product(
     p.rows, p.depth, p.columns, p.relu = out.shape[1], left.shape[2], out.shape[2], relu
     p.bias, p.gate = NULL, NULL
     p.panel = <float*>((<uintptr_t>scratch // SIMD_MAX_BYTES + 1) * SIMD_MAX_BYTES)
+    p.tiles = p.panel + p.depth * DENSE_COLUMNS
     with nogil:
         for member in range(out.shape[0]):
             p.left, p.right, p.out = matrix(left, member), matrix(right, member), &out[member, 0, 0]

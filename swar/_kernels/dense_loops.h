@@ -27,11 +27,14 @@ INLINE void NAME(pack)(const Product *p, ptrdiff_t first, ptrdiff_t count, const
         return;
     }
     if (count < width) memset(panel, 0, 4 * depth * width);
-    for (ptrdiff_t block = 0; block < depth; block += 16) { /* a transpose stays in cache in blocks */
-        const ptrdiff_t end = block + 16 < depth ? block + 16 : depth;
-        for (ptrdiff_t j = 0; j < count; j++)
-            for (ptrdiff_t k = block; k < end; k++) panel[k * width + j] = source[k * right.row_step + j * right.column_step];
-    }
+    const ptrdiff_t blocked_depth = right.row_step == 1 ? depth / 16 * 16 : 0, blocked_count = count / 4 * 4;
+    for (ptrdiff_t line = 0; line < blocked_depth; line += 16) /* a cache line of each column at a time */
+        for (ptrdiff_t j = 0; j < blocked_count; j += 4)
+            for (ptrdiff_t k = line; k < line + 16; k += 4)
+                transpose_block(source + k + j * right.column_step, right.column_step, panel + k * width + j, width);
+    for (ptrdiff_t j = 0; j < count; j++)
+        for (ptrdiff_t k = j < blocked_count ? blocked_depth : 0; k < depth; k++)
+            panel[k * width + j] = source[k * right.row_step + j * right.column_step];
 }
 
 INLINE void NAME(finish)(const Product *p, NAME(floats) sums, ptrdiff_t at, ptrdiff_t count) {
@@ -43,14 +46,15 @@ INLINE void NAME(finish)(const Product *p, NAME(floats) sums, ptrdiff_t at, ptrd
         for (ptrdiff_t lane = 0; lane < count; lane++) p->out[at + lane] = sums[lane];
 }
 
-INLINE void NAME(multiply_columns)(const Product *given, ptrdiff_t first, ptrdiff_t count, const int vectors) {
+/* The left matrix's tile of rows from `top` on starts `top * tile_step` values in. */
+INLINE void NAME(multiply_columns)(const Product *given, ptrdiff_t tile_step, ptrdiff_t first, ptrdiff_t count, const int vectors) {
     const Product copy = *given, *p = &copy; /* no store can alias a copy */
     NAME(pack)(p, first, count, vectors);
     for (ptrdiff_t top = 0; top < p->rows; top += DENSE_ROWS) {
         NAME(floats) sums[DENSE_ROWS][VECTORS];
         const float *left[DENSE_ROWS];
         UNROLLED for (int i = 0; i < DENSE_ROWS; i++) {
-            left[i] = p->left.values + (top + i < p->rows ? top + i : top) * p->left.row_step;
+            left[i] = p->left.values + top * tile_step + (top + i < p->rows ? i : 0) * p->left.row_step;
             UNROLLED for (int v = 0; v < vectors; v++)
                 sums[i][v] = p->bias ? NAME(load)(p->bias + first + v * LANES, count - v * LANES) : (NAME(floats)){0};
         }
@@ -65,18 +69,56 @@ INLINE void NAME(multiply_columns)(const Product *given, ptrdiff_t first, ptrdif
     }
 }
 
-TARGET static void NAME(multiply)(const Product *p) {
-    ptrdiff_t first = 0;
+INLINE float NAME(dot)(const float *left, const float *right, ptrdiff_t depth) {
+    NAME(floats) sums = {0};
+    ptrdiff_t k = 0;
+    for (; k + LANES <= depth; k += LANES) sums += NAME(load)(left + k, LANES) * NAME(load)(right + k, LANES);
+    float sum = 0;
+    for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
+    for (; k < depth; k++) sum += left[k] * right[k];
+    return sum;
+}
+
+/* A result of one row or one column reads each value once, so packing would only cost. One step of `matrix` is 1. */
+INLINE void NAME(multiply_vector)(const Product *p, const Matrix matrix, const Matrix vector) {
+    const ptrdiff_t count = p->rows * p->columns, depth = p->depth;
+    float *restrict out = p->out, *restrict factors = p->panel;
+    for (ptrdiff_t k = 0; k < depth; k++) factors[k] = vector.values[k * vector.row_step];
+    for (ptrdiff_t i = 0; i < count; i++) out[i] = p->bias ? p->bias[p->columns == 1 ? 0 : i] : 0;
+    if (matrix.column_step == 1)
+        for (ptrdiff_t i = 0; i < count; i++) out[i] += NAME(dot)(matrix.values + i * matrix.row_step, factors, depth);
+    else
+        for (ptrdiff_t k = 0; k < depth; k++)
+            for (ptrdiff_t i = 0; i < count; i++) out[i] += factors[k] * matrix.values[k * matrix.column_step + i];
+    for (ptrdiff_t i = 0; i < count; i += LANES) NAME(finish)(p, NAME(load)(out + i, count - i), i, count - i);
+}
+
+TARGET static void NAME(multiply)(const Product *given) {
+    Product copy = *given, *p = &copy;
+    if (p->columns == 1 && (p->left.row_step == 1 || p->left.column_step == 1)) {
+        NAME(multiply_vector)(p, p->left, p->right);
+        return;
+    }
+    if (p->rows == 1 && (p->right.row_step == 1 || p->right.column_step == 1)) {
+        NAME(multiply_vector)(p, transposed(p->right), transposed(p->left));
+        return;
+    }
+    ptrdiff_t first = 0, tile_step = p->left.row_step;
+    if (p->left.row_step == 1) {
+        pack_tiles(p);
+        p->left = (Matrix){p->tiles, 1, DENSE_ROWS};
+        tile_step = p->depth;
+    }
     for (; first + VECTORS * LANES <= p->columns; first += VECTORS * LANES)
-        NAME(multiply_columns)(p, first, VECTORS * LANES, VECTORS);
+        NAME(multiply_columns)(p, tile_step, first, VECTORS * LANES, VECTORS);
     const ptrdiff_t rest = p->columns - first;
 #if VECTORS == 4
-    if (rest > 3 * LANES) NAME(multiply_columns)(p, first, rest, 4);
-    else if (rest > 2 * LANES) NAME(multiply_columns)(p, first, rest, 3);
+    if (rest > 3 * LANES) NAME(multiply_columns)(p, tile_step, first, rest, 4);
+    else if (rest > 2 * LANES) NAME(multiply_columns)(p, tile_step, first, rest, 3);
     else
 #endif
-    if (rest > LANES) NAME(multiply_columns)(p, first, rest, 2);
-    else if (rest > 0) NAME(multiply_columns)(p, first, rest, 1);
+    if (rest > LANES) NAME(multiply_columns)(p, tile_step, first, rest, 2);
+    else if (rest > 0) NAME(multiply_columns)(p, tile_step, first, rest, 1);
 }
 
 #undef INLINE

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from swar._agents.products import compiled_product, product_for, torch_product
 from swar._kernels import dense
 
-sides = st.integers(1, 140)
+sides = st.just(1) | st.integers(1, 140)  # vectors have loops of their own
 layouts = st.sampled_from(["rows", "transposed", "strided", "shared"])
 
 
