@@ -17,6 +17,9 @@ from swar._parts.layers import initial_weights
 
 Layers = list[tuple[Tensor, Tensor]]  # (members, inputs, outputs) weights and (members, 1, outputs) biases
 
+_SWEEP_EVERY = 64  # steps, in which a moment decays by 1e-3 at most
+_NEGLIGIBLE_MOMENT = 1e-28
+
 
 class Stack(nn.Module):
     """`members` ReLU networks of one shape, their slow target copies and their optimiser.
@@ -70,7 +73,7 @@ class Stack(nn.Module):
             self._product(self._ones, delta, self._gradients[index][1])
             if index:
                 delta = self._product(delta, self._layers[index][0].mT, self._deltas[index - 1], gate=inputs)
-        self.optimizer.step()
+        adam_step(self.optimizer)
 
     def slope(self, x: Tensor, start: int) -> Tensor:
         """The gradient of the first member's only output with respect to `x[:, start:]`."""
@@ -106,3 +109,12 @@ class Stack(nn.Module):
 def adam(weights: Iterable[Tensor], learning_rate: float) -> torch.optim.Adam:
     listed = list(weights)
     return torch.optim.Adam(listed, learning_rate, fused=True, capturable=not listed[0].is_cpu)
+
+
+def adam_step(optimizer: torch.optim.Optimizer) -> None:
+    """A dead unit's moments would decay into denormal numbers and stay there, which slows Intel CPUs fivefold."""
+    optimizer.step()
+    for weights, state in optimizer.state.items():
+        if weights.is_cpu and int(state["step"]) % _SWEEP_EVERY == 0:
+            for moment in state["exp_avg"], state["exp_avg_sq"]:
+                moment.masked_fill_(moment.abs() < _NEGLIGIBLE_MOMENT, 0)

@@ -11,7 +11,7 @@ from pulse._io.archive import Archive
 from swar._actions.selector import dimensions_with_effect
 from swar._agents.config import TD3Config, TDRecipe
 from swar._agents.learner import Learner, joined, regress
-from swar._agents.networks import adam
+from swar._agents.networks import adam, adam_step
 from swar._agents.replay import Batch
 from swar._agents.td3 import TD3
 from swar._envs.rollout import Env
@@ -87,7 +87,7 @@ class SelectingLearner(Learner):
         loss = loss + self.recipe.curriculum.loss(logits.sigmoid(), self.progress / self.recipe.updates)
         self.optimizers["selector"].zero_grad()
         loss.backward()
-        self.optimizers["selector"].step()
+        adam_step(self.optimizers["selector"])
         self.progress += 1
 
     def generators(self) -> list[torch.Generator]:

@@ -8,7 +8,7 @@ from torch import nn
 
 from swar import TD3Config
 from swar._agents.learner import Learner
-from swar._agents.networks import Stack
+from swar._agents.networks import Stack, adam, adam_step
 from swar._agents.replay import Batch
 
 
@@ -94,3 +94,14 @@ def test_identical_rows_each_get_their_own_target_noise(monkeypatch):
     assert len(noise.unique(dim=0)) == 256
     assert noise.std(0).tolist() == pytest.approx([0.2, 0.2], abs=0.03)
     assert noise.abs().max() <= 0.5 + 1e-6
+
+
+def test_a_dead_weight_never_gets_denormal_moments():
+    weights = torch.zeros(2)
+    optimizer = adam([weights], 1e-3)
+    for step in range(1_200):
+        weights.grad = torch.tensor([float(step == 0), 1.0])
+        adam_step(optimizer)
+        dead, live = optimizer.state[weights]["exp_avg"].tolist()
+        assert dead == 0 or dead > torch.finfo().tiny
+    assert live == pytest.approx(1)
