@@ -1,19 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 KERNELS := setup.py $(wildcard $(addprefix swar/_kernels/*,.pyx .pxd .h))
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint bench build clean
+.PHONY: demo test lint bench build build-for-tests clean
 
 demo: build
 	$(BIN)/pulse demo
 	$(BIN)/swar demo
 
-test: build .venv/test.stamp
-	$(ONE_THREAD) $(BIN)/pytest -q
+# Every install compiles the kernels, so a first one takes the tests' packages along.
+test lint: EXTRAS := ,envs,test
 
-lint: build .venv/test.stamp
+test: build-for-tests
+	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: build-for-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -36,11 +39,14 @@ bench: build
 build: .venv/install.stamp
 	@$(MAKE) --silent .venv/kernels.stamp
 
+build-for-tests: build
+	@$(MAKE) --silent .venv/test.stamp
+
 .venv/install.stamp: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) --upgrade setuptools cython
-	$(PIP) --no-build-isolation --editable '.[dev]'
-	touch $@ .venv/kernels.stamp
+	$(PIP) --no-build-isolation --editable '.[dev$(EXTRAS)]'
+	touch $@ .venv/kernels.stamp $(if $(EXTRAS),.venv/test.stamp)
 
 .venv/test.stamp: .venv/install.stamp
 	$(PIP) --no-build-isolation --editable '.[envs,test]'
