@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+# pip would use one core. Like pip, this passes over packages' files that are for a later Python.
+BYTE_COMPILE := $(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 KERNELS := setup.py $(wildcard $(addprefix swar/_kernels/*,.pyx .pxd .h))
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
@@ -46,10 +48,12 @@ build-for-tests: build
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) --upgrade setuptools cython
 	$(PIP) --no-build-isolation --editable '.[dev$(EXTRAS)]'
+	$(BYTE_COMPILE)
 	touch $@ .venv/kernels.stamp $(if $(EXTRAS),.venv/test.stamp)
 
 .venv/test.stamp: .venv/install.stamp
 	$(PIP) --no-build-isolation --editable '.[envs,test]'
+	$(BYTE_COMPILE)
 	touch $@
 
 .venv/kernels.stamp: $(KERNELS)
