@@ -62,7 +62,9 @@ class Learner(nn.Module):
         self.actor.descend((value_slope * tanh_slope)[None] / -len(actions))
 
     def targets(self, twins: Stack, batch: Batch, next_actions: Tensor) -> Tensor:
-        next_values = twins.target(joined(batch.next_observations, next_actions)).amin(0)
+        return self.backed_up(batch, twins.target(joined(batch.next_observations, next_actions)).amin(0))
+
+    def backed_up(self, batch: Batch, next_values: Tensor) -> Tensor:
         return batch.rewards + self.config.discount * batch.continues * next_values
 
     def policy(self, observations: Tensor) -> Tensor:

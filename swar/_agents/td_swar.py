@@ -137,7 +137,7 @@ class TDSWAR(TD3):
         noise, and the selector drops it. On the warm-up's random actions a test can tell the two apart."""
         log = Batch(*(part[: self.config.warmup] for part in self._replay.everything()))
         next_values = self._learner.values(log.next_observations, self._policy(log.next_observations))
-        targets = log.rewards + self.config.discount * log.continues * next_values[:, None]
+        targets = self._learner.backed_up(log, next_values[:, None])
         states, actions, y = (values.double().cpu().numpy() for values in (log.observations, log.actions, targets))
         self._learner.selector.protected[dimensions_with_effect(states, actions, y, self.seed, self.device)] = True
 
