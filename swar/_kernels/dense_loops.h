@@ -82,7 +82,7 @@ INLINE float NAME(dot)(const float *left, const float *right, ptrdiff_t depth) {
 /* A result of one row or one column reads each value once, so packing would only cost. One step of `matrix` is 1. */
 INLINE void NAME(multiply_vector)(const Product *p, const Matrix matrix, const Matrix vector) {
     const ptrdiff_t count = p->rows * p->columns, depth = p->depth;
-    float *restrict out = p->out, *restrict factors = p->panel;
+    float *out = p->out, *restrict factors = p->panel;
     for (ptrdiff_t k = 0; k < depth; k++) factors[k] = vector.values[k * vector.row_step];
     for (ptrdiff_t i = 0; i < count; i++) out[i] = p->bias ? p->bias[p->columns == 1 ? 0 : i] : 0;
     if (matrix.column_step == 1)
