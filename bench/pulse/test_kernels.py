@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pulse
-from pulse._candidates import Candidates, RowVectors
+from pulse._search.candidates import Candidates, RowVectors
 from pulse.datasets import planted_log
 from swar._kernels import simd
 
@@ -22,9 +22,7 @@ def problem(log):
 @pytest.fixture(scope="module")
 def fragments(log, problem):
     """Every condition of every rule as a feature, which leaves the rows in many groups."""
-    return problem.likelihood(
-        sorted({(problem.basis._encoded.slots([each]), 0) for rule in log.rules for each in rule})
-    )
+    return problem.loss(sorted({(problem.basis._encoded.slots([each]), 0) for rule in log.rules for each in rule}))
 
 
 @pytest.fixture(params=simd.available())
@@ -37,12 +35,12 @@ def path(request):
 
 def test_evaluate_and_group(benchmark, path, log, problem):
     keys = [(problem.basis._encoded.slots(rule), 0) for rule in log.rules]
-    assert benchmark(problem.likelihood, keys).groups.size.sum() == 1_000_000
+    assert benchmark(problem.loss, keys).groups.size.sum() == 1_000_000
 
 
 def test_score_every_single_condition(benchmark, path, problem):
-    candidates = Candidates(problem.basis, problem.classes >= 0)
-    residuals = RowVectors(problem.likelihood([]).groups.cells, np.full((1, 1), 0.2), problem.target.terms.of_class)
+    candidates = Candidates(problem.basis, problem.among)
+    residuals = RowVectors(problem.loss([]).groups.cells, np.full((1, 1), 0.2), problem.terms.of_class)
     ((_, table),) = benchmark(lambda: list(candidates.sums({(): problem.basis._slots}, residuals, 0)))
     assert len(table) == 1 + len(problem.basis)
 

@@ -1,1 +1,1 @@
-"""The conditional random field: its objectives for the discovery loop, and the fitted model."""
+"""The conditional random field: its likelihood, and the fitted model."""

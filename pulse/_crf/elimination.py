@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pulse._crf.likelihood import Key, Likelihood
+from pulse._crf.likelihood import Likelihood
+from pulse._search.problem import Key
 
 TOLERANCE = 1e-3  # in standard errors
 APPROACH_STEPS = 20
@@ -17,8 +18,8 @@ class Elimination:
     its ratio to Wald's statistic is remembered, so that a feature is tried again only once it has weakened.
     """
 
-    def __init__(self) -> None:
-        self._ratios: dict[Key, float] = {}
+    def __init__(self, ratios: dict[Key, float]) -> None:
+        self._ratios = ratios
 
     def run(self, likelihood: Likelihood, x: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, float]:
         """The fitted x, with zeros for dropped features, and its loss."""

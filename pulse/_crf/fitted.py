@@ -4,13 +4,13 @@ import math
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy import sparse
 
 from pulse._crf.likelihood import Likelihood
-from pulse._crf.search import Search
+from pulse._crf.problem import CRFProblem
 from pulse._crf.target import Target
 from pulse._data.alphabet import MISSING, UNSEEN, Alphabet
 from pulse._data.encoded import EncodedHistory
@@ -18,6 +18,7 @@ from pulse._data.history import History, Spelling, require_history
 from pulse._data.timeline import Step
 from pulse._data.workers import Workers
 from pulse._features import Conjunction
+from pulse._search.search import Search
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Fitted:
 
     @classmethod
     def from_search(cls, search: Search, history: History) -> Self:
-        problem, likelihood = search.problem, search.likelihood(search.keys)
+        problem, likelihood = cast(CRFProblem, search.problem), cast(Likelihood, search.loss(search.keys))
         intercepts, weights = np.split(search.x, [likelihood.n_classes])
         tables = likelihood.tables()
         rows = tables.sum(axis=2)

@@ -6,14 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, special
 
-from pulse._crf.groups import Groups
-from pulse._crf.target import Terms
-from pulse._data.encoded import EncodedHistory, Slots
+from pulse._data.encoded import EncodedHistory
 from pulse._limits import MAX_PREDICTIONS
+from pulse._search.groups import Groups
+from pulse._search.problem import Key, Terms
 from swar._kernels.crf import Normaliser, hessian
 from swar._kernels.owlqn import minimize
-
-Key = tuple[Slots, int]  # a feature: its conjunction and its outcome term
 
 BLOCKS_PER_TASK = 8
 INTERCEPT_RIDGE = 0.01  # as a share of the ridge: enough to keep a class that a fold lacks finite

@@ -10,10 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from pulse._crf.fitted import Fitted, Rule
-from pulse._crf.lasso import Lasso
 from pulse._crf.objective import L1, CRFObjective, Names
 from pulse._crf.storage import load_fitted, save_fitted
-from pulse._crf.validation import cross_validated
 from pulse._data.history import History
 from pulse._data.workers import Workers
 from pulse._discovery import Round, discover
@@ -22,6 +20,8 @@ from pulse._io.atomic import PathLike
 from pulse._io.labels import label_from_json, label_to_json
 from pulse._io.names import as_names
 from pulse._limits import MAX_FEATURES
+from pulse._search.lasso import Lasso
+from pulse._search.validation import cross_validated
 from pulse._wording import rule_in_words
 
 _PLAIN_SETTINGS = ("horizon", "l1", "lookahead", "bins", "max_features")

@@ -8,16 +8,17 @@ from typing import Literal
 import numpy as np
 
 from pulse._basis import Basis
-from pulse._crf.lasso import Lasso
-from pulse._crf.search import Problem, Search
-from pulse._crf.significance import Significance
+from pulse._crf.problem import CRFProblem
 from pulse._crf.target import Target, target_channels
-from pulse._data.alphabet import MISSING
 from pulse._data.history import History, require_history
 from pulse._discovery import NPlus, Weights
 from pulse._features import Feature
 from pulse._io.names import as_names
 from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_LOOKAHEAD_BASIS, check_count
+from pulse._search.lasso import Lasso
+from pulse._search.problem import Problem
+from pulse._search.search import Search
+from pulse._search.significance import Significance
 
 Names = str | Sequence[Hashable]
 L1 = float | Literal["significant", "cv"]
@@ -60,7 +61,7 @@ class CRFObjective:
     def optimize(self, weights: Weights) -> tuple[Weights, float]:
         return self._search.optimize(weights)
 
-    def _problem(self, history: History, among: np.ndarray | None = None) -> Problem:
+    def _problem(self, history: History, among: np.ndarray | None = None) -> CRFProblem:
         """Steps outside the mask `among` are context only."""
         channels, _ = target_channels(self._target, require_history(history)._channel)
         for name in self._given:
@@ -73,14 +74,7 @@ class CRFObjective:
                 "Shorten the horizon, or use fewer columns."
             )
         target = Target.learn(self._target, history, basis._encoded.alphabets, among)
-        classes = target.classify(history)
-        return Problem(
-            basis,
-            target,
-            classes if among is None else np.where(among, classes, MISSING),
-            self._lookahead,
-            self._max_features,
-        )
+        return CRFProblem.of(basis, target, history, among, self._lookahead, self._max_features)
 
     def _search_on(self, problem: Problem) -> Search:
         if self._l1 == "cv":

@@ -1,18 +1,18 @@
 """What a CRF predicts: its classes, and the outcome terms that features put their weights on."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from pulse._data.alphabet import MISSING, UNSEEN, Alphabet, require_usable
 from pulse._data.history import History
 from pulse._features import Condition, Conjunction
 from pulse._io.names import as_names, listed
 from pulse._limits import MAX_CLASSES, MAX_TARGETS
+from pulse._search.problem import Terms
 
 
 class Target:
@@ -94,7 +94,7 @@ class Target:
         return per_step
 
     @cached_property
-    def terms(self) -> "Terms":
+    def terms(self) -> Terms:
         """Each combination of values on some of the channels, unless a simpler one picks the same classes."""
         names, n_classes = list(self.alphabets), len(self.classes)
         outcomes: dict[tuple[int, ...], Conjunction] = {}
@@ -114,23 +114,6 @@ class Target:
 
     def _condition(self, name: Hashable, value: int) -> Condition:
         return Condition(name, 0, self.alphabets[name].labels[value if self.event is None else self.event])
-
-
-class Terms:
-    def __init__(self, outcomes: list[Conjunction], members: Sequence[tuple[int, ...]], n_classes: int) -> None:
-        self.outcomes, self.n_classes = outcomes, n_classes
-        self.numbers = {outcome: term for term, outcome in enumerate(outcomes)}
-        starts, classes = np.cumsum([0, *map(len, members)]), [k for classes in members for k in classes]
-        self.classes = sparse.csr_array(
-            (np.ones(len(classes)), np.array(classes, int), starts), (len(outcomes), n_classes)
-        )
-        by_class = self.classes.tocsc()
-        sizes = np.diff(by_class.indptr)
-        self.of_class = np.full((n_classes, sizes.max()), -1, np.int32)
-        self.of_class[np.arange(sizes.max()) < sizes[:, None]] = by_class.indices
-
-    def __len__(self) -> int:
-        return len(self.outcomes)
 
 
 def target_channels(named: Any, match: Callable[[Any], Hashable]) -> tuple[list[Hashable], str | None]:

@@ -39,6 +39,7 @@ class EncodedHistory:
         self.alphabets, self.horizon, self.workers = alphabets, horizon, workers
         self.atoms = [(name, label) for name, alphabet in alphabets.items() for label in alphabet.labels]
         self.n_atoms, self.n_steps = len(self.atoms), len(history)
+        self.weights = history._weights
         self.channel_of_atom = np.repeat(np.arange(len(alphabets)), [len(a.labels) for a in alphabets.values()])
         if self.n_atoms * horizon > MAX_BASIS:
             raise ValueError(
@@ -117,6 +118,13 @@ class EncodedHistory:
         atom = slot % self.n_atoms
         first, past = np.searchsorted(self.channel_of_atom, self.channel_of_atom[atom] + np.arange(2))
         return None if past - first != 2 else slot + (1 if atom == first else -1)
+
+    def weight_ranks(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct numbers of steps that rows stand for, and each row's position among them."""
+        if self.weights is None:
+            return np.ones(1), np.zeros(self.n_steps, np.int32)
+        weights, ranks = np.unique(self.weights, return_inverse=True)
+        return weights.astype(float), ranks.astype(np.int32)
 
     def row_sets(self, mask: np.ndarray) -> list[np.ndarray]:
         """A mask over the steps as one bitset per shard."""

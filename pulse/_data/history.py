@@ -52,6 +52,7 @@ class History:
         self.time = None if time is None else match_column(time, series)
         self.step = None if step is None else parse_step(step)
         self.n_events, self._spelling = n_rows, Spelling(time_format)
+        self._weights: np.ndarray | None = None  # the number of steps that each row stands for, if not one
         episodes, times = (None if name is None else series[name] for name in (self.episode, self.time))
         self._timeline = arrange(n_rows, episodes, times, self.step, time_format)
         channels = {name: values for name, values in series.items() if name not in (self.episode, self.time)}

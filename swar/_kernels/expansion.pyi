@@ -12,6 +12,7 @@ def candidate_sums(
     cell_of_row: np.ndarray,
     cell_group: np.ndarray,
     cell_class: np.ndarray,
+    cell_weight: np.ndarray | None,
     expected: np.ndarray,
     observed_columns: np.ndarray,
 ) -> np.ndarray: ...

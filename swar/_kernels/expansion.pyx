@@ -20,6 +20,7 @@ def candidate_sums(
     const int32_t[::1] cell_of_row,
     const int32_t[::1] cell_group,
     const int32_t[::1] cell_class,
+    const double[::1] cell_weight,
     const double[:, ::1] expected,
     const int32_t[:, ::1] observed_columns,
 ):
@@ -27,7 +28,8 @@ def candidate_sums(
 
     Parent p owns the candidates candidate_starts[p]:candidate_starts[p + 1], whose slots are distinct; the slot -1
     stands for the parent alone. The rows of a cell share their vector: expected[cell_group], less 1 in each of
-    observed_columns[cell_class] that is not negative. With probabilities for `expected`, the sums are gradients.
+    observed_columns[cell_class] that is not negative, all times cell_weight unless that is None. With probabilities
+    for `expected`, the sums are gradients.
     """
     cdef double[:, ::1] table = np.zeros((len(candidate_slots), expected.shape[1]))
     cdef Histogram histogram = Histogram(shard, table)
@@ -36,6 +38,7 @@ def candidate_sums(
     cdef int32_t[::1] cells = np.empty(len(cell_group) + 1, np.int32), cell_end = np.zeros(len(cell_group), np.int32)
     cdef double[::1] vector = np.empty(expected.shape[1])
     cdef Py_ssize_t parent, n_found, n_cells, i, j, cell, begin
+    cdef bint weighted = cell_weight is not None
     with nogil:
         for parent in range(parent_starts.shape[0] - 1):
             begin = parent_starts[parent]
@@ -51,6 +54,9 @@ def candidate_sums(
                 for j in range(observed_columns.shape[1]):
                     if observed_columns[cell_class[cell], j] >= 0:
                         vector[observed_columns[cell_class[cell], j]] -= 1
+                if weighted:
+                    for j in range(vector.shape[0]):
+                        vector[j] *= cell_weight[cell]
                 histogram.add(&by_cell[begin], cell_end[cell] - begin, &vector[0])
                 begin, cell_end[cell] = cell_end[cell], 0
             histogram.close(&candidate_slots[0], candidate_starts[parent], candidate_starts[parent + 1])

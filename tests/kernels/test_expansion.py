@@ -18,6 +18,7 @@ def test_sums_match_numpy(simd_path, rng):
     cell_of_row = rng.integers(n_cells, size=len(log.depth), dtype=np.int32)
     cell_group, cell_class = rng.integers(4, size=(2, n_cells), dtype=np.int32)
     expected, observed = rng.random((4, width)), rng.integers(-1, width, size=(4, 1), dtype=np.int32)
+    cell_weight = rng.random(n_cells) if rng.random() < 0.5 else None
 
     table = candidate_sums(
         log.shard(rng),
@@ -27,11 +28,13 @@ def test_sums_match_numpy(simd_path, rng):
         cell_of_row,
         cell_group,
         cell_class,
+        cell_weight,
         expected,
         observed,
     )
 
     vectors = (expected[cell_group] - (observed[cell_class] == np.arange(width)))[cell_of_row]
+    vectors *= 1 if cell_weight is None else cell_weight[cell_of_row, None]
     candidates = [p + (slot,) * (slot >= 0) for p, slots in zip(parents, offered, strict=True) for slot in slots]
     np.testing.assert_allclose(table, np.array([log.holds(slots) for slots in candidates]) @ vectors, atol=1e-9)
 

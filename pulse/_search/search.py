@@ -1,38 +1,21 @@
-"""What the CRF's objectives share: the data, the current fit, and the translation of features to keys."""
+"""What all searches share: the data, the current fit, and the translation of features to keys."""
 
+import contextlib
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from pulse._basis import Basis
-from pulse._candidates import Candidates, Offers, extended
-from pulse._crf.likelihood import Key, Likelihood
-from pulse._crf.target import Target
 from pulse._data.encoded import Slots
 from pulse._data.history import History
 from pulse._discovery import NPlus, Weights
 from pulse._features import Conjunction, Feature
+from pulse._search.candidates import Candidates, Offers, extended
+from pulse._search.problem import Key, Loss, Problem
 
 Extend = Callable[[Sequence[Slots]], Offers]
-
-
-@dataclass(frozen=True)
-class Problem:
-    basis: Basis
-    target: Target
-    classes: np.ndarray  # per step; negative where the step is only context
-    lookahead: int
-    max_features: int
-
-    @property
-    def n_rows(self) -> int:
-        return int(np.count_nonzero(self.classes >= 0))
-
-    def likelihood(self, keys: Sequence[Key], ridge: float = 0) -> Likelihood:
-        return Likelihood(self.basis._encoded, self.target.terms, self.classes, keys, ridge)
 
 
 class Search(ABC):
@@ -40,15 +23,13 @@ class Search(ABC):
 
     def __init__(self, problem: Problem, ridge: float) -> None:
         self.problem, self.ridge, self.n_rows = problem, ridge, problem.n_rows
-        self._terms, self._encoded = problem.target.terms, problem.basis._encoded
-        self._candidates = Candidates(problem.basis, problem.classes >= 0)
-        counts = np.bincount(problem.classes[problem.classes >= 0], minlength=self._terms.n_classes)
-        log_counts = np.log(np.maximum(counts, 0.1))
+        self._terms, self._encoded = problem.terms, problem.basis._encoded
+        self._candidates = Candidates(problem.basis, problem.among)
         self.keys: list[Key] = []
-        self.x = log_counts - log_counts.mean()
+        self.x = problem.intercepts()
         self._keys: dict[Feature, Key] = {}
         self._conditions: dict[Slots, Conjunction] = {}
-        self._likelihood = problem.likelihood([], ridge)
+        self._loss = problem.loss([], ridge)
 
     @abstractmethod
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
@@ -104,10 +85,18 @@ class Search(ABC):
     def weights(self) -> dict[Feature, float]:
         return dict(zip(map(self.feature, self.keys), self.x[self._terms.n_classes :].tolist(), strict=True))
 
-    def likelihood(self, keys: list[Key]) -> Likelihood:
-        if keys != self._likelihood.keys:
-            self._likelihood = self.problem.likelihood(keys, self.ridge)
-        return self._likelihood
+    def loss(self, keys: list[Key]) -> Loss:
+        if keys != self._loss.keys:
+            self._loss = self.problem.loss(keys, self.ridge)
+        return self._loss
+
+    def resume(self, weights: Weights) -> dict[Feature, float]:
+        """Refit those of an earlier fit's features that this problem has the conditions and outcomes for."""
+        usable = {}
+        for feature, weight in weights.items():
+            with contextlib.suppress(ValueError):
+                usable[self.feature(self._key(feature))] = weight
+        return dict(self.optimize(usable)[0]) if usable else {}
 
     def feature(self, key: Key) -> Feature:
         feature = Feature(self._conjunction(key[0]), self._terms.outcomes[key[1]])

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pulse._crf.lasso import ShapedLasso
-from pulse._crf.search import Problem, Search
-from pulse._crf.significance import Significance
-from pulse._data.alphabet import MISSING
 from pulse._data.history import History
 from pulse._discovery import Round, discover
 from pulse._expansion import Expansion
+from pulse._search.lasso import ShapedLasso
+from pulse._search.problem import Problem
+from pulse._search.search import Search
+from pulse._search.significance import Significance
 
 N_FOLDS = 5
 ENOUGH_HELD_OUT = 6_000  # rows; further folds are not fitted
@@ -30,18 +30,18 @@ def cross_validated(
         raise ValueError(f"l1='cv' needs at least {2 * N_FOLDS} rows with a target, not {problem.n_rows}.")
     significance = Significance(problem)
     rounds = discover(history, expansion, significance).rounds
-    if not len(problem.target.terms):
+    if not len(problem.terms):
         return significance, rounds
-    folds = history._timeline.folds(N_FOLDS, problem.classes >= 0)
+    folds = history._timeline.folds(N_FOLDS, problem.among)
     used = range(min(N_FOLDS, math.ceil(ENOUGH_HELD_OUT * N_FOLDS / problem.n_rows)))
-    training = [replace(problem, classes=np.where(folds != fold, problem.classes, MISSING)) for fold in used]
-    held_out = [replace(problem, classes=np.where(folds == fold, problem.classes, MISSING)) for fold in used]
+    training = [replace(problem, among=problem.among & (folds != fold)) for fold in used]
+    held_out = [replace(problem, among=folds == fold) for fold in used]
 
     def held_out_loss(searches: Sequence[Search], setting: str) -> float:
         loss = 0.0
         for search, rows in zip(searches, held_out, strict=True):
             discover(history, expansion, search, start=search.weights())
-            loss += rows.likelihood(search.keys)(search.x)[0]
+            loss += rows.loss(search.keys).value(search.x)
         mean = loss / sum(rows.n_rows for rows in held_out)
         say(f"l1 = {setting}: {len(searches[0].keys):,} features, held-out loss {mean:.4f}")
         return loss
@@ -73,7 +73,7 @@ def _lag_ranks(significance: Significance) -> np.ndarray:
     """1 for lag 0 and for the lag that the significant rules use most, and so on; of unused lags, the nearer first."""
     encoded = significance.problem.basis._encoded
     use = np.zeros(encoded.horizon + 1)
-    strengths = significance.likelihood(significance.keys).strengths(significance.x)
+    strengths = significance.loss(significance.keys).strengths(significance.x)
     for (slots, _), strength in zip(significance.keys, strengths, strict=True):
         np.add.at(use, np.array(slots) // encoded.n_atoms, strength / len(slots))
     return np.r_[1, 1 + np.argsort(np.argsort(-use[1:], kind="stable"))]

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from pulse._basis import Basis
-from pulse._candidates import Batch
 from pulse._data.encoded import Slots
+from pulse._search.candidates import Batch
 
 FALSE_ALARM = 0.01  # bounds the chance that pure noise yields any feature
 

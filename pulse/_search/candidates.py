@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, product
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pulse._basis import Basis
-from pulse._data.encoded import Slots, pack
+from pulse._data.encoded import EncodedHistory, Slots, pack
 from pulse._expansion import Extension
 from pulse._features import Conjunction
 from swar._kernels.expansion import candidate_sums
@@ -20,13 +22,30 @@ Offers = Mapping[Slots, np.ndarray]  # each parent, with the slots that may exte
 Fingerprint = tuple[int, int]  # a conjunction's number of rows, and a hash of them
 
 
+class Cells(NamedTuple):
+    """One shard's rows, in sets that share a group, a class and the number of steps that each row stands for."""
+
+    of_row: np.ndarray
+    group: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray | None = None
+
+
 @dataclass(frozen=True)
 class RowVectors:
     """A vector per row, in the shared form that `candidate_sums` describes."""
 
-    cells: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]]  # per shard: cell of row, cell's group, cell's class
+    cells: Sequence[Cells]  # per shard
     expected: np.ndarray
     observed_columns: np.ndarray
+    bound: float = 1  # on the size of any number that one step adds
+
+    @classmethod
+    def of_steps(cls, encoded: EncodedHistory, number: np.ndarray, vectors: np.ndarray, bound: float) -> Self:
+        """Step t has vectors[number[t]]."""
+        groups = np.arange(len(vectors), dtype=np.int32)
+        cells = [Cells(number[span].astype(np.int32), groups, 0 * groups) for span in encoded.spans]
+        return cls(cells, np.ascontiguousarray(vectors, float), np.empty((1, 0), np.int32), bound)
 
 
 @dataclass(frozen=True)
@@ -117,11 +136,14 @@ class Candidates:
             offers = self._pruned(offers, min_support)
         return self._tables(offers, vectors)
 
+    @cached_property
+    def _ones(self) -> RowVectors:
+        weights, ranks = self._encoded.weight_ranks()
+        return RowVectors.of_steps(self._encoded, ranks, weights[:, None], 1)
+
     def _pruned(self, offers: Offers, min_support: float) -> Offers:
-        every_slot, zero = self._basis._slots, np.zeros(1, np.int32)
-        one_cell = [(np.zeros(shard.n_rows, np.int32), zero, zero) for shard in self._encoded.shards]
-        ones = RowVectors(one_cell, np.ones((1, 1)), np.empty((1, 0), np.int32))
-        for batch, table in self._tables({p: every_slot for p in offers if p not in self._proper}, ones):
+        every_slot = self._basis._slots
+        for batch, table in self._tables({p: every_slot for p in offers if p not in self._proper}, self._ones):
             support = table[:, 0].astype(np.int64)
             proper = np.flatnonzero((support > 0) & (support < batch.per_candidate(support[batch.starts[:-1]])))
             bounds, slots, support = np.searchsorted(proper, batch.starts), batch.slots[proper], support[proper]

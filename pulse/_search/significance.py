@@ -5,14 +5,12 @@ from collections import Counter
 
 import numpy as np
 
-from pulse._candidates import Offers
-from pulse._crf.costs import Costs
-from pulse._crf.elimination import Elimination
-from pulse._crf.likelihood import Key
-from pulse._crf.residuals import residuals
-from pulse._crf.scouting import Echoes, Estimate, Scouting
-from pulse._crf.search import Extend, Problem, Search
 from pulse._data.encoded import Slots
+from pulse._search.candidates import Offers
+from pulse._search.costs import Costs
+from pulse._search.problem import Key, Problem
+from pulse._search.scouting import Echoes, Estimate, Scouting
+from pulse._search.search import Extend, Search
 
 RIDGE = 0.1  # keeps weights finite under perfect prediction
 WORTH_A_FIT = 0.6  # estimated gains can be this far below the true ones
@@ -26,7 +24,7 @@ class Significance(Search):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, RIDGE)
         self._costs = Costs(problem.basis, len(self._terms))
-        self._elimination = Elimination()
+        self._notes: dict[Key, float] = {}
         self._estimates: dict[tuple[Slots, ...], list[Estimate]] = {}  # for the current fit, by the parents searched
         self._tries: Counter[object] = Counter()
         self._failed_at: dict[object, float] = {}  # the gain that a feature promised when it last failed
@@ -36,8 +34,7 @@ class Significance(Search):
 
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         if tuple(offers) not in self._estimates:
-            vectors, sizes = residuals(self.likelihood(self.keys), self.x, variances=True, exact=False)
-            scouting = Scouting(self._candidates, self._costs, self.keys, vectors, sizes)
+            scouting = Scouting(self._candidates, self._costs, self.keys, *self.loss(self.keys).scores(self.x))
             self._estimates[tuple(offers)] = scouting.estimates(offers, extend)
         bar = 1 if self._stalled else WORTH_A_FIT
         promising = {each.key: each for each in self._estimates[tuple(offers)] if each.gain > bar * each.cost}
@@ -81,7 +78,7 @@ class Significance(Search):
         if keys == self.keys and self._value < math.inf:
             return keys, x, self._value
         costs = np.array([self._costs(slots) for slots, _ in keys])
-        x, loss = self._elimination.run(self.likelihood(keys), x, costs)
+        x, loss = self.loss(keys).eliminate(x, costs, self._notes)
         kept = x[self._terms.n_classes :] != 0
         value, kept_keys = loss + costs[kept].sum(), [key for key, keep in zip(keys, kept, strict=True) if keep]
         if self._value < math.inf and (value >= self._value or kept_keys == self.keys):

@@ -1,4 +1,4 @@
-"""The paper's objective: negative log-likelihood plus an L1 penalty, solved on a working set."""
+"""The paper's objective: a loss plus an L1 penalty, solved on a working set."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pulse._candidates import Offers, RowVectors, extended
-from pulse._crf.likelihood import Key
-from pulse._crf.residuals import residuals
-from pulse._crf.search import Extend, Problem, Search
 from pulse._data.encoded import Slots
 from pulse._discovery import NPlus, Weights
 from pulse._features import Feature
+from pulse._search.candidates import Offers, RowVectors, extended
+from pulse._search.problem import Key, Problem
+from pulse._search.search import Extend, Search
 from swar._kernels.expansion import steepest_terms
 
 EXACT = 1e-6  # the solver's tolerance at the end, in standard errors
@@ -41,7 +40,7 @@ class Lasso(Search):
         return np.ones(len(slots))
 
     def _residuals(self) -> RowVectors:
-        return residuals(self.likelihood(self.keys), self.x, variances=False, exact=self._settled)[0]
+        return self.loss(self.keys).gradients(self.x, exact=self._settled)
 
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         admitted = self._admit(offers)
@@ -68,7 +67,8 @@ class Lasso(Search):
         """The parents, and a row of (parent's number, slot, term) per violator, steepest first."""
         parents: list[Slots] = []
         violators, steepness = [np.empty((0, 3), int)], [np.empty(0)]
-        for batch, table in self._candidates.sums(offers, self._residuals(), self.penalty):
+        residuals = self._residuals()
+        for batch, table in self._candidates.sums(offers, residuals, self.penalty / residuals.bound):
             terms, slopes = steepest_terms(table)
             children = np.flatnonzero((np.abs(slopes) > threshold) & (batch.slots >= 0))
             # A parent's own terms are all tried, since its steepest is often one that is already kept.
@@ -84,7 +84,7 @@ class Lasso(Search):
     def _fit(self, keys: list[Key], x: np.ndarray) -> tuple[list[Key], np.ndarray, float]:
         if self._solved == (keys, self.penalty):
             return keys, x, self._value
-        n_classes, likelihood = self._terms.n_classes, self.likelihood(keys)
+        n_classes, loss = self._terms.n_classes, self.loss(keys)
         factors = self._factors([slots for slots, _ in keys], np.arange(len(keys)), np.full(len(keys), -1))
         penalty = np.r_[np.zeros(n_classes), self.penalty * factors]
 
@@ -92,10 +92,10 @@ class Lasso(Search):
             return [key for key, weight in zip(keys, x[n_classes:], strict=True) if weight]
 
         if not self._settled:  # while new features still earn weights, a rough fit will do
-            x, self._value = likelihood.solve(x, penalty, min(max(0.02 * self.penalty, EXACT), 0.05))
+            x, self._value = loss.solve(x, penalty, min(max(0.02 * self.penalty, EXACT), 0.05))
             self._settled = self.exact and set(survivors()) <= set(self.keys)
         if self._settled:
-            x, self._value = likelihood.solve(x, penalty, EXACT)
+            x, self._value = loss.solve(x, penalty, EXACT)
         self._solved = (survivors(), self.penalty) if self._settled or not self.exact else None
         return keys, x, self._value
 

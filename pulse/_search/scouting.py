@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulse._candidates import Batch, Candidates, Offers, RowVectors
-from pulse._crf.costs import Costs
-from pulse._crf.likelihood import Key
-from pulse._crf.search import Extend
 from pulse._data.encoded import Slots
+from pulse._search.candidates import Batch, Candidates, Offers, RowVectors
+from pulse._search.costs import Costs
+from pulse._search.problem import Key
+from pulse._search.search import Extend
 from swar._kernels.expansion import likeliest_terms
 
 SHORTLIST = 1_024  # candidates kept from each level
@@ -64,10 +64,10 @@ class Scouting:
     """
 
     def __init__(
-        self, candidates: Candidates, costs: Costs, kept: Sequence[Key], residuals: RowVectors, sizes: np.ndarray
+        self, candidates: Candidates, costs: Costs, kept: Sequence[Key], residuals: RowVectors, variances: np.ndarray
     ) -> None:
         self._candidates, self._costs, self._residuals = candidates, costs, residuals
-        self._variances = (sizes[:, None] * np.hsplit(residuals.expected, 2)[1]).sum(axis=0)
+        self._variances = variances
         self._kept_terms: dict[Slots, list[int]] = {(): list(range(len(self._variances)))}
         for slots, term in kept:
             self._kept_terms.setdefault(slots, []).append(term)
