@@ -1,29 +1,43 @@
 """Finds which past events predict an outcome, and with what delay."""
 
 from pulse import datasets
+from pulse._agents.crf_agent import CRFAgent
+from pulse._agents.linear_q import LinearQAgent
+from pulse._agents.utree_agents import UTreeModelAgent, UTreeValueAgent
+from pulse._agents.wrapper import TEFObservation
 from pulse._basis import Basis
 from pulse._crf.fitted import Rule
-from pulse._crf.model import CRF, load
+from pulse._crf.model import CRF
 from pulse._crf.objective import CRFObjective
 from pulse._data.history import History
 from pulse._discovery import Objective, discover
+from pulse._envs.rollout import collect, evaluate
 from pulse._expansion import AllLags, Expansion, Gradual
-from pulse._features import START, Condition, Feature
+from pulse._features import START, Condition, Feature, Not
+from pulse._loading import load
 
 __all__ = [
     "CRF",
     "START",
     "AllLags",
     "Basis",
+    "CRFAgent",
     "CRFObjective",
     "Condition",
     "Expansion",
     "Feature",
     "Gradual",
     "History",
+    "LinearQAgent",
+    "Not",
     "Objective",
     "Rule",
+    "TEFObservation",
+    "UTreeModelAgent",
+    "UTreeValueAgent",
+    "collect",
     "datasets",
     "discover",
+    "evaluate",
     "load",
 ]

@@ -1,13 +1,13 @@
 """The basis features: every value of every channel at every lag."""
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from pulse._data.alphabet import learn_alphabets, require_usable
+from pulse._data.alphabet import Alphabet, learn_alphabets, require_usable
 from pulse._data.encoded import STARTS, EncodedHistory
 from pulse._data.history import History, require_history
 from pulse._data.workers import Workers
@@ -32,20 +32,42 @@ class Basis:
         bins: int = 5,
         n_threads: int | None = None,
     ) -> None:
-        self.horizon = check_count("horizon", horizon, 0, MAX_HORIZON)
-        self._timeline = require_history(history)._timeline
+        horizon = check_count("horizon", horizon, 0, MAX_HORIZON)
+        require_history(history)
         for name in as_names(given):
             require_usable(history._columns[history._channel(name)], "given")
         alphabets = learn_alphabets(history, check_count("bins", bins, 2, MAX_BINS))
-        known_now = {match_column(name, alphabets) for name in as_names(given)}
+        self._encode(history, alphabets, horizon, n_threads)
+        self._know_now([history.episode, *(match_column(name, alphabets) for name in as_names(given))])
+
+    @classmethod
+    def _of_past(
+        cls, history: History, alphabets: Mapping[Hashable, Alphabet], horizon: int, n_threads: int | None
+    ) -> Self:
+        """With these symbols and bins, and nothing at lag 0."""
+        basis = cls.__new__(cls)
+        basis._encode(history, alphabets, horizon, n_threads)
+        return basis._given([])
+
+    def _given(self, channels: Sequence[Hashable]) -> Self:
+        other = copy.copy(self)
+        other._know_now(channels)
+        return other
+
+    def _encode(
+        self, history: History, alphabets: Mapping[Hashable, Alphabet], horizon: int, n_threads: int | None
+    ) -> None:
+        self.horizon, self._timeline = horizon, history._timeline
         if history.n_episodes > 1:
-            alphabets[history.episode] = STARTS
-            known_now.add(history.episode)
+            alphabets = {**alphabets, history.episode: STARTS}
         # No lag reaches past the longest episode, so further ones would only cost time and significance.
         reach = min(self.horizon, int(self._timeline.episode_lengths.max()) - 1)
-        self._encoded = encoded = EncodedHistory(history, alphabets, reach, Workers(n_threads))
-        at_lag_0 = np.flatnonzero([channel in known_now for channel, _ in encoded.atoms])
-        self._slots = np.r_[at_lag_0, encoded.n_atoms : encoded.n_atoms * (reach + 1)].astype(np.int32)
+        self._encoded = EncodedHistory(history, alphabets, reach, Workers(n_threads))
+
+    def _know_now(self, channels: Sequence[Hashable]) -> None:
+        encoded = self._encoded
+        at_lag_0 = np.flatnonzero([channel in channels for channel, _ in encoded.atoms])
+        self._slots = np.r_[at_lag_0, encoded.n_atoms : encoded.n_atoms * (encoded.horizon + 1)].astype(np.int32)
 
     def __len__(self) -> int:
         return len(self._slots)

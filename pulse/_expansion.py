@@ -39,3 +39,10 @@ class Gradual:
     def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterator[Extension]:
         furthest = max((condition.lag for conditions in kept for condition in conditions), default=0)
         return AllLags().expand(kept, basis.where(lags=range(furthest + self.stride + 1)))
+
+
+def check_expansion(expansion: object) -> None:
+    if not callable(getattr(expansion, "expand", None)) or isinstance(expansion, type):
+        raise TypeError(
+            f"expansion must be an object with an expand method, such as pulse.Gradual(), not {expansion!r}."
+        )

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 
@@ -14,6 +15,13 @@ class _Marker(enum.Enum):
 
 START = _Marker.START
 """The value that the episode column takes, as a channel, in each episode's first step."""
+
+
+@dataclass(frozen=True)
+class Not:
+    """As a condition's value: anything but `value`, no value included. Only the U-Tree agents use it."""
+
+    value: Any
 
 
 class Condition(NamedTuple):

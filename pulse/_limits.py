@@ -1,6 +1,7 @@
-"""The sizes past which input is refused, and the check of whole-number settings."""
+"""The sizes past which input is refused, and the checks of settings."""
 
-from numbers import Integral
+import math
+from numbers import Integral, Real
 
 MAX_HORIZON = 4_096
 MAX_SYMBOLS = 65_536  # in one channel
@@ -9,6 +10,10 @@ MAX_LOOKAHEAD_BASIS = 20_000
 MAX_BINS = 256
 MAX_FEATURES = 10_000
 MAX_TARGETS = 6
+MAX_OBSERVED = 1_024  # numbers in one observation
+MAX_Q_FEATURES = 2_000
+MAX_NODES = 10_000_000  # in one decision
+MAX_ACTIONS = 1_024
 MAX_CLASSES = 8_192
 MAX_CLOCK_STEPS = 100_000_000
 MAX_PREDICTIONS = 2**28  # distinct predictions x outcomes, held at once
@@ -18,3 +23,9 @@ def check_count(name: str, value: object, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
     return int(value)
+
+
+def check_l1(l1: object, *words: str) -> None:
+    is_penalty = isinstance(l1, Real) and not isinstance(l1, bool) and 0 <= float(l1) < math.inf
+    if not is_penalty and l1 not in words:
+        raise ValueError(f"l1 must be {', '.join(map(repr, words))} or a number from 0 up, not {l1!r}.")

@@ -7,23 +7,30 @@ import pandas as pd
 
 from pulse._crf.fitted import Rule
 from pulse._data.timeline import Step
-from pulse._features import START, Condition
+from pulse._features import START, Condition, Conjunction, Not
 
 _UNITS = {"d": "1D", "h": "1h", "min": "1min", "s": "1s", "ms": "1ms", "µs": "1us"}
 
 
 def rule_in_words(rule: Rule, step: Step | None) -> str:
     """As in "load ≥ 80 (3 steps earlier) and fan = off (1 step earlier) → state = down more likely"."""
-    return f"{' and '.join(conditions_in_words(rule, step))} → {outcome_in_words(rule)}"
+    return f"{' and '.join(conditions_in_words(rule.conditions, step))} → {outcome_in_words(rule.outcome, rule.weight)}"
 
 
-def conditions_in_words(rule: Rule, step: Step | None) -> list[str]:
-    return [_dated(condition, step) for condition in sorted(rule.conditions, key=lambda condition: -condition.lag)]
+def conditions_in_words(conditions: Conjunction, step: Step | None) -> list[str]:
+    return [_dated(condition, step) for condition in sorted(conditions, key=lambda condition: -condition.lag)]
 
 
-def outcome_in_words(rule: Rule) -> str:
-    outcome = " and ".join(_statement(condition) for condition in rule.outcome)
-    return f"{outcome} {'more' if rule.weight > 0 else 'less'} likely"
+def outcome_in_words(outcome: Conjunction, weight: float) -> str:
+    return f"{statements_in_words(outcome)} {'more' if weight > 0 else 'less'} likely"
+
+
+def value_in_words(action: Conjunction) -> str:
+    return f"Q of {statements_in_words(action) or 'every action'}"
+
+
+def statements_in_words(conditions: Conjunction) -> str:
+    return " and ".join(map(_statement, conditions))
 
 
 def lag_in_words(lag: int, step: Step | None) -> str:
@@ -45,6 +52,8 @@ def _dated(condition: Condition, step: Step | None) -> str:
 
 def _statement(condition: Condition) -> str:
     channel, value = printable(condition.channel), condition.value
+    if isinstance(value, Not):
+        return f"not {_statement(condition._replace(value=value.value))}"
     if not isinstance(value, pd.Interval) or value.closed != "left" or not isinstance(value.left, float):
         return f"{channel} = {printable(value)}"
     if value.left == -math.inf:

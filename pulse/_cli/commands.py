@@ -10,10 +10,14 @@ import typer
 
 from pulse._cli import report
 from pulse._cli.demo import TRUTH, pump_log
-from pulse._crf.model import CRF, load
+from pulse._cli.maze import maze
+from pulse._cli.options import Lookahead, penalty
+from pulse._crf.model import CRF, restore_crf
+from pulse._crf.storage import KIND, VERSION
 from pulse._crf.target import target_channels
 from pulse._data.history import History
 from pulse._expansion import AllLags, Gradual
+from pulse._io.archive import load_archive
 from pulse._io.atomic import check_outputs, check_picture
 from pulse._io.tables import Table, csv_text, write_csv
 from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
@@ -59,7 +63,7 @@ def discover(
     gradual: Annotated[
         bool, typer.Option("--gradual", help="Reach one lag further per round, as in the paper.")
     ] = False,
-    lookahead: Annotated[int, typer.Option(help="2 also finds conditions that only matter together.")] = 1,
+    lookahead: Lookahead = 1,
     holdout: Annotated[bool, typer.Option(help="Fit a second time, to score a held-out fifth.")] = True,
     threads: Threads = None,
     bins: Annotated[int, typer.Option(help="Quantile bins of a numeric column.", rich_help_panel="Kinds")] = 5,
@@ -77,7 +81,7 @@ def discover(
         target[0] if len(target) == 1 else target,
         horizon,
         given=given or (),
-        l1=_penalty(l1),
+        l1=penalty(l1),
         expansion=Gradual() if gradual else AllLags(),
         lookahead=lookahead,
         bins=bins,
@@ -121,7 +125,7 @@ def predict(
 ) -> None:
     """Write each row's class probabilities. The log needs the model's episode and time, and what its rules use."""
     check_outputs([model, log], out)
-    crf = load(model)
+    crf = restore_crf(load_archive(model, {KIND: VERSION}))
     crf.n_threads, fitted = threads, crf._fitted
     time_format, missing = time_format or fitted.spelling.time_format, [*fitted.spelling.missing, *(missing or ())]
     spelling: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "skip": skip, "missing": missing}
@@ -158,11 +162,7 @@ def demo(plot: Plot = None) -> None:
     _draw(model, plot)
 
 
-def _penalty(l1: str) -> Any:
-    try:
-        return float(l1)
-    except ValueError:
-        return l1
+app.command()(maze)
 
 
 def _listed_columns(columns: str, names: Sequence[str]) -> list[str]:

@@ -76,9 +76,9 @@ def show_rules(model: CRF, held_out: HeldOut | None, top: int) -> None:
             else f"{_counted(len(rules), 'rule')}:"
         )
         for number, rule in enumerate(rules[:top], start=1):
-            conditions = "\n     and ".join(conditions_in_words(rule, step))
+            conditions = "\n     and ".join(conditions_in_words(rule.conditions, step))
             results.print(f"{number:>3}. if {conditions}", soft_wrap=True)
-            results.print(f"     → {outcome_in_words(rule)}", style="bold", soft_wrap=True)
+            results.print(f"     → {outcome_in_words(rule.outcome, rule.weight)}", style="bold", soft_wrap=True)
             results.print(
                 f"       {_percent(rule.rate_with)} with it, {_percent(rule.rate_without)} without; "
                 f"support {rule.support:,}; weight {rule.weight:+.2f}",

@@ -11,17 +11,18 @@ from scipy import sparse
 
 from pulse._crf.fitted import Fitted, Rule
 from pulse._crf.objective import L1, CRFObjective, Names
-from pulse._crf.storage import load_fitted, save_fitted
+from pulse._crf.storage import restore_fitted, save_fitted
 from pulse._data.history import History
 from pulse._data.workers import Workers
 from pulse._discovery import Round, discover
-from pulse._expansion import AllLags, Expansion, Gradual
+from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
+from pulse._io.archive import Archive
 from pulse._io.atomic import PathLike
 from pulse._io.labels import label_from_json, label_to_json
 from pulse._io.names import as_names
 from pulse._limits import MAX_FEATURES
 from pulse._search.lasso import Lasso
-from pulse._search.validation import cross_validated
+from pulse._search.validation import cross_validated, folds_of
 from pulse._wording import rule_in_words
 
 _PLAIN_SETTINGS = ("horizon", "l1", "lookahead", "bins", "max_features")
@@ -82,7 +83,9 @@ class CRF:
             self._say(f"round {next(numbers)}: {tried:,} tried, {kept:,} kept, objective {value:.5f}")
 
         if self.l1 == "cv":
-            search, rounds = cross_validated(history, problem, self.expansion, self._say)
+            search, rounds = cross_validated(
+                history, problem, folds_of(history, problem.among), self.expansion, self._say
+            )
         else:
             search = objective._search_on(problem)
             rounds = discover(history, self.expansion, search, on_round=on_round).rounds
@@ -153,10 +156,7 @@ class CRF:
         return self._state
 
     def _objective(self) -> CRFObjective:
-        if not callable(getattr(self.expansion, "expand", None)) or isinstance(self.expansion, type):
-            raise TypeError(
-                f"expansion must be an object with an expand method, such as pulse.Gradual(), not {self.expansion!r}."
-            )
+        check_expansion(self.expansion)
         settings = {name: getattr(self, name) for name in _PLAIN_SETTINGS}
         return CRFObjective(self.target, given=self.given, n_threads=self.n_threads, **settings)
 
@@ -165,9 +165,8 @@ class CRF:
             print(message, file=sys.stderr, flush=True)
 
 
-def load(path: PathLike) -> CRF:
-    """Open a saved model. No code from the file is run."""
-    fitted, stored = load_fitted(path)
+def restore_crf(archive: Archive) -> CRF:
+    fitted, stored = restore_fitted(archive)
     settings: dict[str, Any] = {name: label_from_json(stored[name]) for name in (*_PLAIN_SETTINGS, "target", "given")}
     model = CRF(**settings, expansion=Gradual(stored["stride"]) if stored["stride"] else None)
     model._state, model.l1_, model.rounds_ = fitted, stored["l1_"], [Round(*result) for result in stored["rounds"]]

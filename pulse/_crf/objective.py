@@ -1,8 +1,6 @@
 """The CRF's settings, as an objective for `pulse.discover`."""
 
-import math
 from collections.abc import Hashable, Sequence
-from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -14,7 +12,7 @@ from pulse._data.history import History, require_history
 from pulse._discovery import NPlus, Weights
 from pulse._features import Feature
 from pulse._io.names import as_names
-from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_LOOKAHEAD_BASIS, check_count
+from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, check_count, check_l1
 from pulse._search.lasso import Lasso
 from pulse._search.problem import Problem
 from pulse._search.search import Search
@@ -42,9 +40,7 @@ class CRFObjective:
         max_features: int = MAX_FEATURES,
         n_threads: int | None = None,
     ) -> None:
-        is_penalty = isinstance(l1, Real) and not isinstance(l1, bool) and 0 <= float(l1) < math.inf
-        if not is_penalty and l1 not in ("significant", "cv"):
-            raise ValueError(f"l1 must be 'significant', 'cv' or a number from 0 up, not {l1!r}.")
+        check_l1(l1, "significant", "cv")
         self._target, self._given, self._l1, self._n_threads = target, as_names(given), l1, n_threads
         self._horizon = check_count("horizon", horizon, 0 if self._given else 1, MAX_HORIZON)
         self._lookahead = check_count("lookahead", lookahead, 1, 2)
@@ -68,11 +64,6 @@ class CRFObjective:
             if history._channel(name) in channels:
                 raise ValueError(f"{name!r} is the target, so it cannot also be given.")
         basis = Basis(history, self._horizon, self._given, bins=self._bins, n_threads=self._n_threads)
-        if self._lookahead == 2 and len(basis) > MAX_LOOKAHEAD_BASIS:
-            raise ValueError(
-                f"lookahead=2 tries all pairs of {len(basis):,} conditions; the limit is {MAX_LOOKAHEAD_BASIS:,}. "
-                "Shorten the horizon, or use fewer columns."
-            )
         target = Target.learn(self._target, history, basis._encoded.alphabets, among)
         return CRFProblem.of(basis, target, history, among, self._lookahead, self._max_features)
 

@@ -75,8 +75,8 @@ class Target:
         return np.column_stack([self._step_values(name, history) for name in self.alphabets])
 
     def _step_values(self, name: Hashable, history: History) -> np.ndarray:
-        symbols, positions = self.alphabets[name].read(history._columns[history._channel(name)])
-        values, steps = positions[symbols.codes + 1], history._timeline.event_steps
+        values = self.alphabets[name].positions(history._columns[history._channel(name)])
+        steps = history._timeline.event_steps
         if steps is None:
             return values if self.event is None else np.where(values == MISSING, MISSING, values == self.event)
         if self.event is not None:

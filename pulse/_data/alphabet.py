@@ -1,9 +1,11 @@
 """The values of a channel that conditions can name. They are learned at fit and kept in the model."""
 
+import bisect
 import math
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -39,7 +41,7 @@ class Alphabet:
         bounds = pairwise([-math.inf, *edges, math.inf])
         return cls(tuple(pd.Interval(low, high, closed="left") for low, high in bounds), numeric=True)
 
-    @property
+    @cached_property
     def edges(self) -> list[float]:
         return [interval.left for interval in self.labels[1:]]
 
@@ -62,11 +64,30 @@ class Alphabet:
                     f"Column {column.name!r} held values like {self.labels[0]!r} at the fit, but now like "
                     f"{symbols.labels[0]!r}. Convert it, or read it as text with text=."
                 )
+        return symbols, np.array([MISSING, *(self._lookup.get(label, UNSEEN) for label in symbols.labels)], np.int32)
+
+    def positions(self, column: Column) -> np.ndarray:
+        """Each row's position in `labels`, MISSING or UNSEEN."""
+        symbols, table = self.read(column)
+        return table[symbols.codes.astype(np.intp) + 1]
+
+    def position(self, value: Any) -> int:
+        """Likewise for one value, or for a label."""
+        if isinstance(value, np.ndarray):
+            value = value.item()
+        if value is None or value != value:
+            return MISSING
+        if self.numeric and not isinstance(value, pd.Interval):
+            return bisect.bisect_right(self.edges, value)
+        return self._lookup.get(value, UNSEEN)
+
+    @cached_property
+    def _lookup(self) -> dict[Any, int]:
         positions = {label: position for position, label in enumerate(self.labels)}
         for position, label in enumerate(self.labels):
             if isinstance(label, float) and abs(label) < 1e38:  # a float32 that was widened on the way still matches
                 positions.setdefault(float(np.float32(label)), position)
-        return symbols, np.array([MISSING, *(positions.get(label, UNSEEN) for label in symbols.labels)], np.int32)
+        return positions
 
 
 def learn_alphabets(history: History, bins: int) -> dict[Hashable, Alphabet]:

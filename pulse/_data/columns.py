@@ -46,6 +46,10 @@ class Column:
         if kind == "numeric":
             self.numbers()
 
+    def take(self, rows: np.ndarray) -> "Column":
+        """Some rows, of the same kind."""
+        return Column(self.name, self._values.take(rows), "numeric" if self.kind == "numeric" else "symbol")
+
     def _inferred_kind(self) -> Kind:
         values = self._values
         if values.dtype.kind == "M":

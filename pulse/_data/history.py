@@ -1,14 +1,15 @@
 """An event log, ready for discovery."""
 
+import copy
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from pulse._data.columns import Column, Kind
-from pulse._data.timeline import StepLike, arrange, parse_step
+from pulse._data.timeline import StepLike, Timeline, arrange, parse_step
 from pulse._io.atomic import PathLike
 from pulse._io.names import as_names, match_column
 from pulse._io.tables import Table
@@ -108,6 +109,28 @@ class History:
         history = cls(frame, episode, time, step=step, kinds=kinds, time_format=time_format)
         history._spelling = Spelling(time_format, as_names(missing))
         return history
+
+    @classmethod
+    def concat(cls, histories: Iterable["History"]) -> Self:
+        """All their episodes in turn, numbered from 0. A channel that a history lacks has no values there."""
+        parts = [require_history(history) for history in histories]
+        if not parts or any(part.step is not None for part in parts):
+            raise ValueError("Give one or more histories without a clock (step=).")
+        frame = pd.concat([pd.DataFrame({n: c._values.array for n, c in part._columns.items()}) for part in parts])
+        lengths = np.concatenate([part._timeline.episode_lengths for part in parts])
+        episode = "episode" if parts[0].episode is None else parts[0].episode
+        if episode in frame:
+            raise ValueError(f"The channel {episode!r} is in the way of the episodes' numbers. Rename it.")
+        frame[episode] = np.repeat(np.arange(len(lengths)), lengths)
+        kinds = {n: k for kind in ("symbol", "numeric") for p in parts for n, k in p.kinds.items() if k == kind}
+        return cls(frame, episode, kinds=kinds)
+
+    def _excerpt(self, steps: np.ndarray, episode_lengths: np.ndarray, weights: np.ndarray) -> Self:
+        part = copy.copy(self)
+        part._columns = {name: column.take(steps) for name, column in self._columns.items()}
+        part._timeline = Timeline(None, episode_lengths, None, pd.DataFrame(index=pd.RangeIndex(len(steps))))
+        part._weights, part.n_events = weights, len(steps)
+        return part
 
     def __len__(self) -> int:
         return self._timeline.n_steps

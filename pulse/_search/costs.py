@@ -15,23 +15,26 @@ class Costs:
     """A feature's cost is the log of the number of features like it, over FALSE_ALARM.
 
     By Chernoff's bound, chance saves t nats with probability below 2 exp(-t), however rare the events. The costs
-    so cover every conjunction that there is, and a search may look wherever it likes.
+    so cover every conjunction that there is, and a search may look wherever it likes. A `strictness` below 1 scales
+    them down, and gives that guarantee up.
     """
 
-    def __init__(self, basis: Basis, n_terms: int) -> None:
+    def __init__(self, basis: Basis, n_terms: int, strictness: float) -> None:
         encoded = basis._encoded
         lag, atom = np.divmod(np.arange((encoded.horizon + 1) * encoded.n_atoms), max(encoded.n_atoms, 1))
         channel = encoded.channel_of_atom[atom]
         self.places = lag * len(encoded.alphabets) + channel  # per slot; a place is a channel at a lag
         self.n_places = max(len(np.unique(self.places[basis._slots])), 1)
         # The factor 2 gives each size of conjunction half the false alarms of the size before.
+        self._strictness = strictness
         self._of_slots = np.log(2.0 * self.n_places * np.bincount(encoded.channel_of_atom)[channel])
         self._of_outcome = math.log(2 * max(n_terms, 1) / FALSE_ALARM)
 
     def __call__(self, slots: Slots) -> float:
-        return self._of_outcome + sum(map(self._of_slots.item, slots)) - math.lgamma(len(slots) + 1)
+        nats = self._of_outcome + sum(map(self._of_slots.item, slots)) - math.lgamma(len(slots) + 1)
+        return self._strictness * nats
 
     def of_batch(self, batch: Batch) -> np.ndarray:
         costs = batch.per_candidate([self(parent) for parent in batch.parents])
         orderings = batch.per_candidate([math.log(len(parent) + 1) for parent in batch.parents])
-        return costs + np.where(batch.slots >= 0, self._of_slots[batch.slots] - orderings, 0)
+        return costs + self._strictness * np.where(batch.slots >= 0, self._of_slots[batch.slots] - orderings, 0)

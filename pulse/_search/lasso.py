@@ -100,6 +100,18 @@ class Lasso(Search):
         return keys, x, self._value
 
 
+class FavouringLasso(Lasso):
+    """Conjunctions other than the favoured ones pay double, so that of equal explanations the favoured one stays."""
+
+    def __init__(self, problem: Problem, penalty: float, favoured: Iterable[Key]) -> None:
+        super().__init__(problem, penalty)
+        self._favoured = {slots for slots, _ in favoured}
+
+    def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        pairs = zip(owners.tolist(), slots.tolist(), strict=True)
+        return np.array([1.0 if extended(parents[owner], slot) in self._favoured else 2.0 for owner, slot in pairs])
+
+
 class ShapedLasso(Lasso):
     """For prediction: longer features, and those at less useful lags, pay more.
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from pulse._basis import Basis
 from pulse._data.encoded import Slots
 from pulse._features import Conjunction
+from pulse._limits import MAX_LOOKAHEAD_BASIS
 from pulse._search.candidates import RowVectors
 
 Key = tuple[Slots, int]  # a feature: its conjunction and its outcome term
@@ -74,6 +75,13 @@ class Problem(ABC):
     among: np.ndarray  # the steps that count; the others are only context
     lookahead: int
     max_features: int
+
+    def __post_init__(self) -> None:
+        if self.lookahead == 2 and len(self.basis) > MAX_LOOKAHEAD_BASIS:
+            raise ValueError(
+                f"lookahead=2 tries all pairs of {len(self.basis):,} conditions; the limit is {MAX_LOOKAHEAD_BASIS:,}. "
+                "Shorten the horizon, or use fewer columns."
+            )
 
     @cached_property
     def n_rows(self) -> int:

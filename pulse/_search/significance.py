@@ -21,9 +21,9 @@ MAX_TRIES = 3
 class Significance(Search):
     """Minimises negative log-likelihood + the sum of the features' costs + a weak ridge."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, strictness: float = 1) -> None:
         super().__init__(problem, RIDGE)
-        self._costs = Costs(problem.basis, len(self._terms))
+        self._costs = Costs(problem.basis, len(self._terms), strictness)
         self._notes: dict[Key, float] = {}
         self._estimates: dict[tuple[Slots, ...], list[Estimate]] = {}  # for the current fit, by the parents searched
         self._tries: Counter[object] = Counter()
@@ -73,6 +73,9 @@ class Significance(Search):
         self._rewordings_tried.update(forms)
         return new
 
+    def _is_better(self, value: float) -> bool:
+        return value < self._value
+
     def _fit(self, keys: list[Key], x: np.ndarray) -> tuple[list[Key], np.ndarray, float]:
         self._stalled = True
         if keys == self.keys and self._value < math.inf:
@@ -81,7 +84,7 @@ class Significance(Search):
         x, loss = self.loss(keys).eliminate(x, costs, self._notes)
         kept = x[self._terms.n_classes :] != 0
         value, kept_keys = loss + costs[kept].sum(), [key for key, keep in zip(keys, kept, strict=True) if keep]
-        if self._value < math.inf and (value >= self._value or kept_keys == self.keys):
+        if self._value < math.inf and (not self._is_better(value) or kept_keys == self.keys):
             return self.keys, self.x, self._value
         for identity in self._identities(kept_keys):
             self._failed_at.pop(identity, None)

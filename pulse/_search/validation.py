@@ -22,8 +22,12 @@ HOPELESS = 6  # a path that trails the significant rules with this many times th
 CLEARLY_WORSE = 3.0  # nats above the best held-out loss, at which the path ends
 
 
+def folds_of(history: History, among: np.ndarray) -> np.ndarray:
+    return history._timeline.folds(N_FOLDS, among)
+
+
 def cross_validated(
-    history: History, problem: Problem, expansion: Expansion, say: Callable[[str], None]
+    history: History, problem: Problem, folds: np.ndarray, expansion: Expansion, say: Callable[[str], None]
 ) -> tuple[Search, list[Round]]:
     """The finished search on all rows and its rounds: under the penalty that predicted best, or by significance."""
     if problem.n_rows < 2 * N_FOLDS:
@@ -32,10 +36,9 @@ def cross_validated(
     rounds = discover(history, expansion, significance).rounds
     if not len(problem.terms):
         return significance, rounds
-    folds = history._timeline.folds(N_FOLDS, problem.among)
     used = range(min(N_FOLDS, math.ceil(ENOUGH_HELD_OUT * N_FOLDS / problem.n_rows)))
     training = [replace(problem, among=problem.among & (folds != fold)) for fold in used]
-    held_out = [replace(problem, among=folds == fold) for fold in used]
+    held_out = [replace(problem, among=problem.among & (folds == fold)) for fold in used]
 
     def held_out_loss(searches: Sequence[Search], setting: str) -> float:
         loss = 0.0

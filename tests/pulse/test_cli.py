@@ -154,3 +154,17 @@ def test_a_log_that_cannot_be_split_gets_no_held_out_loss(run):
     alarm_log(500).assign(y=lambda f: f.index > 450).to_csv("log.csv", index=False)
     status, out, err = run(*DISCOVER, "--json")
     assert (status, json.loads(out)["held_out"], "No held-out loss" in err) == (0, None, True)
+
+
+def test_maze_prints_the_rules_and_the_reward(run):
+    status, out, _ = run("maze", "2x2", "--steps", "1000", "--save", "agent")
+    assert status == 0
+    assert "observation = 0 (2 steps earlier) and observation = 3 (this step) → reward = 1 more likely" in out
+    assert "Reward per step: 0.2500" in out
+    assert "holds a pulse.CRFAgent" in run("predict", "agent", "log.csv")[2]
+
+
+@pytest.mark.parametrize("agent", ["linear-q", "utree-model", "utree-value"])
+def test_maze_runs_every_agent(run, agent):
+    assert "100% of the best" in run("maze", "2x2", "--agent", agent, "--steps", "3000")[1]
+    assert run("maze", "cheese", "--agent", agent, "--steps", "1")[0] == 0

@@ -1,0 +1,131 @@
+"""The Bellman error of a linear Q, in the form that the searches take. Its classes are the actions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+
+from pulse._agents.experience import Transitions
+from pulse._agents.lspi import LSPI, Steps
+from pulse._data.windows import first_rows, joint_ids
+from pulse._search.candidates import RowVectors
+from pulse._search.groups import Groups
+from pulse._search.problem import Key, Problem
+
+RESOLUTION = 0.01  # of the largest reward: errors are taken to be at least this large
+
+
+@dataclass(frozen=True)
+class BellmanProblem(Problem):
+    """Term a is action a, and the last term is every action."""
+
+    transitions: Transitions
+    discount: float
+    residual: bool
+
+    @property
+    def n_rows(self) -> int:  # type: ignore[override]
+        return int(self.transitions.count.sum())
+
+    def intercepts(self) -> np.ndarray:
+        zeros = np.zeros(self.terms.n_classes)
+        return self.loss([]).solve(zeros, zeros, 1e-9)[0]
+
+    def loss(self, keys: Sequence[Key], ridge: float = 0) -> "BellmanLoss":
+        return BellmanLoss(self, keys)
+
+
+class BellmanLoss:
+    """Half the sum of squared errors. States on which the same features hold are solved as one."""
+
+    def __init__(self, problem: BellmanProblem, keys: Sequence[Key]) -> None:
+        self.keys, self._problem, self._n_actions = list(keys), problem, problem.terms.n_classes
+        data, conjunctions = problem.transitions, list(dict.fromkeys(slots for slots, _ in keys))
+        groups = Groups(problem.basis._encoded, conjunctions, problem.among.astype(np.int32) - 1, 1)
+        group = np.append(groups.of_steps()[data.rows], -1)
+        self._state_groups, state, following = group[:-1], group[data.state], group[data.following]
+        merged = joint_ids([state, data.action, following])
+        order = np.lexsort((data.action[firsts := first_rows(merged)], state[firsts]))
+        self._merged, firsts = np.argsort(order)[merged], firsts[order]
+        count = np.bincount(self._merged, data.count)
+        reward = np.bincount(self._merged, data.count * data.reward) / count
+        self._noise = data.reward_noise + data.count @ np.square(data.reward - reward[self._merged])
+
+        self._holds = groups.design[:, [0] * self._n_actions + [groups.columns[slots] for slots, _ in keys]]
+        self._terms = np.r_[np.arange(self._n_actions), [term for _, term in keys]].astype(int)
+        holds = self._holds.tocoo()
+        actions = problem.terms.classes[self._terms[holds.col]].tocoo()
+        cells = holds.row[actions.row] * self._n_actions + actions.col, holds.col[actions.row]
+        self._design = sparse.csr_array((actions.data, cells), (holds.shape[0] * self._n_actions, holds.shape[1]))
+        steps = Steps(state[firsts], data.action[firsts], reward, following[firsts], count)
+        self._lspi = LSPI(self._design, self._n_actions, steps, problem.discount, problem.residual)
+
+    def value(self, x: np.ndarray) -> float:
+        return (self._lspi.squared_error(x) + self._noise) / 2
+
+    def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
+        x = self._lspi.solve(x, penalty, tolerance)
+        return x, self.value(x) + penalty[x != 0] @ np.abs(x[x != 0])
+
+    def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
+        return self._vectors(self._slopes(x))
+
+    def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
+        data, variance = self._problem.transitions, self._variance(x)
+        counts = self._by_term(data.state, data.action, data.count)  # in standard errors, each step has variance 1
+        return self._vectors(np.hstack([self._slopes(x) / math.sqrt(variance), counts])), counts.sum(axis=0)
+
+    def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
+        """With the targets held still, Wald's statistic is exact. They move after each pass."""
+        pins, costs = np.zeros(len(x)), np.r_[np.full(self._n_actions, -np.inf), costs]
+        while True:
+            x = self._lspi.solve(x, pins, math.inf)
+            free, variance = np.flatnonzero(pins == 0), self._variance(x)
+            weights, inverse = x[free], linalg.inv(self._lspi.gram[np.ix_(free, free)], check_finite=False)
+            while True:
+                evidence = weights**2 / (2 * variance * np.maximum(inverse.diagonal(), 1e-30))
+                margins = np.where(pins[free] == 0, evidence - costs[free], np.inf)
+                if margins[weakest := margins.argmin()] > 0:
+                    break
+                pull = inverse[weakest] / inverse[weakest, weakest]
+                weights -= weights[weakest] * pull
+                inverse -= np.outer(pull, inverse[weakest])
+                weights[weakest] = inverse[weakest] = inverse[:, weakest] = 0
+                pins[free[weakest]] = np.inf
+            if not pins[free].any():
+                return x, self._problem.n_rows / 2 * math.log(variance)
+            x[free] = weights
+
+    def strengths(self, x: np.ndarray) -> np.ndarray:
+        return (x**2 * self._lspi.gram.diagonal() / (2 * self._variance(x)))[self._n_actions :]
+
+    def supports(self) -> np.ndarray:
+        """The number of steps on which each feature holds."""
+        steps = self._lspi.steps
+        counts = np.bincount(steps.state * self._n_actions + steps.action, steps.count, self._design.shape[0])
+        return (self._design.T @ counts)[self._n_actions :].astype(int)
+
+    def _variance(self, x: np.ndarray) -> float:
+        return 2 * self.value(x) / self._problem.n_rows + RESOLUTION**2
+
+    def _slopes(self, x: np.ndarray) -> np.ndarray:
+        """states x terms."""
+        data = self._problem.transitions
+        errors = (self._lspi.errors(x) + self._lspi.steps.reward)[self._merged] - data.reward
+        slopes = self._by_term(data.state, data.action, data.count * errors)
+        if self._problem.residual:  # a feature moves the targets too
+            following = data.following[goes_on := data.following >= 0]
+            chosen = self._lspi.policy(x)[self._state_groups[following]]
+            slopes -= self._problem.discount * self._by_term(following, chosen, (data.count * errors)[goes_on])
+        return slopes
+
+    def _by_term(self, states: np.ndarray, actions: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        size = len(self._state_groups) * self._n_actions
+        sums = np.bincount(states * self._n_actions + actions, amounts, size).reshape(-1, self._n_actions)
+        return sums @ self._problem.terms.classes.T
+
+    def _vectors(self, per_state: np.ndarray) -> RowVectors:
+        state = np.maximum(np.cumsum(self._problem.among) - 1, 0)
+        return RowVectors.of_steps(self._problem.basis._encoded, state, per_state, math.inf)

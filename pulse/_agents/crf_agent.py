@@ -1,0 +1,125 @@
+"""TEF+CRF, the model-based agent."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from pulse._agents.base import Agent
+from pulse._agents.experience import Experience
+from pulse._agents.knowledge import AgentRule, Head, Knowledge
+from pulse._agents.policies import Planning
+from pulse._basis import Basis
+from pulse._crf.fitted import Fitted
+from pulse._crf.problem import CRFProblem
+from pulse._crf.target import Target
+from pulse._data.history import History
+from pulse._discovery import discover
+from pulse._envs.channels import ACTION, REWARD, TERMINATED
+from pulse._expansion import AllLags, Expansion, check_expansion
+from pulse._features import Feature
+from pulse._limits import MAX_FEATURES, MAX_NODES, check_count, check_l1
+from pulse._search.lasso import FavouringLasso, Lasso
+from pulse._search.search import Search
+from pulse._search.significance import Significance
+from pulse._search.validation import cross_validated, folds_of
+from pulse._wording import outcome_in_words
+
+# The fine penalty, in nats, grows with the root of the steps and with the noise that the significant rules leave.
+PENALTY_PER_ROOT_STEP, PENALTY_PER_NAT = 1.5e-4, 1.0
+MAX_FINE_FEATURES, STEPS_PER_FEATURE = 1_000, 5
+
+
+class CRFAgent(Agent):
+    """Discovers a model of what follows each action, and plans in it by forward search.
+
+    The model is a chain of CRFs: each observed channel in turn, then the reward, then whether the episode ends, each
+    given the action and those before it. With a discount of 0, only the reward is modelled.
+
+    Args:
+        horizon: How many past steps the features may use.
+        discount: From 0 to below 1.
+        l1: "auto" finds the significant rules and then, where few features fit the rest, adds those. "significant",
+            "cv" and a number are as for `pulse.CRF`.
+        expansion: N+, as for `pulse.CRF`.
+        lookahead: 2 also tries every two conditions at once.
+        bins: The number of quantile bins of a numeric channel.
+        max_nodes: The most outcomes that one decision may add to the search.
+        n_threads: For fitting. By default, one per core.
+    """
+
+    _KIND, _SETTINGS = "pulse.CRFAgent", ("l1", "lookahead", "max_nodes")
+
+    def __init__(
+        self,
+        horizon: int = 3,
+        discount: float = 0.95,
+        *,
+        l1: float | str = "auto",
+        expansion: Expansion | None = None,
+        lookahead: int = 1,
+        bins: int = 5,
+        max_nodes: int = 10_000,
+        n_threads: int | None = None,
+    ) -> None:
+        self.l1, self.lookahead, self.max_nodes, self.n_threads = l1, lookahead, max_nodes, n_threads
+        self.expansion = AllLags() if expansion is None else expansion
+        super().__init__(horizon, discount, bins)
+
+    def _check(self) -> None:
+        super()._check()
+        check_l1(self.l1, "auto", "significant", "cv")
+        check_expansion(self.expansion)
+        check_count("lookahead", self.lookahead, 1, 2)
+        check_count("max_nodes", self.max_nodes, 1, MAX_NODES)
+
+    def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
+        folds = folds_of(experience.history, experience.acted) if self.l1 == "cv" else experience.acted.astype(np.int8)
+        history, steps = experience.distinct_steps(self.horizon, folds)
+        past = Basis._of_past(history, experience.remembered, self.horizon, self.n_threads)
+        ending = [TERMINATED] if experience.terminal.any() else []
+        chain: list[Hashable] = [*experience.observed, REWARD, *ending] if self.discount else [REWARD]
+        heads = []
+        for number, channel in enumerate(chain):
+            among = np.asarray(history._weights) > 0
+            target = Target.learn([channel], history, experience.alphabets, among)
+            basis = past._given([ACTION, *chain[:number]])
+            problem = CRFProblem.of(basis, target, history, among, self.lookahead, MAX_FEATURES)
+            start = {Feature(*rule[:2]): rule.weight for h in earlier if h.channels == [channel] for rule in h.rules}
+            fitted = Fitted.from_search(self._discover(history, problem, folds[steps], start), history)
+            rules = [AgentRule(rule.conditions, rule.outcome, rule.weight, rule.support) for rule in fitted.rules]
+            heads.append(Head([channel], target.classes, fitted.intercepts, rules))
+        return heads
+
+    def _discover(
+        self, history: History, problem: CRFProblem, folds: np.ndarray, start: dict[Feature, float]
+    ) -> Search:
+        if self.l1 == "cv":
+            return cross_validated(history, problem, folds, self.expansion, lambda _: None)[0]
+        search = Significance(problem) if isinstance(self.l1, str) else Lasso(problem, self.l1 * problem.n_rows)
+        discover(history, self.expansion, search, start=search.resume(start))
+        search.warn_if_full()
+        return self._refined(history, search) if self.l1 == "auto" else search
+
+    def _refined(self, history: History, significant: Search) -> Search:
+        """A nearly unpenalised fit, if it is still far smaller than the data; else the significant rules.
+
+        A door that opened three times is not significant, but a planner needs it. Noise takes about a feature per
+        step to fit, so a small exact fit has found structure.
+        """
+        problem = significant.problem
+        budget = min(MAX_FINE_FEATURES, problem.n_rows // STEPS_PER_FEATURE)
+        mean_loss = significant.loss(significant.keys).value(significant.x) / problem.n_rows
+        if mean_loss * np.count_nonzero(problem.among) > 3 * budget:  # hopeless: a feature learns a few nats by heart
+            return significant
+        penalty = PENALTY_PER_ROOT_STEP * math.sqrt(problem.n_rows) + PENALTY_PER_NAT * mean_loss
+        fine = FavouringLasso(replace(problem, max_features=budget, lookahead=1), penalty, significant.keys)
+        discover(history, self.expansion, fine, start=fine.resume(significant.weights()))
+        return significant if fine.is_full else fine
+
+    def _make_policy(self, knowledge: Knowledge) -> Planning:
+        return Planning(knowledge, self.discount, self.max_nodes, softmax=True)
+
+    def _effect(self, rule: AgentRule) -> str:
+        return outcome_in_words(rule.outcome, rule.weight)

@@ -1,0 +1,113 @@
+"""An agent's history, checked and counted: equal windows appear once, with their number."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pulse._data.alphabet import Alphabet, learn_alphabets, require_usable
+from pulse._data.history import History, require_history
+from pulse._data.windows import earlier, first_rows, joint_ids, window_ids, with_context
+from pulse._envs.channels import ACTION, REWARD, TERMINATED
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """The distinct steps between distinct states. A state is the window that an agent has seen when it must act."""
+
+    history: History  # holds the states; the weight of a state's row is its number of visits
+    rows: np.ndarray  # per state, the row of `history` whose lags from 1 up are that state
+    step: np.ndarray  # the rest is per transition: its first step in the whole history
+    state: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray  # the mean, in units of the experience's `reward_scale`
+    following: np.ndarray  # the next state, or -1 after a terminal step
+    count: np.ndarray
+    reward_noise: float  # the sum of squares that the means leave out
+
+
+class Experience:
+    """The channels "action" and "reward" are required, and "terminated" is optional. All others are observed."""
+
+    def __init__(self, history: History, bins: int, kept_bins: Mapping[Hashable, Alphabet]) -> None:
+        self.history = require_history(history)
+        if history.step is not None:
+            raise ValueError("An agent needs one row per step. Make its history without step=.")
+        for name in (ACTION, REWARD):
+            if name not in history._columns:
+                raise ValueError(
+                    f"An agent's history needs the channel {name!r}, as pulse.collect records it. "
+                    f"This one has {list(history._columns)}."
+                )
+        require_usable(history._columns[REWARD], "the reward")
+        if history._columns[ACTION].kind != "symbol":
+            raise ValueError(f"The actions must be symbols. If they are, say so with kinds={{{ACTION!r}: 'symbol'}}.")
+        self.alphabets = learn_alphabets(history, bins)
+        self.alphabets |= {n: a for n, a in kept_bins.items() if n in self.alphabets and self.alphabets[n].numeric}
+        self.codes = {name: alphabet.positions(history._columns[name]) for name, alphabet in self.alphabets.items()}
+        self.observed = [name for name in self.alphabets if name not in (ACTION, REWARD, TERMINATED)]
+        self.remembered = {name: alphabet for name, alphabet in self.alphabets.items() if name != TERMINATED}
+        self.acted = (self.codes[ACTION] >= 0) & (self.codes[REWARD] >= 0)
+        if not self.acted.any():
+            raise ValueError("No row of the history has both an action and a reward.")
+        self.rewards = np.where(self.acted, history._columns[REWARD].numbers(), 0)
+        if not np.isfinite(self.rewards).all():
+            raise ValueError(f"The reward in row {np.isfinite(self.rewards).argmin() + 1:,} is infinite.")
+        self.reward_scale = float(np.abs(self.rewards).max()) or 1.0
+        self._lengths = history._timeline.episode_lengths
+        self.terminal = np.zeros(len(history), bool)
+        if TERMINATED in history._columns:
+            self.terminal = np.nan_to_num(history._columns[TERMINATED].numbers()) != 0
+        if self.terminal.sum() > self.terminal[np.cumsum(self._lengths) - 1].sum():
+            raise ValueError("An episode goes on after a terminated step. Name each row's episode with episode=.")
+        self._row_ids = joint_ids([*self.codes.values(), history._timeline.depth(1)])
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.alphabets[ACTION].labels)
+
+    def mean_rewards(self) -> np.ndarray:
+        """Per symbol or bin of the reward."""
+        codes, size = self.codes[REWARD][self.acted], len(self.alphabets[REWARD].labels)
+        sums, counts = np.bincount(codes, self.rewards[self.acted], size), np.bincount(codes, minlength=size)
+        return sums / np.maximum(counts, 1)
+
+    def distinct_steps(self, horizon: int, tags: np.ndarray) -> tuple[History, np.ndarray]:
+        """A history with each distinct window and tag once, weighted by its count; and the steps that it holds."""
+        windows = joint_ids([window_ids(self._row_ids, self.history._timeline.depth(horizon), horizon + 1), tags])
+        firsts = first_rows(windows)
+        weights = np.zeros(len(windows))
+        weights[firsts] = np.bincount(windows) * self.acted[firsts]
+        steps, lengths = with_context(np.flatnonzero(weights), self._lengths, horizon)
+        return self.history._excerpt(steps, lengths, weights[steps]), steps
+
+    def transitions(self, horizon: int) -> Transitions:
+        # Each episode's last row comes twice, so that the state after it has a row too.
+        ends, lengths = np.cumsum(self._lengths), self._lengths + 1
+        step_of_row = np.insert(np.arange(ends[-1]), ends, ends - 1)
+        depth = np.arange(len(step_of_row)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        states = window_ids(earlier(self._row_ids[step_of_row], depth, 1), depth, horizon)
+        steps = np.flatnonzero(self.acted)
+        rows = steps + np.searchsorted(ends, steps, side="right")
+        transition = joint_ids([states[rows], self._row_ids[steps]])
+        count, firsts = np.bincount(transition).astype(float), first_rows(transition)
+        rewards = np.round(self.rewards[steps] / self.reward_scale, 12)  # so that their unit cannot break a tie
+        means = np.round(np.bincount(transition, rewards) / count, 12)
+        goes_on = ~self.terminal[steps[firsts]]
+        state, following = states[rows[firsts]], states[rows[firsts] + 1]
+        visits = np.bincount(np.r_[state, following[goes_on]], np.r_[count, count[goes_on]], states.max() + 1)
+        number, state_rows = np.cumsum(visits > 0) - 1, first_rows(states)[visits > 0]
+        kept, kept_lengths = with_context(state_rows, lengths, horizon)
+        weights, positions = np.zeros(len(kept)), np.searchsorted(kept, state_rows)
+        weights[positions] = visits[visits > 0]
+        return Transitions(
+            self.history._excerpt(step_of_row[kept], kept_lengths, weights),
+            positions,
+            steps[firsts],
+            number[state],
+            self.codes[ACTION][steps[firsts]],
+            means,
+            np.where(goes_on, number[following], -1),
+            count,
+            float(np.square(rewards - means[transition]).sum()),
+        )

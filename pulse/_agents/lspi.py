@@ -1,0 +1,111 @@
+"""Least-squares policy iteration (Lagoudakis and Parr) with an L1 penalty, on weighted transitions."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from swar._kernels.lspi import cross_products, descend_coordinates, row_sums
+
+MAX_POLICIES = 30
+RIDGE = 1e-7  # as a share of each feature's count: it decides only among features that stand in for each other
+TIE = 1e-9
+
+
+class Steps(NamedTuple):
+    """Transitions, with `following` -1 after a terminal step. They are quickest when sorted by state and action."""
+
+    state: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    following: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
+
+
+class LSPI:
+    """Q = design @ x, where `design` holds 0 and 1 and has the row state * n_actions + action.
+
+    It finds the fixed point of the projected Bellman equation or, if `residual`, the least squared Bellman error.
+    """
+
+    def __init__(self, design: sparse.csr_array, n_actions: int, steps: Steps, discount: float, residual: bool) -> None:
+        self._design = design.indptr.astype(np.int64), design.indices.astype(np.int32, copy=False)
+        self._transposed, self._n_features = design.T, design.shape[1]
+        self._n_actions, self.steps, self._discount, self._residual = n_actions, steps, discount, residual
+        self._taken = (steps.state * n_actions + steps.action).astype(np.int64)
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        """states x actions."""
+        return row_sums(*self._design, x).reshape(-1, self._n_actions)
+
+    def policy(self, x: np.ndarray) -> np.ndarray:
+        values = self.values(x)
+        return np.argmax(values >= values.max(axis=1, keepdims=True) - TIE, axis=1)
+
+    def errors(self, x: np.ndarray) -> np.ndarray:
+        """Per transition, Q less its target."""
+        values = self.values(x)
+        future = np.append(values.max(axis=1), 0)[self.steps.following]
+        return values.ravel()[self._taken] - self.steps.reward - self._discount * future
+
+    def squared_error(self, x: np.ndarray) -> float:
+        return float(self.steps.count @ np.square(self.errors(x)))
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        rows = np.unique(self._taken)
+        gram = self._products(rows, rows, np.bincount(self._taken, self.steps.count)[rows])
+        return gram + np.diag(RIDGE * (gram.diagonal() + 1))
+
+    def system(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A and b, with A @ x = b for this policy's Q."""
+        following, count = self.steps.following, self.steps.count
+        chosen = np.append(np.arange(len(policy)) * self._n_actions + policy, -1)[following]
+        ahead = self._discount * self._products(self._taken, chosen, count)
+        if not self._residual:
+            return self.gram - ahead, self._paid
+        rows, visits = np.unique(chosen[following >= 0], return_inverse=True)
+        both_ahead = self._discount**2 * self._products(rows, rows, np.bincount(visits, count[following >= 0]))
+        paid_ahead = self._discount * self._rewards_at(chosen)
+        return self.gram - ahead - ahead.T + both_ahead, self._paid - paid_ahead
+
+    def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> np.ndarray:
+        """Policy iteration from x. If policies cycle, as they may for an inexact Q, the best of the cycle."""
+        tried: dict[bytes, np.ndarray] = {}
+        while (key := (policy := self.policy(x)).tobytes()) not in tried and len(tried) < MAX_POLICIES:
+            x = tried[key] = solve_with_l1(*self.system(policy), penalty, x, tolerance)
+        return min(list(tried.values())[list(tried).index(key) if key in tried else 0 :], key=self.squared_error)
+
+    @cached_property
+    def _paid(self) -> np.ndarray:
+        return self._rewards_at(self._taken)
+
+    def _rewards_at(self, rows: np.ndarray) -> np.ndarray:
+        sums = np.bincount(rows + 1, self.steps.count * self.steps.reward, len(self._design[0]))
+        return self._transposed @ sums[1:]
+
+    def _products(self, left: np.ndarray, right: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        return cross_products(*self._design, self._n_features, left, right, np.asarray(counts, float))
+
+
+def solve_with_l1(A: np.ndarray, b: np.ndarray, penalty: np.ndarray, x: np.ndarray, tolerance: float) -> np.ndarray:
+    """The x at which b - A @ x is a subgradient of penalty @ |x|. An infinite penalty holds a weight at zero.
+
+    Coordinate steps find which weights are free, and linear solves settle them, however they correlate.
+    """
+    x, columns = np.where(np.isinf(penalty), 0, x), np.ascontiguousarray(A.T)
+    for _ in range(50):
+        while (free := np.flatnonzero((x != 0) | (penalty == 0))).size:
+            factors = linalg.lu_factor(A[np.ix_(free, free)], check_finite=False)
+            goal = linalg.lu_solve(factors, b[free] - penalty[free] * np.sign(x[free]), check_finite=False)
+            crossing = np.flatnonzero((goal * x[free] < 0) & (penalty[free] > 0))
+            if not len(crossing):
+                x[free] = goal
+                break
+            shares = x[free[crossing]] / (x[free[crossing]] - goal[crossing])
+            x[free] += shares.min() * (goal - x[free])
+            x[free[crossing[shares.argmin()]]] = 0
+        if descend_coordinates(columns, b - A @ x, penalty, x, tolerance, 20):
+            break
+    return x

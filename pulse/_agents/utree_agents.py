@@ -1,0 +1,157 @@
+"""The paper's competitors: U-Tree (model) and U-Tree (value)."""
+
+import math
+import warnings
+from numbers import Real
+
+import numpy as np
+from scipy import sparse
+
+from pulse._agents.base import Agent
+from pulse._agents.experience import Experience, Transitions
+from pulse._agents.knowledge import AgentRule, Head, Knowledge
+from pulse._agents.policies import Greedy, Planning
+from pulse._agents.utree import MAX_LEAVES, Tree, chi_square, kolmogorov_smirnov
+from pulse._envs.channels import ACTION, REWARD, TERMINATED
+from pulse._features import Condition
+from pulse._limits import MAX_NODES, check_count
+from pulse._wording import statements_in_words, value_in_words
+
+LEVELS = 64  # the targets in a leaf are ranked into at most this many
+
+
+class _UTreeAgent(Agent):
+    def __init__(self, horizon: int, discount: float, threshold: float, bins: int) -> None:
+        self.threshold = threshold
+        super().__init__(horizon, discount, bins)
+
+    def _check(self) -> None:
+        super()._check()
+        if not isinstance(self.threshold, Real) or not 0 < self.threshold < math.inf:
+            raise ValueError(f"threshold must be a number above 0, not {self.threshold!r}.")
+
+    def _has_room(self, tree: Tree) -> bool:
+        if len(tree.leaves) >= MAX_LEAVES:
+            warnings.warn(f"The tree stopped at {MAX_LEAVES:,} leaves. A larger threshold keeps fewer.", stacklevel=5)
+        return len(tree.leaves) < MAX_LEAVES
+
+
+class UTreeModelAgent(_UTreeAgent):
+    """Grows a context tree by chi-square tests on what follows each action, and plans in it as `CRFAgent` does.
+
+    `threshold` is the -log p that a split needs. The other arguments are those of `CRFAgent`. Its features are the
+    probabilities of outcomes, by leaf and action. `refit` grows a new tree.
+    """
+
+    _KIND, _SETTINGS = "pulse.UTreeModelAgent", ("threshold", "max_nodes")
+
+    def __init__(
+        self, horizon: int = 3, discount: float = 0.5, *, threshold: float = 4, bins: int = 5, max_nodes: int = 10_000
+    ) -> None:
+        self.max_nodes = max_nodes
+        super().__init__(horizon, discount, threshold, bins)
+
+    def _check(self) -> None:
+        super()._check()
+        check_count("max_nodes", self.max_nodes, 1, MAX_NODES)
+
+    def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
+        data, alphabets = experience.transitions(self.horizon), experience.alphabets
+        ending = [TERMINATED] if experience.terminal.any() else []
+        channels = [*experience.observed, REWARD, *ending] if self.discount else [REWARD]
+        values = np.column_stack([experience.codes[name][data.step] for name in channels])
+        if (values < 0).any():
+            raise ValueError("U-Tree (model) needs every channel's value after each action. CRFAgent does not.")
+        classes, outcome = np.unique(values, axis=0, return_inverse=True)
+        tree = Tree(experience, data, self.horizon)
+        pending = list(tree.leaves)
+        while pending and self._has_room(tree):
+            leaf = pending.pop(0)
+            present = np.unique(outcome[leaf.transitions], return_inverse=True)[1]
+            evidence, condition = tree.best_split(leaf, present, chi_square)
+            pending += tree.split(leaf, condition) if evidence > self.threshold else []
+        named = [
+            tuple(Condition(name, 0, alphabets[name].labels[v]) for name, v in zip(channels, row, strict=True))
+            for row in classes.tolist()
+        ]
+        rules = []
+        for leaf in tree.leaves:
+            for action, label in enumerate(alphabets[ACTION].labels):
+                counts = np.bincount(outcome[sample := tree.sample(leaf, action)], data.count[sample])
+                conditions, total = (*leaf.conditions, Condition(ACTION, 0, label)), int(counts.sum())
+                rules += [AgentRule(conditions, named[k], counts.item(k) / total, total) for k in counts.nonzero()[0]]
+        return [Head(channels, classes, np.zeros(len(classes)), rules)]
+
+    def _make_policy(self, knowledge: Knowledge) -> Planning:
+        return Planning(knowledge, self.discount, self.max_nodes, softmax=False)
+
+    def _effect(self, rule: AgentRule) -> str:
+        return f"the chance of {statements_in_words(rule.outcome)}"
+
+
+class UTreeValueAgent(_UTreeAgent):
+    """McCallum's U-Tree: grows a context tree by Kolmogorov-Smirnov tests on each action's reward + discounted value.
+
+    `threshold` is the -log p that a split needs, summed over the actions. The other arguments are those of
+    `LinearQAgent`. Its features are the Q-values, by leaf and action. `refit` grows a new tree.
+    """
+
+    _KIND, _SETTINGS = "pulse.UTreeValueAgent", ("threshold",)
+
+    def __init__(self, horizon: int = 3, discount: float = 0.5, *, threshold: float = 1, bins: int = 5) -> None:
+        super().__init__(horizon, discount, threshold, bins)
+
+    def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
+        data, n_actions = experience.transitions(self.horizon), experience.n_actions
+        tree = Tree(experience, data, self.horizon)
+        while True:
+            q, targets, supports = self._value_iteration(tree, data, n_actions)
+            splits = [
+                (*tree.best_split(leaf, _ranks(targets[leaf.transitions]), kolmogorov_smirnov), leaf)
+                for leaf in tree.leaves
+            ]
+            best = max(evidence for evidence, _, _ in splits)
+            if best <= self.threshold or not self._has_room(tree):
+                break
+            # Each split changes the targets, so the weaker ones wait for new values.
+            for evidence, condition, leaf in splits:
+                if evidence > max(self.threshold, best / 2) and len(tree.leaves) < MAX_LEAVES:
+                    tree.split(leaf, condition)
+        q *= experience.reward_scale
+        rules = [
+            AgentRule(
+                leaf.conditions,
+                (Condition(ACTION, 0, label),),
+                q.item(n, a),
+                supports.item(n, a),
+            )
+            for n, leaf in enumerate(tree.leaves)
+            for a, label in enumerate(experience.alphabets[ACTION].labels)
+        ]
+        return [Head([ACTION], np.arange(n_actions)[:, None], np.zeros(n_actions), rules)]
+
+    def _value_iteration(self, tree: Tree, data: Transitions, n_actions: int) -> tuple[np.ndarray, ...]:
+        """Q by leaf and action, each transition's target, and the number of steps behind each Q."""
+        samples = [tree.sample(leaf, action) for leaf in tree.leaves for action in range(n_actions)]
+        members, starts = np.concatenate(samples), np.cumsum([0, *map(len, samples)])
+        counts = sparse.csr_array((data.count[members], members, starts), (len(samples), len(data.count)))
+        supports, n_leaves = counts.sum(axis=1), len(tree.leaves)
+        means = sparse.diags_array(1 / np.maximum(supports, 1)) @ counts
+        following = np.append(tree.leaf_of_states(), n_leaves)[data.following]  # the last stands for the end
+        moves = means @ sparse.eye_array(n_leaves + 1, format="csr")[following]
+        rewards, values, change = means @ data.reward, np.zeros(n_leaves + 1), math.inf
+        while change > 1e-10:
+            q = (rewards + self.discount * (moves @ values)).reshape(-1, n_actions)
+            change, values[:-1] = np.abs(q.max(axis=1) - values[:-1]).max(), q.max(axis=1)
+        return q, data.reward + self.discount * values[following], supports.astype(int).reshape(q.shape)
+
+    def _make_policy(self, knowledge: Knowledge) -> Greedy:
+        return Greedy(knowledge)
+
+    def _effect(self, rule: AgentRule) -> str:
+        return value_in_words(rule.outcome)
+
+
+def _ranks(targets: np.ndarray) -> np.ndarray:
+    distinct, ranks = np.unique(np.round(targets, 6), return_inverse=True)
+    return ranks * min(len(distinct), LEVELS) // max(len(distinct), 1)

@@ -1,0 +1,50 @@
+"""The best reward per step that any policy can reach in a maze."""
+
+from collections import defaultdict
+from fractions import Fraction
+from typing import Any
+
+from scipy import optimize, sparse
+
+from pulse._envs.grid import GridMaze
+
+Belief = frozenset[tuple[Any, Fraction]]  # states with their probabilities
+
+
+def best_reward_per_step(maze: GridMaze) -> float:
+    """A linear program over the beliefs that an agent can hold. They are exact fractions, and these mazes have few."""
+    starts = maze.starts()
+    beliefs = list(_by_observation(maze, dict.fromkeys(starts, Fraction(1, len(starts)))))
+    numbers, rewards, flows = {belief: n for n, belief in enumerate(beliefs)}, list[float](), []
+    for belief in beliefs:  # which grows
+        for action in range(maze.n_actions):
+            reached, paid = defaultdict[Any, Fraction](Fraction), 0.0
+            for state, chance in belief:
+                states, reward = maze.outcomes(state, action)
+                paid += reward * chance
+                for following in states:
+                    reached[following, reward] += chance / len(states)
+            flows.append((-1.0, numbers[belief], len(rewards)))
+            for seen in dict.fromkeys(reward for _, reward in reached):  # a reward is evidence too
+                with_reward = {state: chance for (state, reward), chance in reached.items() if reward == seen}
+                for after, chance in _by_observation(maze, with_reward).items():
+                    if numbers.setdefault(after, len(beliefs)) == len(beliefs):
+                        beliefs.append(after)
+                    flows.append((float(chance), numbers[after], len(rewards)))
+            rewards.append(paid)
+    # The unknowns are the long-run shares of each belief and action: as much flows in as out, and they add up to 1.
+    flows += [(1.0, len(beliefs), column) for column in range(len(rewards))]
+    amounts, rows, columns = zip(*flows, strict=True)
+    balance = sparse.coo_array((amounts, (rows, columns)))
+    return -optimize.linprog([-r for r in rewards], A_eq=balance, b_eq=[0] * len(beliefs) + [1]).fun
+
+
+def _by_observation(maze: GridMaze, chances: dict[Any, Fraction]) -> dict[Belief, Fraction]:
+    parts = defaultdict[int, dict[Any, Fraction]](dict)
+    for state, chance in chances.items():
+        parts[maze.observe(state)][state] = chance
+    totals = [sum(part.values(), Fraction()) for part in parts.values()]
+    return {
+        frozenset((state, chance / total) for state, chance in part.items()): total
+        for part, total in zip(parts.values(), totals, strict=True)
+    }

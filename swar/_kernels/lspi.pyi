@@ -1,0 +1,9 @@
+import numpy as np
+
+def row_sums(starts: np.ndarray, features: np.ndarray, weights: np.ndarray) -> np.ndarray: ...
+def cross_products(
+    starts: np.ndarray, features: np.ndarray, n_features: int, left: np.ndarray, right: np.ndarray, counts: np.ndarray
+) -> np.ndarray: ...
+def descend_coordinates(
+    columns: np.ndarray, slack: np.ndarray, penalty: np.ndarray, x: np.ndarray, tolerance: float, max_sweeps: int
+) -> bool: ...
