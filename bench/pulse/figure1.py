@@ -28,7 +28,7 @@ LENGTHS = {
     "cheese": [200, 500, 1_000, 1_500, 2_000, 5_000, 10_000],
 }
 TUNING_LENGTHS = {"2x2": 300, "4x4": 10_000, "cheese": 2_000}
-TEST_STEPS = {"2x2": 1_000, "4x4": 2_100, "cheese": 20_000}  # only the last is random
+TEST_STEPS = {"2x2": 1_000, "4x4": 2_100, "cheese": 10_000}  # only the last is random
 DISCOUNTS = [0.5, 0.95]
 LINES = {
     "crf": ("TEF+CRF", "#1f5fa8", "-"),
@@ -38,9 +38,9 @@ LINES = {
 }
 GRIDS = {
     "crf": {"l1": ["auto", "significant"]},
-    "linear-q": {"l1": ["auto", "significant"], "method": ["fixed-point", "residual"]},
-    "utree-model": {"threshold": [0.5, 1, 2, 3, 4, 6, 9]},
-    "utree-value": {"threshold": [0.03, 0.1, 0.3, 1, 3]},
+    "linear-q": {"method": ["fixed-point", "residual"]},
+    "utree-model": {"threshold": [0.2, 0.5, 1, 2, 4]},
+    "utree-value": {"threshold": [0.1, 0.3, 1, 3]},
 }
 
 

@@ -82,7 +82,8 @@ class Agent(ABC):
     @classmethod
     def _restore(cls, archive: Archive) -> Self:
         content = archive.content
-        agent = cls(**content["settings"], **({"expansion": Gradual(content["stride"])} if content["stride"] else {}))
+        expansion = {"expansion": Gradual(content["stride"])} if content["stride"] else {}
+        agent = cls(**content["settings"] | expansion)
         agent._learned = Knowledge.from_stored(content, archive.arrays)
         agent._state = None if content["memory"] is None else int(content["memory"], 16)
         return agent

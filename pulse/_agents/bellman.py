@@ -26,7 +26,7 @@ class BellmanProblem(Problem):
     residual: bool
 
     @property
-    def n_rows(self) -> int:  # type: ignore[override]
+    def n_rows(self) -> int:
         return int(self.transitions.count.sum())
 
     def intercepts(self) -> np.ndarray:

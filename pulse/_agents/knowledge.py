@@ -35,7 +35,7 @@ class Head:
     def weights(self, alphabets: dict[Hashable, Alphabet]) -> tuple[list[Conjunction], sparse.csr_array]:
         """The distinct conjunctions, and what each adds to each class."""
         rows: dict[Conjunction, int] = {}
-        entries: list[tuple[float, int, int]] = []
+        entries: list[tuple[float, int, Any]] = []
         for rule in self.rules:
             row = rows.setdefault(rule.conditions, len(rows))
             columns = [self.channels.index(channel) for channel, _, _ in rule.outcome]

@@ -72,7 +72,7 @@ class Memory:
 
     def _positions(self, observation: Any, others: Mapping[str, Any]) -> dict[Hashable, int]:
         values: dict[Any, Any] = observed_values(observation)
-        positions = {}
+        positions: dict[Hashable, int] = {}
         for name in self._tested:
             alphabet = self._alphabets[name]
             if name in (ACTION, REWARD, TERMINATED):

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Hashable
 from numbers import Real
 
 import numpy as np
@@ -58,7 +59,7 @@ class UTreeModelAgent(_UTreeAgent):
     def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
         data, alphabets = experience.transitions(self.horizon), experience.alphabets
         ending = [TERMINATED] if experience.terminal.any() else []
-        channels = [*experience.observed, REWARD, *ending] if self.discount else [REWARD]
+        channels: list[Hashable] = [*experience.observed, REWARD, *ending] if self.discount else [REWARD]
         values = np.column_stack([experience.codes[name][data.step] for name in channels])
         if (values < 0).any():
             raise ValueError("U-Tree (model) needs every channel's value after each action. CRFAgent does not.")

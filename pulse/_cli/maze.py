@@ -1,7 +1,7 @@
 """`pulse maze`: one of the paper's experiments."""
 
 from pathlib import Path
-from typing import Annotated, Literal, cast
+from typing import Annotated, Any, Literal, cast
 
 import gymnasium as gym
 import typer
@@ -51,7 +51,7 @@ def maze(
     search = ({"l1": penalty(l1)} if l1 else {}) | ({"lookahead": lookahead} if lookahead != 1 else {})
     if search and agent.startswith("utree"):
         raise ValueError("--l1 and --lookahead apply to the agents crf and linear-q only.")
-    settings = search | ({} if discount is None else {"discount": discount})
+    settings: dict[str, Any] = search | ({} if discount is None else {"discount": discount})
     learner = AGENTS[agent](papers_horizon if horizon is None else horizon, **settings)
     check_outputs([], save)
     env = cast(GridMaze, gym.make(env_id, render_mode="ansi").unwrapped)

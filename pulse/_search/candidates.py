@@ -129,6 +129,17 @@ class Candidates:
         (rows, _), (alone, _), (both, _) = self.fingerprints([(), (atom,), (atom, atom + abs(other - slot))])
         return slot == other or both * rows - alone * alone > 0.3 * alone * (rows - alone)
 
+    def implied(self, conjunctions: Sequence[Slots]) -> dict[Slots, list[int]]:
+        """The slots that hold wherever each conjunction does."""
+        implied: dict[Slots, list[int]] = {slots: [] for slots in conjunctions}
+        for batch, table in self._tables(dict.fromkeys(conjunctions, self._basis._slots), self._ones):
+            always = np.flatnonzero(
+                (table[:, 0] == batch.per_candidate(table[batch.starts[:-1], 0])) & (batch.slots >= 0)
+            )
+            for owner, slot in zip(batch.owners(always).tolist(), batch.slots[always].tolist(), strict=True):
+                implied[batch.parents[owner]].append(slot)
+        return implied
+
     def sums(self, offers: Offers, vectors: RowVectors, min_support: float) -> Iterator[tuple[Batch, np.ndarray]]:
         """Each batch with its table. Candidates on at most `min_support` rows, or all their parent's, may be absent."""
         # Where tables are large, counting rows first rules out most of their cells.
@@ -163,9 +174,10 @@ class Candidates:
 
         def sum_shard(task: tuple[Batch, int]) -> np.ndarray:
             batch, n = task
+            of_row, group, label, weight = vectors.cells[n]
             return candidate_sums(
                 shards[n], self.row_sets[n], *pack(batch.parents), batch.starts, batch.slots,
-                *vectors.cells[n], vectors.expected, vectors.observed_columns,
+                of_row, group, label, weight, vectors.expected, vectors.observed_columns,
             )  # fmt: skip
 
         batches = _batches(offers, vectors.expected.shape[1])

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import combinations
 
 import numpy as np
 
@@ -16,6 +17,7 @@ RIDGE = 0.1  # keeps weights finite under perfect prediction
 WORTH_A_FIT = 0.6  # estimated gains can be this far below the true ones
 MIN_ADMITTED = 64
 MAX_TRIES = 3
+MAX_IMPLIED = 16
 
 
 class Significance(Search):
@@ -29,6 +31,7 @@ class Significance(Search):
         self._tries: Counter[object] = Counter()
         self._failed_at: dict[object, float] = {}  # the gain that a feature promised when it last failed
         self._rewordings_tried: set[tuple[Key, Key]] = set()
+        self._shortest: dict[Slots, Slots] = {}
         self._value = math.inf
         self._stalled = False
 
@@ -73,6 +76,17 @@ class Significance(Search):
         self._rewordings_tried.update(forms)
         return new
 
+    def _abbreviated(self, keys: list[Key], kept: np.ndarray) -> list[Key]:
+        """Where events entail each other, two conditions may pick the very rows of a longer feature."""
+        long = {slots for (slots, _), keep in zip(keys, kept, strict=True) if keep and len(slots) > 2}
+        for slots, implied in self._candidates.implied(list(long - self._shortest.keys())).items():
+            pairs = list(combinations(implied if len(implied) <= MAX_IMPLIED else slots, 2))
+            own, *prints = self._candidates.fingerprints([slots, *pairs])
+            self._shortest[slots] = pairs[prints.index(own)] if own in prints else slots
+        shorter = [(self._shortest[slots] if slots in long else slots, term) for slots, term in keys]
+        uses = Counter(key for key, keep in zip(shorter, kept, strict=True) if keep)
+        return [short if uses[short] == 1 else key for key, short in zip(keys, shorter, strict=True)]
+
     def _is_better(self, value: float) -> bool:
         return value < self._value
 
@@ -83,7 +97,9 @@ class Significance(Search):
         costs = np.array([self._costs(slots) for slots, _ in keys])
         x, loss = self.loss(keys).eliminate(x, costs, self._notes)
         kept = x[self._terms.n_classes :] != 0
-        value, kept_keys = loss + costs[kept].sum(), [key for key, keep in zip(keys, kept, strict=True) if keep]
+        keys = self._abbreviated(keys, kept)
+        kept_keys = [key for key, keep in zip(keys, kept, strict=True) if keep]
+        value = loss + sum(self._costs(slots) for slots, _ in kept_keys)
         if self._value < math.inf and (not self._is_better(value) or kept_keys == self.keys):
             return self.keys, self.x, self._value
         for identity in self._identities(kept_keys):

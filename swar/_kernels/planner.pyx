@@ -11,6 +11,8 @@ from swar._kernels.simd cimport lowest_bit
 cdef enum:
     MAX_DEPTH = 4096
     VISITS_PER_NODE = 10
+    MAX_ATTEMPTS = 3  # budgets spent on one node, after which its best action so far stands
+    CACHE_WORDS = 2**24
 
 
 cdef class Planner:
@@ -38,7 +40,7 @@ cdef class Planner:
     cdef readonly Py_ssize_t n_nodes
     cdef Py_ssize_t n_edges, n_choices
     cdef uint64_t[:, ::1] memories, work
-    cdef int32_t[::1] table, first_choice, decision, child, edge_starts, path
+    cdef int32_t[::1] table, slot, first_choice, decision, child, edge_starts, path
     cdef double[::1] upper, lower, reward, chance, scores, upper_q, lower_q
 
     def __init__(
@@ -56,17 +58,17 @@ cdef class Planner:
             self.highest, self.lowest = max(self.highest, most), min(self.lowest, least)
         # One decision adds at most this many edges and choices, and one node more.
         self.reserve = max_nodes + self.n_actions * (int(1 / least_chance) + 2)
-        capacity = 8 * self.reserve + 1
+        capacity = int(np.clip(CACHE_WORDS // (self.n_words + 8), 2 * self.reserve, 32 * self.reserve))
         self.memories, self.work = np.empty((capacity, self.n_words), np.uint64), np.empty((self.n_heads + 1, self.n_words), np.uint64)
-        self.table, self.path = np.empty(2 << capacity.bit_length(), np.int32), np.empty(MAX_DEPTH, np.int32)
-        self.first_choice, self.decision, self.child, self.edge_starts = np.empty((4, capacity + 1), np.int32)
+        self.table, self.path = np.full(1 << (2 * capacity).bit_length(), -1, np.int32), np.empty(MAX_DEPTH, np.int32)
+        self.slot, self.first_choice, self.decision, self.child, self.edge_starts = np.empty((5, capacity + 1), np.int32)
         self.upper, self.lower, self.reward, self.chance = np.empty((4, capacity))
         self.scores = np.empty(len(intercepts))
         self.upper_q, self.lower_q = np.empty((2, self.n_actions))
         self.forget()
 
     def forget(self):
-        np.asarray(self.table).fill(-1)
+        np.asarray(self.table)[np.asarray(self.slot)[: self.n_nodes]] = -1
         self.n_nodes = self.n_edges = self.n_choices = self.edge_starts[0] = 0
 
     def decide(self, const uint64_t[::1] memory):
@@ -97,6 +99,7 @@ cdef class Planner:
             if rival < 0 or self.upper_q[rival] <= self.lower_q[best] + self.tolerance:
                 self.decision[root] = best
             elif self.n_edges + self.n_choices >= limit or visits >= VISITS_PER_NODE * self.max_nodes:
+                self.decision[root] = best if self.decision[root] == -MAX_ATTEMPTS else self.decision[root] - 1
                 return best
             else:  # narrow the vaguer of the two
                 action = rival if self.gap(rival) > self.gap(best) else best
@@ -223,6 +226,7 @@ cdef class Planner:
                 return self.table[slot]
             slot = (slot + 1) & wrap
         node = self.table[slot] = self.n_nodes
+        self.slot[node] = slot
         self.n_nodes += 1
         memcpy(&self.memories[node, 0], memory, 8 * self.n_words)
         self.first_choice[node] = self.decision[node] = -1
