@@ -12,7 +12,7 @@ cdef enum:
     MAX_DEPTH = 4096
     VISITS_PER_NODE = 10
     MAX_ATTEMPTS = 3  # budgets spent on one node, after which its best action so far stands
-    CACHE_WORDS = 2**24
+    CACHE_WORDS = 16_000_000
 
 
 cdef class Planner:
