@@ -47,7 +47,7 @@ class UTreeModelAgent(_UTreeAgent):
     _KIND, _SETTINGS = "pulse.UTreeModelAgent", ("threshold", "max_nodes")
 
     def __init__(
-        self, horizon: int = 3, discount: float = 0.5, *, threshold: float = 4, bins: int = 5, max_nodes: int = 10_000
+        self, horizon: int = 3, discount: float = 0.95, *, threshold: float = 2, bins: int = 5, max_nodes: int = 10_000
     ) -> None:
         self.max_nodes = max_nodes
         super().__init__(horizon, discount, threshold, bins)
@@ -99,7 +99,7 @@ class UTreeValueAgent(_UTreeAgent):
 
     _KIND, _SETTINGS = "pulse.UTreeValueAgent", ("threshold",)
 
-    def __init__(self, horizon: int = 3, discount: float = 0.5, *, threshold: float = 1, bins: int = 5) -> None:
+    def __init__(self, horizon: int = 3, discount: float = 0.95, *, threshold: float = 0.1, bins: int = 5) -> None:
         super().__init__(horizon, discount, threshold, bins)
 
     def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:

@@ -88,6 +88,7 @@ class EncodedHistory:
                 rare = np.flatnonzero(atoms >= 0)
                 rare_rows.append(first_row + rare if rows is None else rows[rare])
                 rare_atoms.append(atoms[rare])
+        shard.finish()
         if rare_rows:
             cells = np.concatenate(rare_rows), np.concatenate(rare_atoms)
             shape = span.stop - origin, self.n_atoms - self._n_dense

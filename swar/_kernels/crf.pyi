@@ -11,6 +11,7 @@ class Normaliser:
         entry_class: np.ndarray,
         entry_weight: np.ndarray,
         n_classes: int,
+        values: np.ndarray | None = None,
     ) -> None: ...
     def evaluate(self, weights: np.ndarray, first_block: int, last_block: int) -> np.ndarray: ...
     def curvature(self, weights: np.ndarray, first_block: int, last_block: int) -> np.ndarray: ...
@@ -24,4 +25,5 @@ def hessian(
     n_weights: int,
     size: np.ndarray,
     probabilities: np.ndarray,
+    values: np.ndarray | None = None,
 ) -> np.ndarray: ...

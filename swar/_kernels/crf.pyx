@@ -14,14 +14,16 @@ cdef class Normaliser:
     """sum_g size[g] * log sum_k exp(logit[g, k]), from which the observed features are subtracted to give the loss.
 
     (`starts`, `groups`) is the groups x conjunctions indicator matrix in CSC form, with sorted indices. Entry e adds
-    weights[entry_weight[e]] to the logit of class entry_class[e] wherever conjunction entry_column[e] holds.
+    weights[entry_weight[e]] to the logit of class entry_class[e] wherever conjunction entry_column[e] holds, times
+    the matrix's `values` there if it has any.
     Methods take a range of blocks of groups, and their results add up over ranges.
     """
 
     cdef readonly Py_ssize_t n_blocks
     cdef Py_ssize_t block_size, stride, n_classes
     cdef const int32_t[::1] groups, entry_column, entry_class, entry_weight
-    cdef const double[::1] size
+    cdef const double[::1] size, values
+    cdef bint valued
     cdef int64_t[:, ::1] block_starts
 
     def __init__(
@@ -33,7 +35,9 @@ cdef class Normaliser:
         const int32_t[::1] entry_class,
         const int32_t[::1] entry_weight,
         Py_ssize_t n_classes,
+        const double[::1] values=None,
     ):
+        self.values, self.valued = values, values is not None
         self.groups, self.size, self.n_classes = groups, size, n_classes
         self.entry_column, self.entry_class, self.entry_weight = entry_column, entry_class, entry_weight
         self.block_size = min(max(BLOCK_LOGITS // n_classes, 16), len(size))
@@ -60,7 +64,10 @@ cdef class Normaliser:
         for entry in range(self.entry_column.shape[0]):
             weight, column = weights[self.entry_weight[entry]], self.entry_column[entry]
             offset = self.entry_class[entry] * self.stride - first
-            if weight != 0:
+            if weight != 0 and self.valued:
+                for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
+                    work[offset + groups[i]] += weight * self.values[i]
+            elif weight != 0:
                 for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
                     work[offset + groups[i]] += weight
         active().softmax(work, self.n_classes, n_groups, self.stride, &self.size[first], log_z, log_z + self.stride)
@@ -82,6 +89,7 @@ cdef class Normaliser:
                         &work[0],
                         self.entry_class[entry] * self.stride - block * self.block_size,
                         &self.groups[begin],
+                        &self.values[begin] if self.valued else NULL,
                         self.block_starts[block + 1, column] - begin,
                     )
         return np.asarray(result)
@@ -99,7 +107,7 @@ cdef class Normaliser:
                     offset = self.entry_class[entry] * self.stride - block * self.block_size
                     for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
                         count = work[offset + self.groups[i]]
-                        total += count * (1 - count / self.size[self.groups[i]])
+                        total += count * (1 - count / self.size[self.groups[i]]) * (self.values[i] ** 2 if self.valued else 1)
                     result[self.entry_weight[entry]] += total
         return np.asarray(result)
 
@@ -126,29 +134,38 @@ def hessian(
     Py_ssize_t n_weights,
     const double[::1] size,
     const double[:, ::1] probabilities,
+    const double[::1] values=None,
 ):
     """The normaliser's second derivatives. (`starts`, `entries`) is the groups x entries indicator matrix, as CSR."""
     cdef double[:, ::1] lower = np.zeros((n_weights, n_weights))
     cdef Py_ssize_t group, i, j, k
     cdef double count
     cdef double* row
+    cdef bint valued = values is not None
     with nogil:
         for group in range(size.shape[0]):
             for i in range(starts[group], starts[group + 1]):
                 k, row = entry_class[entries[i]], &lower[entry_weight[entries[i]], 0]
-                count = size[group] * probabilities[group, k]
-                row[entry_weight[entries[i]]] += count * (1 - probabilities[group, k]) / 2
+                count = size[group] * probabilities[group, k] * (values[i] if valued else 1)
+                row[entry_weight[entries[i]]] += count * (values[i] if valued else 1) * (1 - probabilities[group, k]) / 2
                 for j in range(starts[group], i):
-                    row[entry_weight[entries[j]]] += count * (
+                    row[entry_weight[entries[j]]] += count * (values[j] if valued else 1) * (
                         (entry_class[entries[j]] == k) - probabilities[group, entry_class[entries[j]]]
                     )
     return np.asarray(lower) + np.asarray(lower).T
 
 
-cdef inline double sum_at(const double* values, Py_ssize_t offset, const int32_t* at, Py_ssize_t n) noexcept nogil:
-    # Two sums, because a single one waits on its own last addition.
-    cdef double even = values[offset + at[n - 1]] if n & 1 else 0, odd = 0
+cdef inline double sum_at(
+    const double* values, Py_ssize_t offset, const int32_t* at, const double* factors, Py_ssize_t n
+) noexcept nogil:
+    cdef double even = 0, odd = 0  # two sums, because a single one waits on its own last addition
     cdef Py_ssize_t i
+    if factors:
+        for i in range(n):
+            even += values[offset + at[i]] * factors[i]
+        return even
+    if n & 1:
+        even = values[offset + at[n - 1]]
     for i in range(n >> 1):
         even += values[offset + at[2 * i]]
         odd += values[offset + at[2 * i + 1]]

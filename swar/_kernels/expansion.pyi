@@ -18,5 +18,9 @@ def candidate_sums(
 ) -> np.ndarray: ...
 def steepest_terms(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 def likeliest_terms(
-    table: np.ndarray, candidate_starts: np.ndarray, fitted: np.ndarray, variances: np.ndarray
+    table: np.ndarray,
+    candidate_starts: np.ndarray,
+    fitted: np.ndarray,
+    variances: np.ndarray,
+    valued: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]: ...

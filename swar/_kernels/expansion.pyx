@@ -3,11 +3,14 @@
 import numpy as np
 
 from libc.math cimport fabs, log1p
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from swar._kernels.shard cimport Shard
 from swar._kernels.simd cimport SIMD_COUNT_BATCH, SIMD_MAX_BYTES, active, lowest_bit
+
+cdef enum:
+    BULK_WIDTH = 4
 
 
 def candidate_sums(
@@ -33,7 +36,7 @@ def candidate_sums(
     """
     cdef double[:, ::1] table = np.zeros((len(candidate_slots), expected.shape[1]))
     cdef Histogram histogram = Histogram(shard, table)
-    cdef uint64_t[::1] scratch = np.empty(2 * shard.n_words, np.uint64)
+    cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
     cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32), by_cell = np.empty(shard.n_rows, np.int32)
     cdef int32_t[::1] cells = np.empty(len(cell_group) + 1, np.int32), cell_end = np.zeros(len(cell_group), np.int32)
     cdef double[::1] vector = np.empty(expected.shape[1])
@@ -59,7 +62,7 @@ def candidate_sums(
                         vector[j] *= cell_weight[cell]
                 histogram.add(&by_cell[begin], cell_end[cell] - begin, &vector[0])
                 begin, cell_end[cell] = cell_end[cell], 0
-            histogram.close(&candidate_slots[0], candidate_starts[parent], candidate_starts[parent + 1])
+            histogram.close()
     return np.asarray(table)
 
 
@@ -92,107 +95,126 @@ cdef class Histogram:
 
     cdef Shard shard
     cdef double* table
-    cdef Py_ssize_t width, window_bytes, stride, n_rare, min_rows_to_count
-    cdef int32_t[::1] dense_target, rare_target  # the table row of each bit of a window, and of each rare slot; or -1
-    cdef int32_t[::1] hits, counted_targets, counted_at
+    cdef Py_ssize_t width, window_bytes, n_rare, min_rows_to_count
+    cdef int32_t[::1] targets  # the table row of each bit of a window, then of each rare slot; or -1
+    cdef int32_t[::1] opened, hits, counted_targets, counted_at
     cdef uint32_t[::1] counts, times
+    cdef double[::1] sums  # laid out like `counts`, once per column
     cdef uint8_t[::1] ramp  # zeros, then ones: a slice of it masks the part of a window before the episode
-    cdef Py_ssize_t own_target, n_counted, furthest_lag
-    cdef bint any_rare
+    cdef Py_ssize_t padded, stride, skipped, own_target, n_opened, n_counted, furthest_lag
+    cdef bint any_rare, in_bulk, any_sums
 
     def __init__(self, Shard shard, double[:, ::1] table):
         self.shard, self.table, self.width = shard, &table[0, 0], table.shape[1]
         self.window_bytes = (shard.horizon + 1) * shard.row_bytes
-        self.stride = self.window_bytes + SIMD_MAX_BYTES
+        self.padded = self.window_bytes + SIMD_MAX_BYTES
         self.n_rare = shard.n_atoms - shard.n_dense
-        self.dense_target = np.full(8 * self.stride, -1, np.int32)
-        self.rare_target = np.full((shard.horizon + 1) * self.n_rare + 1, -1, np.int32)
-        self.hits = np.empty((shard.horizon + 1) * shard.n_atoms + 1, np.int32)
-        self.counted_targets, self.counted_at = np.empty((2, 8 * self.stride), np.int32)
-        self.counts, self.times = np.zeros((2, 8 * self.stride), np.uint32)
-        self.ramp = np.repeat(np.array([0, 255], np.uint8), self.stride)
-        # Counting pays once a cell's rows hold about as many events as a window has bits.
-        self.min_rows_to_count = 4 + shard.n_dense * (shard.horizon + shard.n_rows) // (shard.n_dense_events + 1)
-
-    cdef inline int32_t* target_of(self, int32_t slot) noexcept nogil:
-        cdef Py_ssize_t lag = slot // self.shard.n_atoms, place = self.shard.place[slot % self.shard.n_atoms]
-        if place < self.shard.n_dense:
-            return &self.dense_target[8 * (self.shard.horizon - lag) * self.shard.row_bytes + place]
-        return &self.rare_target[lag * self.n_rare + place - self.shard.n_dense]
+        self.targets = np.full(8 * self.padded + (shard.horizon + 1) * self.n_rare, -1, np.int32)
+        self.opened, self.hits = np.empty((2, (shard.horizon + 1) * shard.n_atoms + 1), np.int32)
+        self.counted_targets, self.counted_at = np.empty((2, 8 * self.padded), np.int32)
+        self.counts, self.times = np.zeros((2, 8 * self.padded), np.uint32)
+        self.sums = np.zeros(8 * self.padded * min(self.width, <Py_ssize_t>BULK_WIDTH))
+        self.ramp = np.repeat(np.array([0, 255], np.uint8), self.padded)
 
     cdef void open(self, const int32_t* slots, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
-        cdef Py_ssize_t candidate, bit
-        cdef int32_t* target
-        self.own_target, self.n_counted, self.furthest_lag, self.any_rare = -1, 0, 0, False
+        cdef Py_ssize_t candidate, bit, place, lag = 0, n_opened = 0, n_counted = 0, furthest = 0
+        cdef Py_ssize_t n_atoms = self.shard.n_atoms, n_dense = self.shard.n_dense, row_bits = 8 * self.shard.row_bytes
+        self.own_target = -1
         for candidate in range(begin, end):
             if slots[candidate] < 0:
                 self.own_target = candidate
                 continue
-            self.furthest_lag = max(self.furthest_lag, slots[candidate] // self.shard.n_atoms)
-            target = self.target_of(slots[candidate])
-            target[0] = candidate
-            if self.shard.place[slots[candidate] % self.shard.n_atoms] >= self.shard.n_dense:
-                self.any_rare = True
-                continue
-            bit = target - &self.dense_target[0]
-            self.counted_targets[self.n_counted] = candidate
-            self.counted_at[self.n_counted] = (bit & 7) * self.stride + (bit >> 3)
-            self.n_counted += 1
+            if <size_t>(slots[candidate] - lag * n_atoms) >= <size_t>n_atoms:  # slots mostly come sorted
+                lag = slots[candidate] // n_atoms
+                furthest = max(furthest, lag)
+            place = self.shard.place[slots[candidate] - lag * n_atoms]
+            if place < n_dense:
+                bit = (self.shard.horizon - lag) * row_bits + place
+                self.counted_targets[n_counted], self.counted_at[n_counted] = candidate, bit
+                n_counted += 1
+            else:
+                bit = 8 * self.padded + lag * self.n_rare + place - n_dense
+            self.targets[bit], self.opened[n_opened] = candidate, bit
+            n_opened += 1
+        self.n_opened, self.n_counted, self.furthest_lag, self.any_rare = n_opened, n_counted, furthest, n_opened > n_counted
+        self.skipped = (self.shard.horizon - furthest) * self.shard.row_bytes
+        self.stride = (self.window_bytes - self.skipped + SIMD_MAX_BYTES - 1) // SIMD_MAX_BYTES * SIMD_MAX_BYTES
+        for candidate in range(n_counted):
+            bit = self.counted_at[candidate]
+            self.counted_at[candidate] = (bit & 7) * self.stride + (bit >> 3) - self.skipped
+        # If most bits are candidates, all counts are added in whole vectors, and sorted out once at the end.
+        self.in_bulk, self.any_sums = self.width <= BULK_WIDTH and 2 * self.stride <= n_counted, False
+        # Counting pays once a cell's rows hold about as many events as a window has bits; in bulk, much sooner.
+        self.min_rows_to_count = n_dense * (self.shard.horizon + self.shard.n_rows) // (self.shard.n_dense_events + 1)
+        self.min_rows_to_count = 2 + self.min_rows_to_count // 4 if self.in_bulk else 4 + self.min_rows_to_count
 
-    cdef void close(self, const int32_t* slots, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
-        cdef Py_ssize_t candidate
-        for candidate in range(begin, end):
-            if slots[candidate] >= 0:
-                self.target_of(slots[candidate])[0] = -1
+    cdef void close(self) noexcept nogil:
+        cdef Py_ssize_t i, j, n = 8 * self.stride
+        for i in range(self.n_opened):
+            self.targets[self.opened[i]] = -1
+        if self.any_sums:
+            for j in range(self.width):
+                for i in range(self.n_counted):
+                    self.table[self.counted_targets[i] * self.width + j] += self.sums[j * n + self.counted_at[i]]
+            memset(&self.sums[0], 0, 8 * n * self.width)
 
     cdef void add(self, const int32_t* rows, Py_ssize_t n_rows, const double* vector) noexcept nogil:
         cdef Py_ssize_t i, n_hits
         cdef int32_t own = self.own_target
         cdef uint32_t times = n_rows
-        cdef bint counting = n_rows >= self.min_rows_to_count
+        cdef bint counting = n_rows >= self.min_rows_to_count, listing = self.n_counted and not counting
         if own >= 0:
             active().add_to_rows(self.table, &own, &times, 1, vector, self.width)
-        if counting:
+        if counting and self.n_counted:
             self.count(rows, n_rows)
-            active().add_to_rows(self.table, &self.counted_targets[0], &self.times[0], self.n_counted, vector, self.width)
-        if self.any_rare or not counting:
+            self.add_counts(vector)
+        if self.any_rare or listing:
             for i in range(n_rows):
-                n_hits = 0 if counting else self.list_dense(rows[i])
+                n_hits = self.list_dense(rows[i]) if listing else 0
                 if self.any_rare:
                     n_hits = self.list_rare(rows[i], n_hits)
                 active().add_to_rows(self.table, &self.hits[0], NULL, n_hits, vector, self.width)
 
     cdef void count(self, const int32_t* rows, Py_ssize_t n_rows) noexcept nogil:
-        """Leave in `times` how many of the rows hold each frequent slot."""
+        """Leave in `counts` how many of the rows hold each bit of the window."""
         cdef const uint8_t* windows[SIMD_COUNT_BATCH]
         cdef const uint8_t* masks[SIMD_COUNT_BATCH]
-        cdef Py_ssize_t i, size, cut, row_bytes = self.shard.row_bytes, horizon = self.shard.horizon
-        cdef Py_ssize_t skipped = (horizon - self.furthest_lag) * row_bytes
-        cdef const uint8_t* bit_rows = &self.shard.bit_rows[skipped]
+        cdef Py_ssize_t i, size, row_bytes = self.shard.row_bytes, furthest = self.furthest_lag
+        cdef const uint8_t* bit_rows = &self.shard.bit_rows[self.skipped]
+        cdef const uint16_t* depth = &self.shard.depth[0]
         cdef bint any_cut
         while n_rows:
             size, any_cut = min(n_rows, <Py_ssize_t>SIMD_COUNT_BATCH), False
             for i in range(size):
-                cut = max(self.furthest_lag - self.shard.depth[rows[i]], 0)
                 windows[i] = bit_rows + rows[i] * row_bytes
-                masks[i] = &self.ramp[self.stride - cut * row_bytes]
-                any_cut |= cut > 0
+            if rows[0] < 64 * self.shard.n_shallow_words:  # a cell's rows are in order
+                for i in range(size):
+                    masks[i] = &self.ramp[self.padded - max(furthest - depth[rows[i]], 0) * row_bytes]
+                    any_cut |= furthest > depth[rows[i]]
             rows, n_rows = rows + size, n_rows - size
             while size % 16:
                 windows[size] = masks[size] = &self.ramp[0]
                 size += 1
             active().count_bits(
-                windows, &masks[0] if any_cut else NULL, size, self.window_bytes - skipped, &self.counts[skipped], self.stride
+                windows, &masks[0] if any_cut else NULL, size, self.window_bytes - self.skipped, &self.counts[0], self.stride
             )
+
+    cdef inline void add_counts(self, const double* vector) noexcept nogil:
+        cdef Py_ssize_t i
+        if self.in_bulk:
+            active().add_counts(&self.sums[0], &self.counts[0], 8 * self.stride, vector, self.width)
+            self.any_sums = True
+            return
         for i in range(self.n_counted):
             self.times[i] = self.counts[self.counted_at[i]]
-        memset(&self.counts[0], 0, 4 * self.counts.shape[0])
+        memset(&self.counts[0], 0, 32 * self.stride)
+        active().add_to_rows(self.table, &self.counted_targets[0], &self.times[0], self.n_counted, vector, self.width)
 
     cdef inline Py_ssize_t list_dense(self, Py_ssize_t row) noexcept nogil:
         cdef Py_ssize_t reach = min(self.shard.depth[row], self.furthest_lag), n_hits = 0
         cdef Py_ssize_t byte = (self.shard.horizon - reach) * self.shard.row_bytes
         cdef const uint8_t* window = &self.shard.bit_rows[row * self.shard.row_bytes]
-        cdef const int32_t* targets = &self.dense_target[0]
+        cdef const int32_t* targets = &self.targets[0]
         cdef int32_t* hits = &self.hits[0]
         cdef int32_t target
         cdef uint64_t bits
@@ -212,7 +234,7 @@ cdef class Histogram:
         cdef int32_t target
         for lag in range(min(self.shard.depth[row], self.furthest_lag) + 1):
             for event in range(starts[-lag], starts[1 - lag]):
-                target = self.rare_target[lag * self.n_rare + self.shard.rare_by_row[event]]
+                target = self.targets[8 * self.padded + lag * self.n_rare + self.shard.rare_by_row[event]]
                 self.hits[n_hits] = target
                 n_hits += target >= 0
         return n_hits
@@ -232,18 +254,24 @@ def steepest_terms(const double[:, ::1] table):
 
 
 def likeliest_terms(
-    const double[:, ::1] table, const int64_t[::1] candidate_starts, const uint8_t[:, ::1] fitted, const double[::1] variances
+    const double[:, ::1] table,
+    const int64_t[::1] candidate_starts,
+    const uint8_t[:, ::1] fitted,
+    const double[::1] variances,
+    const uint8_t[::1] valued=None,
 ):
     """Per candidate, the term that promises the most log-likelihood, and that gain with the sign of its weight.
 
     The table holds each term's gradient, then each term's variance. A parent's first candidate is the parent alone.
     Where fitted[parent, term], the others are judged as splits of it, since a refit moves the parent's weight too.
-    Elsewhere they are splits of all rows, whose gradient is zero and whose variances are given.
+    Elsewhere they are splits of all rows, whose gradient is zero and whose variances are given. A `valued` candidate
+    is no indicator, and so no split: its sums are taken as they are.
     """
     cdef int32_t[::1] terms = np.zeros(len(table), np.int32)
     cdef double[::1] gains = np.zeros(len(table))
     cdef Py_ssize_t parent, own, c, term, n_terms = table.shape[1] // 2
     cdef double slope, variance, share, gain, best
+    cdef bint any_valued = valued is not None
     with nogil:
         for parent in range(candidate_starts.shape[0] - 1):
             own = candidate_starts[parent]
@@ -252,6 +280,8 @@ def likeliest_terms(
                 for term in range(n_terms):
                     slope, variance = table[c, term], table[c, n_terms + term]
                     share = variance / ((table[own, n_terms + term] if fitted[parent, term] else variances[term]) + 1e-300)
+                    if any_valued and valued[c]:
+                        share = 0
                     if fitted[parent, term]:
                         slope -= share * table[own, term]
                     variance = max(variance * (1 - share), 1e-6)

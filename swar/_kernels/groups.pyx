@@ -49,9 +49,9 @@ def merge_rows(const int64_t[::1] starts, const int32_t[::1] rows, const int32_t
 
 def count_codes(const code_t[::1] codes, Py_ssize_t n_codes):
     """np.bincount(codes[codes >= 0], minlength=n_codes), for codes of -1 and up, without widening them."""
-    cdef int64_t[::1] counts = np.zeros(n_codes + 1, np.int64)
+    cdef int64_t[:, ::1] counts = np.zeros((n_codes + 1, 4), np.int64)  # four, so that a repeat need not wait
     cdef Py_ssize_t i
     with nogil:
         for i in range(codes.shape[0]):
-            counts[codes[i] + 1] += 1
-    return np.asarray(counts)[1:]
+            counts[codes[i] + 1, i & 3] += 1
+    return np.asarray(counts)[1:].sum(axis=1)

@@ -1,7 +1,9 @@
 """A run of steps as events, and the evaluation of history features on it.
 
 An *atom* is one value of one channel, and a *slot* is an atom at a lag: slot = lag * n_atoms + atom.
-Conjunctions of slots come as CSR lists (`starts`, `slots`). Sets of rows are little-endian bitsets.
+Conjunctions of slots come as CSR lists (`starts`, `slots`). In them, the four numbers (-1, slot, n_lags, n_values) stand for a
+union: any of the n_values atoms from the slot's on, at any of n_lags lags from its own back. Sets of rows are
+little-endian bitsets.
 """
 
 import numpy as np
@@ -27,73 +29,142 @@ cdef class Shard:
 
     def __init__(self, const uint16_t[::1] depth, Py_ssize_t horizon, const int32_t[::1] place, Py_ssize_t n_dense):
         self.depth, self.horizon, self.place, self.n_dense = depth, horizon, place, n_dense
-        self.n_rows, self.n_atoms = len(depth), len(place)
-        self.n_words = (self.n_rows + 63) // 64
-        self.row_bytes = (n_dense + 7) // 8
-        self.bit_rows = np.zeros((horizon + self.n_rows) * self.row_bytes + SIMD_MAX_BYTES, np.uint8)
-        self.bit_columns = np.zeros((n_dense, horizon // 64 + self.n_words + 2), np.uint64)
+        self.measure()
+        self.bit_rows = np.zeros((horizon + self.n_rows + 8) * self.row_bytes + SIMD_MAX_BYTES, np.uint8)
+        self.bit_columns = np.zeros((8 * self.row_bytes, horizon // 64 + self.n_words + 2), np.uint64)
         self.set_rare(*(np.zeros(n, np.int32) for n in (horizon + self.n_rows + 1, 0, self.n_atoms - n_dense + 1, 0)))
+        # The depths' binary digits, as far as any row is shallower than the horizon.
+        n_words = (np.flatnonzero(np.asarray(depth) < horizon).max(initial=-1) + 64) // 64
+        padded = np.resize(np.asarray(depth[: 64 * n_words]), 64 * n_words)
+        digits = padded & (1 << np.arange(int(horizon).bit_length(), dtype=np.uint16)[:, None])
+        self.depth_digits = np.packbits(digits, axis=1, bitorder="little").view(np.uint64)
+        self.n_shallow_words = n_words
+
+    cdef void measure(self):
+        self.n_rows, self.n_atoms = len(self.depth), len(self.place)
+        self.n_words, self.row_bytes = (self.n_rows + 63) // 64, (self.n_dense + 7) // 8
+
+    def __reduce__(self):
+        views = [self.depth, self.place, self.bit_rows, self.bit_columns, self.depth_digits]
+        rare = [self.rare_row_starts, self.rare_by_row, self.rare_atom_starts, self.rare_by_atom]
+        numbers = self.horizon, self.n_dense, self.n_dense_events, self.n_shallow_words
+        return restore, (numbers, [np.asarray(view) for view in views], [np.asarray(view) for view in rare])
 
     def add_dense(self, const code_t[::1] codes, const int32_t[::1] places, Py_ssize_t first_row, const int32_t[::1] rows=None):
         """Record events of frequent atoms: places[code + 1], if frequent, in row first_row + rows[i] or first_row + i.
 
-        Rows count from the start of the context. A place of -1 is no event.
+        Rows count from the start of the context. A place of -1 is no event. Call `finish` after the last of them.
         """
-        cdef Py_ssize_t i, row, place, n_events = 0, row_bytes = self.row_bytes, n_dense = self.n_dense
-        cdef Py_ssize_t column_words = self.bit_columns.shape[1]
+        frequent = (np.asarray(places) >= 0) & (np.asarray(places) < self.n_dense)
+        cdef int32_t[::1] byte = (np.asarray(places) >> 3) * frequent
+        cdef uint8_t[::1] bit = ((1 << (np.asarray(places) & 7)) * frequent).astype(np.uint8)
+        cdef Py_ssize_t i, code, row_bytes = self.row_bytes
         cdef bint listed = rows is not None
-        cdef uint8_t* bit_rows = &self.bit_rows[0]
-        cdef uint64_t* bit_columns = &self.bit_columns[0, 0]
+        cdef uint8_t* bit_rows = <uint8_t*>&self.bit_rows[first_row * row_bytes]
         with nogil:
             for i in range(codes.shape[0]):
-                place = places[codes[i] + 1]
-                if 0 <= place < n_dense:
-                    row = first_row + (rows[i] if listed else i)
-                    bit_rows[row * row_bytes + (place >> 3)] |= 1 << (place & 7)
-                    bit_columns[place * column_words + (row >> 6)] |= <uint64_t>1 << (row & 63)
-                    n_events += 1
-        self.n_dense_events += n_events
+                code = codes[i] + 1
+                bit_rows[(rows[i] if listed else i) * row_bytes + byte[code]] |= bit[code]
+
+    def finish(self):
+        """Copy the bit rows into the bit columns, by transposing eight rows of eight atoms at a time."""
+        cdef Py_ssize_t group, byte, i, row_bytes = self.row_bytes, column_bytes = 8 * self.bit_columns.shape[1]
+        cdef const uint8_t* rows = &self.bit_rows[0]
+        cdef uint8_t* columns = <uint8_t*>&self.bit_columns[0, 0]
+        cdef uint64_t block, swap
+        cdef uint64_t digest[2]
+        with nogil:
+            for group in range((self.horizon + self.n_rows + 7) // 8):
+                for byte in range(row_bytes):
+                    block = 0
+                    for i in range(8):
+                        block |= <uint64_t>rows[(8 * group + i) * row_bytes + byte] << 8 * i
+                    swap = (block ^ block >> 7) & 0x00AA00AA00AA00AAULL
+                    block ^= swap ^ swap << 7
+                    swap = (block ^ block >> 14) & 0x0000CCCC0000CCCCULL
+                    block ^= swap ^ swap << 14
+                    swap = (block ^ block >> 28) & 0x00000000F0F0F0F0ULL
+                    block ^= swap ^ swap << 28
+                    for i in range(8):
+                        columns[(8 * byte + i) * column_bytes + group] = <uint8_t>(block >> 8 * i)
+            active().digest(<const uint64_t*>columns, row_bytes * column_bytes, 0, digest)
+        self.n_dense_events = digest[0]
 
     def set_rare(self, row_starts, by_row, atom_starts, by_atom):
         """Record the rows x rare atoms matrix, in CSR and in CSC form, without duplicates."""
         self.rare_row_starts, self.rare_by_row = row_starts, by_row
         self.rare_atom_starts, self.rare_by_atom = atom_starts, by_atom
 
+    cdef void bits_of(self, const int32_t* slots, Py_ssize_t n_slots, const uint64_t* among, uint64_t* scratch) noexcept nogil:
+        """Leave the rows of `among` where all slots hold at the start of `scratch`, which has 4 * n_words words."""
+        cdef uint64_t* holds = scratch
+        cdef uint64_t* either = scratch + self.n_words
+        cdef uint64_t* member = scratch + 2 * self.n_words
+        cdef uint64_t* spare = scratch + 3 * self.n_words
+        cdef Py_ssize_t word, lag, atom, first_lag, first_atom, i = 0, deepest = 0
+        memcpy(holds, among, 8 * self.n_words)
+        while i < n_slots:
+            if slots[i] >= 0:
+                self.require(holds, slots[i] % self.n_atoms, slots[i] // self.n_atoms, spare)
+                deepest = max(deepest, slots[i] // self.n_atoms)
+                i += 1
+                continue
+            first_lag, first_atom = slots[i + 1] // self.n_atoms, slots[i + 1] % self.n_atoms
+            memset(either, 0, 8 * self.n_words)
+            for lag in range(first_lag, first_lag + slots[i + 2]):
+                self.require_depth(holds, lag, spare)  # a row too shallow for this lag is so for the further ones
+                for atom in range(first_atom, first_atom + slots[i + 3]):
+                    memcpy(member, holds, 8 * self.n_words)
+                    self.require(member, atom, lag, spare)
+                    for word in range(self.n_words):
+                        either[word] |= member[word]
+            memcpy(holds, either, 8 * self.n_words)
+            i += 4
+        self.require_depth(holds, deepest, spare)
+
+    cdef void require(self, uint64_t* holds, Py_ssize_t atom, Py_ssize_t lag, uint64_t* spare) noexcept nogil:
+        cdef Py_ssize_t event, row, word, place = self.place[atom]
+        if place < self.n_dense:
+            active().and_shifted(holds, &self.bit_columns[place, 0], self.horizon - lag, self.n_words)
+            return
+        memset(spare, 0, 8 * self.n_words)
+        for event in range(self.rare_atom_starts[place - self.n_dense], self.rare_atom_starts[place - self.n_dense + 1]):
+            row = self.rare_by_atom[event] - self.horizon + lag
+            if 0 <= row < self.n_rows:
+                spare[row >> 6] |= <uint64_t>1 << (row & 63)
+        for word in range(self.n_words):
+            holds[word] &= spare[word]
+
+    cdef void require_depth(self, uint64_t* holds, Py_ssize_t least, uint64_t* deep) noexcept nogil:
+        """holds &= depth >= least, compared digit by digit from the lowest."""
+        cdef Py_ssize_t digit, word, n_words = self.n_shallow_words
+        cdef const uint64_t* digits
+        memset(deep, 255, 8 * n_words)
+        for digit in range(self.depth_digits.shape[0] if n_words else 0):
+            digits = &self.depth_digits[digit, 0]
+            for word in range(n_words):
+                deep[word] = deep[word] & digits[word] if least >> digit & 1 else deep[word] | digits[word]
+        for word in range(n_words):
+            holds[word] &= deep[word]
+
     cdef Py_ssize_t rows_of(
         self, const int32_t* slots, Py_ssize_t n_slots, const uint64_t* among, uint64_t* scratch, int32_t* rows
     ) noexcept nogil:
-        """List the rows of `among` where all slots hold. `scratch` has 2 * n_words words."""
-        cdef uint64_t* holds = scratch
-        cdef uint64_t* rare = scratch + self.n_words
-        cdef Py_ssize_t i, event, word, row, lag, place, deepest = 0, n_found = 0
+        """List the rows of `bits_of`."""
+        cdef Py_ssize_t word, n_found = 0
         cdef uint64_t bits
-        memcpy(holds, among, 8 * self.n_words)
-        for i in range(n_slots):
-            lag, place = slots[i] // self.n_atoms, self.place[slots[i] % self.n_atoms]
-            deepest = max(deepest, lag)
-            if place < self.n_dense:
-                active().and_shifted(holds, &self.bit_columns[place, 0], self.horizon - lag, self.n_words)
-                continue
-            memset(rare, 0, 8 * self.n_words)
-            place -= self.n_dense
-            for event in range(self.rare_atom_starts[place], self.rare_atom_starts[place + 1]):
-                row = self.rare_by_atom[event] - self.horizon + lag
-                if 0 <= row < self.n_rows:
-                    rare[row >> 6] |= <uint64_t>1 << (row & 63)
-            for word in range(self.n_words):
-                holds[word] &= rare[word]
+        self.bits_of(slots, n_slots, among, scratch)
         for word in range(self.n_words):
-            bits = holds[word]
+            bits = scratch[word]
             while bits:
-                row = 64 * word + lowest_bit(bits)
-                rows[n_found] = row
-                n_found += self.depth[row] >= deepest
+                rows[n_found] = 64 * word + lowest_bit(bits)
+                n_found += 1
                 bits &= bits - 1
         return n_found
 
     def evaluate(self, const int64_t[::1] starts, const int32_t[::1] slots, const uint64_t[::1] among):
         """The rows x conjunctions indicator matrix, as CSC `indptr` and `indices`."""
-        cdef uint64_t[::1] scratch = np.empty(2 * self.n_words, np.uint64)
+        cdef uint64_t[::1] scratch = np.empty(4 * self.n_words, np.uint64)
         cdef int64_t[::1] ends = np.zeros(len(starts), np.int64)
         cdef int32_t[::1] rows
         cdef Py_ssize_t c = 0, n_conjunctions = len(starts) - 1
@@ -110,24 +181,22 @@ cdef class Shard:
         return np.asarray(ends), found[: ends[c]].copy()
 
     def fingerprint(self, const int64_t[::1] starts, const int32_t[::1] slots, const uint64_t[::1] among, uint64_t first_step):
-        """Per conjunction, its number of rows and a sum of their hashes. Both add up over shards."""
-        cdef uint64_t[::1] scratch = np.empty(2 * self.n_words, np.uint64)
-        cdef int32_t[::1] rows = np.empty(self.n_rows, np.int32)
+        """Per conjunction, its number of rows and a hash of them. Both add up over shards."""
+        cdef uint64_t[::1] scratch = np.empty(4 * self.n_words, np.uint64)
         cdef uint64_t[:, ::1] result = np.zeros((len(starts) - 1, 2), np.uint64)
-        cdef Py_ssize_t c, i, n_found
-        cdef uint64_t total
+        cdef Py_ssize_t c
         with nogil:
             for c in range(result.shape[0]):
-                n_found = self.rows_of(&slots[starts[c]], starts[c + 1] - starts[c], &among[0], &scratch[0], &rows[0])
-                total = 0
-                for i in range(n_found):
-                    total += splitmix(first_step + rows[i])
-                result[c, 0], result[c, 1] = n_found, total
+                self.bits_of(&slots[starts[c]], starts[c + 1] - starts[c], &among[0], &scratch[0])
+                active().digest(&scratch[0], self.n_words, first_step // 64, &result[c, 0])
         return np.asarray(result)
 
 
-cdef inline uint64_t splitmix(uint64_t x) noexcept nogil:
-    x = (x + 1) * 0x9E3779B97F4A7C15ULL
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL
-    return x ^ (x >> 31)
+def restore(numbers, views, rare):
+    """Unpickle a shard. Its arrays are used where they lie, which may be a read-only file."""
+    cdef Shard shard = Shard.__new__(Shard)
+    shard.horizon, shard.n_dense, shard.n_dense_events, shard.n_shallow_words = numbers
+    shard.depth, shard.place, shard.bit_rows, shard.bit_columns, shard.depth_digits = views
+    shard.set_rare(*rare)
+    shard.measure()
+    return shard

@@ -23,6 +23,10 @@ typedef struct {
     /* table[rows[i]] += times[i] * vector; with no times, once each. */
     void (*add_to_rows)(double *table, const int32_t *rows, const uint32_t *times, ptrdiff_t n_rows,
                         const double *vector, ptrdiff_t width);
+    /* sums[j * n + i] += counts[i] * vector[j], for counts below 2^31, which are then zeroed. */
+    void (*add_counts)(double *sums, uint32_t *counts, ptrdiff_t n, const double *vector, ptrdiff_t width);
+    /* result[0] gets the number of set bits, and result[1] a sum of hashes of each word and its number. */
+    void (*digest)(const uint64_t *words, ptrdiff_t n_words, uint64_t first_number, uint64_t *result);
     /* logits[k * stride + g] becomes weight[g] * softmax over k; log_z[g] gets the log normaliser. */
     void (*softmax)(double *logits, ptrdiff_t n_classes, ptrdiff_t n_groups, ptrdiff_t stride, const double *weight,
                     double *log_z, double *scratch);

@@ -76,6 +76,25 @@ TARGET static void NAME(add_to_rows)(double *table, const int32_t *rows, const u
     else NAME(add_width)(table, rows, times, n_rows, vector, width);
 }
 
+TARGET static void NAME(add_counts)(double *restrict sums, uint32_t *restrict counts, ptrdiff_t n,
+                                    const double *restrict vector, ptrdiff_t width) {
+    for (ptrdiff_t j = 0; j < width; j++)
+        for (ptrdiff_t i = 0; i < n; i++) sums[j * n + i] += (int32_t)counts[i] * vector[j];
+    memset(counts, 0, 4 * n);
+}
+
+TARGET static void NAME(digest)(const uint64_t *words, ptrdiff_t n_words, uint64_t first_number, uint64_t *result) {
+    uint64_t count = 0, hash = 0;
+    for (ptrdiff_t w = 0; w < n_words; w++) count += __builtin_popcountll(words[w]);
+    for (ptrdiff_t w = 0; w < n_words; w++) { /* SplitMix64 */
+        uint64_t x = words[w] + (first_number + w + 1) * 0x9E3779B97F4A7C15ULL;
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9ULL;
+        x = (x ^ x >> 27) * 0x94D049BB133111EBULL;
+        hash += x ^ x >> 31;
+    }
+    result[0] = count, result[1] = hash;
+}
+
 TARGET static void NAME(softmax)(double *restrict logits, ptrdiff_t n_classes, ptrdiff_t n_groups, ptrdiff_t stride,
                                  const double *restrict weight, double *restrict log_z, double *restrict total) {
     for (ptrdiff_t g = 0; g < n_groups; g++) log_z[g] = logits[g], total[g] = 0;
@@ -89,7 +108,9 @@ TARGET static void NAME(softmax)(double *restrict logits, ptrdiff_t n_classes, p
         for (ptrdiff_t g = 0; g < n_groups; g++) row[g] *= total[g];
 }
 
-static const SimdPath NAME(path) = {QUOTE(PATH), NAME(count_bits), NAME(and_shifted), NAME(add_to_rows), NAME(softmax)};
+static const SimdPath NAME(path) = {
+    QUOTE(PATH), NAME(count_bits), NAME(and_shifted), NAME(add_to_rows), NAME(add_counts), NAME(digest), NAME(softmax),
+};
 
 #undef PATH
 #undef TARGET

@@ -1,5 +1,6 @@
 """What the Cython kernels compute, in plain NumPy, and random inputs for them."""
 
+import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,16 +33,21 @@ class Log:
         )
 
     def shard(self, rng):
-        """With the atoms shuffled, and any number of them dense."""
+        """With the atoms shuffled, any number of them dense, and perhaps in read-only memory."""
         n_atoms = self.events.shape[1]
         place = rng.permutation(n_atoms).astype(np.int32)
         n_dense = int(rng.choice([0, n_atoms, rng.integers(n_atoms + 1)], p=[0.1, 0.4, 0.5]))
         shard = Shard(self.depth, self.horizon, place, n_dense)
         rows, atoms = np.nonzero(self.events)
         shard.add_dense(atoms.astype(np.int16), np.r_[-1, place].astype(np.int32), 0, rows.astype(np.int32))
+        shard.finish()
         by_row = sparse.csr_array(self.events[:, np.argsort(place)[n_dense:]])
         by_atom = by_row.tocsc()
         shard.set_rare(*(a.astype(np.int32) for a in (by_row.indptr, by_row.indices, by_atom.indptr, by_atom.indices)))
+        if rng.random() < 0.5:
+            buffers = []
+            data = pickle.dumps(shard, 5, buffer_callback=buffers.append)
+            return pickle.loads(data, buffers=[bytes(buffer.raw()) for buffer in buffers])
         return shard
 
 
@@ -68,7 +74,7 @@ def normaliser(design, size, entries, weights, n_classes):
     gradient, curvature = np.zeros((2, len(weights)))
     for column, k, weight in entries:
         gradient[weight] += (size * design[:, column]) @ p[:, k]
-        curvature[weight] += (size * design[:, column]) @ (p[:, k] * (1 - p[:, k]))
+        curvature[weight] += (size * design[:, column] ** 2) @ (p[:, k] * (1 - p[:, k]))
     return size @ special.logsumexp(logits, axis=1), gradient, curvature, p
 
 

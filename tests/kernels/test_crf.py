@@ -15,9 +15,16 @@ def test_normaliser_matches_numpy(simd_path, rng, scale):
     design, size = rng.random((n_groups, 6)) < rng.random(6), rng.integers(1, 50, n_groups).astype(float)
     entries = rng.integers([6, n_classes, 9], size=(20, 3), dtype=np.int32)
     weights = rng.normal(0, scale, 9) * (rng.random(9) < 0.8)
+    valued = rng.random() < 0.5
+    design = design * rng.uniform(-1, 1, design.shape) if valued else design
     matrix = sparse.csc_array(design)
     kernel = Normaliser(
-        matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), size, *entries.T.copy(), n_classes
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int32),
+        size,
+        *entries.T.copy(),
+        n_classes,
+        matrix.data if valued else None,
     )
 
     value, gradient, curvature, probabilities = reference.normaliser(design, size, entries, weights, n_classes)
@@ -34,6 +41,9 @@ def test_normaliser_matches_numpy(simd_path, rng, scale):
 def test_hessian_matches_numpy(rng):
     holds, size, p = rng.random((30, 12)) < rng.random(12), rng.uniform(1, 50, 30), rng.dirichlet(np.ones(4), 30)
     classes, weights = rng.integers(4, size=12, dtype=np.int32), rng.integers(7, size=12, dtype=np.int32)
+    valued = rng.random() < 0.5
+    holds = holds * rng.normal(size=holds.shape) if valued else holds
     rows = sparse.csr_array(holds)
-    found = hessian(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), classes, weights, 7, size, p)
+    values = rows.data if valued else None
+    found = hessian(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), classes, weights, 7, size, p, values)
     np.testing.assert_allclose(found, reference.hessian(holds, classes, weights, 7, size, p), atol=1e-9)

@@ -13,7 +13,7 @@ seeds = st.integers(0, 2**32).map(np.random.default_rng)
 def test_sums_match_numpy(simd_path, rng):
     log = random_log(rng)
     parents = [(), *random_conjunctions(rng, log, 3)]
-    offered = [(-1, *rng.permutation(rng.integers(log.n_slots + 1))[:300].tolist()) for _ in parents]
+    offered = [(-1, *rng.permutation(rng.integers(log.n_slots + 1))[:600].tolist()) for _ in parents]
     n_cells, width = rng.choice([1, 3, 500]), rng.choice([1, 2, 19])  # large cells are counted, small ones listed
     cell_of_row = rng.integers(n_cells, size=len(log.depth), dtype=np.int32)
     cell_group, cell_class = rng.integers(4, size=(2, n_cells), dtype=np.int32)

@@ -18,6 +18,18 @@ def test_evaluation_matches_numpy(simd_path, rng):
 
 
 @given(seeds)
+def test_a_union_holds_where_any_member_does(simd_path, rng):
+    log = random_log(rng)
+    n_atoms, (other,) = log.events.shape[1], random_conjunctions(rng, log, 1)
+    lag, atom = rng.integers([log.horizon + 1, n_atoms])
+    n_lags, n_values = rng.integers(1, [log.horizon + 2 - lag, min(n_atoms - atom, 5) + 1])
+    slots = np.array([*other[:1], -1, lag * n_atoms + atom, n_lags, n_values, *other[1:]], np.int32)
+    _, rows = log.shard(rng).evaluate(np.array([0, len(slots)]), slots, log.row_set())
+    members = [log.holds([(lag + i) * n_atoms + atom + j]) for i in range(n_lags) for j in range(n_values)]
+    np.testing.assert_array_equal(rows, np.flatnonzero(np.any(members, axis=0) & log.holds(other)))
+
+
+@given(seeds)
 def test_fingerprints_are_equal_exactly_when_rows_are(simd_path, rng):
     log = random_log(rng)
     conjunctions = random_conjunctions(rng, log, 25)
@@ -30,5 +42,6 @@ def test_fingerprints_are_equal_exactly_when_rows_are(simd_path, rng):
 def test_a_code_per_row_needs_no_list_of_rows():
     shard = Shard(np.array([1, 1, 1, 1], np.uint16), 1, np.arange(2, dtype=np.int32), 2)
     shard.add_dense(np.array([1, -1, 0, 1], np.int8), np.array([-1, 0, 1], np.int32), 1)
+    shard.finish()
     starts, rows = shard.evaluate(*pack([(1,), (3,)]), np.array([0b1111], np.uint64))
     assert (starts.tolist(), rows.tolist()) == ([0, 2, 3], [0, 3, 1])
