@@ -13,7 +13,7 @@ demo: build
 	$(BIN)/swar demo
 
 # Every install compiles the kernels, so a first one takes the tests' packages along.
-test lint: EXTRAS := ,envs,test
+test lint: EXTRAS := ,cluster,envs,test
 
 test: build-for-tests
 	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -24,7 +24,7 @@ lint: build-for-tests
 	$(BIN)/mypy
 
 bench: build
-	$(PIP) --no-build-isolation --editable '.[bench,envs]'
+	$(PIP) --no-build-isolation --editable '.[bench,cluster,envs]'
 	$(ONE_THREAD) $(BIN)/pytest bench --benchmark-columns=min,median,rounds
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
@@ -52,7 +52,7 @@ build-for-tests: build
 	touch $@ .venv/kernels.stamp $(if $(EXTRAS),.venv/test.stamp)
 
 .venv/test.stamp: .venv/install.stamp
-	$(PIP) --no-build-isolation --editable '.[envs,test]'
+	$(PIP) --no-build-isolation --editable '.[cluster,envs,test]'
 	$(BYTE_COMPILE)
 	touch $@
 

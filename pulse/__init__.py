@@ -6,15 +6,18 @@ from pulse._agents.linear_q import LinearQAgent
 from pulse._agents.utree_agents import UTreeModelAgent, UTreeValueAgent
 from pulse._agents.wrapper import TEFObservation
 from pulse._basis import Basis
-from pulse._crf.fitted import Rule
 from pulse._crf.model import CRF
 from pulse._crf.objective import CRFObjective
 from pulse._data.history import History
+from pulse._data.scalars import WindowFunction
 from pulse._discovery import Objective, discover
 from pulse._envs.rollout import collect, evaluate
 from pulse._expansion import AllLags, Expansion, Gradual
-from pulse._features import START, Condition, Feature, Not
+from pulse._features import START, Condition, Feature, Not, Scalar, Window
 from pulse._loading import load
+from pulse._model.fitted import Rule
+from pulse._regression.model import Regressor
+from pulse._search.certificate import Certificate
 
 __all__ = [
     "CRF",
@@ -23,6 +26,7 @@ __all__ = [
     "Basis",
     "CRFAgent",
     "CRFObjective",
+    "Certificate",
     "Condition",
     "Expansion",
     "Feature",
@@ -31,10 +35,14 @@ __all__ = [
     "LinearQAgent",
     "Not",
     "Objective",
+    "Regressor",
     "Rule",
+    "Scalar",
     "TEFObservation",
     "UTreeModelAgent",
     "UTreeValueAgent",
+    "Window",
+    "WindowFunction",
     "collect",
     "datasets",
     "discover",

@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from pulse._data.alphabet import Alphabet, learn_alphabets, require_usable
-from pulse._data.encoded import STARTS, EncodedHistory
+from pulse._data.alphabet import STARTS, Alphabet, learn_alphabets, require_usable
+from pulse._data.encoded import EncodedHistory
 from pulse._data.history import History, require_history
+from pulse._data.scalars import ScalarSource
+from pulse._data.vocabulary import Vocabulary
 from pulse._data.workers import Workers
 from pulse._features import Condition
 from pulse._io.names import as_names, match_column
@@ -32,21 +34,23 @@ class Basis:
         bins: int = 5,
         n_threads: int | None = None,
     ) -> None:
-        horizon = check_count("horizon", horizon, 0, MAX_HORIZON)
-        require_history(history)
-        for name in as_names(given):
-            require_usable(history._columns[history._channel(name)], "given")
+        horizon, known_now = check_count("horizon", horizon, 0, MAX_HORIZON), given_channels(history, given)
         alphabets = learn_alphabets(history, check_count("bins", bins, 2, MAX_BINS))
-        self._encode(history, alphabets, horizon, n_threads)
-        self._know_now([history.episode, *(match_column(name, alphabets) for name in as_names(given))])
+        self._encode(history, alphabets, horizon, history._workers(n_threads), ())
+        self._know_now([history.episode, *known_now])
 
     @classmethod
     def _of_past(
-        cls, history: History, alphabets: Mapping[Hashable, Alphabet], horizon: int, n_threads: int | None
+        cls,
+        history: History,
+        alphabets: Mapping[Hashable, Alphabet],
+        horizon: int,
+        workers: Workers,
+        scalars: Sequence[ScalarSource] = (),
     ) -> Self:
-        """With these symbols and bins, and nothing at lag 0."""
+        """With these symbols and bins, and no channel at lag 0."""
         basis = cls.__new__(cls)
-        basis._encode(history, alphabets, horizon, n_threads)
+        basis._encode(history, alphabets, horizon, workers, scalars)
         return basis._given([])
 
     def _given(self, channels: Sequence[Hashable]) -> Self:
@@ -55,39 +59,55 @@ class Basis:
         return other
 
     def _encode(
-        self, history: History, alphabets: Mapping[Hashable, Alphabet], horizon: int, n_threads: int | None
+        self,
+        history: History,
+        alphabets: Mapping[Hashable, Alphabet],
+        horizon: int,
+        workers: Workers,
+        scalars: Sequence[ScalarSource],
     ) -> None:
-        self.horizon, self._timeline = horizon, history._timeline
+        self.horizon = horizon
         if history.n_episodes > 1:
             alphabets = {**alphabets, history.episode: STARTS}
         # No lag reaches past the longest episode, so further ones would only cost time and significance.
-        reach = min(self.horizon, int(self._timeline.episode_lengths.max()) - 1)
-        self._encoded = EncodedHistory(history, alphabets, reach, Workers(n_threads))
+        self._vocabulary = Vocabulary(alphabets, min(horizon, history._longest_episode - 1), scalars)
+        self._encoded = EncodedHistory(history, self._vocabulary, workers)
 
     def _know_now(self, channels: Sequence[Hashable]) -> None:
-        encoded = self._encoded
-        at_lag_0 = np.flatnonzero([channel in channels for channel, _ in encoded.atoms])
-        self._slots = np.r_[at_lag_0, encoded.n_atoms : encoded.n_atoms * (encoded.horizon + 1)].astype(np.int32)
+        vocabulary = self._vocabulary
+        offered = np.ones((vocabulary.horizon + 1, vocabulary.n_atoms), bool)
+        offered[0] = np.array([name in channels for name in vocabulary.channels], bool)[vocabulary.channel_of_atom]
+        for atom, source in enumerate(vocabulary.scalars, start=vocabulary.first_scalar):
+            if source.window:  # a function does its own looking back
+                offered[0, atom], offered[1:, atom] = True, False
+        self._slots = np.flatnonzero(offered).astype(np.int32)
 
     def __len__(self) -> int:
         return len(self._slots)
 
     def __iter__(self) -> Iterator[Condition]:
-        return iter(self._encoded.conditions(self._slots.tolist()))
+        return iter(self._vocabulary.conditions(self._slots.tolist()))
 
     def where(self, lags: Iterable[int] | None = None, channels: str | Iterable[Hashable] | None = None) -> Self:
         """The part of the basis at these lags and on these channels."""
-        names = list(self._encoded.alphabets)
-        lag, atom = np.divmod(self._slots, max(self._encoded.n_atoms, 1))
+        vocabulary = self._vocabulary
+        lag, atom = np.divmod(self._slots, max(vocabulary.n_atoms, 1))
         keep = np.ones(len(self), bool) if lags is None else np.isin(lag, list(lags))
         if channels is not None:
-            chosen = [names.index(match_column(name, names)) for name in as_names(channels)]
-            keep &= np.isin(self._encoded.channel_of_atom[atom], chosen)
+            chosen = [match_column(name, dict.fromkeys(vocabulary.channels)) for name in as_names(channels)]
+            keep &= np.array([name in chosen for name in vocabulary.channels], bool)[vocabulary.channel_of_atom[atom]]
         part = copy.copy(self)
         part._slots = self._slots[keep]
         return part
 
     def evaluate(self, conjunctions: Iterable[Iterable[Condition]]) -> sparse.csr_matrix:
         """1 where a conjunction holds: a row per history row, in the order given, and a column per conjunction."""
-        activations = self._encoded.evaluate([self._encoded.slots(conditions) for conditions in conjunctions])
-        return activations[self._timeline.given_order()]
+        return self._encoded.evaluate([self._vocabulary.slots(conditions) for conditions in conjunctions])
+
+
+def given_channels(history: History, given: str | Sequence[Hashable]) -> list[Hashable]:
+    require_history(history)
+    channels = [history._channel(name) for name in as_names(given)]
+    for name in channels:
+        require_usable(history._columns[name], "given")
+    return channels

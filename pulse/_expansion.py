@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pulse._basis import Basis
-from pulse._features import Condition, Conjunction
+from pulse._features import Condition, Conjunction, reach
 from pulse._limits import MAX_HORIZON, check_count
 
 Extension = tuple[Conjunction, Iterable[Condition]]
@@ -37,7 +37,7 @@ class Gradual:
         check_count("stride", self.stride, 1, MAX_HORIZON)
 
     def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterator[Extension]:
-        furthest = max((condition.lag for conditions in kept for condition in conditions), default=0)
+        furthest = max(map(reach, kept), default=0)
         return AllLags().expand(kept, basis.where(lags=range(furthest + self.stride + 1)))
 
 

@@ -1,8 +1,9 @@
 """What a temporally extended feature is made of."""
 
 import enum
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 
@@ -24,19 +25,48 @@ class Not:
     value: Any
 
 
+@dataclass(frozen=True)
+class Scalar:
+    """As a condition's value: the feature is multiplied by the channel's number, less `offset`; by 0 if it has none."""
+
+    offset: float = 0
+
+
+class Window(NamedTuple):
+    """As a condition's lag: at least once, from `nearest` to `furthest` steps ago."""
+
+    nearest: int
+    furthest: int
+
+
 class Condition(NamedTuple):
     """`channel` had `value`, `lag` steps ago. The value of a numeric channel is a `pandas.Interval`."""
 
     channel: Hashable
-    lag: int
+    lag: Any  # an int or a Window
     value: Any
+
+
+def lags_of(condition: Condition) -> range:
+    """Empty if the lag is no whole number."""
+    nearest, furthest = condition.lag if isinstance(condition.lag, tuple) else (condition.lag, condition.lag)
+    return (
+        range(int(nearest), int(furthest) + 1)
+        if all(isinstance(n, Integral) for n in (nearest, furthest))
+        else range(0)
+    )
+
+
+def reach(conditions: Iterable[Condition]) -> int:
+    """The furthest lag."""
+    return max((lags_of(condition)[-1] for condition in conditions), default=0)
 
 
 Conjunction = tuple[Condition, ...]
 
 
 class Feature(NamedTuple):
-    """1 where all `conditions` hold. In a CRF, its weight goes to the classes that match `outcome`."""
+    """Where all `conditions` hold, 1 times any scalars. Its weight goes to whatever matches `outcome`."""
 
     conditions: Conjunction
     outcome: Conjunction = ()

@@ -9,12 +9,14 @@ MAX_BASIS = 4_000_000  # symbols of all channels x lags
 MAX_LOOKAHEAD_BASIS = 20_000
 MAX_BINS = 256
 MAX_FEATURES = 10_000
+MAX_ORDER = 64
 MAX_TARGETS = 6
 MAX_OBSERVED = 1_024  # numbers in one observation
-MAX_Q_FEATURES = 2_000
+MAX_LINEAR_FEATURES = 2_000  # of a Regressor or a linear Q
 MAX_NODES = 10_000_000  # in one decision
 MAX_ACTIONS = 1_024
 MAX_CLASSES = 8_192
+MAX_CELLS_IN_MEMORY = 50_000_000  # rows x columns; larger Parquet logs stay on disk
 MAX_CLOCK_STEPS = 100_000_000
 MAX_PREDICTIONS = 2**28  # distinct predictions x outcomes, held at once
 

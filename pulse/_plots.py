@@ -6,33 +6,36 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pulse._crf.model import CRF
 from pulse._data.timeline import Step
+from pulse._features import lags_of
 from pulse._io.atomic import PathLike, replacing
 from pulse._io.names import as_names
+from pulse._model.base import RuleModel
 from pulse._wording import printable
 
 MAX_CHANNELS = 30
 
 
-def save_lag_plot(model: CRF, path: PathLike) -> None:
+def save_lag_plot(model: RuleModel, path: PathLike) -> None:
     with replacing(path) as scratch:
         lag_plot(model).savefig(scratch, dpi=150)
 
 
-def lag_strengths(model: CRF) -> tuple[list[str], np.ndarray]:
+def lag_strengths(model: RuleModel) -> tuple[list[str], np.ndarray]:
     """The channels, strongest first, and channels x lags of strength: each rule's is shared among its conditions."""
     fitted = model._fitted
-    rows = {name: np.zeros(model.horizon + 1) for name in fitted.alphabets}
+    rows = {name: np.zeros(model.horizon + 1) for name in [*fitted.alphabets, *(s.name for s in fitted.scalars)]}
     for rule in fitted.rules:
-        for channel, lag, _ in rule.conditions:
-            rows[channel][lag] += rule.strength / len(rule.conditions)
+        for condition in rule.conditions:
+            rows[condition.channel][lags_of(condition)] += (
+                rule.strength / len(rule.conditions) / len(lags_of(condition))
+            )
     ranked = sorted(rows, key=lambda name: -rows[name].sum())[:MAX_CHANNELS]
     names = ["(episode start)" if name == fitted.episode else _shortened(printable(name), 32) for name in ranked]
     return names, np.array([rows[name] for name in ranked])
 
 
-def lag_plot(model: CRF) -> Figure:
+def lag_plot(model: RuleModel) -> Figure:
     names, strengths = lag_strengths(model)
     step, first_lag = model._fitted.step, 0 if strengths[:, 0].any() else min(1, model.horizon)
     size, unit = _step_in_units(step)

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from pulse._crf.fitted import Rule
 from pulse._data.timeline import Step
-from pulse._features import START, Condition, Conjunction, Not
+from pulse._features import START, Condition, Conjunction, Not, Scalar, Window, reach
+from pulse._model.fitted import Rule
 
 _UNITS = {"d": "1D", "h": "1h", "min": "1min", "s": "1s", "ms": "1ms", "µs": "1us"}
 
@@ -18,10 +18,13 @@ def rule_in_words(rule: Rule, step: Step | None) -> str:
 
 
 def conditions_in_words(conditions: Conjunction, step: Step | None) -> list[str]:
-    return [_dated(condition, step) for condition in sorted(conditions, key=lambda condition: -condition.lag)]
+    """The earliest first, and scalars last."""
+    return [_dated(c, step) for c in sorted(conditions, key=lambda c: (isinstance(c.value, Scalar), -reach([c])))]
 
 
 def outcome_in_words(outcome: Conjunction, weight: float) -> str:
+    if isinstance(outcome[0].value, Scalar):
+        return f"{printable(outcome[0].channel)} {'higher' if weight > 0 else 'lower'}"
     return f"{statements_in_words(outcome)} {'more' if weight > 0 else 'less'} likely"
 
 
@@ -46,12 +49,19 @@ def lag_in_words(lag: int, step: Step | None) -> str:
 
 
 def _dated(condition: Condition, step: Step | None) -> str:
-    when = f"{lag_in_words(condition.lag, step)} earlier" if condition.lag else "this step"
+    if isinstance(lag := condition.lag, Window):
+        nearest = lag.nearest if step is None else lag_in_words(lag.nearest, step)
+        when = f"{nearest} to {lag_in_words(lag.furthest, step)} earlier"
+    else:
+        when = f"{lag_in_words(lag, step)} earlier" if lag else "this step"
     return f"the episode began ({when})" if condition.value is START else f"{_statement(condition)} ({when})"
 
 
 def _statement(condition: Condition) -> str:
     channel, value = printable(condition.channel), condition.value
+    if isinstance(value, Scalar):
+        shift = f" {'−' if value.offset > 0 else '+'} {_number(abs(value.offset))}" if value.offset else ""
+        return f"per unit of {channel}{shift}"
     if isinstance(value, Not):
         return f"not {_statement(condition._replace(value=value.value))}"
     if not isinstance(value, pd.Interval) or value.closed != "left" or not isinstance(value.left, float):

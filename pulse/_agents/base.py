@@ -9,14 +9,14 @@ import pandas as pd
 from pulse._agents.experience import Experience
 from pulse._agents.knowledge import VERSION, AgentRule, Head, Knowledge
 from pulse._agents.policies import Policy
-from pulse._crf.model import NotFittedError
-from pulse._data.encoded import STARTS
+from pulse._data.alphabet import STARTS
 from pulse._data.history import History
 from pulse._envs.channels import ACTION
 from pulse._expansion import Gradual
 from pulse._io.archive import Archive, save_archive
 from pulse._io.atomic import PathLike
 from pulse._limits import MAX_ACTIONS, MAX_BINS, MAX_HORIZON, check_count
+from pulse._model.base import NotFittedError
 from pulse._wording import conditions_in_words
 
 

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from pulse._agents.experience import Transitions
 from pulse._agents.lspi import LSPI, Steps
 from pulse._data.windows import first_rows, joint_ids
-from pulse._search.candidates import RowVectors
 from pulse._search.groups import Groups
 from pulse._search.problem import Key, Problem
+from pulse._search.quadratic import sweep
+from pulse._search.vectors import RowVectors, ShardVectors
 
 RESOLUTION = 0.01  # of the largest reward: errors are taken to be at least this large
 
@@ -43,7 +44,7 @@ class BellmanLoss:
     def __init__(self, problem: BellmanProblem, keys: Sequence[Key]) -> None:
         self.keys, self._problem, self._n_actions = list(keys), problem, problem.terms.n_classes
         data, conjunctions = problem.transitions, list(dict.fromkeys(slots for slots, _ in keys))
-        groups = Groups(problem.basis._encoded, conjunctions, problem.among.astype(np.int32) - 1, 1)
+        groups = Groups(problem.labels, conjunctions)
         group = np.append(groups.of_steps()[data.rows], -1)
         self._state_groups, state, following = group[:-1], group[data.state], group[data.following]
         merged = joint_ids([state, data.action, following])
@@ -70,12 +71,12 @@ class BellmanLoss:
         return x, self.value(x) + penalty[x != 0] @ np.abs(x[x != 0])
 
     def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
-        return self._vectors(self._slopes(x))
+        return self._vectors(self._slopes(x), False)
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
         data, variance = self._problem.transitions, self._variance(x)
         counts = self._by_term(data.state, data.action, data.count)  # in standard errors, each step has variance 1
-        return self._vectors(np.hstack([self._slopes(x) / math.sqrt(variance), counts])), counts.sum(axis=0)
+        return self._vectors(np.hstack([self._slopes(x) / math.sqrt(variance), counts]), True), counts.sum(axis=0)
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
         """With the targets held still, Wald's statistic is exact. They move after each pass."""
@@ -83,20 +84,12 @@ class BellmanLoss:
         while True:
             x = self._lspi.solve(x, pins, math.inf)
             free, variance = np.flatnonzero(pins == 0), self._variance(x)
-            weights, inverse = x[free], linalg.inv(self._lspi.gram[np.ix_(free, free)], check_finite=False)
-            while True:
-                evidence = weights**2 / (2 * variance * np.maximum(inverse.diagonal(), 1e-30))
-                margins = np.where(pins[free] == 0, evidence - costs[free], np.inf)
-                if margins[weakest := margins.argmin()] > 0:
-                    break
-                pull = inverse[weakest] / inverse[weakest, weakest]
-                weights -= weights[weakest] * pull
-                inverse -= np.outer(pull, inverse[weakest])
-                weights[weakest] = inverse[weakest] = inverse[:, weakest] = 0
-                pins[free[weakest]] = np.inf
-            if not pins[free].any():
+            curvature = self._lspi.system(self._lspi.policy(x))[0] if self._problem.residual else self._lspi.gram
+            weights, needed = x[free], 2 * variance * costs[free]
+            dropped = sweep(curvature[np.ix_(free, free)], weights, lambda rises, needed=needed: np.abs(rises) - needed)  # type: ignore[misc]
+            if not dropped.any():
                 return x, self._problem.n_rows / 2 * math.log(variance)
-            x[free] = weights
+            x[free], pins[free[dropped]] = weights, np.inf
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
         return (x**2 * self._lspi.gram.diagonal() / (2 * self._variance(x)))[self._n_actions :]
@@ -126,6 +119,9 @@ class BellmanLoss:
         sums = np.bincount(states * self._n_actions + actions, amounts, size).reshape(-1, self._n_actions)
         return sums @ self._problem.terms.classes.T
 
-    def _vectors(self, per_state: np.ndarray) -> RowVectors:
-        state = np.maximum(np.cumsum(self._problem.among) - 1, 0)
-        return RowVectors.of_steps(self._problem.basis._encoded, state, per_state, math.inf)
+    def _vectors(self, per_state: np.ndarray, with_variances: bool) -> RowVectors:
+        data = self._problem.transitions
+        state = np.zeros(len(data.history), np.int32)
+        state[data.rows] = np.arange(len(data.rows))
+        shards = [ShardVectors.listed(state[span], per_state) for span in data.history._timeline.spans]
+        return RowVectors(shards, per_state.shape[1], with_variances, math.inf)

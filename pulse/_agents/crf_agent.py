@@ -2,28 +2,28 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import replace
-
-import numpy as np
 
 from pulse._agents.base import Agent
 from pulse._agents.experience import Experience
 from pulse._agents.knowledge import AgentRule, Head, Knowledge
 from pulse._agents.policies import Planning
 from pulse._basis import Basis
-from pulse._crf.fitted import Fitted
 from pulse._crf.problem import CRFProblem
 from pulse._crf.target import Target
 from pulse._data.history import History
+from pulse._data.labels import Labels
+from pulse._data.workers import Workers
 from pulse._discovery import discover
 from pulse._envs.channels import ACTION, REWARD, TERMINATED
 from pulse._expansion import AllLags, Expansion, check_expansion
 from pulse._features import Feature
-from pulse._limits import MAX_FEATURES, MAX_NODES, check_count, check_l1
+from pulse._limits import MAX_NODES, check_count, check_l1
+from pulse._model.fitted import Fitted
 from pulse._search.lasso import FavouringLasso, Lasso
 from pulse._search.search import Search
+from pulse._search.settings import Settings
 from pulse._search.significance import Significance
-from pulse._search.validation import cross_validated, folds_of
+from pulse._search.validation import cross_validated
 from pulse._wording import outcome_in_words
 
 # The fine penalty, in nats, grows with the root of the steps and with the noise that the significant rules leave.
@@ -75,28 +75,24 @@ class CRFAgent(Agent):
         check_count("max_nodes", self.max_nodes, 1, MAX_NODES)
 
     def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
-        folds = folds_of(experience.history, experience.acted) if self.l1 == "cv" else experience.acted.astype(np.int8)
-        history, steps = experience.distinct_steps(self.horizon, folds)
-        past = Basis._of_past(history, experience.remembered, self.horizon, self.n_threads)
+        history, workers = experience.distinct_steps(self.horizon, self.l1 == "cv"), Workers(self.n_threads)
+        past = Basis._of_past(history, experience.remembered, self.horizon, workers)
         ending = [TERMINATED] if experience.terminal.any() else []
         chain: list[Hashable] = [*experience.observed, REWARD, *ending] if self.discount else [REWARD]
-        heads = []
+        heads, settings = [], Settings(self.horizon, lookahead=self.lookahead)
         for number, channel in enumerate(chain):
-            among = np.asarray(history._weights) > 0
-            target = Target.learn([channel], history, experience.alphabets, among)
+            target = Target.learn([channel], history, experience.alphabets, workers)
             basis = past._given([ACTION, *chain[:number]])
-            problem = CRFProblem.of(basis, target, history, among, self.lookahead, MAX_FEATURES)
+            problem = CRFProblem(basis, target.terms, Labels(basis._encoded, target), settings)
             start = {Feature(*rule[:2]): rule.weight for h in earlier if h.channels == [channel] for rule in h.rules}
-            fitted = Fitted.from_search(self._discover(history, problem, folds[steps], start), history)
+            fitted = Fitted.from_search(self._discover(history, problem, start))
             rules = [AgentRule(rule.conditions, rule.outcome, rule.weight, rule.support) for rule in fitted.rules]
             heads.append(Head([channel], target.classes, fitted.intercepts, rules))
         return heads
 
-    def _discover(
-        self, history: History, problem: CRFProblem, folds: np.ndarray, start: dict[Feature, float]
-    ) -> Search:
+    def _discover(self, history: History, problem: CRFProblem, start: dict[Feature, float]) -> Search:
         if self.l1 == "cv":
-            return cross_validated(history, problem, folds, self.expansion, lambda _: None)[0]
+            return cross_validated(history, problem, self.expansion, lambda _: None)[0]
         search = Significance(problem) if isinstance(self.l1, str) else Lasso(problem, self.l1 * problem.n_rows)
         discover(history, self.expansion, search, start=search.resume(start))
         search.warn_if_full()
@@ -111,12 +107,12 @@ class CRFAgent(Agent):
         problem = significant.problem
         budget = min(MAX_FINE_FEATURES, problem.n_rows // STEPS_PER_FEATURE)
         mean_loss = significant.loss(significant.keys).value(significant.x) / problem.n_rows
-        if mean_loss * np.count_nonzero(problem.among) > 3 * budget:  # hopeless: a feature learns a few nats by heart
+        if mean_loss * problem.labels.n_distinct_rows > 3 * budget:  # hopeless: a feature learns a few nats by heart
             return significant
         penalty = PENALTY_PER_ROOT_STEP * math.sqrt(problem.n_rows) + PENALTY_PER_NAT * mean_loss
-        fine = FavouringLasso(replace(problem, max_features=budget, lookahead=1), penalty, significant.keys)
+        fine = FavouringLasso(problem.but(max_features=max(budget, 1), lookahead=1), penalty, significant.keys)
         discover(history, self.expansion, fine, start=fine.resume(significant.weights()))
-        return significant if fine.is_full else fine
+        return significant if len(fine.keys) >= budget else fine
 
     def _make_policy(self, knowledge: Knowledge) -> Planning:
         return Planning(knowledge, self.discount, self.max_nodes, softmax=True)

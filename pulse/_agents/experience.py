@@ -31,6 +31,7 @@ class Experience:
 
     def __init__(self, history: History, bins: int, kept_bins: Mapping[Hashable, Alphabet]) -> None:
         self.history = require_history(history)
+        self._lengths = history._timeline.episode_lengths
         if history.step is not None:
             raise ValueError("An agent needs one row per step. Make its history without step=.")
         for name in (ACTION, REWARD):
@@ -54,7 +55,6 @@ class Experience:
         if not np.isfinite(self.rewards).all():
             raise ValueError(f"The reward in row {np.isfinite(self.rewards).argmin() + 1:,} is infinite.")
         self.reward_scale = float(np.abs(self.rewards).max()) or 1.0
-        self._lengths = history._timeline.episode_lengths
         self.terminal = np.zeros(len(history), bool)
         if TERMINATED in history._columns:
             self.terminal = np.nan_to_num(history._columns[TERMINATED].numbers()) != 0
@@ -72,14 +72,16 @@ class Experience:
         sums, counts = np.bincount(codes, self.rewards[self.acted], size), np.bincount(codes, minlength=size)
         return sums / np.maximum(counts, 1)
 
-    def distinct_steps(self, horizon: int, tags: np.ndarray) -> tuple[History, np.ndarray]:
-        """A history with each distinct window and tag once, weighted by its count; and the steps that it holds."""
-        windows = joint_ids([window_ids(self._row_ids, self.history._timeline.depth(horizon), horizon + 1), tags])
+    def distinct_steps(self, horizon: int, in_folds: bool) -> History:
+        """A history with each distinct window once, or once per fold, weighted by its count."""
+        timeline = self.history._timeline
+        folds = timeline.folds(self.acted) if in_folds else np.zeros(len(self.acted), np.int8)
+        windows = joint_ids([window_ids(self._row_ids, timeline.depth(horizon), horizon + 1), folds])
         firsts = first_rows(windows)
         weights = np.zeros(len(windows))
         weights[firsts] = np.bincount(windows) * self.acted[firsts]
         steps, lengths = with_context(np.flatnonzero(weights), self._lengths, horizon)
-        return self.history._excerpt(steps, lengths, weights[steps]), steps
+        return self.history._excerpt(steps, lengths, weights[steps], folds[steps])
 
     def transitions(self, horizon: int) -> Transitions:
         # Each episode's last row comes twice, so that the state after it has a row too.

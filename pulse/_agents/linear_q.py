@@ -11,15 +11,18 @@ from pulse._agents.experience import Experience
 from pulse._agents.knowledge import AgentRule, Head, Knowledge
 from pulse._agents.policies import Greedy
 from pulse._basis import Basis
+from pulse._data.labels import EveryStep, Labels
+from pulse._data.workers import Workers
 from pulse._discovery import discover
 from pulse._envs.channels import ACTION
 from pulse._expansion import AllLags, Expansion, check_expansion
 from pulse._features import Condition, Conjunction, Feature
-from pulse._limits import MAX_Q_FEATURES, check_count, check_l1
-from pulse._search.candidates import Offers
+from pulse._limits import MAX_LINEAR_FEATURES, check_count, check_l1
+from pulse._search.batches import Offers
 from pulse._search.lasso import Lasso
 from pulse._search.problem import Key, Terms
 from pulse._search.search import Extend, Search
+from pulse._search.settings import Settings
 from pulse._search.significance import MAX_TRIES, Significance
 from pulse._wording import value_in_words
 
@@ -48,7 +51,7 @@ class LinearQAgent(Agent):
     def __init__(
         self,
         horizon: int = 3,
-        discount: float = 0.5,
+        discount: float = 0.95,
         *,
         l1: float | str = "auto",
         method: str = "fixed-point",
@@ -88,11 +91,12 @@ class LinearQAgent(Agent):
 
     def _problem(self, experience: Experience) -> BellmanProblem:
         transitions, actions = experience.transitions(self.horizon), range(experience.n_actions)
-        basis = Basis._of_past(transitions.history, experience.remembered, self.horizon, self.n_threads)
+        basis = Basis._of_past(transitions.history, experience.remembered, self.horizon, Workers(self.n_threads))
         outcomes: list[Conjunction] = [(Condition(ACTION, 0, label),) for label in experience.alphabets[ACTION].labels]
         terms = Terms([*outcomes, ()], [*((action,) for action in actions), tuple(actions)], len(actions))
-        among, residual = np.asarray(transitions.history._weights) > 0, self.method == "residual"
-        return BellmanProblem(basis, terms, among, self.lookahead, MAX_Q_FEATURES, transitions, self.discount, residual)
+        settings = Settings(self.horizon, lookahead=self.lookahead, max_features=MAX_LINEAR_FEATURES)
+        labels, residual = Labels(basis._encoded, EveryStep(1)), self.method == "residual"
+        return BellmanProblem(basis, terms, labels, settings, transitions, self.discount, residual)
 
     def _make_policy(self, knowledge: Knowledge) -> Greedy:
         return Greedy(knowledge)

@@ -4,12 +4,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
-from swar._kernels.lspi import cross_products, descend_coordinates, row_sums
+from pulse._search.quadratic import solve_with_l1, with_ridge
+from swar._kernels.lspi import cross_products, row_sums
 
 MAX_POLICIES = 30
-RIDGE = 1e-7  # as a share of each feature's count: it decides only among features that stand in for each other
 TIE = 1e-9
 
 
@@ -55,8 +55,7 @@ class LSPI:
     @cached_property
     def gram(self) -> np.ndarray:
         rows = np.unique(self._taken)
-        gram = self._products(rows, rows, np.bincount(self._taken, self.steps.count)[rows])
-        return gram + np.diag(RIDGE * (gram.diagonal() + 1))
+        return with_ridge(self._products(rows, rows, np.bincount(self._taken, self.steps.count)[rows]))
 
     def system(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A and b, with A @ x = b for this policy's Q."""
@@ -87,25 +86,3 @@ class LSPI:
 
     def _products(self, left: np.ndarray, right: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return cross_products(*self._design, self._n_features, left, right, np.asarray(counts, float))
-
-
-def solve_with_l1(A: np.ndarray, b: np.ndarray, penalty: np.ndarray, x: np.ndarray, tolerance: float) -> np.ndarray:
-    """The x at which b - A @ x is a subgradient of penalty @ |x|. An infinite penalty holds a weight at zero.
-
-    Coordinate steps find which weights are free, and linear solves settle them, however they correlate.
-    """
-    x, columns = np.where(np.isinf(penalty), 0, x), np.ascontiguousarray(A.T)
-    for _ in range(50):
-        while (free := np.flatnonzero((x != 0) | (penalty == 0))).size:
-            factors = linalg.lu_factor(A[np.ix_(free, free)], check_finite=False)
-            goal = linalg.lu_solve(factors, b[free] - penalty[free] * np.sign(x[free]), check_finite=False)
-            crossing = np.flatnonzero((goal * x[free] < 0) & (penalty[free] > 0))
-            if not len(crossing):
-                x[free] = goal
-                break
-            shares = x[free[crossing]] / (x[free[crossing]] - goal[crossing])
-            x[free] += shares.min() * (goal - x[free])
-            x[free[crossing[shares.argmin()]]] = 0
-        if descend_coordinates(columns, b - A @ x, penalty, x, tolerance, 20):
-            break
-    return x

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pulse._data.alphabet import MISSING, Alphabet
-from pulse._data.encoded import STARTS
+from pulse._data.alphabet import MISSING, STARTS, Alphabet
 from pulse._envs.channels import ACTION, OBSERVATION, REWARD, TERMINATED, observed_values
 from pulse._features import Conjunction, Not
 
@@ -30,13 +29,13 @@ class Memory:
         self._tested: dict[Hashable, int] = {}  # by channel, the bits that need some value of it
         self._flips: dict[tuple[Hashable, int], int] = {}  # by value, the bits that it treats unlike no value
         for conditions, final in zip(conjunctions, self.final_bits.tolist(), strict=True):
-            needed = {(channel, lag) for channel, lag, value in conditions if not isinstance(value, Not)}
-            for channel, lag, value in conditions:
-                negated, bit = isinstance(value, Not), 1 << final - lag
-                self._tested[channel] = self._tested.get(channel, 0) | (0 if negated else bit)
-                if not negated or (channel, lag) not in needed:
-                    key = channel, alphabets[channel].position(value.value if negated else value)
-                    self._flips[key] = self._flips.get(key, 0) | bit
+            for channel, lag in dict.fromkeys(condition[:2] for condition in conditions):
+                values, span = [c.value for c in conditions if c[:2] == (channel, lag)], alphabets[channel].span
+                needed = [set(span(value)) for value in values if not isinstance(value, Not)]
+                barred = {position for value in values if isinstance(value, Not) for position in span(value.value)}
+                self._tested[channel] = self._tested.get(channel, 0) | bool(needed) << final - lag
+                for position in set.intersection(*needed) - barred if needed else barred:
+                    self._flips[channel, position] = self._flips.get((channel, position), 0) | 1 << final - lag
         self._blank = 0
         for _ in range(max(spans, default=0)):  # a negated condition holds before the episode
             self._blank = self._advance(self._blank, {})

@@ -8,8 +8,7 @@ from scipy import sparse
 
 from pulse._agents.knowledge import Head, Knowledge
 from pulse._agents.memory import Memory
-from pulse._data.alphabet import MISSING
-from pulse._data.encoded import STARTS
+from pulse._data.alphabet import MISSING, STARTS
 from pulse._envs.channels import ACTION, REWARD, TERMINATED
 from swar._kernels.planner import Planner
 

@@ -8,6 +8,7 @@ from scipy import sparse, special
 
 from pulse._agents.experience import Experience, Transitions
 from pulse._basis import Basis
+from pulse._data.workers import Workers
 from pulse._features import START, Condition, Conjunction, Not
 
 MAX_LEAVES = 2_000
@@ -28,7 +29,7 @@ class Tree:
     """Splits are binary, on the same conditions that PULSE has. A leaf is a state of the agent."""
 
     def __init__(self, experience: Experience, data: Transitions, horizon: int) -> None:
-        basis = Basis._of_past(data.history, experience.remembered, horizon, 1)
+        basis = Basis._of_past(data.history, experience.remembered, horizon, Workers(1))
         self._conditions = [condition for condition in basis if condition.value is not START]
         self._holds = sparse.csr_array(basis.evaluate([condition] for condition in self._conditions)[data.rows])
         self._data, self._n_actions = data, experience.n_actions

@@ -1,5 +1,7 @@
 """Lends a model's memory to any agent."""
 
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -8,8 +10,8 @@ from gymnasium import spaces
 
 from pulse._agents.base import Agent
 from pulse._agents.memory import Memory
-from pulse._crf.model import CRF
-from pulse._features import Conjunction
+from pulse._features import Conjunction, Scalar, lags_of
+from pulse._model.base import RuleModel
 
 
 class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -20,16 +22,17 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     steps before the reward" so shows first as cell 0 at lag 0 and then at lag 1, in time for the agent to act.
 
     Args:
-        model: A `pulse.CRF` or an agent, fitted to the channels of `pulse.collect(env, ...)`.
+        model: A `pulse.CRF`, a `pulse.Regressor` or an agent, without scalars,
+            fitted to the channels of `pulse.collect(env, ...)`.
     """
 
-    def __init__(self, env: gym.Env, model: CRF | Agent) -> None:
-        if not isinstance(model, CRF | Agent):
+    def __init__(self, env: gym.Env, model: RuleModel | Agent) -> None:
+        if not isinstance(model, RuleModel | Agent):
             raise TypeError(f"Expected a fitted pulse.CRF or agent, not a {type(model).__name__}.")
         gym.utils.RecordConstructorArgs.__init__(self, model=model, _disable_deepcopy=True)
         gym.Wrapper.__init__(self, env)
-        alphabets = model._fitted.alphabets if isinstance(model, CRF) else model._knowledge.alphabets
-        conjunctions = list(dict.fromkeys(feature.conditions for feature in model.features_))
+        alphabets = model._fitted.alphabets if isinstance(model, RuleModel) else model._knowledge.alphabets
+        conjunctions = list(dict.fromkeys(each for rule in model.features_ for each in _at_exact_lags(rule.conditions)))
         self._memory, self._state = Memory(conjunctions, alphabets), 0
         bits: dict[Conjunction, int] = {}
         for conditions, final in zip(conjunctions, self._memory.final_bits.tolist(), strict=True):
@@ -56,3 +59,10 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def _extended(self, observation: Any) -> np.ndarray:
         flat = np.asarray(spaces.flatten(self.env.observation_space, observation))
         return np.concatenate([flat, self._memory.unpack(self._state)[self._bits]], dtype=np.float32)
+
+
+def _at_exact_lags(conditions: Conjunction) -> Iterator[Conjunction]:
+    """Each way for a rule's windows to hold."""
+    if any(isinstance(condition.value, Scalar) for condition in conditions):
+        raise ValueError("TEFObservation remembers conditions, not numbers. Fit the model without scalars.")
+    return product(*([condition._replace(lag=lag) for lag in lags_of(condition)] for condition in conditions))

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 
-from pulse._data.encoded import EncodedHistory
+from pulse._data.labels import Labels
 from pulse._limits import MAX_PREDICTIONS
 from pulse._search.groups import Groups
 from pulse._search.problem import Key, Terms
@@ -20,12 +20,10 @@ INTERCEPT_RIDGE = 0.01  # as a share of the ridge: enough to keep a class that a
 class Likelihood:
     """A function of x, which holds an intercept per class and then a weight per feature. It adds ridge / 2 * w²."""
 
-    def __init__(
-        self, encoded: EncodedHistory, terms: Terms, classes: np.ndarray, keys: Sequence[Key], ridge: float = 0
-    ) -> None:
+    def __init__(self, labels: Labels, terms: Terms, keys: Sequence[Key], ridge: float = 0) -> None:
         self.keys, self.terms, self.n_classes = list(keys), terms, terms.n_classes
-        self._workers = encoded.workers
-        self.groups = groups = Groups(encoded, list(dict.fromkeys(slots for slots, _ in keys)), classes, self.n_classes)
+        self._workers = labels.encoded.workers
+        self.groups = groups = Groups(labels, list(dict.fromkeys(slots for slots, _ in keys)))
         if len(groups.size) * max(self.n_classes, len(terms)) > MAX_PREDICTIONS:
             raise ValueError(
                 f"{len(groups.size):,} distinct predictions of {self.n_classes:,} classes pass the limit of "
@@ -42,12 +40,16 @@ class Likelihood:
         self._kernel = Normaliser(
             groups.design.indptr.astype(np.int64), groups.design.indices.astype(np.int32, copy=False), groups.size,
             self._entry_column, self._entry_class, self._entry_weight, self.n_classes,
+            groups.design.data if groups.valued else None,
         )  # fmt: skip
 
     @cached_property
     def observed(self) -> np.ndarray:
         """The number of rows on which each intercept's or feature's conditions and outcome hold."""
-        counts = (self.groups.design.T @ self.groups.counts).tocsr()
+        return self._sums(self.groups.design)
+
+    def _sums(self, design: sparse.csc_array) -> np.ndarray:
+        counts = (design.T @ self.groups.counts).tocsr()
         return np.bincount(self._entry_weight, counts[self._entry_column, self._entry_class])
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -60,7 +62,9 @@ class Likelihood:
         if n_blocks <= BLOCKS_PER_TASK:
             return method(x, 0, n_blocks)
         firsts = range(0, n_blocks, BLOCKS_PER_TASK)
-        return sum(self._workers.map(lambda b: method(x, b, min(b + BLOCKS_PER_TASK, n_blocks)), firsts), np.zeros(1))
+        return sum(
+            self._workers.threads(lambda b: method(x, b, min(b + BLOCKS_PER_TASK, n_blocks)), firsts), np.zeros(1)
+        )
 
     def solve(
         self, x: np.ndarray, penalty: np.ndarray, tolerance: float, max_steps: int = 20_000
@@ -81,7 +85,8 @@ class Likelihood:
 
     def tables(self) -> np.ndarray:
         """Per feature, 2 x 2 counts of rows: where its conditions hold or not, by whether its outcome does or not."""
-        with_both, supports = self.observed[self.n_classes :], (self.groups.design.T @ self.groups.size)[self._columns]
+        holds = self.groups.holds
+        with_both, supports = self._sums(holds)[self.n_classes :], (holds.T @ self.groups.size)[self._columns]
         outcomes = (self.terms.classes @ self.observed[: self.n_classes])[self._terms]
         with_neither = self.groups.size.sum() - supports - outcomes + with_both
         return np.column_stack([with_both, supports - with_both, outcomes - with_both, with_neither]).reshape(-1, 2, 2)
@@ -90,13 +95,28 @@ class Likelihood:
         """The log-likelihood that each feature would gain as the only one."""
         tables = self.tables()
         independent = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / self.groups.size.sum()
-        return special.rel_entr(tables, independent).sum(axis=(1, 2))
+        gains = special.rel_entr(tables, independent).sum(axis=(1, 2))
+        if not self.groups.valued:
+            return gains
+        # A feature with a scalar has no table. The score test stands in.
+        design, n_rows = self.groups.design[:, self._columns], self.groups.size.sum()
+        sums, squares, rates = design.sum(axis=0), design.power(2).sum(axis=0), tables[:, :, 0].sum(axis=1) / n_rows
+        variances = rates * (1 - rates) * (squares - sums**2 / n_rows)
+        scores = np.square(self.observed[self.n_classes :] - rates * sums) / (2 * np.maximum(variances, 1e-30))
+        return np.where(sums == squares, gains, scores)
+
+    def rates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        tables = self.tables()
+        rates = tables[:, :, 0] / np.maximum(rows := tables.sum(axis=2), 1)
+        return rows[:, 0].astype(int), rates[:, 0], rates[:, 1]
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
         """The lesser of each feature's lone gain and the rise in loss if its weight were zero."""
         active, weights = self.groups.design[:, self._columns].tocoo(), x[self.n_classes :]
         p = np.clip(self.term_probabilities(x)[active.row, self._terms[active.col]], 1e-300, 1 - 1e-16)
-        shifts = self.groups.size[active.row] * np.logaddexp(np.log1p(-p), np.log(p) - weights[active.col])
+        shifts = self.groups.size[active.row] * np.logaddexp(
+            np.log1p(-p), np.log(p) - weights[active.col] * active.data
+        )
         rise = np.bincount(active.col, shifts, len(weights)) + weights * self.observed[self.n_classes :]
         return np.maximum(np.minimum(rise, self.lone_gains()), 0)
 
@@ -110,6 +130,7 @@ class Likelihood:
         second_derivatives = hessian(
             holds.indptr.astype(np.int64), holds.indices.astype(np.int32, copy=False), self._entry_class[chosen],
             weights.astype(np.int32), len(covered), self.groups.size, self.probabilities(x),
+            holds.data if self.groups.valued else None,
         )  # fmt: skip
         # A hair more on the diagonal keeps rounding from making a flat direction negative.
         second_derivatives[np.diag_indices(len(covered))] += self.ridge[covered] + 1e-10 * second_derivatives.diagonal()

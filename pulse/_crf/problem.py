@@ -1,21 +1,22 @@
 """The CRF's likelihood on a history, in the form that the searches take."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 
-from pulse._basis import Basis
 from pulse._crf.elimination import Elimination
 from pulse._crf.likelihood import Likelihood
 from pulse._crf.residuals import residuals
-from pulse._crf.target import Target
-from pulse._data.alphabet import MISSING
+from pulse._crf.target import Target, target_channels
+from pulse._data.alphabet import Alphabet
 from pulse._data.history import History
-from pulse._search.candidates import RowVectors
+from pulse._data.labels import Folds, Labels
+from pulse._data.workers import Workers
+from pulse._model.preparing import basis_for
 from pulse._search.problem import Key, Problem
+from pulse._search.settings import Names, Settings
+from pulse._search.vectors import RowVectors
 
 
 class CRFLoss(Likelihood):
@@ -26,35 +27,34 @@ class CRFLoss(Likelihood):
         return residuals(self, x, variances=False, exact=exact)[0]
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
-        vectors, sizes = residuals(self, x, variances=True, exact=False)
-        return vectors, (sizes[:, None] * np.hsplit(vectors.expected, 2)[1]).sum(axis=0)
+        vectors, totals = residuals(self, x, variances=True, exact=False)
+        return vectors, np.split(totals, 2)[1]
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
         return Elimination(notes).run(self, x, costs)
 
 
-@dataclass(frozen=True)
 class CRFProblem(Problem):
-    target: Target
-    classes: np.ndarray  # per step
-
     @classmethod
-    def of(
-        cls, basis: Basis, target: Target, history: History, among: np.ndarray | None, lookahead: int, max_features: int
+    def prepare(
+        cls,
+        history: History,
+        named: Names,
+        settings: Settings,
+        workers: Workers,
+        folds: Folds = (),
+        alphabets: Mapping[Hashable, Alphabet] | None = None,
     ) -> Self:
-        classes = target.classify(history)
-        counted = classes >= 0 if among is None else among & (classes >= 0)
-        return cls(basis, target.terms, counted, lookahead, max_features, target, classes)
-
-    @cached_property
-    def _counted_classes(self) -> np.ndarray:
-        return np.where(self.among, self.classes, MISSING)
+        channels = target_channels(named, history._channel)[0]
+        if settings.thresholds and (numeric := [name for name in channels if history.kinds[name] == "numeric"]):
+            raise ValueError(f"With thresholds, {numeric[0]!r} has too many bins to be classes. Use pulse.Regressor.")
+        basis = basis_for(history, channels, settings, workers, alphabets)
+        target = Target.learn(named, history, basis._vocabulary.alphabets, workers, folds)
+        return cls(basis, target.terms, Labels(basis._encoded, target, folds), settings)
 
     def intercepts(self) -> np.ndarray:
-        weights = self.basis._encoded.weights
-        steps = None if weights is None else weights[self.among]
-        log_counts = np.log(np.maximum(np.bincount(self.classes[self.among], steps, self.terms.n_classes), 0.1))
+        log_counts = np.log(np.maximum(self.labels.counts, 0.1))
         return log_counts - log_counts.mean()
 
     def loss(self, keys: Sequence[Key], ridge: float = 0) -> CRFLoss:
-        return CRFLoss(self.basis._encoded, self.terms, self._counted_classes, keys, ridge)
+        return CRFLoss(self.labels, self.terms, keys, ridge)

@@ -1,7 +1,7 @@
 """What a CRF predicts: its classes, and the outcome terms that features put their weights on."""
 
-from collections.abc import Callable, Hashable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any, Self
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from pulse._data.alphabet import MISSING, UNSEEN, Alphabet, require_usable
 from pulse._data.history import History
+from pulse._data.labels import Folds, NoRowsError, counted
+from pulse._data.workers import Workers
 from pulse._features import Condition, Conjunction
 from pulse._io.names import as_names, listed
 from pulse._limits import MAX_CLASSES, MAX_TARGETS
@@ -29,18 +31,20 @@ class Target:
 
     @classmethod
     def learn(
-        cls, named: Any, history: History, alphabets: Mapping[Hashable, Alphabet], among: np.ndarray | None
+        cls, named: Any, history: History, alphabets: Mapping[Hashable, Alphabet], workers: Workers, folds: Folds = ()
     ) -> Self:
         channels, wanted = target_channels(named, history._channel)
         for name in channels:
             require_usable(history._columns[name], "the target")
         event = None if wanted is None else _find_event(channels[0], wanted, alphabets[channels[0]])
         target = cls({name: alphabets[name] for name in channels}, event, np.empty((0, len(channels)), np.int32))
-        values = target._values(history)
-        present = (values >= 0).all(axis=1) & (True if among is None else among)
-        if not present.any():
-            raise ValueError(f"No row has a value for the target {listed(channels)}.")
-        target.classes, counts = _distinct_rows(values[present] if event is None else np.array([[0], [1]]))
+        found = list(workers.survey(partial(_occurring, target, folds), history, channels))
+        target.classes, merged = np.unique(np.vstack([rows for rows, _ in found]), axis=0, return_inverse=True)
+        counts = np.bincount(merged, np.concatenate([counts for _, counts in found]))
+        if not len(counts):
+            raise NoRowsError(f"No row has a value for the target {listed(channels)}.")
+        if event is not None:
+            target.classes = np.array([[0], [1]])
         if len(counts) > MAX_CLASSES:
             raise ValueError(
                 f"The target has {len(counts):,} classes; the limit is {MAX_CLASSES:,}. Predict one value, as in "
@@ -50,6 +54,25 @@ class Target:
             target.focus = int(counts[1] <= counts[0])  # of "fail" and "ok", the rare one is the news
         return target
 
+    def to_stored(self, channels: Sequence[Hashable]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        numbers = [channels.index(name) for name in self.alphabets]
+        return {"channels": numbers, "event": self.event, "focus": self.focus}, {"classes": self.classes}
+
+    @classmethod
+    def from_stored(
+        cls, stored: dict[str, Any], arrays: dict[str, np.ndarray], alphabets: Mapping[Hashable, Alphabet]
+    ) -> Self:
+        own = dict(list(alphabets.items())[number] for number in stored["channels"])
+        return cls(own, stored["event"], arrays["classes"], stored["focus"])
+
+    @property
+    def channels(self) -> list[Hashable]:
+        return list(self.alphabets)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
     @cached_property
     def labels(self) -> list[Any]:
         if self.event is not None:
@@ -57,9 +80,13 @@ class Target:
         joint = [tuple(a.labels[v] for a, v in zip(self.alphabets.values(), row, strict=True)) for row in self.classes]
         return joint if len(self.alphabets) > 1 else [label for (label,) in joint]
 
-    def classify(self, history: History) -> np.ndarray:
+    def read(self, history: History) -> tuple[np.ndarray, None]:
         """Each step's class, MISSING or UNSEEN."""
         values = self._values(history)
+        if values.shape[1] == 1:
+            table = np.full(max(values.max(), self.classes.max()) + 3, UNSEEN, np.int32)
+            table[self.classes[:, 0]], table[MISSING] = np.arange(len(self.classes)), MISSING
+            return table.take(values[:, 0], mode="wrap"), None
         known, found = np.zeros(len(self.classes), np.int64), np.zeros(len(values), np.int64)
         for channel in range(values.shape[1]):  # rank the classes' prefixes, so that joint codes cannot overflow
             radix = self.classes[:, channel].max() + 4
@@ -69,10 +96,11 @@ class Target:
             )
             rank = np.minimum(np.searchsorted(prefixes, codes), len(prefixes) - 1)
             found = np.where(prefixes[rank] == codes, rank, UNSEEN)
-        return np.where((values == MISSING).any(axis=1), MISSING, found).astype(np.int32)
+        return np.where((values == MISSING).any(axis=1), MISSING, found).astype(np.int32), None
 
     def _values(self, history: History) -> np.ndarray:
-        return np.column_stack([self._step_values(name, history) for name in self.alphabets])
+        columns = [self._step_values(name, history) for name in self.alphabets]
+        return columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
 
     def _step_values(self, name: Hashable, history: History) -> np.ndarray:
         values = self.alphabets[name].positions(history._columns[history._channel(name)])
@@ -145,7 +173,11 @@ def _find_event(channel: Hashable, wanted: str, alphabet: Alphabet) -> int:
     raise ValueError(f"Column {channel!r} has no value {wanted!r}. Its values are {listed(alphabet.labels)}.")
 
 
-def _distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _occurring(target: Target, folds: Folds, history: History) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of the target's values, and their counts."""
+    values = target._values(history)
+    present = counted(history, values.min(axis=1) >= 0, folds)
+    values = values if present.all() else values[present]
     if values.shape[1] > 1:
         return np.unique(values, axis=0, return_counts=True)
     counts = np.bincount(values[:, 0])

@@ -3,7 +3,7 @@
 import bisect
 import math
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -14,9 +14,11 @@ import pandas as pd
 
 from pulse._data.columns import Column, Symbols
 from pulse._data.history import History
+from pulse._features import START
 from pulse._limits import MAX_SYMBOLS
 
 MISSING, UNSEEN = -1, -2
+FINER_BINS = 16
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,10 @@ class Alphabet:
     numeric: bool = False  # if so, the labels are intervals that cover the line
 
     @classmethod
-    def learn(cls, column: Column, bins: int) -> Self:
+    def learn(cls, column: Column, bins: int, tails: bool = False) -> Self:
         if column.kind == "numeric":
-            return cls.from_edges(_quantile_edges(column.numbers(), bins))
+            ordered = _ordered(column)
+            return cls.from_edges(sorted({*_quantile_edges(ordered, bins), *(_tail_edges(ordered, bins) * tails)}))
         occurring = np.flatnonzero(column.symbols.counts)
         if len(occurring) > MAX_SYMBOLS:
             raise ValueError(
@@ -40,6 +43,24 @@ class Alphabet:
     def from_edges(cls, edges: list[float]) -> Self:
         bounds = pairwise([-math.inf, *edges, math.inf])
         return cls(tuple(pd.Interval(low, high, closed="left") for low, high in bounds), numeric=True)
+
+    def refined(self, column: Column, cuts: Iterable[float]) -> Self:
+        """With the bins on both sides of each cut divided further."""
+        ordered, bounds, edges = _ordered(column), [-math.inf, *self.edges, math.inf], set(self.edges)
+        for position in (bounds.index(cut) for cut in cuts if math.isfinite(cut)):
+            first, past = np.searchsorted(ordered, [bounds[position - 1], bounds[position + 1]])
+            edges.update(_quantile_edges(ordered[first:past], FINER_BINS))
+        return self.from_edges(sorted(edges))
+
+    def span(self, value: Any) -> range:
+        """The positions of the bins that make up an interval, or of one label. Empty if there are none."""
+        if not self.numeric:
+            position = self.position(value)
+            return range(position, position + (position >= 0))
+        bounds = [-math.inf, *self.edges, math.inf]
+        if not isinstance(value, pd.Interval) or value.closed != "left" or not {value.left, value.right} <= {*bounds}:
+            return range(0)
+        return range(bounds.index(value.left), bounds.index(value.right))
 
     @cached_property
     def edges(self) -> list[float]:
@@ -69,7 +90,7 @@ class Alphabet:
     def positions(self, column: Column) -> np.ndarray:
         """Each row's position in `labels`, MISSING or UNSEEN."""
         symbols, table = self.read(column)
-        return table[symbols.codes.astype(np.intp) + 1]
+        return np.roll(table, -1).take(symbols.codes, mode="wrap")
 
     def position(self, value: Any) -> int:
         """Likewise for one value, or for a label."""
@@ -90,11 +111,14 @@ class Alphabet:
         return positions
 
 
-def learn_alphabets(history: History, bins: int) -> dict[Hashable, Alphabet]:
+STARTS = Alphabet((START,))
+
+
+def learn_alphabets(history: History, bins: int, tails: bool = False) -> dict[Hashable, Alphabet]:
     alphabets = {}
     for name, column in history._columns.items():
         if column.kind in ("symbol", "numeric"):
-            alphabets[name] = Alphabet.learn(column, bins)
+            alphabets[name] = Alphabet.learn(column, bins, tails)
         else:
             warnings.warn(f"Column {name!r} is left out: {_why_left_out(column)}", stacklevel=2)
     return alphabets
@@ -111,8 +135,18 @@ def _why_left_out(column: Column) -> str:
     return "most of its values occur once, as ids do. To use it, give its kind with --numeric or --symbol (kinds=)."
 
 
-def _quantile_edges(numbers: np.ndarray, bins: int) -> list[float]:
-    ordered = np.sort(numbers[np.isfinite(numbers)])
+def _ordered(column: Column) -> np.ndarray:
+    numbers = column.sample()
+    return np.sort(numbers[np.isfinite(numbers)])
+
+
+def _tail_edges(ordered: np.ndarray, bins: int) -> list[float]:
+    """Halves the outer bins again and again, since thresholds often lie far out."""
+    sizes = [size for halvings in range(8) if (size := len(ordered) // bins >> halvings) >= 20]
+    return [edge for size in sizes for tail in (ordered[:size], ordered[-size:]) for edge in _quantile_edges(tail, 2)]
+
+
+def _quantile_edges(ordered: np.ndarray, bins: int) -> list[float]:
     if len(ordered) == 0:
         return []
     cuts = ordered[len(ordered) * np.arange(1, bins) // bins]

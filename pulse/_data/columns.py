@@ -14,6 +14,7 @@ from swar._kernels.groups import count_codes
 Kind = Literal["symbol", "numeric", "identifier", "time"]
 
 FEW_FLOATS = 32  # up to this many distinct floats are symbols
+SAMPLE_ROWS = 2**19
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,18 @@ class Column:
         if values.dtype.kind == "f":
             few = values.iloc[:1000].nunique() <= FEW_FLOATS and values.nunique() <= FEW_FLOATS
             return "symbol" if few else "numeric"
-        labels, counts = self.symbols.labels, self.symbols.counts
-        if labels and isinstance(labels[0], datetime.date):
-            return "time"
-        lone = np.count_nonzero(counts == 1)
-        return "identifier" if lone > 20 and lone > counts.sum() / 2 else "symbol"
+        return symbolic_kind(self.symbols)
+
+    @property
+    def is_float(self) -> bool:
+        return self._values.dtype.kind == "f"
+
+    def compact(self) -> "Column":
+        """With its values in their least room."""
+        if self.kind in ("symbol", "identifier") and self._values.dtype.kind in "Oiu":
+            labels = pd.Index(self.symbols.labels, dtype=object)
+            self._values = pd.Series(pd.Categorical.from_codes(self.symbols.codes, labels, validate=False))
+        return self
 
     @cached_property
     def symbols(self) -> Symbols:
@@ -79,10 +87,14 @@ class Column:
             labels: list[Any] = [float(str(number)) for number in distinct.to_numpy()]
         else:
             labels = [label.item() if isinstance(label, np.generic) else label for label in distinct.tolist()]
-        order = _sorted_positions(labels)
+        order = sorted_positions(labels)
         rank = np.full(len(labels) + 1, -1, np.min_scalar_type(-len(labels) - 1))
         rank[order] = np.arange(len(labels))
         return Symbols(rank[codes], [labels[position] for position in order])
+
+    def sample(self) -> np.ndarray:
+        """The numbers that bins are learned from."""
+        return self.numbers()[sampled_rows(0, len(self._values), len(self._values))]
 
     def numbers(self) -> np.ndarray:
         """As floats, with NaN for no value."""
@@ -95,7 +107,22 @@ class Column:
         return np.append(numbers.to_numpy(float), np.nan)[self.symbols.codes]
 
 
-def _sorted_positions(labels: list[Any]) -> list[int]:
+def sampled_rows(first: int, count: int, total: int) -> np.ndarray | slice:
+    """Those of `count` rows from `first` on that are in a sample of `total` rows. No period of the data can skew it."""
+    if total <= SAMPLE_ROWS:
+        return slice(None)
+    scattered = np.arange(first, first + count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return np.flatnonzero(scattered < np.uint64(2**64 * SAMPLE_ROWS // total))
+
+
+def symbolic_kind(symbols: Symbols) -> Kind:
+    if symbols.labels and isinstance(symbols.labels[0], datetime.date):
+        return "time"
+    lone = np.count_nonzero(symbols.counts == 1)
+    return "identifier" if lone > 20 and lone > symbols.counts.sum() / 2 else "symbol"
+
+
+def sorted_positions(labels: list[Any]) -> list[int]:
     try:
         return sorted(range(len(labels)), key=labels.__getitem__)
     except TypeError:  # labels of several types

@@ -2,17 +2,20 @@
 
 import copy
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from pulse._data.cluster import ClusterWorkers
 from pulse._data.columns import Column, Kind
 from pulse._data.timeline import StepLike, Timeline, arrange, parse_step
+from pulse._data.workers import Workers
 from pulse._io.atomic import PathLike
 from pulse._io.names import as_names, match_column
-from pulse._io.tables import Table
+from pulse._io.parquet import ParquetFiles, open_table
+from pulse._limits import MAX_CELLS_IN_MEMORY
 
 
 class Spelling(NamedTuple):
@@ -34,6 +37,8 @@ class History:
         kinds: "symbol" or "numeric" by channel, where the guess is wrong.
         time_format: The `strptime` spelling of times given as text, if it is ambiguous or unusual.
     """
+
+    _in_memory = True
 
     def __init__(
         self,
@@ -82,8 +87,9 @@ class History:
         decimal: str = ".",
         skip: int | None = None,
         missing: Sequence[str] = (),
-    ) -> Self:
-        """Read CSV, TSV, Parquet or JSON Lines.
+        in_memory: bool | None = None,
+    ) -> "History":
+        """Read CSV, TSV, Parquet or JSON Lines, or a folder or a glob of Parquet files.
 
         Args:
             columns: The channels to read; by default, all.
@@ -92,13 +98,25 @@ class History:
             decimal: The decimal mark.
             skip: The number of lines above the header.
             missing: Words that mean no value, such as "NA". They do not apply to the episode and `text` columns.
+            in_memory: False leaves Parquet files on disk, to be read in chunks. By default, large ones are left there.
         """
-        table = Table(path, encoding=encoding, decimal=decimal, skip=skip, missing=missing)
+        table = open_table(path, encoding=encoding, decimal=decimal, skip=skip, missing=missing)
         keys = [name for name in (episode, time) if name is not None]
         verbatim = [*as_names(text), *([] if episode is None else [episode])]
         if time is not None and time_format is not None and table.is_text:
             verbatim.append(time)
-        frame = table.read(table.names if columns is None else [*as_names(columns), *keys], verbatim)
+        names = table.names if columns is None else [*as_names(columns), *keys]
+        spelling = Spelling(time_format, as_names(missing))
+        if isinstance(table, ParquetFiles) and step is None:
+            if in_memory is False or (in_memory is None and table.n_rows * len(names) > MAX_CELLS_IN_MEMORY):
+                from pulse._data.stored import Source, StoredHistory  # which builds on this class
+
+                episode, time = (None if name is None else table.match(name) for name in (episode, time))
+                source = Source(table, episode, time, verbatim, dict(kinds or {}), spelling)  # type: ignore[arg-type]
+                return StoredHistory(source, [table.match(name) for name in names])
+        elif in_memory is False:
+            raise ValueError("Only Parquet files without a clock (step=) can be left on disk.")
+        frame = table.read(names, verbatim)
         filled = frame.notna().any(axis=1).to_numpy()
         if keys:
             frame = frame[filled]
@@ -107,7 +125,7 @@ class History:
             if n_empty := len(frame) - filled.sum():
                 warnings.warn(f"{path} has {n_empty:,} rows of empty cells. Each counts as a step.", stacklevel=2)
         history = cls(frame, episode, time, step=step, kinds=kinds, time_format=time_format)
-        history._spelling = Spelling(time_format, as_names(missing))
+        history._spelling = spelling
         return history
 
     @classmethod
@@ -116,8 +134,8 @@ class History:
         parts = [require_history(history) for history in histories]
         if not parts or any(part.step is not None for part in parts):
             raise ValueError("Give one or more histories without a clock (step=).")
-        frame = pd.concat([pd.DataFrame({n: c._values.array for n, c in part._columns.items()}) for part in parts])
         lengths = np.concatenate([part._timeline.episode_lengths for part in parts])
+        frame = pd.concat([pd.DataFrame({n: c._values.array for n, c in part._columns.items()}) for part in parts])
         episode = "episode" if parts[0].episode is None else parts[0].episode
         if episode in frame:
             raise ValueError(f"The channel {episode!r} is in the way of the episodes' numbers. Rename it.")
@@ -125,10 +143,14 @@ class History:
         kinds = {n: k for kind in ("symbol", "numeric") for p in parts for n, k in p.kinds.items() if k == kind}
         return cls(frame, episode, kinds=kinds)
 
-    def _excerpt(self, steps: np.ndarray, episode_lengths: np.ndarray, weights: np.ndarray) -> Self:
+    def _excerpt(
+        self, steps: np.ndarray, episode_lengths: np.ndarray, weights: np.ndarray, folds: np.ndarray | None = None
+    ) -> Self:
         part = copy.copy(self)
         part._columns = {name: column.take(steps) for name, column in self._columns.items()}
-        part._timeline = Timeline(None, episode_lengths, None, pd.DataFrame(index=pd.RangeIndex(len(steps))))
+        part._timeline = Timeline(
+            None, episode_lengths, None, pd.DataFrame(index=pd.RangeIndex(len(steps))), fold_digits=folds
+        )
         part._weights, part.n_events = weights, len(steps)
         return part
 
@@ -148,6 +170,28 @@ class History:
     def index(self) -> pd.DataFrame:
         """The episode and time of each row, in the order in which models return their results."""
         return self._timeline.index.copy()
+
+    @property
+    def _longest_episode(self) -> int:
+        return int(self._timeline.episode_lengths.max())
+
+    def _given_order(self) -> np.ndarray | slice:
+        return self._timeline.given_order()
+
+    def _chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], "History"]]:
+        return [lambda: self]
+
+    def _workers(self, n_threads: int | None, client: Any = None, say: Callable[[str], None] | None = None) -> Workers:
+        return Workers(n_threads, say) if client is None else ClusterWorkers(client, n_threads, say)
+
+    def _step_numbers(self, name: Hashable) -> np.ndarray:
+        """A channel's number at each step, or NaN. On a clock, the mean of the step's events."""
+        numbers, steps = self._columns[self._channel(name)].numbers(), self._timeline.event_steps
+        if steps is None:
+            return numbers
+        present = ~np.isnan(numbers)
+        counts = np.bincount(steps[present], minlength=len(self))
+        return np.bincount(steps[present], numbers[present], len(self)) / np.where(counts, counts, np.nan)
 
     def _channel(self, name: Hashable) -> Hashable:
         if name is not None and name in (self.episode, self.time):

@@ -8,8 +8,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from pulse._data import workers
 from pulse._io.cells import parse_times
 from pulse._limits import MAX_CLOCK_STEPS
+
+N_FOLDS = 5
 
 Step: TypeAlias = pd.Timedelta | float
 StepLike = str | float | datetime.timedelta
@@ -21,6 +24,16 @@ class Timeline:
     episode_lengths: np.ndarray  # in steps
     event_steps: np.ndarray | None  # on a clock, the step of each sorted row; otherwise rows are steps
     index: pd.DataFrame  # the episode and time of each row of the history, as the user sees them
+    # A chunk or an excerpt of a history has these too:
+    first_step: int = 0  # in the whole history
+    n_context: int = 0  # leading rows that belong to the chunk before
+    fold_digits: np.ndarray | None = None  # per step, the whole history's folds, as digits in base N_FOLDS
+
+    @property
+    def spans(self) -> list[slice]:
+        """The steps of each shard."""
+        firsts = range(self.n_context, self.n_steps, workers.SHARD_STEPS)
+        return [slice(first, min(first + workers.SHARD_STEPS, self.n_steps)) for first in firsts]
 
     @property
     def n_steps(self) -> int:
@@ -32,20 +45,27 @@ class Timeline:
 
     def depth(self, horizon: int) -> np.ndarray:
         """How far each step can look back."""
-        position = np.arange(self.n_steps) - np.repeat(self.episode_starts, self.episode_lengths)
-        return np.minimum(position, horizon).astype(np.uint16)
+        depth, shallow = np.full(self.n_steps, horizon, np.uint16), np.minimum(self.episode_lengths, horizon)
+        position = np.arange(shallow.sum()) - np.repeat(np.cumsum(shallow) - shallow, shallow)
+        depth[np.repeat(self.episode_starts, shallow) + position] = position
+        return depth
 
     def given_order(self) -> np.ndarray | slice:
         """The index that puts per-step results into the order of the user's rows."""
         return slice(None) if self.order is None or self.event_steps is not None else np.argsort(self.order)
 
-    def folds(self, n_folds: int, among: np.ndarray) -> np.ndarray:
-        """A fold for each step of the mask, else -1: whole episodes in turn, or with few episodes, spans of time."""
+    def folds(self, among: np.ndarray, level: int = 0) -> np.ndarray:
+        """A fold for each step of the mask: whole episodes in turn, or with few episodes, spans of time.
+
+        `level` counts the cuts into folds that made the mask.
+        """
+        if self.fold_digits is not None:
+            return self.fold_digits // N_FOLDS**level % N_FOLDS
         episode = np.repeat(np.arange(len(self.episode_lengths)), self.episode_lengths)[among]
         _, rank, sizes = np.unique(episode, return_inverse=True, return_counts=True)
-        by_episode = sizes.max() * n_folds <= len(episode)
+        by_episode = sizes.max(initial=0) * N_FOLDS <= len(episode)
         folds = np.full(self.n_steps, -1, np.int8)
-        folds[among] = rank % n_folds if by_episode else np.arange(len(episode)) * n_folds // len(episode)
+        folds[among] = rank % N_FOLDS if by_episode else np.arange(len(episode)) * N_FOLDS // len(episode)
         return folds
 
 
@@ -53,10 +73,9 @@ def arrange(
     n_rows: int, episode: pd.Series | None, time: pd.Series | None, step: Step | None, time_format: str | None
 ) -> Timeline:
     for column in (episode, time):
-        if column is not None and column.isna().any():
-            row = column.isna().to_numpy().argmax() + 1
-            raise ValueError(f"Column {column.name!r} has no value in data row {row:,}. Fill it in, or remove the row.")
-    times = None if time is None else _as_times(time, time_format)
+        if column is not None:
+            require_values(column)
+    times = None if time is None else as_times(time, time_format)
     keys = [] if times is None else [times.to_numpy()]
     lengths = np.array([n_rows])
     if episode is not None:
@@ -71,6 +90,13 @@ def arrange(
         order = None
     index = {column.name: column for column in (episode, times) if column is not None}
     return Timeline(order, lengths, None, pd.DataFrame(index, index=pd.RangeIndex(n_rows)))
+
+
+def require_values(column: pd.Series, rows_before: int = 0) -> pd.Series:
+    if column.isna().any():
+        row = rows_before + column.isna().to_numpy().argmax() + 1
+        raise ValueError(f"Column {column.name!r} has no value in data row {row:,}. Fill it in, or remove the row.")
+    return column
 
 
 def parse_step(step: StepLike) -> Step:
@@ -97,7 +123,7 @@ def _episode_ranks(episode: pd.Series) -> np.ndarray:
     return np.argsort(by_name.to_numpy())[codes]
 
 
-def _as_times(time: pd.Series, time_format: str | None) -> pd.Series:
+def as_times(time: pd.Series, time_format: str | None) -> pd.Series:
     time = (time.astype(object) if isinstance(time.dtype, pd.CategoricalDtype) else time).infer_objects()
     if time.dtype.kind == "M":
         return time if time.dt.tz is None else time.dt.tz_convert(None)

@@ -17,6 +17,7 @@ __all__ = ["Table", "csv_text", "match_column", "read_table", "write_csv"]
 
 _ENCODINGS = ("utf-8", "utf-16", "latin-1")
 _ENCODING_ADVICE = f"Name its encoding with --encoding (encoding=): {', '.join(_ENCODINGS)}."
+_FRUGAL: dict[str, Any] = {"threads": 1, "memory_limit": "256MB"}  # for one of several chunks that are read at once
 _TITLE_ADVICE = "If a title stands above the header, give its number of lines with --skip (skip=)."
 
 
@@ -46,8 +47,10 @@ class Table:
         decimal: str = ".",
         skip: int | None = None,
         missing: Sequence[str] = (),
+        frugal: bool = False,
     ) -> None:
         self._path, self._decimal, self._missing = Path(path), decimal, as_names(missing)
+        self.paths = [self._path]
         if not self._path.is_file():
             raise FileNotFoundError(f"There is no file at {path}.")
         if self._path.stat().st_size == 0:
@@ -58,7 +61,7 @@ class Table:
             raise ValueError(f"Cannot read {encoding!r}. {_ENCODING_ADVICE}")
         self._reader, self._options = _reader_for(self._path, encoding.lower(), decimal, skip)
         self.is_text = self._reader == "read_csv"
-        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False} | (_FRUGAL if frugal else {}))
         self._connection.execute("SET enable_progress_bar = false")
         header = self._query("DESCRIBE SELECT *", self._options)
         self._types = dict(zip(header["column_name"], header["column_type"], strict=True))
@@ -74,7 +77,11 @@ class Table:
                 raise ValueError(f"{error} {_TITLE_ADVICE}") from None
             raise
 
-    def read(self, columns: Iterable[str], text: Iterable[str] = ()) -> pd.DataFrame:
+    def count_rows(self) -> int:
+        return int(self._query("SELECT count(*)", self._options).iloc[0, 0])
+
+    def read(self, columns: Iterable[str], text: Iterable[str] = (), rows: range | None = None) -> pd.DataFrame:
+        """`rows` is for Parquet only."""
         chosen = {self.match(name) for name in as_names(columns)}
         verbatim = {self.match(name) for name in as_names(text)}
         selection = ", ".join(
@@ -82,9 +89,13 @@ class Table:
             for position, (name, kind) in enumerate(self._types.items(), start=1)
             if name.strip() in chosen
         )
-        frame = (
-            self._read_csv(selection, verbatim) if self.is_text else self._query(f"SELECT {selection}", self._options)
-        )
+        if self.is_text:
+            frame = self._read_csv(selection, verbatim)
+        elif rows is None:
+            frame = self._query(f"SELECT {selection}", self._options)
+        else:
+            within = f" WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop}"
+            frame = self._query(f"SELECT {selection}", {"file_row_number": True}, within)
         if frame.empty:
             raise ValueError(f"{self._path} has no rows below its header.")
         names = [name for name in self.names if name in chosen]
@@ -172,8 +183,8 @@ def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
         _inert_frame(frame).to_csv(scratch, index=False)
 
 
-def csv_text(frame: pd.DataFrame) -> str:
-    return str(_inert_frame(frame).to_csv(index=False, lineterminator="\n"))
+def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
+    return str(_inert_frame(frame).to_csv(index=False, header=header, lineterminator="\n"))
 
 
 def _inert_frame(frame: pd.DataFrame) -> pd.DataFrame:

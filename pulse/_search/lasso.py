@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from pulse._data.encoded import Slots
+from pulse._data.vocabulary import Slots
 from pulse._discovery import NPlus, Weights
 from pulse._features import Feature
-from pulse._search.candidates import Offers, RowVectors, extended
+from pulse._search.batches import Offers, extended
 from pulse._search.problem import Key, Problem
 from pulse._search.search import Extend, Search
+from pulse._search.vectors import RowVectors
 from swar._kernels.expansion import steepest_terms
 
 EXACT = 1e-6  # the solver's tolerance at the end, in standard errors
@@ -50,10 +50,12 @@ class Lasso(Search):
         self._last_admitted = set(admitted)
         return admitted
 
+    def _threshold(self) -> float:
+        """A rough fit leaves gradients that are a little off, and that alone should admit nothing."""
+        return self.penalty * (1 if self._settled else 1.05) + 2 * EXACT * math.sqrt(self.n_rows)
+
     def _admit(self, offers: Offers) -> list[Key]:
-        # A rough fit leaves gradients that are a little off, and that alone should admit nothing.
-        threshold = self.penalty * (1 if self._settled else 1.05) + 2 * EXACT * math.sqrt(self.n_rows)
-        parents, ranked = self._violators(offers, threshold)
+        parents, ranked = self._violators(offers, self._threshold())
         quota = max(MIN_ADMITTED, len(self.keys))
         n_seen = 2 * quota
         while True:
@@ -124,9 +126,9 @@ class ShapedLasso(Lasso):
     GROWTH, RIDGE = 0.7, 0.1
 
     def __init__(self, problem: Problem, lag_ranks: np.ndarray, seeds: Iterable[Feature]) -> None:
-        super().__init__(replace(problem, lookahead=1), math.inf, self.RIDGE)
+        super().__init__(problem.but(lookahead=1), math.inf, self.RIDGE)
         self._seeds = [feature.conditions for feature in seeds]
-        self._slot_ranks = np.append(np.repeat(lag_ranks, self._encoded.n_atoms), 0)
+        self._slot_ranks = np.append(np.repeat(lag_ranks, self._vocabulary.n_atoms), 0)
 
     def screen(self, weights: Weights, n_plus: NPlus) -> list[Feature]:
         return super().screen(weights, lambda kept: n_plus([*kept, *self._seeds]))
@@ -137,5 +139,6 @@ class ShapedLasso(Lasso):
         return max(float(np.abs(table).max(initial=0)) for _, table in tables)
 
     def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        ranks = np.array([sum(map(self._slot_ranks.item, parent)) for parent in parents], float)
+        n_slots = self._vocabulary.n_slots
+        ranks = np.array([sum(self._slot_ranks.item(slot % n_slots) for slot in parent) for parent in parents], float)
         return np.maximum(ranks[owners] + self._slot_ranks[slots], 1) ** self.GROWTH

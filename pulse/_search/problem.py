@@ -1,19 +1,20 @@
-"""What a search asks of a loss: the CRF's likelihood and the Bellman error each provide it."""
+"""What a search asks of a loss: the CRF's likelihood, the squared error or the Bellman error."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy import sparse
 
 from pulse._basis import Basis
-from pulse._data.encoded import Slots
+from pulse._data.labels import Labels
+from pulse._data.vocabulary import Slots
 from pulse._features import Conjunction
 from pulse._limits import MAX_LOOKAHEAD_BASIS
-from pulse._search.candidates import RowVectors
+from pulse._search.settings import Settings
+from pulse._search.vectors import RowVectors
 
 Key = tuple[Slots, int]  # a feature: its conjunction and its outcome term
 
@@ -72,21 +73,30 @@ class Loss(Protocol):
 class Problem(ABC):
     basis: Basis
     terms: Terms
-    among: np.ndarray  # the steps that count; the others are only context
-    lookahead: int
-    max_features: int
+    labels: Labels
+    settings: Settings
 
     def __post_init__(self) -> None:
-        if self.lookahead == 2 and len(self.basis) > MAX_LOOKAHEAD_BASIS:
+        if self.settings.lookahead == 2 and len(self.basis) > MAX_LOOKAHEAD_BASIS:
             raise ValueError(
                 f"lookahead=2 tries all pairs of {len(self.basis):,} conditions; the limit is {MAX_LOOKAHEAD_BASIS:,}. "
                 "Shorten the horizon, or use fewer columns."
             )
 
-    @cached_property
+    @property
     def n_rows(self) -> int:
-        weights = self.basis._encoded.weights
-        return int(np.count_nonzero(self.among) if weights is None else weights[self.among].sum())
+        return self.labels.n_rows
+
+    @property
+    def unit(self) -> float:
+        """The size of the outcome that the loss takes as 1."""
+        return 1
+
+    def within(self, fold: int, inside: bool) -> Self:
+        return replace(self, labels=self.labels.within(fold, inside))
+
+    def but(self, **settings: Any) -> Self:
+        return replace(self, settings=replace(self.settings, **settings))
 
     @abstractmethod
     def intercepts(self) -> np.ndarray:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulse._data.encoded import Slots
-from pulse._search.candidates import Batch, Candidates, Offers, RowVectors
+from pulse._data.vocabulary import Slots
+from pulse._search.batches import Batch, Offers
+from pulse._search.candidates import Candidates
 from pulse._search.costs import Costs
 from pulse._search.problem import Key
 from pulse._search.search import Extend
+from pulse._search.vectors import RowVectors
 from swar._kernels.expansion import likeliest_terms
 
 SHORTLIST = 1_024  # candidates kept from each level
@@ -31,8 +33,9 @@ class Estimate(NamedTuple):
 class Echoes:
     """Tells the candidates that mostly repeat a better one. They wait for the next round, which most do not reach."""
 
-    def __init__(self, places: np.ndarray, candidates: Candidates) -> None:
-        self._places, self._candidates = places, candidates
+    def __init__(self, costs: Costs, candidates: Candidates) -> None:
+        self._place, self._candidates, self._vocabulary = costs.place, candidates, candidates.vocabulary
+        self._covered: set[tuple[int, int]] = set()  # the members of unions, with the term
         self._raised: set[int] = set()  # slots
         self._directions: set[tuple[int, int, bool]] = set()  # place, term, whether it rises
         self._slots: dict[tuple[int, int], list[int]] = {}  # by atom and term
@@ -41,17 +44,24 @@ class Echoes:
         slots, term = estimate.key
         self._raised.update(slots if estimate.raises else ())
         for slot in slots:
-            self._directions.add((self._places.item(slot), term, estimate.raises))
-            self._slots.setdefault((slot % self._candidates.n_atoms, term), []).append(slot)
+            self._directions.add((self._place(slot), term, estimate.raises))
+            if slot < self._vocabulary.n_slots:
+                self._slots.setdefault((slot % self._vocabulary.n_atoms, term), []).append(slot)
+            else:
+                self._covered.update((member, term) for member in self._vocabulary.members(slot))
 
     def include(self, estimate: Estimate) -> bool:
         slots, term = estimate.key
         for slot in slots:
             if not estimate.raises and slot in self._raised:  # where one outcome rises, the others fall
                 return True
-            if (self._places.item(slot), term, not estimate.raises) in self._directions:  # as does one value's rest
+            if (self._place(slot), term, not estimate.raises) in self._directions:  # as does one value's rest
                 return True
-            alike = self._slots.get((slot % self._candidates.n_atoms, term), ())
+            if (slot, term) in self._covered:
+                return True
+            alike = (
+                self._slots.get((slot % self._vocabulary.n_atoms, term), ()) if slot < self._vocabulary.n_slots else ()
+            )
             if alike and self._candidates.persists(slot, min(alike, key=lambda other: abs(other - slot))):
                 return True
         return False
@@ -89,18 +99,18 @@ class Scouting:
     def _level(self, offers: Offers, scout_gains: dict[Slots, float] | None) -> list[Estimate]:
         found: list[Estimate] = []
         bar, best_margins = -math.inf, np.empty(0)
-        for batch, table in self._candidates.sums(offers, self._residuals, 1):
+        for batch, table in self._candidates.sums(offers, self._residuals, 1, self._kept_terms):
             fitted = np.zeros((len(batch.parents), len(self._variances)), np.uint8)
             for row, parent in zip(fitted, batch.parents, strict=True):
                 row[self._kept_terms.get(parent, [])] = 1
-            terms, signed_gains = likeliest_terms(table, batch.starts, fitted, self._variances)
+            terms, signed_gains = likeliest_terms(table, batch.starts, fitted, self._variances, batch.valued)
             gains, costs, explained = np.abs(signed_gains), self._costs.of_batch(batch), np.zeros(1)
             if scout_gains is None:
                 lone = batch.per_candidate([not parent for parent in batch.parents])
                 self._lone_gains[batch.slots[lone]], self._lone_terms[batch.slots[lone]] = gains[lone], terms[lone]
                 found += self._further_outcomes(batch, table, fitted)
             else:  # a conjunction that gains no more than its two parts only imitates their sum
-                explained = batch.per_candidate([scout_gains[parent] for parent in batch.parents])
+                explained = batch.per_candidate([_inherited(scout_gains, parent) for parent in batch.parents])
                 explained += self._lone_gains[batch.slots] * (self._lone_terms[batch.slots] == terms)
             rows = np.flatnonzero((gains > explained + 1) & (gains - costs > bar))
             best_margins = np.sort(np.r_[best_margins, (gains - costs)[rows]])[-SHORTLIST:]
@@ -113,6 +123,8 @@ class Scouting:
 
     def _further_outcomes(self, batch: Batch, table: np.ndarray, fitted: np.ndarray) -> Iterator[Estimate]:
         """Of many classes, one conjunction often moves several, and a round for each would be slow."""
+        if batch.valued is not None:
+            return
         own, numbers = table[batch.starts[:-1]], np.arange(len(batch.parents) + 1)
         costs = np.array([self._costs(parent) for parent in batch.parents])
         for _ in range(min(len(self._variances) // 4, MAX_OUTCOMES)):
@@ -123,7 +135,7 @@ class Scouting:
 
     def _scouts(self, estimates: list[Estimate], n_scouts: int) -> dict[Slots, float]:
         """The next level's parents, each with its gain: the significant candidates, and `n_scouts` more."""
-        ranked, echoes = [], Echoes(self._costs.places, self._candidates)
+        ranked, echoes = [], Echoes(self._costs, self._candidates)
         for estimate in estimates:
             if len(estimate.key[0]) > 1 or not echoes.include(estimate):
                 ranked.append(estimate)
@@ -138,6 +150,15 @@ class Scouting:
                     self._seen.add(fingerprint)
                     scouts[estimate.key[0]] = estimate.gain
         return scouts
+
+
+def _inherited(gains: dict[Slots, float], parent: Slots) -> float:
+    """A parent that is no scout is a scout and a union."""
+    return (
+        gains[parent]
+        if parent in gains
+        else max(gains.get(parent[:i] + parent[i + 1 :], 0) for i in range(len(parent)))
+    )
 
 
 def _ranked(estimates: list[Estimate]) -> list[Estimate]:

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from pulse._basis import Basis
-from pulse._data.encoded import Slots
 from pulse._data.history import History
+from pulse._data.vocabulary import Slots
 from pulse._discovery import NPlus, Weights
 from pulse._features import Conjunction, Feature
-from pulse._search.candidates import Candidates, Offers, extended
+from pulse._search.batches import NOTHING, Offers, Sweep, extended
+from pulse._search.candidates import Candidates
 from pulse._search.problem import Key, Loss, Problem
+from pulse._search.unions import Unions
 
 Extend = Callable[[Sequence[Slots]], Offers]
 
@@ -23,13 +25,15 @@ class Search(ABC):
 
     def __init__(self, problem: Problem, ridge: float) -> None:
         self.problem, self.ridge, self.n_rows = problem, ridge, problem.n_rows
-        self._terms, self._encoded = problem.terms, problem.basis._encoded
-        self._candidates = Candidates(problem.basis, problem.among)
+        self._terms, self._vocabulary, settings = problem.terms, problem.basis._vocabulary, problem.settings
+        widens = settings.windows or settings.thresholds
+        self._unions = Unions(self._vocabulary, settings.windows, settings.thresholds) if widens else None
+        self._candidates = Candidates(problem.basis, problem.labels, self._unions)
         self.keys: list[Key] = []
         self.x = problem.intercepts()
         self._keys: dict[Feature, Key] = {}
         self._conditions: dict[Slots, Conjunction] = {}
-        self._loss = problem.loss([], ridge)
+        self._loss: Loss | None = None
 
     @abstractmethod
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
@@ -47,12 +51,12 @@ class Search(ABC):
         if not len(self._terms) or self.is_full:
             return []
         kept = list(dict.fromkeys(slots for slots, _ in self.keys))
-        offers = self._candidates.offers(n_plus([self._conjunction(slots) for slots in kept]))
+        offers = self._offers(n_plus, kept)
 
         def extend(parents: Sequence[Slots]) -> Offers:
             """Looking ahead adds conditions, but no lags that N+ holds back."""
-            further = self._candidates.offers(n_plus([self._conjunction(slots) for slots in [*kept, *parents]]))
-            n_atoms = self._encoded.n_atoms
+            further = self._offers(n_plus, [*kept, *parents])
+            n_atoms = self._vocabulary.n_atoms
             bound = (max((slots[-1] for slots in offers.values() if len(slots)), default=0) // n_atoms + 1) * n_atoms
             near = {
                 id(slots): slots if not len(slots) or slots[-1] < bound else slots[slots < bound]
@@ -61,10 +65,17 @@ class Search(ABC):
             return {parent: near[id(further[parent])] for parent in parents if parent in further}
 
         proposed = self._propose(offers, extend)
-        if not proposed and self.problem.lookahead == 2:
-            singles = (extended(parent, slot) for parent, slots in offers.items() for slot in slots.tolist())
-            proposed = self._propose(extend([slots for slots in dict.fromkeys(singles) if slots not in offers]), extend)
-        return [self.feature(key) for key in proposed[: self.problem.max_features - len(self.keys)]]
+        if not proposed and self.problem.settings.lookahead == 2:
+            proposed = self._propose(_pairs(offers, extend), extend)
+        return [self.feature(key) for key in proposed[: self.problem.settings.max_features - len(self.keys)]]
+
+    def _offers(self, n_plus: NPlus, parents: Sequence[Slots]) -> dict[Slots, np.ndarray]:
+        offers = self._candidates.offers(n_plus([self._conjunction(slots) for slots in parents]))
+        if (most := self.problem.settings.max_order) is None:
+            return offers
+        return {
+            parent: slots if len(parent) < most else NOTHING for parent, slots in offers.items() if len(parent) <= most
+        }
 
     def optimize(self, weights: Weights) -> tuple[Weights, float]:
         keys, x, value = self._fit(*self._unpack(weights))
@@ -75,18 +86,21 @@ class Search(ABC):
 
     @property
     def is_full(self) -> bool:
-        return len(self.keys) >= self.problem.max_features
+        return len(self.keys) >= self.problem.settings.max_features
 
     def warn_if_full(self) -> None:
         if self.is_full:
-            message = f"The search stopped at max_features={self.problem.max_features:,}, so more rules may exist."
+            message = (
+                f"The search stopped at max_features={self.problem.settings.max_features:,}, so more rules may exist."
+            )
             warnings.warn(f"{message} A larger l1 keeps fewer.", stacklevel=3)
 
     def weights(self) -> dict[Feature, float]:
         return dict(zip(map(self.feature, self.keys), self.x[self._terms.n_classes :].tolist(), strict=True))
 
     def loss(self, keys: list[Key]) -> Loss:
-        if keys != self._loss.keys:
+        if self._loss is None or keys != self._loss.keys:
+            self._loss = None  # its memory is freed first
             self._loss = self.problem.loss(keys, self.ridge)
         return self._loss
 
@@ -105,7 +119,7 @@ class Search(ABC):
 
     def _conjunction(self, slots: Slots) -> Conjunction:
         if slots not in self._conditions:
-            self._conditions[slots] = self._encoded.conditions(slots)
+            self._conditions[slots] = self._vocabulary.conditions(slots)
         return self._conditions[slots]
 
     def _unpack(self, weights: Weights) -> tuple[list[Key], np.ndarray]:
@@ -132,3 +146,21 @@ class Search(ABC):
             if identity not in kept and (rival is None or (len(key[0]), key) < (len(rival[0]), rival)):
                 simplest[identity] = key
         return list(simplest.values())
+
+
+def _pairs(offers: Offers, extend: Extend) -> Sweep:
+    """Every candidate as a parent. Where N+ offers a pair in both orders, it is scored once, from its further slot."""
+    origins: dict[Slots, list[tuple[np.ndarray, int]]] = {}
+    for parent, slots in offers.items():
+        for position, slot in enumerate(slots.tolist()):
+            origins.setdefault(extended(parent, slot), []).append((slots, position))
+    further, alike, pairs = extend([child for child in origins if child not in offers]), {}, Sweep()
+    for child, slots in further.items():
+        needed = 0
+        for siblings, position in origins[child]:
+            if (key := (id(slots), id(siblings))) not in alike:
+                alike[key] = np.array_equal(slots, siblings)
+            needed = max(needed, position if alike[key] else len(slots))
+        if needed:
+            pairs[child] = slots[:needed]
+    return pairs

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
-from pulse._data.encoded import Slots
-from pulse._search.candidates import Offers
+from pulse._data.vocabulary import Slots
+from pulse._search.batches import Offers, extended
 from pulse._search.costs import Costs
 from pulse._search.problem import Key, Problem
 from pulse._search.scouting import Echoes, Estimate, Scouting
@@ -42,7 +43,7 @@ class Significance(Search):
         bar = 1 if self._stalled else WORTH_A_FIT
         promising = {each.key: each for each in self._estimates[tuple(offers)] if each.gain > bar * each.cost}
         keys = self._distinct(list(promising))
-        admitted, echoes = [], Echoes(self._costs.places, self._candidates)
+        admitted, echoes = [], Echoes(self._costs, self._candidates)
         for key, identity in zip(keys, self._identities(keys), strict=True):
             estimate = promising[key]
             exhausted = self._tries[identity] >= MAX_TRIES or estimate.gain <= 1.25 * self._failed_at.get(identity, 0)
@@ -58,12 +59,12 @@ class Significance(Search):
 
     def _rewordings(self) -> list[Key]:
         """Neighbours of kept features that gain nothing beside them, but may do the same job for less."""
-        kept, forms, place = set(self.keys), [], self._costs.places.item
+        kept, forms, place = set(self.keys), [], self._costs.place
         kept_places = {(tuple(map(place, slots)), term) for slots, term in kept}
         for slots, term in self.keys:
             for slot in slots:
                 shorter = tuple(other for other in slots if other != slot)
-                opposite = self._encoded.opposite(slot)
+                opposite = self._vocabulary.opposite(slot)
                 flipped = None if opposite is None else tuple(sorted({*shorter, opposite}))
                 if not shorter:
                     continue
@@ -72,9 +73,23 @@ class Significance(Search):
                 (support, _), (wider, _) = self._candidates.fingerprints([slots, shorter])
                 if wider <= 1.5 * support or (flipped, term) in kept:  # the condition rules out little
                     forms.append(((slots, term), (shorter, term)))
+        forms += self._reshapings()
         new = [form for key, form in forms if (key, form) not in self._rewordings_tried and form not in kept]
         self._rewordings_tried.update(forms)
         return new
+
+    def _reshapings(self) -> Iterator[tuple[Key, Key]]:
+        """Kept features with a window's end or a cut moved, and those that differ in one condition merged."""
+        if self._unions is None:
+            return
+        rivals: dict[Key, list[int]] = {}  # by the rest of the feature
+        for slots, term in self.keys:
+            for slot in slots:
+                rest = tuple(other for other in slots if other != slot)
+                hulls = [self._unions.hull(slot, other) for other in rivals.setdefault((rest, term), [])]
+                rivals[rest, term].append(slot)
+                for moved in [*self._unions.neighbours(slot), *(hull for hull in hulls if hull is not None)]:
+                    yield (slots, term), (extended(rest, moved), term)
 
     def _abbreviated(self, keys: list[Key], kept: np.ndarray) -> list[Key]:
         """Where events entail each other, two conditions may pick the very rows of a longer feature."""

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from pulse._data.history import History
+from pulse._data.timeline import N_FOLDS
 from pulse._discovery import Round, discover
 from pulse._expansion import Expansion
 from pulse._search.lasso import ShapedLasso
@@ -14,7 +14,6 @@ from pulse._search.problem import Problem
 from pulse._search.search import Search
 from pulse._search.significance import Significance
 
-N_FOLDS = 5
 ENOUGH_HELD_OUT = 6_000  # rows; further folds are not fitted
 DECAY = 0.65  # from one penalty to the next
 SMALLEST_PENALTY = 0.02  # in nats; below it the ridge decides
@@ -22,12 +21,8 @@ HOPELESS = 6  # a path that trails the significant rules with this many times th
 CLEARLY_WORSE = 3.0  # nats above the best held-out loss, at which the path ends
 
 
-def folds_of(history: History, among: np.ndarray) -> np.ndarray:
-    return history._timeline.folds(N_FOLDS, among)
-
-
 def cross_validated(
-    history: History, problem: Problem, folds: np.ndarray, expansion: Expansion, say: Callable[[str], None]
+    history: History, problem: Problem, expansion: Expansion, say: Callable[[str], None]
 ) -> tuple[Search, list[Round]]:
     """The finished search on all rows and its rounds: under the penalty that predicted best, or by significance."""
     if problem.n_rows < 2 * N_FOLDS:
@@ -37,8 +32,7 @@ def cross_validated(
     if not len(problem.terms):
         return significance, rounds
     used = range(min(N_FOLDS, math.ceil(ENOUGH_HELD_OUT * N_FOLDS / problem.n_rows)))
-    training = [replace(problem, among=problem.among & (folds != fold)) for fold in used]
-    held_out = [replace(problem, among=problem.among & (folds == fold)) for fold in used]
+    training, held_out = ([problem.within(fold, inside) for fold in used] for inside in (False, True))
 
     def held_out_loss(searches: Sequence[Search], setting: str) -> float:
         loss = 0.0
@@ -74,9 +68,9 @@ def cross_validated(
 
 def _lag_ranks(significance: Significance) -> np.ndarray:
     """1 for lag 0 and for the lag that the significant rules use most, and so on; of unused lags, the nearer first."""
-    encoded = significance.problem.basis._encoded
-    use = np.zeros(encoded.horizon + 1)
+    vocabulary = significance.problem.basis._vocabulary
+    use = np.zeros(vocabulary.horizon + 1)
     strengths = significance.loss(significance.keys).strengths(significance.x)
     for (slots, _), strength in zip(significance.keys, strengths, strict=True):
-        np.add.at(use, np.array(slots) // encoded.n_atoms, strength / len(slots))
+        np.add.at(use, [vocabulary.extent(slot).lag for slot in slots], strength / len(slots))
     return np.r_[1, 1 + np.argsort(np.argsort(-use[1:], kind="stable"))]

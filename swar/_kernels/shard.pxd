@@ -5,7 +5,7 @@ cdef class Shard:
     cdef readonly Py_ssize_t n_rows, horizon, n_atoms, n_dense
     cdef Py_ssize_t n_words, row_bytes, n_dense_events, n_shallow_words
     cdef const int32_t[::1] place
-    cdef const uint16_t[::1] depth
+    cdef readonly const uint16_t[::1] depth
     cdef const uint8_t[::1] bit_rows
     cdef const uint64_t[:, ::1] bit_columns, depth_digits
     cdef const int32_t[::1] rare_row_starts, rare_by_row, rare_atom_starts, rare_by_atom

@@ -5,6 +5,7 @@ class Shard:
     horizon: int
     n_atoms: int
     n_dense: int
+    depth: np.ndarray
     def __init__(self, depth: np.ndarray, horizon: int, place: np.ndarray, n_dense: int) -> None: ...
     def add_dense(
         self, codes: np.ndarray, places: np.ndarray, first_row: int, rows: np.ndarray | None = None

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse._data.encoded import pack
+from pulse._data.vocabulary import pack
 from swar._kernels.expansion import candidate_sums, likeliest_terms, steepest_terms
 from tests.kernels.reference import random_conjunctions, random_log, signed_gains
 

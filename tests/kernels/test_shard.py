@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse._data.encoded import indicator, pack
+from pulse._data.parts import indicator
+from pulse._data.vocabulary import pack
 from swar._kernels.shard import Shard
 from tests.kernels.reference import random_conjunctions, random_log
 

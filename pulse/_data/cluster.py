@@ -1,0 +1,128 @@
+"""Workers on a Dask cluster. A task covers one chunk of shards, and what it keeps stays on its worker."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from pulse._data.workers import FAN_IN, Chunked, Kept, Result, Workers, on_chunk, run_jobs, tree_sum
+
+CONNECT_SECONDS, WAIT_SECONDS = 5, 30
+
+
+class Remote(list):
+    """A future per chunk, each of a list with a value per shard. Dask can rebuild any of them from its inputs."""
+
+
+class ClusterWorkers(Workers):
+    def __init__(self, client: Any, n_threads: int | None, say: Callable[[str], None] | None) -> None:
+        super().__init__(n_threads, say)
+        self._client = client
+        try:
+            client.wait_for_workers(1, timeout=WAIT_SECONDS)
+        except TimeoutError as error:
+            raise OSError(f"The cluster has had no worker for {WAIT_SECONDS} seconds. Start one.") from error
+
+    def map(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> list[Result]:
+        return [value for chunk in self._client.gather(list(self.keep(function, *per_shard))) for value in chunk]
+
+    def keep(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> Kept[Result]:
+        return Remote(self._over_chunks(_each, function, per_shard))
+
+    def hold(self, values: Iterable[Result]) -> Kept[Result]:
+        return Remote(self._sent(chunk) for chunk in _in_groups(list(values)))
+
+    def totals(self, functions: Sequence[Callable[..., np.ndarray]], *per_shard: Sequence[Any]) -> Iterator[np.ndarray]:
+        roots = []
+        for function in functions:
+            sums = self._over_chunks(_sum, function, per_shard)
+            while len(sums) > 1:
+                sums = self._client.map(_sum_of_copies, _in_groups(sums), pure=False)
+            roots += sums
+        return (np.array(total) for total in self._client.gather(roots))
+
+    def survey(
+        self, function: Callable[[Any], Result], history: Chunked, names: Sequence[Any], context: int = 0
+    ) -> Iterator[Result]:
+        if history._in_memory:
+            return super().survey(function, history, names, context)
+        futures = self._read(function, history, names, context)
+        return self._reported(map(methodcaller("result"), futures), len(futures), names)
+
+    def spread(
+        self,
+        jobs: Callable[[Any], list[Callable[[], Result]]],
+        history: Chunked,
+        names: Sequence[Any],
+        context: int = 0,
+    ) -> Kept[Result]:
+        if history._in_memory:
+            return super().spread(jobs, history, names, context)
+        return Remote(self._read(partial(run_jobs, jobs), history, names, context))
+
+    def _read(self, function: Callable[[Any], Any], history: Chunked, names: Sequence[Any], context: int) -> list[Any]:
+        chunks = [_Opaque(chunk) for chunk in history._chunks(names, context)]
+        return self._client.map(_on_opaque, [self._sent(function)] * len(chunks), chunks, pure=False)
+
+    def _over_chunks(self, task: Callable[..., Any], function: Any, per_shard: Iterable[Sequence[Any]]) -> list[Any]:
+        columns = [v if isinstance(v, Remote) else [_Opaque(chunk) for chunk in _in_groups(v)] for v in per_shard]
+        with _allowing_large_tasks():
+            return self._client.map(task, [self._sent(function)] * len(columns[0]), *columns, pure=False)
+
+    def _sent(self, value: Any) -> Any:
+        """As a task's result, not scattered, so that it outlives a worker."""
+        with _allowing_large_tasks():
+            return self._client.submit(_opened, _Opaque(value), pure=False)
+
+
+def connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError("A cluster needs Dask: pip install 'swar-pulse[cluster]'") from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+
+
+class _Opaque:
+    """Keeps Dask from searching a value for tasks and futures."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _opened(argument: Any) -> Any:
+    return argument.value if isinstance(argument, _Opaque) else argument
+
+
+def _on_opaque(function: Callable[[Any], Any], load: _Opaque) -> Any:
+    return on_chunk(function, load.value)
+
+
+def _each(function: Callable[..., Result], *per_shard: Any) -> list[Result]:
+    return list(map(function, *map(_opened, per_shard)))
+
+
+def _sum(function: Callable[..., np.ndarray], *per_shard: Any) -> np.ndarray:
+    return tree_sum(map(function, *map(_opened, per_shard)))
+
+
+def _sum_of_copies(terms: list[np.ndarray]) -> np.ndarray:
+    return tree_sum(map(np.array, terms))
+
+
+def _in_groups(values: Sequence[Any]) -> list[list[Any]]:
+    return [list(values[first : first + FAN_IN]) for first in range(0, len(values), FAN_IN)]
+
+
+@contextlib.contextmanager
+def _allowing_large_tasks() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield

@@ -1,0 +1,1 @@
+"""What the CRF and the Regressor share: fitting, rules and files."""

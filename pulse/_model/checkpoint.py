@@ -1,0 +1,37 @@
+"""Lets an interrupted fit go on from its last round."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pulse._data.scalars import WindowFunction
+from pulse._io.archive import load_archive, save_archive
+from pulse._io.atomic import PathLike, check_writable
+from pulse._io.names import as_names
+from pulse._model.fitted import Fitted
+from pulse._model.storage import VERSION, from_archive, to_archive
+from pulse._search.settings import Settings
+
+KIND = "pulse checkpoint"
+
+
+class Checkpoint:
+    """The rules after the last round, with the settings and the number of steps that they belong to."""
+
+    def __init__(self, path: PathLike, fit: Mapping[str, Any], settings: Settings, target_type: Any) -> None:
+        if settings.l1 == "cv":
+            raise ValueError("l1='cv' runs many discoveries, and cannot be resumed. Leave out the checkpoint.")
+        check_writable(path)
+        self._path, self._fit, self.earlier = Path(path), dict(fit), None
+        if self._path.exists():
+            archive = load_archive(path, {KIND: VERSION})
+            if changed := [name for name, value in fit.items() if archive.content["settings"].get(name) != value]:
+                raise ValueError(f"{path} is of a fit with another {changed[0]}. Remove it, or name another file.")
+            functions = {each.name: each for each in as_names(settings.scalars) if isinstance(each, WindowFunction)}
+            self.earlier = from_archive(archive, target_type, functions)
+
+    def write(self, fitted: Fitted) -> None:
+        save_archive(self._path, to_archive(KIND, fitted, self._fit))
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Discovery for a numeric target, by squared error."""

@@ -1,0 +1,59 @@
+"""The settings of a discovery, checked."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+from pulse._data.scalars import WindowFunction
+from pulse._io.names import as_names
+from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_ORDER, check_count, check_l1
+
+Names = str | Sequence[Hashable]
+L1 = float | Literal["significant", "cv"]
+Scalars = str | WindowFunction | Sequence[Hashable | WindowFunction]
+
+
+@dataclass(frozen=True)
+class Settings:
+    horizon: int
+    given: Names = ()
+    l1: L1 = "significant"
+    lookahead: int = 1
+    bins: int = 5
+    max_features: int = MAX_FEATURES
+    max_order: int | None = None
+    certify: float | None = None
+    windows: bool = False
+    thresholds: bool = False
+    scalars: Scalars = ()
+    n_threads: int | None = None
+    client: Any = None
+
+    def __post_init__(self) -> None:
+        check_l1(self.l1, "significant", "cv")
+        check_count("horizon", self.horizon, 0 if as_names(self.given) else 1, MAX_HORIZON)
+        check_count("lookahead", self.lookahead, 1, 2)
+        check_count("bins", self.bins, 2, MAX_BINS)
+        check_count("max_features", self.max_features, 1, MAX_FEATURES)
+        if self.max_order is not None:
+            check_count("max_order", self.max_order, 1, MAX_ORDER)
+        for name in ("windows", "thresholds"):
+            if getattr(self, name) not in (True, False):
+                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        if any(callable(scalar) for scalar in as_names(self.scalars)):
+            raise TypeError(
+                "Name the channels that a function reads: scalars=[pulse.WindowFunction(function, channels)]."
+            )
+        if self.client is not None and not hasattr(self.client, "wait_for_workers"):
+            raise TypeError(f"client must be a distributed.Client, not {self.client!r}.")
+        if self.certify is not None:
+            self._check_certify()
+
+    def _check_certify(self) -> None:
+        if isinstance(self.certify, bool) or not isinstance(self.certify, Real) or not self.certify > 0:
+            raise ValueError(f"certify is a time budget in seconds, above 0, not {self.certify!r}.")
+        if isinstance(self.l1, str):
+            raise ValueError(f"A certificate is for the L1 objective: give l1 as a number, not {self.l1!r}.")
+        if self.windows or self.thresholds or as_names(self.scalars):
+            raise ValueError("A certificate covers plain conditions only: leave out windows, thresholds and scalars.")

@@ -1,0 +1,54 @@
+"""The per-row vectors whose sums over a candidate's rows score it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pulse._data.labels import ShardLabels
+from pulse._data.workers import Kept
+
+
+class ShardVectors(NamedTuple):
+    """In the shared form that `candidate_sums` describes."""
+
+    cell_of_row: np.ndarray
+    group: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray | None
+    expected: np.ndarray
+    observed: np.ndarray
+
+    @classmethod
+    def listed(cls, cell_of_row: np.ndarray, vectors: np.ndarray) -> Self:
+        """Cell i has vectors[i]."""
+        cells, vectors = np.arange(len(vectors), dtype=np.int32), np.ascontiguousarray(vectors, float)
+        return cls(
+            cell_of_row.astype(np.int32, copy=False), cells, 0 * cells, None, vectors, np.empty((1, 0), np.int32)
+        )
+
+    @classmethod
+    def ones(cls, labels: ShardLabels) -> Self:
+        if labels.weights is None:
+            return cls.listed(np.zeros(len(labels.classes), np.int32), np.ones((1, 1)))
+        weights, ranks = np.unique(labels.weights, return_inverse=True)
+        return cls.listed(ranks, weights[:, None])
+
+    def of_cells(self) -> np.ndarray:
+        vectors, observed = self.expected[self.group], self.observed[self.label]
+        cells, nth = np.nonzero(observed >= 0)
+        vectors[cells, observed[cells, nth]] -= 1
+        return vectors if self.weight is None else vectors * self.weight[:, None]
+
+    def by_sign(self) -> Self:
+        """The positive parts, then the negative parts' sizes."""
+        vectors = self.of_cells()
+        return self.listed(self.cell_of_row, np.maximum(np.hstack([vectors, -vectors]), 0))
+
+
+@dataclass(frozen=True)
+class RowVectors:
+    shards: Kept[ShardVectors]
+    width: int
+    with_variances: bool = False  # whether the second half of the columns are the first half's variances
+    bound: float = 1  # on the size of any number that one step adds
