@@ -3,7 +3,8 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from swar._cli import main
+import pulse._cli
+import swar._cli
 from swar._kernels import simd
 
 settings.register_profile(
@@ -27,15 +28,24 @@ def simd_path(request):
     simd.use(before)
 
 
-@pytest.fixture
-def run_swar(monkeypatch, capsys, tmp_path):
-    """Runs `swar` in an empty folder, and gives its status, output and errors."""
+def runner(package, monkeypatch, capsys, tmp_path):
+    """Runs a package's command in an empty folder, and gives its status, output and errors."""
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["swar", *arguments])
+        monkeypatch.setattr(sys, "argv", [package.__name__, *arguments])
         with pytest.raises(SystemExit) as stop:
-            main()
+            package._cli.main()
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def run_pulse(monkeypatch, capsys, tmp_path):
+    return runner(pulse, monkeypatch, capsys, tmp_path)
+
+
+@pytest.fixture
+def run_swar(monkeypatch, capsys, tmp_path):
+    return runner(swar, monkeypatch, capsys, tmp_path)

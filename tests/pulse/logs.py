@@ -1,5 +1,6 @@
 """Small logs with known rules, and conditions evaluated the slow way."""
 
+import duckdb
 import numpy as np
 import pandas as pd
 
@@ -40,3 +41,19 @@ def holds(frame, conditions, episode=None):
         matches = (past >= value.left) & (past < value.right) if isinstance(value, pd.Interval) else past == value
         result &= matches.fillna(False).to_numpy(bool)
     return result
+
+
+def mixed_log(steps=7_000):
+    """Sorted cases with text, numbers and gaps. `y` and `amount` follow the word and the level of earlier steps."""
+    rng = np.random.default_rng(0)
+    word, level = rng.choice(["on", "off", "idle"], steps), rng.normal(size=steps).round(3)
+    cause = shifted(word == "on", 3) & shifted(level > 0.8, 1)
+    case, time = np.arange(steps) // 90, pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(steps), "min")
+    columns = {"case": case, "time": time, "word": word, "level": np.where(rng.random(steps) < 0.05, np.nan, level)}
+    outcomes = {"y": (rng.random(steps) < 0.1 + 0.7 * cause).astype(int), "amount": rng.normal(3 * cause).round(3)}
+    return pd.DataFrame(columns | outcomes)
+
+
+def write_parquet(columns, path):
+    with duckdb.connect() as connection:
+        connection.from_df(pd.DataFrame(columns).copy()).write_parquet(str(path))

@@ -9,26 +9,17 @@ import pandas as pd
 import pytest
 
 import pulse
-from pulse._cli import main
 from pulse._cli.demo import pump_log
 from pulse._plots import lag_plot, lag_strengths
-from tests.pulse.logs import alarm_log
+from tests.pulse.logs import alarm_log, mixed_log
 
 DISCOVER = ["discover", "log.csv", "--target", "y", "--horizon", "3"]
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def run(run_pulse):
     alarm_log().to_csv("log.csv", index=False)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["pulse", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    return run_pulse
 
 
 def test_discover_prints_rules_and_tells_its_progress_apart(run, tmp_path):
@@ -168,3 +159,19 @@ def test_maze_prints_the_rules_and_the_reward(run):
 def test_maze_runs_every_agent(run, agent):
     assert "100% of the best" in run("maze", "2x2", "--agent", agent, "--steps", "3000")[1]
     assert run("maze", "cheese", "--agent", agent, "--steps", "1")[0] == 0
+
+
+def test_a_continuous_target_is_regressed(run):
+    mixed_log().drop(columns=["case", "time"]).to_csv("mixed.csv", index=False)
+    options = ["mixed.csv", "--target", "amount", "--horizon", "4", "--thresholds", "--windows", "--scalar", "level"]
+    status, out, _ = run("discover", *options, "--save", "model", "--plot", "rules.png")
+    assert status == 0
+    assert all(words in out for words in ("word = on (3 steps", "level ≥ 0.8", "amount higher", "mean squared error"))
+    predicted = pd.read_csv(io.StringIO(run("predict", "model", "mixed.csv")[1]))["predicted amount"]
+    assert np.std(predicted - mixed_log()["amount"]) < 1.03
+    assert json.loads(run("discover", *options, "--json", "--no-holdout")[1])["model"] == "Regressor"
+
+
+def test_discover_prints_the_certificate(run):
+    out = run(*DISCOVER, "--l1", "0.01", "--max-order", "2", "--certify", "30")[1]
+    assert "Proven: no conjunction of up to 2 conditions would improve the objective." in out

@@ -1,0 +1,153 @@
+"""Histories that stay on disk, with shards and chunks made small."""
+
+import errno
+import gc
+import tempfile
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pulse
+from pulse._data import columns, history, scratch, workers
+from tests.pulse.logs import mixed_log, write_parquet
+
+
+@pytest.fixture(autouse=True)
+def small(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "SHARD_STEPS", 256)
+    monkeypatch.setattr(columns, "SAMPLE_ROWS", 2_000)
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
+
+
+def in_files(frame, folder, cuts=(1, 3, 2_047, 2_049, 5_000)):
+    """Names that only sort right by number, and columns in changing order."""
+    folder.mkdir()
+    (folder / "_SUCCESS").touch()
+    for number, (first, past) in enumerate(pairwise([0, *cuts, len(frame)]), start=7):
+        write_parquet(frame.iloc[first:past, :: 1 if number % 2 else -1], folder / f"part-{number}.parquet")
+    return folder
+
+
+def predictions(model, log):
+    return model.predict(log) if isinstance(model, pulse.Regressor) else model.predict_proba(log)
+
+
+@pytest.mark.parametrize(
+    ("model", "keys"),
+    [
+        (pulse.CRF("y", 4), {"episode": "case", "time": "time"}),
+        (pulse.CRF(["y", "word"], 3, l1=3e-3), {"episode": "case"}),
+        (pulse.CRF("y", 4, l1="cv", max_order=1), {"episode": "case"}),
+        (pulse.Regressor("amount", 4, windows=True, thresholds=True, scalars="level"), {"episode": "case"}),
+    ],
+    ids=repr,
+)
+def test_the_model_is_the_one_in_memory(model, keys, tmp_path):
+    frame = mixed_log().drop(columns=[] if "time" in keys else "time")
+    whole, stored = (
+        pulse.History(frame, **keys),
+        pulse.History.read(in_files(frame, tmp_path / "log"), **keys, in_memory=False),
+    )
+    assert (len(stored), stored.n_episodes, stored.kinds) == (len(whole), whole.n_episodes, whole.kinds)
+    rules, expected = model.fit(whole).features_, predictions(model, whole)
+    assert rules
+    assert model.fit(stored).features_ == rules
+    np.testing.assert_array_equal(predictions(model, stored), expected)
+
+
+def test_one_episode_runs_across_files_and_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(history, "MAX_CELLS_IN_MEMORY", 1_000)
+    frame = mixed_log()[["word", "y"]]
+    stored = pulse.History.read(in_files(frame, tmp_path / "log") / "part-*.parquet")
+    assert not stored._in_memory
+    conditions = [[("word", lag, "on")] for lag in (1, 300)]
+    expected = np.column_stack([frame["word"].shift(lag) == "on" for lag in (1, 300)])
+    np.testing.assert_array_equal(pulse.Basis(stored, 300).evaluate(conditions).toarray(), expected)
+
+
+def test_interleaved_episodes_are_sorted_on_disk_and_the_copy_is_removed(tmp_path):
+    frame = mixed_log().sample(frac=1, random_state=0, ignore_index=True)
+    whole = pulse.History(frame, "case", "time")
+    stored = pulse.History.read(in_files(frame, tmp_path / "log"), episode="case", time="time", in_memory=False)
+    model = pulse.CRF("y", 4).fit(stored)
+    assert model.features_ == pulse.CRF("y", 4).fit(whole).features_
+    np.testing.assert_array_equal(model.predict_proba(stored), model.predict_proba(whole))
+    assert stored.index["time"].tolist() == whole.index["time"].tolist()
+    assert list((tmp_path / "scratch").iterdir())
+    del stored
+    gc.collect()
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_the_commands_read_a_folder_like_one_table(run_pulse, tmp_path, monkeypatch):
+    in_files(mixed_log(), tmp_path / "log")
+    mixed_log().to_csv("log.csv", index=False)
+    options = ["--target", "y", "--horizon", "4", "--episode", "case", "--time", "time", "--save", "model"]
+    expected = run_pulse("discover", "log.csv", *options)[1], run_pulse("predict", "model", "log.csv")[1]
+    monkeypatch.setattr(history, "MAX_CELLS_IN_MEMORY", 1_000)
+    status, out, err = run_pulse("discover", "log", *options)
+    assert (status, out, run_pulse("predict", "model", "log")[1]) == (0, *expected)
+    assert "reading 4 columns: 100%" in err
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_full_disk_is_named(tmp_path, monkeypatch):
+    def full():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    stored = pulse.History.read(in_files(mixed_log()[["word", "y"]], tmp_path / "log"), in_memory=False)
+    monkeypatch.setattr(scratch.tempfile, "TemporaryFile", full)
+    with pytest.raises(OSError, match=r"no room for scratch files in .*TMPDIR"):
+        pulse.CRF("y", 2).fit(stored)
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_files_that_disagree_are_named(in_memory, tmp_path):
+    write_parquet(pd.DataFrame({"a": [1] * 3_000, "y": 0}), tmp_path / "1.parquet")
+    for other, message in [
+        ({"a": ["x"], "y": 0}, "numbers in some files"),
+        ({"b": [1], "y": 0}, "2.parquet has the columns"),
+    ]:
+        write_parquet(pd.DataFrame(other), tmp_path / "2.parquet")
+        with pytest.raises(ValueError, match=message):
+            pulse.CRF("y", 1).fit(pulse.History.read(tmp_path, in_memory=in_memory))
+    with pytest.raises(FileNotFoundError, match="no Parquet file"):
+        pulse.History.read(tmp_path / "*.csv")
+
+
+class Interrupting(pulse.AllLags):
+    """Stops a fit once it has kept some features."""
+
+    def expand(self, kept, basis):
+        if kept:
+            raise KeyboardInterrupt
+        return super().expand(kept, basis)
+
+
+def test_an_interrupted_fit_goes_on_from_its_last_round(tmp_path, capsys):
+    log, path = pulse.History(mixed_log()[["word", "level", "y"]]), tmp_path / "checkpoint"
+    with pytest.raises(KeyboardInterrupt):
+        pulse.CRF("y", 4, l1=1e-3, expansion=Interrupting()).fit(log, checkpoint=path)
+    with pytest.raises(ValueError, match="a fit with another horizon"):
+        pulse.CRF("y", 3, l1=1e-3).fit(log, checkpoint=path)
+    whole, resumed = (
+        pulse.CRF("y", 4, l1=1e-3).fit(log),
+        pulse.CRF("y", 4, l1=1e-3, verbose=True).fit(log, checkpoint=path),
+    )
+    assert "resuming from" in capsys.readouterr().err
+    assert resumed.rounds_[0].objective < whole.rounds_[0].objective
+    assert resumed.rounds_[-1].objective == pytest.approx(whole.rounds_[-1].objective, rel=1e-6)
+    assert not path.exists()
+
+
+@given(st.integers(1, 600))
+def test_the_running_sum_adds_in_a_clusters_order(count):
+    terms = level = list(np.random.default_rng(count).normal(size=(count, 20)))
+    while len(level) > 1:
+        level = [sum(level[first : first + workers.FAN_IN]) for first in range(0, len(level), workers.FAN_IN)]
+    np.testing.assert_array_equal(workers.tree_sum(term.copy() for term in terms), level[0])

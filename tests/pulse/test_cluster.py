@@ -1,0 +1,76 @@
+"""On a real cluster of worker processes, on loopback."""
+
+import os
+import signal
+import socket
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import pulse
+from pulse._data import cluster
+from tests.pulse.logs import mixed_log, write_parquet
+
+# Dask leaves sockets of a killed worker to the garbage collector.
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+
+
+class KillsAWorker(pulse.AllLags):
+    def __init__(self, client):
+        vars(self).update(client=client, killed=[])
+
+    def expand(self, kept, basis):
+        if kept and not self.killed:
+            holder = max(held := self.client.has_what(), key=lambda worker: len(held[worker]))
+            self.killed.append(self.client.run(os.getpid, workers=[holder])[holder])
+            os.kill(self.killed[0], signal.SIGKILL)
+        return super().expand(kept, basis)
+
+
+def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(run_pulse, tmp_path):
+    """One test, since workers take seconds to start."""
+    log = pulse.datasets.planted_log(2_200_000, channels=3, horizon=3, rules=3)  # three chunks
+    write_parquet(log.columns(), tmp_path / "planted.parquet")
+    write_parquet(mixed_log(), tmp_path / "mixed.parquet")
+    expected = pulse.CRF("y", 3).fit(pulse.History(log.columns()))
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None, "silence_logs": 60}
+    settings |= {
+        "local_directory": tmp_path,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as workers, Client(workers) as client:
+        stored = pulse.History.read(tmp_path / "planted.parquet", in_memory=False)
+        model = pulse.CRF("y", 3, client=client, expansion=(killer := KillsAWorker(client))).fit(stored)
+        assert killer.killed
+        assert {frozenset(rule.conditions) for rule in model.features_} == log.rules
+        assert (model.features_, model.rounds_) == (expected.features_, expected.rounds_)
+
+        small = pulse.History(mixed_log(), "case", "time")
+        here, there = (pulse.Regressor("amount", 3, l1=0.05, client=each).fit(small) for each in (None, client))
+        np.testing.assert_array_equal(there.predict(small), here.predict(small))
+
+        options = [
+            "discover",
+            "mixed.parquet",
+            "--target",
+            "y",
+            "--horizon",
+            "4",
+            "--episode",
+            "case",
+            "--time",
+            "time",
+        ]
+        assert run_pulse(*options, "--scheduler", workers.scheduler_address)[:2] == (0, run_pulse(*options)[1])
+
+
+def test_an_unreachable_scheduler_is_named(run_pulse, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    write_parquet(mixed_log(), tmp_path / "log.parquet")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        status, _, err = run_pulse("discover", "log.parquet", "--target", "y", "--horizon", "2", "--scheduler", address)
+    assert status == 1
+    assert err.startswith(f"Error: Cannot reach a Dask scheduler at {address}")

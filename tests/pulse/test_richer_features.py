@@ -1,0 +1,149 @@
+"""Windows, thresholds and scalars."""
+
+import gymnasium as gym
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+
+import pulse
+from pulse import Condition, Scalar, Window
+from tests.pulse.logs import shifted
+
+
+def reloaded(model, history, tmp_path, **options):
+    model.save(tmp_path / "model")
+    loaded = pulse.load(tmp_path / "model", **options)
+    assert loaded.features_ == model.features_
+    np.testing.assert_array_equal(loaded.predict_proba(history), model.predict_proba(history))
+    return loaded
+
+
+def jittered_log(steps=60_000, rate=0.02, seed=0):
+    """Each "fault" sets off an alarm after 5 to 12 steps."""
+    rng = np.random.default_rng(seed)
+    event = rng.choice(["fault", "a", "b", "c"], steps, p=[rate, *[(1 - rate) / 3] * 3])
+    alarm, faults = rng.random(steps + 13) < 0.01, np.flatnonzero(event == "fault")
+    alarm[faults + rng.integers(5, 13, len(faults))] = True
+    return pd.DataFrame({"event": event, "other": rng.integers(5, size=steps), "y": alarm[:steps]})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_delay_that_varies_is_one_window(seed, tmp_path):
+    frame = jittered_log(seed=seed)
+    history = pulse.History(frame)
+    model = pulse.CRF("y", 20, windows=True).fit(history)
+    on_events = [
+        rule for rule in model.features_ if rule.conditions[0].channel == "event" and len(rule.conditions) == 1
+    ]
+    assert [rule.conditions for rule in on_events] == [(Condition("event", Window(5, 12), "fault"),)]
+    assert model.rules()["rule"][0] == "event = fault (5 to 12 steps earlier) → y = True more likely"
+    holds = np.any([shifted(frame["event"].to_numpy() == "fault", lag) for lag in range(5, 13)], axis=0)
+    np.testing.assert_array_equal(reloaded(model, history, tmp_path).transform(history).toarray()[:, 0], holds)
+
+
+def test_without_windows_it_is_eight_rules():
+    assert len(pulse.CRF("y", 20).fit(pulse.History(jittered_log())).features_) >= 8
+
+
+@pytest.mark.parametrize("l1", ["significant", 2e-3])
+def test_a_window_joins_other_conditions_and_stays_in_its_episode(l1):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"a": rng.random(30_000) < 0.08, "b": rng.integers(3, size=30_000), "case": np.arange(30_000) // 20}
+    )
+    cases = frame.groupby("case")
+    holds = np.any([cases["a"].shift(lag, fill_value=False) for lag in range(2, 7)], axis=0) & (
+        cases["b"].shift(1) == 0
+    )
+    history = pulse.History(frame.assign(y=rng.random(30_000) < np.where(holds, 0.8, 0.05)), "case")
+    model = pulse.CRF("y", 9, windows=True, l1=l1).fit(history)
+    assert set(model.features_[0].conditions) == {("a", (2, 6), True), ("b", 1, 0)}
+    np.testing.assert_array_equal(model.transform(history).toarray()[:, 0], holds)
+
+
+@pytest.mark.parametrize(("cut", "above"), [(63.7, True), (82.5, True), (41.2, False)])
+def test_a_threshold_is_one_rule_with_its_cut(cut, above, tmp_path):
+    rng = np.random.default_rng(0)
+    load = rng.normal(55, 10, 40_000)
+    holds = shifted(load >= cut if above else load < cut, 3)
+    history = pulse.History(
+        {"load": load, "noise": rng.random(40_000), "y": rng.random(40_000) < np.where(holds, 0.7, 0.1)}
+    )
+    (rule,) = reloaded(pulse.CRF("y", 5, thresholds=True).fit(history), history, tmp_path).features_
+    ((channel, lag, interval),) = rule.conditions
+    assert (channel, lag) == ("load", 3)
+    assert (interval.left, interval.right) == pytest.approx((cut, np.inf) if above else (-np.inf, cut), abs=0.15)
+
+
+def test_a_threshold_within_a_window():
+    rng = np.random.default_rng(0)
+    load = rng.normal(0, 1, 40_000)
+    holds = np.any([shifted(load >= 2, lag) for lag in range(3, 8)], axis=0)
+    history = pulse.History({"load": load, "y": rng.random(40_000) < np.where(holds, 0.6, 0.05)})
+    (rule,) = pulse.CRF("y", 10, thresholds=True, windows=True).fit(history).features_
+    assert (rule.conditions[0].lag, rule.conditions[0].value.left) == ((3, 7), pytest.approx(2, abs=0.02))
+
+
+def test_scalars_multiply(tmp_path):
+    rng = np.random.default_rng(0)
+    u, v, mode = rng.normal(0, 10, 20_000), rng.normal(500, 2, 20_000), rng.choice(["x", "y", "z"], 20_000)
+    u[::50] = np.nan
+    product = np.nan_to_num(np.roll(u, 2)) * np.roll(mode == "x", 1)
+    logit = 0.2 * product + 0.5 * (np.roll(v, 3) - 500)
+    history = pulse.History({"u": u, "v": v, "mode": mode, "y": rng.random(20_000) < special.expit(logit)})
+    model = reloaded(pulse.CRF("y", 4, scalars=["u", "v"]).fit(history), history, tmp_path)
+    assert {frozenset(rule.conditions): rule.weight for rule in model.features_} == {
+        frozenset({("mode", 1, "x"), ("u", 2, Scalar())}): pytest.approx(0.2, abs=0.02),
+        frozenset({("v", 3, Scalar(500))}): pytest.approx(0.5, abs=0.03),
+    }
+    assert "per unit of v − 500 (3 steps earlier) → y = True more likely" in model.rules()["rule"].tolist()
+    expected = model.intercepts_ @ [-1, 1] + model.transform(history) @ [rule.weight for rule in model.features_]
+    np.testing.assert_allclose(model.predict_proba(history)[:, 1], special.expit(expected))
+    column = [len(rule.conditions) for rule in model.features_].index(2)
+    np.testing.assert_allclose(model.transform(history).toarray()[2:, column], product[2:])
+
+
+@numba.njit
+def swing(window):
+    return window[:, 0].max() - window[:, 0].min()
+
+
+def test_a_users_function_of_the_window(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"p": rng.normal(size=10_000), "case": np.arange(10_000) // 100})
+    past = pd.concat([frame.groupby("case")["p"].shift(lag) for lag in range(1, 7)], axis=1)
+    ranges = past.max(axis=1, skipna=False) - past.min(axis=1, skipna=False)
+    history = pulse.History(frame.assign(y=rng.random(10_000) < special.expit(2 * (ranges - 2.5).fillna(0))), "case")
+    model = pulse.CRF("y", 6, scalars=pulse.WindowFunction(swing, "p")).fit(history)
+    ((name, lag, scalar),) = model.features_[0].conditions
+    assert (name, lag, model.features_[0].weight) == ("swing", 0, pytest.approx(2, abs=0.15))
+    np.testing.assert_allclose(model.transform(history).toarray()[:, 0], (ranges - scalar.offset).fillna(0))
+    reloaded(model, history, tmp_path, functions={"swing": swing})
+    with pytest.raises(ValueError, match=r"functions=\{'swing': function\}"):
+        pulse.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("scalars", "message"),
+    [("word", "should be numeric"), ("far", "infinite at step 2"), ("nothing", "no column"), (["y", "y"], "one name")],
+)
+def test_what_is_no_scalar_is_named(scalars, message):
+    history = pulse.History({"word": ["a", "b", "a"], "far": [0, np.inf, 1], "y": [0, 1, 0]})
+    with pytest.raises(ValueError, match=message):
+        pulse.CRF("y", 1, scalars=scalars).fit(history)
+
+
+def test_the_wrapper_remembers_when_a_windows_event_occurred():
+    env = gym.make("pulse/DelayedMaze2x2-v0")
+    history = pulse.collect(env, 5_000)
+    seen = history._columns["observation"].numbers()
+    columns = {"observation": seen, "y": np.any([shifted(seen == 3, lag) for lag in (2, 3, 4)], axis=0)}
+    model = pulse.CRF("y", 5, windows=True, expansion=OnlyObservations()).fit(pulse.History(columns))
+    assert sorted(pulse.TEFObservation(env, model).parts) == [(("observation", lag, 3),) for lag in range(4)]
+
+
+class OnlyObservations:
+    def expand(self, kept, basis):
+        yield (), basis.where(channels="observation")
