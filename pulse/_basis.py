@@ -96,6 +96,9 @@ class Basis:
         if channels is not None:
             chosen = [match_column(name, dict.fromkeys(vocabulary.channels)) for name in as_names(channels)]
             keep &= np.array([name in chosen for name in vocabulary.channels], bool)[vocabulary.channel_of_atom[atom]]
+        return self._part(keep)
+
+    def _part(self, keep: np.ndarray) -> Self:
         part = copy.copy(self)
         part._slots = self._slots[keep]
         return part

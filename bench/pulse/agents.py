@@ -46,8 +46,8 @@ def compare(label: str, ours: LSPI, design: sparse.csr_array, steps: Steps, x: n
 
 def lspi_update(history: pulse.History, agent: pulse.LinearQAgent) -> None:
     problem = agent._problem(Experience(history, agent.bins, {}))
-    encoded, data = problem.basis._encoded, problem.transitions
-    loss = problem.loss([(encoded.slots(f.conditions), problem.terms.numbers[f.outcome]) for f in agent.features_])
+    slots, data = problem.basis._vocabulary.slots, problem.transitions
+    loss = problem.loss([(slots(f.conditions), problem.terms.numbers[f.outcome]) for f in agent.features_])
     x = np.r_[agent._knowledge.heads[0].intercepts, [feature.weight for feature in agent.features_]]
     print(f"One LSPI update, {STEPS:,} steps, {len(agent.features_)} features")
     merged, design = loss._lspi.steps, loss._design

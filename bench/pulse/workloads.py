@@ -59,3 +59,13 @@ WORKLOADS: dict[str, Callable[[int], Workload]] = {
         (rng := np.random.default_rng(seed)).integers(5, size=(300_000, 10)), rng, -2, 10
     ),
 }
+
+
+def rare_events(steps: int, kinds: int, horizon: int, seed: int) -> Workload:
+    """One channel of events that each occur in about one step of `kinds`. Ten of them raise the odds, at one lag."""
+    rng = np.random.default_rng(seed)
+    events, logit, rules = rng.integers(kinds, size=steps), np.full(steps, -3.0), set()
+    for kind, lag in zip(rng.choice(kinds, 10, replace=False), rng.integers(1, horizon + 1, 10), strict=True):
+        logit[lag:] += 3 * (events[:-lag] == kind)
+        rules.add(frozenset({("event", int(lag), int(kind))}))
+    return {"event": events, "y": logit + rng.logistic(size=steps) > 0}, horizon, rules

@@ -66,7 +66,8 @@ class SquaredError:
         pins, costs = np.zeros(len(x)), np.r_[-np.inf, costs]
         while True:
             x, free = self.solve(x, pins, math.inf)[0], np.flatnonzero(pins == 0)
-            margins = partial(self._margins, self._deviation(x), self._log_moments(x), self._sizes[free], costs[free])
+            noise = self._deviation(x), self._log_moments(x), self._excess_variances(x)[free]
+            margins = partial(_margins, *noise, self._sizes[free], self._n_rows, costs[free])
             if not (dropped := sweep(self._gram[np.ix_(free, free)], x[free], margins)).any():
                 return x, self._n_rows * math.log(self._deviation(x))
             pins[free[dropped]] = np.inf
@@ -103,24 +104,53 @@ class SquaredError:
         exponents = np.multiply.outer([_TILTS, -_TILTS], -levels / self._deviation(x))
         return special.logsumexp(exponents, axis=2, b=counts / self._n_rows)
 
-    def _margins(
-        self, deviation: float, log_moments: np.ndarray, sizes: np.ndarray, costs: np.ndarray, rises: np.ndarray
-    ) -> np.ndarray:
-        """Each feature's evidence less its cost.
-
-        The evidence is the lesser of the normal one and Chernoff's bound for drawing its rows' mean from the residuals
-        as they would be without it. So a few outliers make no rule, however heavy the noise's tails.
-        """
-        normal = np.abs(rises) / (2 * deviation**2)
-        tilted = np.sqrt(2 * normal / sizes)[:, None] * _TILTS
-        without = np.logaddexp(log_moments[(rises < 0).astype(int)], np.log(sizes / self._n_rows)[:, None] + tilted)
-        common = sizes > self._n_rows / 100  # its mean is near enough to normal
-        return np.where(common, normal, np.minimum(normal, sizes * (tilted - without).max(axis=1))) - costs
+    def _excess_variances(self, x: np.ndarray) -> np.ndarray:
+        """How many times the mean squared error it is on the rows that decide each weight; at least 1."""
+        of_cells = np.concatenate(self._over_errors(self._groups.workers.map, _squared_errors, x))
+        errors = np.bincount(np.concatenate(self._groups.of_cells), of_cells)
+        means, squares = self._gram[0] / self._n_rows, self._design.power(2).T
+        local = squares @ errors - 2 * means * (self._design.T @ errors) + means**2 * errors.sum()
+        spread = np.maximum(self._gram.diagonal() - self._n_rows * means**2, 1e-30)
+        return np.maximum(local / (spread * self._deviation(x) ** 2), 1)
 
     def _over_errors(self, run: Callable[..., Any], function: Callable[..., Any], x: np.ndarray) -> Any:
         predictions = self._design @ x
         of_cells = [predictions[groups] for groups in self._groups.of_cells]
         return run(function, self._groups.kept, self._labels.kept, of_cells)
+
+
+def _margins(
+    deviation: float,
+    log_moments: np.ndarray,
+    excess_variances: np.ndarray,
+    sizes: np.ndarray,
+    n_rows: int,
+    costs: np.ndarray,
+    rises: np.ndarray,
+) -> np.ndarray:
+    """Each feature's evidence less its cost.
+
+    The evidence is the lesser of the normal one, at the variance on its own rows, and Chernoff's bound for drawing
+    its rows' mean from the residuals as they would be without it. So outliers make no rule, however heavy the tails.
+    """
+    normal = np.abs(rises) / (2 * deviation**2)
+    tilted, share = np.sqrt(2 * normal / sizes)[:, None] * _TILTS, np.minimum(sizes / n_rows, 0.5)[:, None]
+    shifts = np.logaddexp(np.log1p(-share), np.log(share) + tilted) - share * tilted
+    bound = sizes * (tilted - log_moments[(rises < 0).astype(int)] - shifts).max(axis=1)
+    common = sizes > n_rows / 100  # its mean is near enough to normal
+    return np.minimum(normal / excess_variances, np.where(common, np.inf, bound)) - costs
+
+
+def _errors(grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> np.ndarray:
+    """Of the rows that count."""
+    counts = labels.classes >= 0
+    return predictions[grouped.cell_of_row[counts]] - cast(np.ndarray, labels.values)[counts]
+
+
+def _squared_errors(grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> np.ndarray:
+    """Per cell."""
+    squares = _errors(grouped, labels, predictions) ** 2
+    return np.bincount(grouped.cell_of_row[labels.classes >= 0], squares, len(predictions))
 
 
 def _squares(labels: ShardLabels) -> np.ndarray:
@@ -129,8 +159,7 @@ def _squares(labels: ShardLabels) -> np.ndarray:
 
 def _levels(width: float, grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row's level of error, then each level's mean error and rows. With no width, a row is its own level."""
-    counts = labels.classes >= 0
-    errors = predictions[grouped.cell_of_row[counts]] - cast(np.ndarray, labels.values)[counts]
+    counts, errors = labels.classes >= 0, _errors(grouped, labels, predictions)
     level = np.zeros(len(counts), np.int32)
     level[counts] = pd.factorize(np.rint(errors / width).astype(np.int64))[0] if width else np.arange(len(errors))
     rows = np.bincount(level[counts])

@@ -8,7 +8,7 @@ import numpy as np
 from pulse._data.vocabulary import Slots
 from pulse._discovery import NPlus, Weights
 from pulse._features import Feature
-from pulse._search.batches import Offers, extended
+from pulse._search.batches import NOTHING, Offers, Sweep, extended
 from pulse._search.problem import Key, Problem
 from pulse._search.search import Extend, Search
 from pulse._search.vectors import RowVectors
@@ -43,6 +43,8 @@ class Lasso(Search):
         return self.loss(self.keys).gradients(self.x, exact=self._settled)
 
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
+        if self._unions and not isinstance(offers, Sweep):
+            offers = {slots: NOTHING for _, (slots, _) in self._unions.reshapings(self.keys)} | dict(offers)
         admitted = self._admit(offers)
         if self.exact and not self._settled and set(admitted) <= self._last_admitted:
             self._settled = True  # the search may be about to end, which only exact gradients can tell

@@ -19,6 +19,8 @@ from pulse._search.unions import Unions
 
 Extend = Callable[[Sequence[Slots]], Offers]
 
+RARE = 0.1  # the odds of an event
+
 
 class Search(ABC):
     """An `Objective` on a prepared problem. `keys` and `x` are the last fit, without its zero weights."""
@@ -44,7 +46,17 @@ class Search(ABC):
         """Optimise from x. Returns features, x and the objective, summed over the rows."""
 
     def prepare(self, history: History) -> Basis:
-        return self.problem.basis
+        """With windows, the absence of a rare event is no condition.
+
+        An exception says the same with one window ("A", less "A and B within 3 steps"), and leaves the cause plain.
+        """
+        basis, vocabulary = self.problem.basis, self._vocabulary
+        if not self.problem.settings.windows:
+            return basis
+        paired = [atom for atom in range(vocabulary.n_atoms) if vocabulary.opposite(atom) is not None]
+        rows = [n_rows for n_rows, _ in self._candidates.fingerprints([(atom,) for atom in paired])]
+        absences = [atom for i, atom in enumerate(paired) if rows[i ^ 1] < RARE * rows[i]]
+        return basis._part(~np.isin(basis._slots % vocabulary.n_atoms, absences))
 
     def screen(self, weights: Weights, n_plus: NPlus) -> list[Feature]:
         self.keys, self.x = self._unpack(weights)

@@ -2,13 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
 from pulse._data.vocabulary import Slots
-from pulse._search.batches import Offers, extended
+from pulse._search.batches import Offers
 from pulse._search.costs import Costs
 from pulse._search.problem import Key, Problem
 from pulse._search.scouting import Echoes, Estimate, Scouting
@@ -73,23 +72,10 @@ class Significance(Search):
                 (support, _), (wider, _) = self._candidates.fingerprints([slots, shorter])
                 if wider <= 1.5 * support or (flipped, term) in kept:  # the condition rules out little
                     forms.append(((slots, term), (shorter, term)))
-        forms += self._reshapings()
+        forms += self._unions.reshapings(self.keys) if self._unions else ()
         new = [form for key, form in forms if (key, form) not in self._rewordings_tried and form not in kept]
         self._rewordings_tried.update(forms)
         return new
-
-    def _reshapings(self) -> Iterator[tuple[Key, Key]]:
-        """Kept features with a window's end or a cut moved, and those that differ in one condition merged."""
-        if self._unions is None:
-            return
-        rivals: dict[Key, list[int]] = {}  # by the rest of the feature
-        for slots, term in self.keys:
-            for slot in slots:
-                rest = tuple(other for other in slots if other != slot)
-                hulls = [self._unions.hull(slot, other) for other in rivals.setdefault((rest, term), [])]
-                rivals[rest, term].append(slot)
-                for moved in [*self._unions.neighbours(slot), *(hull for hull in hulls if hull is not None)]:
-                    yield (slots, term), (extended(rest, moved), term)
 
     def _abbreviated(self, keys: list[Key], kept: np.ndarray) -> list[Key]:
         """Where events entail each other, two conditions may pick the very rows of a longer feature."""

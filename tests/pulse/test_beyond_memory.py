@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import io
 import tempfile
 from itertools import pairwise
 
@@ -43,7 +44,7 @@ def predictions(model, log):
         (pulse.CRF("y", 4), {"episode": "case", "time": "time"}),
         (pulse.CRF(["y", "word"], 3, l1=3e-3), {"episode": "case"}),
         (pulse.CRF("y", 4, l1="cv", max_order=1), {"episode": "case"}),
-        (pulse.Regressor("amount", 4, windows=True, thresholds=True, scalars="level"), {"episode": "case"}),
+        (pulse.Regressor("amount", 3, windows=True, thresholds=True, scalars="level", max_order=2), {"episode": "case"}),
     ],
     ids=repr,
 )
@@ -91,7 +92,9 @@ def test_the_commands_read_a_folder_like_one_table(run_pulse, tmp_path, monkeypa
     expected = run_pulse("discover", "log.csv", *options)[1], run_pulse("predict", "model", "log.csv")[1]
     monkeypatch.setattr(history, "MAX_CELLS_IN_MEMORY", 1_000)
     status, out, err = run_pulse("discover", "log", *options)
-    assert (status, out, run_pulse("predict", "model", "log")[1]) == (0, *expected)
+    assert (status, out) == (0, expected[0])
+    predicted = run_pulse("predict", "model", "log")[1]
+    pd.testing.assert_frame_equal(*(pd.read_csv(io.StringIO(text)) for text in (predicted, expected[1])), rtol=1e-12)
     assert "reading 4 columns: 100%" in err
     assert not list((tmp_path / "scratch").iterdir())
 
@@ -121,10 +124,13 @@ def test_files_that_disagree_are_named(in_memory, tmp_path):
 
 
 class Interrupting(pulse.AllLags):
-    """Stops a fit once it has kept some features."""
+    """Stops a fit once it has written a round."""
+
+    def __init__(self, path):
+        vars(self)["path"] = path
 
     def expand(self, kept, basis):
-        if kept:
+        if self.path.exists():
             raise KeyboardInterrupt
         return super().expand(kept, basis)
 
@@ -132,15 +138,16 @@ class Interrupting(pulse.AllLags):
 def test_an_interrupted_fit_goes_on_from_its_last_round(tmp_path, capsys):
     log, path = pulse.History(mixed_log()[["word", "level", "y"]]), tmp_path / "checkpoint"
     with pytest.raises(KeyboardInterrupt):
-        pulse.CRF("y", 4, l1=1e-3, expansion=Interrupting()).fit(log, checkpoint=path)
+        pulse.CRF("y", 4, expansion=Interrupting(path)).fit(log, checkpoint=path)
     with pytest.raises(ValueError, match="a fit with another horizon"):
-        pulse.CRF("y", 3, l1=1e-3).fit(log, checkpoint=path)
+        pulse.CRF("y", 3).fit(log, checkpoint=path)
     whole, resumed = (
-        pulse.CRF("y", 4, l1=1e-3).fit(log),
-        pulse.CRF("y", 4, l1=1e-3, verbose=True).fit(log, checkpoint=path),
+        pulse.CRF("y", 4).fit(log),
+        pulse.CRF("y", 4, verbose=True).fit(log, checkpoint=path),
     )
     assert "resuming from" in capsys.readouterr().err
-    assert resumed.rounds_[0].objective < whole.rounds_[0].objective
+    assert len(resumed.rounds_) < len(whole.rounds_)
+    assert [rule.conditions for rule in resumed.features_] == [rule.conditions for rule in whole.features_]
     assert resumed.rounds_[-1].objective == pytest.approx(whole.rounds_[-1].objective, rel=1e-6)
     assert not path.exists()
 

@@ -20,31 +20,35 @@ def reloaded(model, history, tmp_path, **options):
     return loaded
 
 
-def jittered_log(steps=60_000, rate=0.02, seed=0):
-    """Each "fault" sets off an alarm after 5 to 12 steps."""
+def jittered_log(steps, seed=0, chance=1.0):
+    """With this chance, a "fault" sets off one alarm after 5 to 12 steps."""
     rng = np.random.default_rng(seed)
-    event = rng.choice(["fault", "a", "b", "c"], steps, p=[rate, *[(1 - rate) / 3] * 3])
-    alarm, faults = rng.random(steps + 13) < 0.01, np.flatnonzero(event == "fault")
+    event = rng.choice(["fault", "a", "b", "c"], steps, p=[0.01, 0.33, 0.33, 0.33])
+    alarm, faults = rng.random(steps + 13) < 0.01, np.flatnonzero((event == "fault") & (rng.random(steps) < chance))
     alarm[faults + rng.integers(5, 13, len(faults))] = True
     return pd.DataFrame({"event": event, "other": rng.integers(5, size=steps), "y": alarm[:steps]})
 
 
+class OnlyEvents:
+    def expand(self, kept, basis):
+        return [(parent, basis.where(channels=["event", "other"])) for parent in [(), *kept]]
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_a_delay_that_varies_is_one_window(seed, tmp_path):
-    frame = jittered_log(seed=seed)
+def test_a_delay_that_varies_is_one_window_not_eight_rules(seed, tmp_path):
+    frame = jittered_log(40_000, seed, chance=0.8)
     history = pulse.History(frame)
-    model = pulse.CRF("y", 20, windows=True).fit(history)
-    on_events = [
-        rule for rule in model.features_ if rule.conditions[0].channel == "event" and len(rule.conditions) == 1
-    ]
-    assert [rule.conditions for rule in on_events] == [(Condition("event", Window(5, 12), "fault"),)]
-    assert model.rules()["rule"][0] == "event = fault (5 to 12 steps earlier) → y = True more likely"
+    assert len(pulse.CRF("y", 20, expansion=OnlyEvents()).fit(history).features_) == 8
+    model = pulse.CRF("y", 20, windows=True, expansion=OnlyEvents()).fit(history)
+    assert model.rules()["rule"].tolist() == ["event = fault (5 to 12 steps earlier) → y = True more likely"]
     holds = np.any([shifted(frame["event"].to_numpy() == "fault", lag) for lag in range(5, 13)], axis=0)
     np.testing.assert_array_equal(reloaded(model, history, tmp_path).transform(history).toarray()[:, 0], holds)
 
 
-def test_without_windows_it_is_eight_rules():
-    assert len(pulse.CRF("y", 20).fit(pulse.History(jittered_log())).features_) >= 8
+def test_that_an_alarm_comes_only_once_is_an_exception_to_the_window():
+    cause, *others = pulse.CRF("y", 20, windows=True).fit(pulse.History(jittered_log(10_000, seed=3))).features_
+    assert cause.conditions == (Condition("event", Window(5, 12), "fault"),)
+    assert [rule.weight < 0 for rule in others if "y" in [c.channel for c in rule.conditions]] == [True]
 
 
 @pytest.mark.parametrize("l1", ["significant", 2e-3])
