@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 import swar
-from bench.swar.common import parser_for, print_table
+from bench.common import parser_for, print_table
 
 WARMUP, STEPS = 2_000, 1_000
 AGENTS = {

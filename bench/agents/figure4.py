@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from bench.agents.tasks import TASKS
-from bench.swar.common import SEEDS, parser_for, print_table
+from bench.common import SEEDS, parser_for, print_table
 from pulse._io.atomic import replacing
 from pulse._io.tables import write_csv
 from swar._training.run import Training

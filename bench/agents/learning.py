@@ -8,7 +8,8 @@ The first 5,000 steps are random. Every 1,000 steps, the agent plays the same 50
 import gymnasium as gym
 
 import swar
-from bench.swar.common import SEEDS, kept, parser_for, prepare, print_table
+from bench.common import SEEDS, parser_for, print_table
+from bench.swar.common import kept, prepare
 
 WARMUP, STEPS, GOAL = 5_000, 25_000, -200
 AGENTS = {

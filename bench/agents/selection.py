@@ -10,7 +10,8 @@ import numpy as np
 
 import swar
 from bench.agents.tasks import TASKS, Gearbox, Ring
-from bench.swar.common import SEEDS, parser_for, prepare, print_table
+from bench.common import SEEDS, parser_for, print_table
+from bench.swar.common import prepare
 
 
 def fitted(

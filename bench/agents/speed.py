@@ -16,7 +16,8 @@ import torch
 from stable_baselines3.common.noise import NormalActionNoise
 
 import swar
-from bench.swar.common import parser_for, prepare, print_table
+from bench.common import parser_for, print_table
+from bench.swar.common import prepare
 from swar._agents.networks import Stack
 from swar._agents.products import torch_product
 

@@ -1,5 +1,7 @@
 """LightGBM on lagged columns: the usual answer to the question that PULSE answers."""
 
+import time
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -15,9 +17,10 @@ def lagged(frame: pd.DataFrame, episode: str, horizon: int) -> pd.DataFrame:
     return shifted.set_axis([f"x{number}" for number in range(shifted.shape[1])], axis=1)
 
 
-def log_losses(frame: pd.DataFrame, target: str, episode: str, horizon: int, test: np.ndarray) -> tuple[float, float]:
+def log_losses(frame: pd.DataFrame, target: str, episode: str, horizon: int, test: np.ndarray) -> np.ndarray:
     """Held-out nats of default trees stopped early on a fifth of the training episodes, and of the best of three
-    tree sizes, refitted to all of them."""
+    tree sizes, refitted to all of them; and below those, the seconds that each took."""
+    began = time.process_time()
     inputs, (labels, classes) = lagged(frame, episode, horizon), pd.factorize(frame[target])
     validation = np.zeros(len(frame), bool)
     validation[~test] = pd.factorize(frame[episode][~test])[0] % 5 == 4
@@ -31,16 +34,14 @@ def log_losses(frame: pd.DataFrame, target: str, episode: str, horizon: int, tes
         return float(-np.log(np.where(seen, chances, 1 / ((~test).sum() + 1))).mean())
 
     common = COMMON | {"objective": "multiclass", "num_class": len(classes), "learning_rate": 0.05}
-    boosters = {
-        leaves: lightgbm.train(
-            common | {"num_leaves": leaves},
-            rows(~test & ~validation),
-            2_000,
-            [rows(validation)],
-            callbacks=[lightgbm.early_stopping(30, verbose=False)],
-        )
-        for leaves in (4, 8, 31)
-    }
+
+    def stopped_early(leaves: int) -> lightgbm.Booster:
+        stop, training = lightgbm.early_stopping(30, verbose=False), rows(~test & ~validation)
+        return lightgbm.train(common | {"num_leaves": leaves}, training, 2_000, [rows(validation)], callbacks=[stop])
+
+    boosters, first_done = {31: stopped_early(31)}, time.process_time()
+    boosters |= {leaves: stopped_early(leaves) for leaves in (4, 8)}
     best = min(boosters, key=lambda leaves: boosters[leaves].best_score["valid_0"]["multi_logloss"])
     refitted = lightgbm.train(common | {"num_leaves": best}, rows(~test), boosters[best].best_iteration)
-    return log_loss(boosters[31]), log_loss(refitted)
+    seconds = first_done - began, time.process_time() - began
+    return np.array([[log_loss(boosters[31]), log_loss(refitted)], seconds])

@@ -4,6 +4,7 @@ The folder holds sepsis.csv and chorales.csv, which docs/pulse-benchmarks.md des
 """
 
 import argparse
+import itertools
 import math
 import time
 import warnings
@@ -16,34 +17,34 @@ import pulse
 from bench.pulse.boosting import log_losses
 
 
-def pulse_log_loss(frame: pd.DataFrame, target: str, episode: str, horizon: int, test: np.ndarray) -> float:
-    model = pulse.CRF(target, horizon, l1="cv", n_threads=1).fit(pulse.History(frame[~test], episode))
-    return model.log_loss(pulse.History(frame[test], episode))
+def fit_pulse(frame: pd.DataFrame, target: str, episode: str, horizon: int, test: np.ndarray, **settings) -> np.ndarray:
+    """Held-out nats, and seconds."""
+    began, settings = time.process_time(), {"l1": "cv", "n_threads": 1} | settings
+    model = pulse.CRF(target, horizon, **settings).fit(pulse.History(frame[~test], episode))
+    seconds = time.process_time() - began
+    return np.array([model.log_loss(pulse.History(frame[test], episode)), seconds])
 
 
 def sepsis(path: Path) -> None:
     log = pd.read_csv(path, sep=";", keep_default_na=False, na_values=[""]).drop(columns="Complete Timestamp")
     fold = pd.factorize(log["Case ID"])[0] % 5  # the file is sorted by case and time
-    print("sepsis, next activity, horizon 5, five folds of cases, nats")
+    tests = [fold == number for number in range(5)]
+    print("sepsis, next activity, five folds of cases: nats, and seconds a fold")
     for name, frame in {"all columns": log, "activity alone": log[["Case ID", "Activity"]]}.items():
-        losses, seconds = np.zeros(3), np.zeros(2)
-        for test in (fold == number for number in range(5)):
-            began = time.process_time()
-            ours = pulse_log_loss(frame, "Activity", "Case ID", 5, test)
-            between = time.process_time()
-            losses += test.mean() * np.array([ours, *log_losses(frame, "Activity", "Case ID", 5, test)])
-            seconds += np.array([between - began, time.process_time() - between]) / 5
-        print(
-            f"  {name}: pulse {losses[0]:.4f} in {seconds[0]:.0f} s a fold; "
-            f"LightGBM {losses[1]:.4f}, tuned and refitted {losses[2]:.4f} in {seconds[1]:.0f} s",
-            flush=True,
-        )
+        task = frame, "Activity", "Case ID", 5
+        nats, seconds = sum(test.mean() * np.c_[fit_pulse(*task, test), log_losses(*task, test)] for test in tests)
+        for method, *figures in zip(["pulse", "LightGBM", "LightGBM, tuned"], nats, seconds, strict=True):
+            print("  {}, horizon 5, {}: {:.4f} in {:.1f} s".format(name, method, *figures), flush=True)
+    for l1, horizon, windows in itertools.product(["significant", "cv"], [5, 15], [False, True]):
+        task = log, "Activity", "Case ID", horizon
+        nats, seconds = sum(test.mean() * fit_pulse(*task, test, l1=l1, windows=windows) for test in tests)
+        print(f"  all columns, {horizon=}, {l1=}, {windows=}: {nats:.4f} in {seconds:.1f} s", flush=True)
 
 
 def chorales(path: Path) -> None:
     notes = pd.read_csv(path)
     tests = [(notes["melody"] % 10 == number).to_numpy() for number in range(10)]
-    nats = sum(test.mean() * pulse_log_loss(notes, "pitch", "melody", 4, test) for test in tests)
+    nats = sum(test.mean() * fit_pulse(notes, "pitch", "melody", 4, test)[0] for test in tests)
     print(f"chorales, next pitch, horizon 4, ten folds of melodies: {nats / math.log(2):.3f} bits a note", flush=True)
 
 

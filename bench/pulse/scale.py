@@ -3,7 +3,6 @@
 Each fit has a process of its own, so that its peak memory is its own. Memory is read from Linux's /proc.
 """
 
-import argparse
 import multiprocessing
 import statistics
 import time
@@ -15,7 +14,7 @@ from unittest import mock
 import numpy as np
 
 import pulse
-from bench.pulse.speed import megabytes
+from bench.common import megabytes, run_parts
 from bench.pulse.workloads import Workload, planted, rare_events, with_rules
 from pulse._search import batches
 from swar._kernels import simd
@@ -60,11 +59,14 @@ def apart(make: Callable[[], Workload], n_threads: int = 1, repeats: int = 3) ->
 def shapes(workloads: dict[str, Callable[[], Workload]]) -> None:
     for label, make in workloads.items():
         seconds, memory, found, true, features = apart(make)
-        print(f"{label:<32}{seconds:6.2f} s{memory:6.0f} MB   {found} of {true} rules in {features} features", flush=True)
+        print(
+            f"{label:<32}{seconds:6.2f} s{memory:6.0f} MB   {found} of {true} rules in {features} features", flush=True
+        )
 
 
 def threads() -> None:
-    one, two = (apart(TENFOLD["10 times the steps"], n_threads)[0] for n_threads in (1, 2))
+    turns = [[apart(TENFOLD["10 times the steps"], n_threads, 1)[0] for n_threads in (1, 2)] for _ in range(7)]
+    one, two = np.median(turns, axis=0)
     print(f"10,000,000 steps: {one:.2f} s on one thread, {two:.2f} s on two, {one / two:.2f}x")
 
 
@@ -89,16 +91,11 @@ def kernel() -> None:
                 runs.append((time.perf_counter() - began, sum(seconds for seconds, _ in calls)))
         (whole, counting), rows = sorted(runs)[2], sum(int(supports()[:, 0].sum()) for _, supports in calls)
         rate = rows * horizon * len(columns) / counting
-        print(f"{path:<10}{whole:.2f} s, {counting / whole:.0%} of it counting, {rate / 1e9:.1f} G cell updates a second")
-
-
-def main() -> None:
-    parts = {"kernel": kernel, "threads": threads, "tenfold": partial(shapes, TENFOLD), "hard": partial(shapes, HARD)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    for name in parser.parse_args().parts or parts:
-        parts[name]()
+        print(
+            f"{path:<10}{whole:.2f} s, {counting / whole:.0%} of it counting, {rate / 1e9:.1f} G cell updates a second"
+        )
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"kernel": kernel, "threads": threads, "tenfold": partial(shapes, TENFOLD), "hard": partial(shapes, HARD)}
+    run_parts(__doc__, parts)

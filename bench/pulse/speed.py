@@ -4,7 +4,6 @@ Each fit has a process of its own, so that its peak memory is its own. Memory is
 """
 
 import multiprocessing
-import re
 import statistics
 import tempfile
 import time
@@ -16,6 +15,7 @@ import numpy as np
 from scipy import special
 
 import pulse
+from bench.common import megabytes
 from bench.pulse import boosting, scipy_pulse
 from pulse.datasets import PlantedLog, planted_log
 from swar._kernels import simd
@@ -43,10 +43,6 @@ def fit_lightgbm(log: PlantedLog) -> Predictor:
     rows = lightgbm.Dataset(inputs, log.target[HORIZON:], categorical_feature=list(range(inputs.shape[1])))
     booster = lightgbm.train(boosting.COMMON | {"objective": "binary"}, rows, num_boost_round=100)
     return lambda later: np.asarray(booster.predict(windows(later.codes)))
-
-
-def megabytes(field: str) -> float:
-    return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def log_loss(chances: np.ndarray, log: PlantedLog) -> float:

@@ -1,8 +1,7 @@
-"""What the scripts share: one thread, kept results and Markdown tables."""
+"""What swar's benchmarks share: one thread, fits and kept results."""
 
-import argparse
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -13,11 +12,6 @@ from bench.swar.workloads import Workload
 from pulse._io.atomic import replacing
 
 RESULTS = Path(__file__).parents[1] / "results" / "swar"
-SEEDS = [101, 102, 103, 104, 105]  # the defaults were chosen on seeds below 100
-
-
-def parser_for(description: str | None) -> argparse.ArgumentParser:
-    return argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
 
 
 def prepare() -> None:
@@ -43,9 +37,3 @@ def kept(name: str, compute: Callable[..., dict], *arguments: object) -> dict:
         with replacing(path) as scratch:
             scratch.write_text(json.dumps(result))
     return json.loads(path.read_text())
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)

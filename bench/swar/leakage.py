@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.metrics import log_loss
 
-from bench.swar.common import SEEDS, fit, parser_for, prepare, print_table
+from bench.common import SEEDS, parser_for, print_table
+from bench.swar.common import fit, prepare
 from bench.swar.workloads import WORKLOADS
 
 CASES = [

@@ -8,7 +8,8 @@ Each run is kept in bench/results/swar/, so an interrupted table goes on where i
 from collections.abc import Iterator
 
 import swar
-from bench.swar.common import fit, kept, parser_for, prepare, print_table
+from bench.common import parser_for, print_table
+from bench.swar.common import fit, kept, prepare
 from bench.swar.workloads import Workload
 
 ITERATIONS = (1, 2, 3, 4)

@@ -12,8 +12,9 @@ from collections.abc import Iterator
 import numpy as np
 
 import swar
+from bench.common import SEEDS, parser_for, print_table
 from bench.swar import peers
-from bench.swar.common import SEEDS, fit, kept, parser_for, prepare, print_table
+from bench.swar.common import fit, kept, prepare
 from bench.swar.workloads import PLANTED, SYN, UNKNOWN, WORKLOADS, Workload
 
 PEERS = {"lasso": peers.lasso, "boosting": peers.boosting}

@@ -14,7 +14,8 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import swar
-from bench.swar.common import SEEDS, parser_for, prepare, print_table
+from bench.common import SEEDS, parser_for, print_table
+from bench.swar.common import prepare
 
 SIZES = [(10_000, 100), (100_000, 100), (10_000, 1_000)]
 
