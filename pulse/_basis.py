@@ -35,8 +35,9 @@ class Basis:
         n_threads: int | None = None,
     ) -> None:
         horizon, known_now = check_count("horizon", horizon, 0, MAX_HORIZON), given_channels(history, given)
-        alphabets = learn_alphabets(history, check_count("bins", bins, 2, MAX_BINS))
-        self._encode(history, alphabets, horizon, history._workers(n_threads), ())
+        workers = history._workers(n_threads)
+        alphabets = learn_alphabets(history, check_count("bins", bins, 2, MAX_BINS), workers)
+        self._encode(history, alphabets, horizon, workers, ())
         self._know_now([history.episode, *known_now])
 
     @classmethod

@@ -8,6 +8,7 @@ import numpy as np
 from pulse._data.alphabet import Alphabet, learn_alphabets, require_usable
 from pulse._data.history import History, require_history
 from pulse._data.windows import earlier, first_rows, joint_ids, window_ids, with_context
+from pulse._data.workers import Workers
 from pulse._envs.channels import ACTION, REWARD, TERMINATED
 
 
@@ -43,7 +44,7 @@ class Experience:
         require_usable(history._columns[REWARD], "the reward")
         if history._columns[ACTION].kind != "symbol":
             raise ValueError(f"The actions must be symbols. If they are, say so with kinds={{{ACTION!r}: 'symbol'}}.")
-        self.alphabets = learn_alphabets(history, bins)
+        self.alphabets = learn_alphabets(history, bins, Workers(1))
         self.alphabets |= {n: a for n, a in kept_bins.items() if n in self.alphabets and self.alphabets[n].numeric}
         self.codes = {name: alphabet.positions(history._columns[name]) for name, alphabet in self.alphabets.items()}
         self.observed = [name for name in self.alphabets if name not in (ACTION, REWARD, TERMINATED)]

@@ -49,7 +49,8 @@ class Likelihood:
         return self._sums(self.groups.design)
 
     def _sums(self, design: sparse.csc_array) -> np.ndarray:
-        counts = (design.T @ self.groups.counts).tocsr()
+        few_classes = self.n_classes <= 4  # then a dense product is far faster
+        counts = design.T @ self.groups.counts.toarray() if few_classes else (design.T @ self.groups.counts).tocsr()
         return np.bincount(self._entry_weight, counts[self._entry_column, self._entry_class])
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:

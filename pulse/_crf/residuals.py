@@ -7,6 +7,7 @@ import numpy as np
 from pulse._crf.likelihood import Likelihood
 from pulse._search.groups import Grouped
 from pulse._search.vectors import RowVectors, ShardVectors
+from swar._kernels.groups import look_up
 
 SMALL_GROUP = 1 / 100  # of the rows
 POOLS_PER_LOGIT = 4
@@ -44,5 +45,5 @@ def _shard_vectors(
     (of_cells, expected), cells = own, grouped.cells
     if not pooled:
         return ShardVectors(grouped.cell_of_row, of_cells, cells.label, cells.weight, expected, observed)
-    merged = np.append(2 * of_cells + cells.label, np.int32(-1)).take(grouped.cell_of_row, mode="wrap")
+    merged = look_up(np.append(np.int32(-1), 2 * of_cells + cells.label), grouped.cell_of_row)
     return ShardVectors(merged, *np.divmod(np.arange(2 * len(expected), dtype=np.int32), 2), None, expected, observed)

@@ -15,6 +15,7 @@ from pulse._features import Condition, Conjunction
 from pulse._io.names import as_names, listed
 from pulse._limits import MAX_CLASSES, MAX_TARGETS
 from pulse._search.problem import Terms
+from swar._kernels.groups import count_codes, look_up
 
 
 class Target:
@@ -82,11 +83,13 @@ class Target:
 
     def read(self, history: History) -> tuple[np.ndarray, None]:
         """Each step's class, MISSING or UNSEEN."""
+        if len(self.alphabets) == 1 and self.event is None and history.step is None:  # one pass will do
+            ((name, alphabet),) = self.alphabets.items()
+            symbols, positions = alphabet.read(history._columns[history._channel(name)])
+            return look_up(self._classes_by_value(len(alphabet.labels))[positions], symbols.codes), None
         values = self._values(history)
         if values.shape[1] == 1:
-            table = np.full(max(values.max(), self.classes.max()) + 3, UNSEEN, np.int32)
-            table[self.classes[:, 0]], table[MISSING] = np.arange(len(self.classes)), MISSING
-            return table.take(values[:, 0], mode="wrap"), None
+            return self._classes_by_value(values.max() + 1).take(values[:, 0], mode="wrap"), None
         known, found = np.zeros(len(self.classes), np.int64), np.zeros(len(values), np.int64)
         for channel in range(values.shape[1]):  # rank the classes' prefixes, so that joint codes cannot overflow
             radix = self.classes[:, channel].max() + 4
@@ -97,6 +100,12 @@ class Target:
             rank = np.minimum(np.searchsorted(prefixes, codes), len(prefixes) - 1)
             found = np.where(prefixes[rank] == codes, rank, UNSEEN)
         return np.where((values == MISSING).any(axis=1), MISSING, found).astype(np.int32), None
+
+    def _classes_by_value(self, n_values: int) -> np.ndarray:
+        """For one channel. UNSEEN and MISSING index the table from its end."""
+        table = np.full(max(n_values, self.classes.max() + 1) + 2, UNSEEN, np.int32)
+        table[self.classes[:, 0]], table[MISSING] = np.arange(len(self.classes)), MISSING
+        return table
 
     def _values(self, history: History) -> np.ndarray:
         columns = [self._step_values(name, history) for name in self.alphabets]
@@ -180,5 +189,5 @@ def _occurring(target: Target, folds: Folds, history: History) -> tuple[np.ndarr
     values = values if present.all() else values[present]
     if values.shape[1] > 1:
         return np.unique(values, axis=0, return_counts=True)
-    counts = np.bincount(values[:, 0])
+    counts = count_codes(np.ascontiguousarray(values[:, 0], np.int32), values.max(initial=-1) + 1)
     return np.flatnonzero(counts)[:, None], counts[counts > 0]

@@ -12,10 +12,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pulse._data.columns import Column, Symbols
+from pulse._data.columns import Column, Symbols, read_small_integers
 from pulse._data.history import History
+from pulse._data.workers import Workers
 from pulse._features import START
 from pulse._limits import MAX_SYMBOLS
+from swar._kernels.groups import look_up
 
 MISSING, UNSEEN = -1, -2
 FINER_BINS = 16
@@ -75,7 +77,7 @@ class Alphabet:
         if self.numeric:
             numbers = column.numbers()
             codes = np.searchsorted(self.edges, numbers, side="right")
-            symbols = Symbols(np.where(np.isnan(numbers), MISSING, codes).astype(np.int16), list(self.labels))
+            symbols = Symbols.counted(np.where(np.isnan(numbers), MISSING, codes).astype(np.int16), list(self.labels))
         else:
             symbols = column.symbols
             # "7" is not 7: unchecked, every value would pass for unseen.
@@ -90,7 +92,7 @@ class Alphabet:
     def positions(self, column: Column) -> np.ndarray:
         """Each row's position in `labels`, MISSING or UNSEEN."""
         symbols, table = self.read(column)
-        return np.roll(table, -1).take(symbols.codes, mode="wrap")
+        return look_up(table, symbols.codes)
 
     def position(self, value: Any) -> int:
         """Likewise for one value, or for a label."""
@@ -114,7 +116,8 @@ class Alphabet:
 STARTS = Alphabet((START,))
 
 
-def learn_alphabets(history: History, bins: int, tails: bool = False) -> dict[Hashable, Alphabet]:
+def learn_alphabets(history: History, bins: int, workers: Workers, tails: bool = False) -> dict[Hashable, Alphabet]:
+    read_small_integers(history._columns.values(), workers)
     alphabets = {}
     for name, column in history._columns.items():
         if column.kind in ("symbol", "numeric"):

@@ -1,30 +1,34 @@
 """One channel's values, as symbols or as numbers."""
 
 import datetime
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from pulse._data.workers import Workers
 from swar._kernels.groups import count_codes
 
 Kind = Literal["symbol", "numeric", "identifier", "time"]
 
 FEW_FLOATS = 32  # up to this many distinct floats are symbols
+SMALL_INTEGERS = 127  # fewer than this many are their own codes, which spares hashing them
 SAMPLE_ROWS = 2**19
+BAND_ROWS, BAND_BYTES = 8_192, 2**21  # at least; about
 
 
 @dataclass(frozen=True)
 class Symbols:
     codes: np.ndarray  # positions in `labels`, or -1 for no value
     labels: list[Any]  # sorted; some may not occur
+    counts: np.ndarray
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return count_codes(self.codes, len(self.labels))
+    @classmethod
+    def counted(cls, codes: np.ndarray, labels: list[Any]) -> Self:
+        return cls(codes, labels, count_codes(codes, len(labels)))
 
 
 class Column:
@@ -43,7 +47,8 @@ class Column:
         ):
             values = pd.Series(values.to_numpy(float, na_value=np.nan))
         self._values = values.dt.total_seconds() if values.dtype.kind == "m" else values.infer_objects()
-        self.kind: Kind = "symbol" if kind == "symbol" else "numeric" if kind else self._inferred_kind()
+        if kind or self._values.dtype.kind not in "iu":  # integers cannot be at fault, so they wait for a fit's threads
+            self.kind = "symbol" if kind == "symbol" else "numeric" if kind else self.kind
         if kind == "numeric":
             self.numbers()
 
@@ -51,7 +56,8 @@ class Column:
         """Some rows, of the same kind."""
         return Column(self.name, self._values.take(rows), "numeric" if self.kind == "numeric" else "symbol")
 
-    def _inferred_kind(self) -> Kind:
+    @cached_property
+    def kind(self) -> Kind:
         values = self._values
         if values.dtype.kind == "M":
             return "time"
@@ -64,6 +70,10 @@ class Column:
     def is_float(self) -> bool:
         return self._values.dtype.kind == "f"
 
+    @property
+    def _is_plain_integer(self) -> bool:
+        return isinstance(self._values.dtype, np.dtype) and self._values.dtype.kind in "iu"
+
     def compact(self) -> "Column":
         """With its values in their least room."""
         if self.kind in ("symbol", "identifier") and self._values.dtype.kind in "Oiu":
@@ -74,11 +84,11 @@ class Column:
     @cached_property
     def symbols(self) -> Symbols:
         values = self._values
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu":
+        if self._is_plain_integer:
             integers = np.ascontiguousarray(values.to_numpy())
             low, high = int(integers.min()), int(integers.max())
-            if high - low < 127:  # small integers are their own codes, which spares hashing them
-                return Symbols((integers - low).astype(np.int8, copy=False), list(range(low, high + 1)))
+            if high - low < SMALL_INTEGERS:
+                return Symbols.counted((integers - low).astype(np.int8, copy=False), list(range(low, high + 1)))
         try:
             codes, distinct = pd.factorize(values)
         except TypeError as error:
@@ -90,7 +100,7 @@ class Column:
         order = sorted_positions(labels)
         rank = np.full(len(labels) + 1, -1, np.min_scalar_type(-len(labels) - 1))
         rank[order] = np.arange(len(labels))
-        return Symbols(rank[codes], [labels[position] for position in order])
+        return Symbols.counted(rank[codes], [labels[position] for position in order])
 
     def sample(self) -> np.ndarray:
         """The numbers that bins are learned from."""
@@ -105,6 +115,35 @@ class Column:
         if numbers.isna().any():
             raise ValueError(f"Column {self.name!r} should be numeric, but holds {labels[numbers.isna()].iloc[0]!r}.")
         return np.append(numbers.to_numpy(float), np.nan)[self.symbols.codes]
+
+
+def read_small_integers(columns: Iterable[Column], workers: Workers) -> None:
+    """Find the symbols of such columns ahead of their use, on all threads.
+
+    They are often views across the rows of one matrix. A band of rows at a time, that matrix is read only once.
+    """
+    unread = [column for column in columns if "symbols" not in vars(column) and column._is_plain_integer]
+    views = {column: column._values.to_numpy() for column in unread}
+    if not views:
+        return
+    n_rows, stride = len(views[unread[0]]), max(abs(view.strides[0]) for view in views.values())
+    band, codes = max(BAND_BYTES // max(stride, 8), BAND_ROWS), {column: np.empty(n_rows, np.int8) for column in views}
+
+    def read_band(first: int) -> list[int]:
+        highest = []
+        for column, view in views.items():
+            integers = np.ascontiguousarray(view[first : first + band])
+            codes[column][first : first + band] = integers
+            highest.append(integers.view(f"u{view.itemsize}").max().item())  # a negative one reads as large
+        return highest
+
+    highest = map(max, zip(*workers.threads(read_band, range(0, n_rows, band)), strict=True))
+    small = {
+        column: list(range(high + 1)) for column, high in zip(views, highest, strict=True) if high < SMALL_INTEGERS
+    }
+    counted = workers.threads(lambda column: Symbols.counted(codes[column], small[column]), list(small))
+    for column, symbols in zip(small, counted, strict=True):
+        column.symbols = symbols
 
 
 def sampled_rows(first: int, count: int, total: int) -> np.ndarray | slice:

@@ -12,7 +12,7 @@ from pulse._data.history import History
 from pulse._data.vocabulary import Packed, Vocabulary
 from swar._kernels.shard import Shard
 
-DENSE_SHARE = 1 / 64  # an atom this frequent takes no more room as bits than as a list
+DENSE_SHARE = 1 / 128  # an atom this frequent is counted faster as bits, in at most four times the room of a list
 SAMPLE_STRIDE = 17  # in a large shard, frequencies are judged by every so many events
 
 Factors = Sequence[Sequence[tuple[int, int]]]  # per conjunction, the lag and number of each of its scalars

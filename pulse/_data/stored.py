@@ -76,7 +76,7 @@ class StoredHistory(History):
         if not self._names:
             raise ValueError("The log has no column beside its episode and time.")
         kinds = {match_column(name, self._names): kind for name, kind in source.kinds.items()}
-        self._source = replace(source, kinds=kinds)  # type: ignore[arg-type]
+        self._source = replace(source, kinds=kinds)
         self.episode, self.time, self.step, self.n_events = source.episode, source.time, None, source.files.n_rows
         self._spelling, self._weights = source.spelling, None
         self._surveyed: Survey | None = None

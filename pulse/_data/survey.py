@@ -44,8 +44,8 @@ class SummaryColumn(Column):
             raise ValueError(f"Column {name!r} holds numbers in some files, and not in others. Give it one type.")
         labels = list(tally.counts)
         labels = [labels[position] for position in sorted_positions(labels)]
-        self.name, self.symbols = name, Symbols(np.empty(0, np.int32), labels)
-        vars(self.symbols)["counts"] = np.array([tally.counts[label] for label in labels], np.int64)
+        counts = np.array([tally.counts[label] for label in labels], np.int64)
+        self.name, self.symbols = name, Symbols(np.empty(0, np.int32), labels, counts)
         self._sample = np.concatenate([np.empty(0), *tally.samples])
         if kind:
             self.kind = "numeric" if kind == "numeric" else "symbol"

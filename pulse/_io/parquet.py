@@ -23,7 +23,7 @@ class ParquetFiles:
     is_text = False
 
     def __init__(self, paths: Sequence[Path], missing: Sequence[str] = ()) -> None:
-        self.paths, self._missing, counts = [path.resolve() for path in paths], missing, []
+        self.paths, self._missing, counts = [path.resolve() for path in paths], missing, list[int]()
         for path in paths:
             table = Table(path)
             if not counts:

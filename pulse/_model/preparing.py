@@ -30,7 +30,7 @@ def basis_for(
         raise ValueError(f"{name!r} is the target, so it cannot also be given.")
     if alphabets is None:
         bins = max(settings.bins, THRESHOLD_BINS * settings.thresholds)
-        alphabets = learn_alphabets(history, bins, tails=settings.thresholds)
+        alphabets = learn_alphabets(history, bins, workers, settings.thresholds)
     scalars = [ScalarSource.learn(wanted, history, settings.horizon) for wanted in as_names(settings.scalars)]
     if len({source.name for source in scalars}) < len(scalars):
         raise ValueError(f"Two scalars have one name: {[source.name for source in scalars]}.")

@@ -65,4 +65,5 @@ def _scalar(functions: Functions, name: Any, channels: Any, window: Any, offset:
             f"Pass it in Python: pulse.load(path, functions={{{name!r}: function}})."
         )
     function = functions[name] if window else None
-    return ScalarSource(name, channels, window, offset, 1, getattr(function, "function", function))
+    plain = function.function if isinstance(function, WindowFunction) else function
+    return ScalarSource(name, channels, window, offset, 1, plain)

@@ -65,7 +65,8 @@ def batches(offers: Offers, width: int) -> Iterator[Batch]:
 def plain_sums(
     parents: Packed, candidates: Packed, part: Part, labels: ShardLabels, vectors: ShardVectors
 ) -> np.ndarray:
-    return candidate_sums(part.shard, labels.among, *parents, *candidates, *vectors)
+    (parent_starts, parent_slots), (starts, slots) = parents, candidates
+    return candidate_sums(part.shard, labels.among, parent_starts, parent_slots, starts, slots, *vectors)
 
 
 def valued_sums(

@@ -71,11 +71,14 @@ class Candidates:
                 self._fingerprints[slots] = n_rows, code + hash(tuple(self.vocabulary.factors(slots)))
         return [self._fingerprints[slots] for slots in conjunctions]
 
-    def persists(self, slot: int, other: int) -> bool:
-        """For one atom at two lags: whether they correlate, as a slow channel's do."""
-        atom, distance = slot % self.vocabulary.n_atoms, abs(other - slot)
-        (rows, _), (alone, _), (both, _) = self.fingerprints([(), (atom,), (atom, atom + distance)])
-        return slot == other or both * rows - alone * alone > 0.3 * alone * (rows - alone)
+    def correlations(self, pairs: Sequence[tuple[int, int]]) -> list[float]:
+        """Of each atom with itself, so many steps earlier."""
+        n_atoms = self.vocabulary.n_atoms
+        conjunctions = [slots for atom, lag in pairs for slots in [(atom,), (atom, atom + lag * n_atoms)]]
+        rows, *counts = (n_rows for n_rows, _ in self.fingerprints([(), *conjunctions]))
+        return [
+            (both * rows - n * n) / max(n * (rows - n), 1) for n, both in zip(counts[::2], counts[1::2], strict=True)
+        ]
 
     def implied(self, conjunctions: Sequence[Slots]) -> dict[Slots, list[int]]:
         """The plain slots that hold wherever each conjunction does."""
@@ -96,8 +99,8 @@ class Candidates:
             offers, valued = self._without_scalars(offers)
             yield from self._valued_tables(valued, vectors, fitted)
         sweeping = isinstance(offers, Sweep)
-        # Where tables are large, counting rows first rules out most of their cells.
-        if not sweeping and (vectors.width > 2 or len(self._basis) > 8_192):
+        # Counting rows first rules out many cells. For a narrow table, that pays only if its parent comes again.
+        if not sweeping and (vectors.width > 2 or (len(self._basis) > 8_192 and not vectors.with_variances)):
             offers = self._pruned(offers, 0 if self._unions else min_support)
         wider: list[Slots] = []
         for batch, table in self.tables(offers, vectors):

@@ -1,7 +1,7 @@
 """Estimates what candidates would gain, and looks past the best of them while the fit stands still."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from swar._kernels.expansion import likeliest_terms
 
 SHORTLIST = 1_024  # candidates kept from each level
 LEVELS = 3
+FORGETFUL, PERSISTENT = 0.02, 0.3  # correlations of an atom with its own past
 MAX_OUTCOMES = 16  # of one kept conjunction, in one round
 MAX_SIGNIFICANT_SCOUTS = 128
 MIN_SCOUTS, MAX_SCOUTS = 8, 256  # beyond the significant ones, in the first level; each further level has half
@@ -33,8 +34,13 @@ class Estimate(NamedTuple):
 class Echoes:
     """Tells the candidates that mostly repeat a better one. They wait for the next round, which most do not reach."""
 
-    def __init__(self, costs: Costs, candidates: Candidates) -> None:
+    def __init__(self, costs: Costs, candidates: Candidates, expected: Iterable[Key]) -> None:
         self._place, self._candidates, self._vocabulary = costs.place, candidates, candidates.vocabulary
+        # One pass rules out the atoms that forget their last step, each of which would take passes of its own.
+        n_atoms, has_past = self._vocabulary.n_atoms, self._vocabulary.horizon > 0
+        atoms = list({slot % n_atoms for slots, _ in expected for slot in slots if has_past})
+        correlations = candidates.correlations([(atom, 1) for atom in atoms])
+        self._forgetful = {atom for atom, r in zip(atoms, correlations, strict=True) if abs(r) < FORGETFUL}
         self._covered: set[tuple[int, int]] = set()  # the members of unions, with the term
         self._raised: set[int] = set()  # slots
         self._directions: set[tuple[int, int, bool]] = set()  # place, term, whether it rises
@@ -62,9 +68,14 @@ class Echoes:
             alike = (
                 self._slots.get((slot % self._vocabulary.n_atoms, term), ()) if slot < self._vocabulary.n_slots else ()
             )
-            if alike and self._candidates.persists(slot, min(alike, key=lambda other: abs(other - slot))):
+            if alike and self._persists(slot, min(abs(other - slot) for other in alike)):
                 return True
         return False
+
+    def _persists(self, slot: int, distance: int) -> bool:
+        """Whether its atom correlates with itself so many slots away, as a slow channel's does."""
+        atom, lag = slot % self._vocabulary.n_atoms, distance // self._vocabulary.n_atoms
+        return not lag or (atom not in self._forgetful and self._candidates.correlations([(atom, lag)])[0] > PERSISTENT)
 
 
 class Scouting:
@@ -135,7 +146,7 @@ class Scouting:
 
     def _scouts(self, estimates: list[Estimate], n_scouts: int) -> dict[Slots, float]:
         """The next level's parents, each with its gain: the significant candidates, and `n_scouts` more."""
-        ranked, echoes = [], Echoes(self._costs, self._candidates)
+        ranked, echoes = [], Echoes(self._costs, self._candidates, (each.key for each in estimates))
         for estimate in estimates:
             if len(estimate.key[0]) > 1 or not echoes.include(estimate):
                 ranked.append(estimate)

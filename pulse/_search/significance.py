@@ -42,7 +42,7 @@ class Significance(Search):
         bar = 1 if self._stalled else WORTH_A_FIT
         promising = {each.key: each for each in self._estimates[tuple(offers)] if each.gain > bar * each.cost}
         keys = self._distinct(list(promising))
-        admitted, echoes = [], Echoes(self._costs, self._candidates)
+        admitted, echoes = [], Echoes(self._costs, self._candidates, keys)
         for key, identity in zip(keys, self._identities(keys), strict=True):
             estimate = promising[key]
             exhausted = self._tries[identity] >= MAX_TRIES or estimate.gain <= 1.25 * self._failed_at.get(identity, 0)

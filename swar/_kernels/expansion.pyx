@@ -38,9 +38,13 @@ def candidate_sums(
     cdef Histogram histogram = Histogram(shard, table)
     cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
     cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32), by_cell = np.empty(shard.n_rows, np.int32)
-    cdef int32_t[::1] cells = np.empty(len(cell_group) + 1, np.int32), cell_end = np.zeros(len(cell_group), np.int32)
+    cdef Py_ssize_t n_classes = len(observed_columns), most = max(len(cell_group), len(expected), n_classes)
+    cdef int32_t[::1] cells = np.empty(most + 1, np.int32), cell_end = np.zeros(most, np.int32)
+    cdef int32_t[::1] last_parent = np.full(len(expected), -1, np.int32)
     cdef double[::1] vector = np.empty(expected.shape[1])
-    cdef Py_ssize_t parent, n_found, n_cells, i, j, cell, begin
+    cdef Py_ssize_t parent, n_found, n_cells, n_groups, i, j, cell, begin
+    cdef Py_ssize_t n_observed = observed_columns.shape[1]
+    cdef const int32_t* observed = &observed_columns[0, 0] if n_observed else NULL
     cdef bint weighted = cell_weight is not None
     with nogil:
         for parent in range(parent_starts.shape[0] - 1):
@@ -48,15 +52,36 @@ def candidate_sums(
             n_found = shard.rows_of(&parent_slots[begin], parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0])
             if n_found == 0:
                 continue
-            n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], &by_cell[0], &cells[0], &cell_end[0])
+            n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], NULL, &by_cell[0], &cells[0], &cell_end[0])
             histogram.open(&candidate_slots[0], candidate_starts[parent], candidate_starts[parent + 1])
+            n_groups = n_cells
+            if not weighted and n_cells > 2 * n_classes > 4:
+                n_groups = 0
+                for i in range(n_cells):
+                    n_groups += last_parent[cell_group[cells[i]]] != parent
+                    last_parent[cell_group[cells[i]]] = parent
+            if 2 * (n_groups + n_classes) < n_cells:
+                # With many classes, a pass by group for `expected` and one by class count far more rows at a time.
+                for i in range(n_cells):
+                    cell_end[cells[i]] = 0
+                n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], &cell_group[0], &by_cell[0], &cells[0], &cell_end[0])
+                begin = 0
+                for i in range(n_cells):
+                    histogram.add(&by_cell[begin], cell_end[cells[i]] - begin, &expected[cells[i], 0])
+                    begin, cell_end[cells[i]] = cell_end[cells[i]], 0
+                n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], &cell_class[0], &by_cell[0], &cells[0], &cell_end[0])
+                begin = 0
+                for i in range(n_cells):
+                    memset(&vector[0], 0, 8 * vector.shape[0])
+                    observe(&vector[0], observed + cells[i] * n_observed, n_observed)
+                    histogram.add(&by_cell[begin], cell_end[cells[i]] - begin, &vector[0])
+                    begin, cell_end[cells[i]] = cell_end[cells[i]], 0
+                n_cells = 0
             begin = 0
             for i in range(n_cells):
                 cell = cells[i]
                 memcpy(&vector[0], &expected[cell_group[cell], 0], 8 * vector.shape[0])
-                for j in range(observed_columns.shape[1]):
-                    if observed_columns[cell_class[cell], j] >= 0:
-                        vector[observed_columns[cell_class[cell], j]] -= 1
+                observe(&vector[0], observed + cell_class[cell] * n_observed, n_observed)
                 if weighted:
                     for j in range(vector.shape[0]):
                         vector[j] *= cell_weight[cell]
@@ -66,13 +91,24 @@ def candidate_sums(
     return np.asarray(table)
 
 
-cdef Py_ssize_t sort_by_cell(
-    const int32_t* rows, Py_ssize_t n_rows, const int32_t* cell_of_row, int32_t* by_cell, int32_t* cells, int32_t* cell_end
+cdef inline void observe(double* vector, const int32_t* columns, Py_ssize_t n_columns) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(n_columns):
+        if columns[j] >= 0:
+            vector[columns[j]] -= 1
+
+
+cdef inline Py_ssize_t sort_by_cell(
+    const int32_t* rows, Py_ssize_t n_rows, const int32_t* cell_of_row, const int32_t* merged, int32_t* by_cell,
+    int32_t* cells, int32_t* cell_end,
 ) noexcept nogil:
-    """A counting sort that visits only the cells which occur, and lists them. `cell_end` must come zeroed."""
+    """A counting sort that visits only the cells which occur, and lists them. `cell_end` must come zeroed.
+
+    Unless NULL, `merged` renumbers the cells.
+    """
     cdef Py_ssize_t i, cell, size, n_cells = 0, total = 0
     for i in range(n_rows):
-        cell = cell_of_row[rows[i]]
+        cell = merged[cell_of_row[rows[i]]] if merged else cell_of_row[rows[i]]
         cells[n_cells] = cell
         n_cells += cell_end[cell] == 0
         cell_end[cell] += 1
@@ -81,7 +117,7 @@ cdef Py_ssize_t sort_by_cell(
         cell_end[cells[i]] = total
         total += size
     for i in range(n_rows):
-        cell = cell_of_row[rows[i]]
+        cell = merged[cell_of_row[rows[i]]] if merged else cell_of_row[rows[i]]
         by_cell[cell_end[cell]] = rows[i]
         cell_end[cell] += 1
     return n_cells

@@ -55,3 +55,13 @@ def count_codes(const code_t[::1] codes, Py_ssize_t n_codes):
         for i in range(codes.shape[0]):
             counts[codes[i] + 1, i & 3] += 1
     return np.asarray(counts)[1:].sum(axis=1)
+
+
+def look_up(const int32_t[::1] table, const code_t[::1] codes):
+    """table[codes + 1], likewise."""
+    cdef int32_t[::1] found = np.empty(codes.shape[0], np.int32)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            found[i] = table[codes[i] + 1]
+    return np.asarray(found)

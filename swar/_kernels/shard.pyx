@@ -13,10 +13,45 @@ from libc.string cimport memcpy, memset
 
 from swar._kernels.simd cimport SIMD_MAX_BYTES, active, lowest_bit
 
+cdef enum:
+    FEW_CODES = 16  # a vectorised pass for each is then faster than one pass through a table
+
 ctypedef fused code_t:
     int8_t
     int16_t
     int32_t
+
+
+cdef inline void mark(uint8_t* plane, const int8_t* codes, Py_ssize_t n_rows, int8_t code, uint8_t bit) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        plane[i] |= bit & -(codes[i] == code)
+
+
+cdef inline uint64_t transposed_bits(uint64_t block) noexcept nogil:
+    cdef uint64_t swap = (block ^ block >> 7) & 0x00AA00AA00AA00AAULL
+    block ^= swap ^ swap << 7
+    swap = (block ^ block >> 14) & 0x0000CCCC0000CCCCULL
+    block ^= swap ^ swap << 14
+    swap = (block ^ block >> 28) & 0x00000000F0F0F0F0ULL
+    return block ^ swap ^ swap << 28
+
+
+cdef inline void transpose_bytes(uint64_t* words) noexcept nogil:
+    """Of eight words."""
+    swap_corners(words, 1, 0x00FF00FF00FF00FFULL)
+    swap_corners(words, 2, 0x0000FFFF0000FFFFULL)
+    swap_corners(words, 4, 0x00000000FFFFFFFFULL)
+
+
+cdef inline void swap_corners(uint64_t* words, int size, uint64_t mask) noexcept nogil:
+    cdef uint64_t swap
+    cdef int i
+    for i in range(8):
+        if not i & size:
+            swap = (words[i] >> 8 * size ^ words[i + size]) & mask
+            words[i + size] ^= swap
+            words[i] ^= swap << 8 * size
 
 
 cdef class Shard:
@@ -54,39 +89,55 @@ cdef class Shard:
         """Record events of frequent atoms: places[code + 1], if frequent, in row first_row + rows[i] or first_row + i.
 
         Rows count from the start of the context. A place of -1 is no event. Call `finish` after the last of them.
+        Until then, the room of each eight bit columns holds a byte per row, so that a channel is written in order.
         """
         frequent = (np.asarray(places) >= 0) & (np.asarray(places) < self.n_dense)
-        cdef int32_t[::1] byte = (np.asarray(places) >> 3) * frequent
+        cdef int64_t[::1] byte = (np.asarray(places, np.int64) >> 3) * frequent * 64 * self.bit_columns.shape[1]
         cdef uint8_t[::1] bit = ((1 << (np.asarray(places) & 7)) * frequent).astype(np.uint8)
-        cdef Py_ssize_t i, code, row_bytes = self.row_bytes
+        if not frequent.any():
+            return
+        cdef Py_ssize_t i, code
         cdef bint listed = rows is not None
-        cdef uint8_t* bit_rows = <uint8_t*>&self.bit_rows[first_row * row_bytes]
+        cdef uint8_t* planes = <uint8_t*>&self.bit_columns[0, 0] + first_row
+        cdef bint by_code = code_t is int8_t and not listed and frequent.sum() <= FEW_CODES
         with nogil:
-            for i in range(codes.shape[0]):
-                code = codes[i] + 1
-                bit_rows[(rows[i] if listed else i) * row_bytes + byte[code]] |= bit[code]
+            if by_code:
+                for code in range(bit.shape[0]):
+                    if bit[code] and code <= 128:
+                        mark(planes + byte[code], <const int8_t*>&codes[0], codes.shape[0], code - 1, bit[code])
+            else:
+                for i in range(codes.shape[0]):
+                    code = codes[i] + 1
+                    planes[byte[code] + (rows[i] if listed else i)] |= bit[code]
 
     def finish(self):
-        """Copy the bit rows into the bit columns, by transposing eight rows of eight atoms at a time."""
-        cdef Py_ssize_t group, byte, i, row_bytes = self.row_bytes, column_bytes = 8 * self.bit_columns.shape[1]
-        cdef const uint8_t* rows = &self.bit_rows[0]
+        """Copy the bytes into the bit rows, and turn them into bit columns, eight rows of eight atoms at a time."""
+        cdef Py_ssize_t row_bytes = self.row_bytes, column_bytes = 8 * self.bit_columns.shape[1]
+        cdef Py_ssize_t eight, group, byte, i, n_rows = self.horizon + self.n_rows
+        cdef uint8_t* rows = <uint8_t*>&self.bit_rows[0]
         cdef uint8_t* columns = <uint8_t*>&self.bit_columns[0, 0]
-        cdef uint64_t block, swap
+        cdef uint64_t[::1] plane = np.empty(column_bytes, np.uint64)
+        cdef uint64_t words[8]
         cdef uint64_t digest[2]
         with nogil:
-            for group in range((self.horizon + self.n_rows + 7) // 8):
-                for byte in range(row_bytes):
-                    block = 0
+            for group in range((n_rows + 7) // 8):
+                for eight in reversed(range((row_bytes + 7) // 8)):  # the last spills into a row that is written later
                     for i in range(8):
-                        block |= <uint64_t>rows[(8 * group + i) * row_bytes + byte] << 8 * i
-                    swap = (block ^ block >> 7) & 0x00AA00AA00AA00AAULL
-                    block ^= swap ^ swap << 7
-                    swap = (block ^ block >> 14) & 0x0000CCCC0000CCCCULL
-                    block ^= swap ^ swap << 14
-                    swap = (block ^ block >> 28) & 0x00000000F0F0F0F0ULL
-                    block ^= swap ^ swap << 28
+                        words[i] = 0
+                        if 8 * eight + i < row_bytes:
+                            memcpy(&words[i], columns + 8 * (8 * eight + i) * column_bytes + 8 * group, 8)
+                    transpose_bytes(words)
                     for i in range(8):
-                        columns[(8 * byte + i) * column_bytes + group] = <uint8_t>(block >> 8 * i)
+                        memcpy(rows + (8 * group + i) * row_bytes + 8 * eight, &words[i], 8)
+            for byte in range(row_bytes):
+                memcpy(&plane[0], columns + 8 * byte * column_bytes, 8 * column_bytes)
+                for group in range(column_bytes):
+                    plane[group] = transposed_bits(plane[group])
+                for group in range(column_bytes // 8):
+                    memcpy(words, &plane[8 * group], 64)
+                    transpose_bytes(words)
+                    for i in range(8):
+                        memcpy(columns + (8 * byte + i) * column_bytes + 8 * group, &words[i], 8)
             active().digest(<const uint64_t*>columns, row_bytes * column_bytes, 0, digest)
         self.n_dense_events = digest[0]
 

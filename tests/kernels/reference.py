@@ -39,7 +39,12 @@ class Log:
         n_dense = int(rng.choice([0, n_atoms, rng.integers(n_atoms + 1)], p=[0.1, 0.4, 0.5]))
         shard = Shard(self.depth, self.horizon, place, n_dense)
         rows, atoms = np.nonzero(self.events)
-        shard.add_dense(atoms.astype(np.int16), np.r_[-1, place].astype(np.int32), 0, rows.astype(np.int32))
+        if rng.random() < 0.5:
+            shard.add_dense(atoms.astype(np.int16), np.r_[-1, place].astype(np.int32), 0, rows.astype(np.int32))
+        else:  # each atom as a channel, with a code in every row
+            for atom, holds in enumerate(self.events.T):
+                codes = np.where(holds, 1, rng.integers(-1, 1)).astype(rng.choice([np.int8, np.int32]))
+                shard.add_dense(codes, np.array([-1, -1, place[atom]], np.int32), 0)
         shard.finish()
         by_row = sparse.csr_array(self.events[:, np.argsort(place)[n_dense:]])
         by_atom = by_row.tocsc()

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from pulse._data.parts import indicator
-from swar._kernels.groups import count_codes, merge_rows
+from swar._kernels.groups import count_codes, look_up, merge_rows
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -28,6 +28,8 @@ def test_merged_rows_match_numpy_unique(rng):
 
 
 @given(seeds, st.sampled_from([np.int8, np.int16, np.int32]))
-def test_code_counts_match_bincount(rng, dtype):
+def test_counts_and_look_ups_match_numpy(rng, dtype):
     codes = rng.integers(-1, 128, size=rng.integers(500)).astype(dtype)
     np.testing.assert_array_equal(count_codes(codes, 128), np.bincount(codes[codes >= 0], minlength=128))
+    table = rng.integers(-9, 9, size=129, dtype=np.int32)
+    np.testing.assert_array_equal(look_up(table, codes), table[codes.astype(int) + 1])

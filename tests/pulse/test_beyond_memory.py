@@ -44,7 +44,10 @@ def predictions(model, log):
         (pulse.CRF("y", 4), {"episode": "case", "time": "time"}),
         (pulse.CRF(["y", "word"], 3, l1=3e-3), {"episode": "case"}),
         (pulse.CRF("y", 4, l1="cv", max_order=1), {"episode": "case"}),
-        (pulse.Regressor("amount", 3, windows=True, thresholds=True, scalars="level", max_order=2), {"episode": "case"}),
+        (
+            pulse.Regressor("amount", 3, windows=True, thresholds=True, scalars="level", max_order=2),
+            {"episode": "case"},
+        ),
     ],
     ids=repr,
 )
@@ -146,7 +149,7 @@ def test_an_interrupted_fit_goes_on_from_its_last_round(tmp_path, capsys):
         pulse.CRF("y", 4, verbose=True).fit(log, checkpoint=path),
     )
     assert "resuming from" in capsys.readouterr().err
-    assert len(resumed.rounds_) < len(whole.rounds_)
+    assert resumed.rounds_[0].n_candidates == 0 < whole.rounds_[0].n_candidates
     assert [rule.conditions for rule in resumed.features_] == [rule.conditions for rule in whole.features_]
     assert resumed.rounds_[-1].objective == pytest.approx(whole.rounds_[-1].objective, rel=1e-6)
     assert not path.exists()

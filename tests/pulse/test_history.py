@@ -172,3 +172,14 @@ def test_bad_columns_are_refused_by_name(columns, options, message):
 @pytest.mark.parametrize("values", [[decimal.Decimal(n) / 7 for n in range(99)], [pd.NA, *np.arange(98) / 7]])
 def test_amounts_held_as_objects_are_numeric(values):
     assert pulse.History({"x": np.array(values, object)}).kinds == {"x": "numeric"}
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int64])
+def test_views_across_a_matrix_read_as_their_copies(dtype):
+    matrix = np.random.default_rng(0).integers(3, 7, size=(40_000, 300)).astype(dtype)
+    matrix[-1, :2] = 127, np.array(-1).astype(dtype)  # too large for a code, and only in the last band
+    matrix[2:, 3] = matrix[:-2, 0] == 4
+    views = {f"c{c}": matrix[:, c] for c in range(4)}
+    model = pulse.CRF("c3", horizon=2).fit(pulse.History(views))
+    assert model.channels_ == {name: tuple(np.unique(view).tolist()) for name, view in views.items()}
+    assert model.features_[0].conditions == (("c0", 2, 4),)
