@@ -93,7 +93,7 @@ def traffic(folder: Path, cluster: LocalCluster, client: Client) -> None:
 
 
 def on_a_cluster() -> None:
-    local = {"host": "127.0.0.1", "dashboard_address": None}
+    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
     local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
         for chunks in (8, 32):

@@ -64,10 +64,21 @@ def shapes(workloads: dict[str, Callable[[], Workload]]) -> None:
         )
 
 
+def two_fits(n_threads: int) -> list[float]:
+    """The first fit of a process also pays for the system to hand it memory."""
+    workload = TENFOLD["10 times the steps"]()
+    return [measure(lambda: workload, n_threads)[0] for _ in range(2)]
+
+
 def threads() -> None:
-    turns = [[apart(TENFOLD["10 times the steps"], n_threads, 1)[0] for n_threads in (1, 2)] for _ in range(7)]
-    one, two = np.median(turns, axis=0)
-    print(f"10,000,000 steps: {one:.2f} s on one thread, {two:.2f} s on two, {one / two:.2f}x")
+    with multiprocessing.get_context("spawn").Pool(2, maxtasksperchild=1) as pool:
+        turns = [
+            [pool.apply(two_fits, (1,)), pool.apply(two_fits, (2,)), np.mean(pool.map(two_fits, [1, 1]), axis=0)]
+            for _ in range(7)
+        ]
+    for label, one, two, side_by_side in zip(["first", "second"], *np.median(turns, axis=0), strict=True):
+        print(f"10,000,000 steps, {label} fit: {one:.2f} s on one thread, {two:.2f} s on two, {one / two:.2f}x")
+        print(f"  the machine's ceiling, from two separate processes at once: {2 * one / side_by_side:.2f}x")
 
 
 def kernel() -> None:

@@ -1,10 +1,11 @@
 """Workers on a Dask cluster. A task covers one chunk of shards, and what it keeps stays on its worker."""
 
 import contextlib
+import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from operator import methodcaller
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -26,15 +27,18 @@ class ClusterWorkers(Workers):
             client.wait_for_workers(1, timeout=WAIT_SECONDS)
         except TimeoutError as error:
             raise OSError(f"The cluster has had no worker for {WAIT_SECONDS} seconds. Start one.") from error
+        self._homes = [address for address, count in client.nthreads().items() for _ in range(count)]
+        self._is_settled = False
 
     def map(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> list[Result]:
-        return [value for chunk in self._client.gather(list(self.keep(function, *per_shard))) for value in chunk]
+        chunks = self._client.gather(self._over_chunks(_each, function, per_shard))
+        return [value for chunk in chunks for value in chunk.value]
 
     def keep(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> Kept[Result]:
         return Remote(self._over_chunks(_each, function, per_shard))
 
     def hold(self, values: Iterable[Result]) -> Kept[Result]:
-        return Remote(self._sent(chunk) for chunk in _in_groups(list(values)))
+        return self._settled(self._at_home(_itself, [_Opaque(chunk) for chunk in _in_groups(list(values))]))
 
     def totals(self, functions: Sequence[Callable[..., np.ndarray]], *per_shard: Sequence[Any]) -> Iterator[np.ndarray]:
         roots = []
@@ -51,7 +55,7 @@ class ClusterWorkers(Workers):
         if history._in_memory:
             return super().survey(function, history, names, context)
         futures = self._read(function, history, names, context)
-        return self._reported(map(methodcaller("result"), futures), len(futures), names)
+        return self._reported((future.result().value for future in futures), len(futures), names)
 
     def spread(
         self,
@@ -62,16 +66,39 @@ class ClusterWorkers(Workers):
     ) -> Kept[Result]:
         if history._in_memory:
             return super().spread(jobs, history, names, context)
-        return Remote(self._read(partial(run_jobs, jobs), history, names, context))
+        return self._settled(self._read(partial(run_jobs, jobs), history, names, context), names)
 
     def _read(self, function: Callable[[Any], Any], history: Chunked, names: Sequence[Any], context: int) -> list[Any]:
         chunks = [_Opaque(chunk) for chunk in history._chunks(names, context)]
-        return self._client.map(_on_opaque, [self._sent(function)] * len(chunks), chunks, pure=False)
+        return self._at_home(_on_opaque, [self._sent(function)] * len(chunks), chunks)
 
     def _over_chunks(self, task: Callable[..., Any], function: Any, per_shard: Iterable[Sequence[Any]]) -> list[Any]:
         columns = [v if isinstance(v, Remote) else [_Opaque(chunk) for chunk in _in_groups(v)] for v in per_shard]
+        return self._at_home(task, [self._sent(function)] * len(columns[0]), *columns)
+
+    def _at_home(self, task: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
+        """A task per chunk, on that chunk's worker if it lives. Left to itself, Dask would move the shards around."""
+        chunks_of: dict[str, list[int]] = {}
+        for chunk, home in zip(range(len(columns[0])), cycle(self._homes)):
+            chunks_of.setdefault(home, []).append(chunk)
+        futures: dict[int, Any] = {}
         with _allowing_large_tasks():
-            return self._client.map(task, [self._sent(function)] * len(columns[0]), *columns, pure=False)
+            for home, chunks in chunks_of.items():
+                own = ([column[chunk] for chunk in chunks] for column in columns)
+                submitted = self._client.map(task, *own, workers=[home], allow_other_workers=True, pure=False)
+                futures.update(zip(chunks, submitted, strict=True))
+        return [futures[chunk] for chunk in range(len(futures))]
+
+    def _settled(self, futures: list[Any], names: Sequence[Any] = ()) -> Remote:
+        """The first thing kept is the shards. An idle worker may have taken a chunk over, and is then its home."""
+        if not self._is_settled:
+            for error in self._reported((future.exception() for future in futures), len(futures), names):
+                if error:
+                    raise error
+            holders = self._client.who_has(futures)
+            self._homes = [(holders.get(each.key) or [home])[0] for each, home in zip(futures, cycle(self._homes))]
+            self._is_settled = True
+        return Remote(futures)
 
     def _sent(self, value: Any) -> Any:
         """As a task's result, not scattered, so that it outlives a worker."""
@@ -91,22 +118,30 @@ def connect(address: str) -> Any:
 
 
 class _Opaque:
-    """Keeps Dask from searching a value for tasks and futures."""
+    """Keeps Dask from searching a value for tasks and futures, and tells it what the value costs to hold or move."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+    def __sizeof__(self) -> int:
+        arrays: list[pickle.PickleBuffer] = []
+        return len(pickle.dumps(self.value, 5, buffer_callback=arrays.append)) + sum(a.raw().nbytes for a in arrays)
+
+
+def _itself(value: _Opaque) -> _Opaque:
+    return value
 
 
 def _opened(argument: Any) -> Any:
     return argument.value if isinstance(argument, _Opaque) else argument
 
 
-def _on_opaque(function: Callable[[Any], Any], load: _Opaque) -> Any:
-    return on_chunk(function, load.value)
+def _on_opaque(function: Callable[[Any], Any], load: _Opaque) -> _Opaque:
+    return _Opaque(on_chunk(function, load.value))
 
 
-def _each(function: Callable[..., Result], *per_shard: Any) -> list[Result]:
-    return list(map(function, *map(_opened, per_shard)))
+def _each(function: Callable[..., Result], *per_shard: Any) -> _Opaque:
+    return _Opaque(list(map(function, *map(_opened, per_shard))))
 
 
 def _sum(function: Callable[..., np.ndarray], *per_shard: Any) -> np.ndarray:
