@@ -13,9 +13,8 @@ from pulse._data.scalars import WindowFunction
 from pulse._discovery import Objective, discover
 from pulse._envs.rollout import collect, evaluate
 from pulse._expansion import AllLags, Expansion, Gradual
-from pulse._features import START, Condition, Feature, Not, Scalar, Window
+from pulse._features import START, Condition, Feature, Not, Rule, Scalar, Window
 from pulse._loading import load
-from pulse._model.fitted import Rule
 from pulse._regression.model import Regressor
 from pulse._search.certificate import Certificate
 

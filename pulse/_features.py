@@ -70,3 +70,19 @@ class Feature(NamedTuple):
 
     conditions: Conjunction
     outcome: Conjunction = ()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Where all `conditions` hold, `weight` is added to the log-odds of `outcome`, or to a numeric target.
+
+    Counts are of the training rows.
+    """
+
+    conditions: Conjunction
+    outcome: Conjunction
+    weight: float
+    support: int  # rows where the conditions hold
+    rate_with: float  # the outcome's share of those rows, or a numeric target's mean there
+    rate_without: float  # and of the others
+    strength: float  # in nats: the lesser of what it gains alone, and what the model loses without it

@@ -6,8 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pulse._data.timeline import Step
-from pulse._features import START, Condition, Conjunction, Not, Scalar, Window, reach
-from pulse._model.fitted import Rule
+from pulse._features import START, Condition, Conjunction, Not, Rule, Scalar, Window, reach
 
 _UNITS = {"d": "1D", "h": "1h", "min": "1min", "s": "1s", "ms": "1ms", "µs": "1us"}
 

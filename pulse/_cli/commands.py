@@ -19,6 +19,7 @@ from pulse._data.history import History
 from pulse._expansion import AllLags, Gradual
 from pulse._io.atomic import check_outputs, check_picture
 from pulse._io.parquet import ParquetFiles, open_table
+from pulse._io.tables import write_csv
 from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
 from pulse._model.base import RuleModel
 from pulse._regression.model import Regressor
@@ -128,10 +129,17 @@ app.command()(maze)
 
 
 @app.command()
-def demo(plot: Plot = None) -> None:
+def demo(
+    plot: Plot = None,
+    log: Annotated[Path | None, typer.Option(help="Also write the log here as CSV, to try pulse discover on.")] = None,
+) -> None:
     """Find the delayed causes of failures in a simulated log of pumps."""
     check_picture(plot)
-    history = History(pump_log(), episode="pump", time="time", step="5min")
+    check_outputs([], plot, log)
+    events = pump_log()
+    if log:
+        write_csv(events, log)
+    history = History(events, episode="pump", time="time", step="5min")
     report.show_history(history)
     model = CRF("event=failure", horizon=24, verbose=True).fit(history)
     held_out = report.hold_out(model, history)

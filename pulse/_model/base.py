@@ -17,13 +17,14 @@ from pulse._data.scalars import WindowFunction
 from pulse._data.workers import Workers
 from pulse._discovery import Round, discover
 from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
+from pulse._features import Rule
 from pulse._io.archive import Archive, save_archive
 from pulse._io.atomic import PathLike
 from pulse._io.labels import label_from_json, label_to_json
 from pulse._io.names import as_names
 from pulse._limits import MAX_FEATURES
 from pulse._model.checkpoint import Checkpoint
-from pulse._model.fitted import Fitted, Rule
+from pulse._model.fitted import Fitted
 from pulse._model.preparing import search_for
 from pulse._model.storage import Functions, from_archive, to_archive
 from pulse._search.certificate import Certificate, CertifiedLasso

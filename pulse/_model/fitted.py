@@ -15,24 +15,8 @@ from pulse._data.scalars import ScalarSource
 from pulse._data.timeline import Step
 from pulse._data.vocabulary import Vocabulary
 from pulse._data.workers import Workers
-from pulse._features import Conjunction, Feature, Scalar, reach
+from pulse._features import Feature, Rule, Scalar, reach
 from pulse._search.search import Search
-
-
-@dataclass(frozen=True)
-class Rule:
-    """Where all `conditions` hold, `weight` is added to the log-odds of `outcome`, or to a numeric target.
-
-    Counts are of the training rows.
-    """
-
-    conditions: Conjunction
-    outcome: Conjunction
-    weight: float
-    support: int  # rows where the conditions hold
-    rate_with: float  # the outcome's share of those rows, or a numeric target's mean there
-    rate_without: float  # and of the others
-    strength: float  # in nats: the lesser of what it gains alone, and what the model loses without it
 
 
 class Described(Protocol):

@@ -8,10 +8,10 @@ import numpy as np
 from pulse._data.codebook import Codebook
 from pulse._data.history import Spelling
 from pulse._data.scalars import ScalarSource, WindowFunction
-from pulse._features import Condition, Scalar
+from pulse._features import Condition, Rule, Scalar
 from pulse._io.archive import Archive
 from pulse._io.labels import label_from_json, label_to_json
-from pulse._model.fitted import Fitted, Rule
+from pulse._model.fitted import Fitted
 
 VERSION = 1
 _RULE_NUMBERS = ("weight", "support", "rate_with", "rate_without", "strength")

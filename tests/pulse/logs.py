@@ -3,6 +3,7 @@
 import duckdb
 import numpy as np
 import pandas as pd
+from distributed import LocalCluster
 
 import pulse
 
@@ -57,3 +58,12 @@ def mixed_log(steps=7_000):
 def write_parquet(columns, path):
     with duckdb.connect() as connection:
         connection.from_df(pd.DataFrame(columns).copy()).write_parquet(str(path))
+
+
+def local_cluster(folder, **settings):
+    """On loopback, with no dashboard."""
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(
+        host="127.0.0.1", protocol="tcp", dashboard_address=None, scheduler_kwargs=scheduler,
+        threads_per_worker=1, local_directory=folder, silence_logs=60, **settings,
+    )  # fmt: skip

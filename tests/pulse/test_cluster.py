@@ -1,16 +1,17 @@
 """On a real cluster of worker processes, on loopback."""
 
 import os
+import shlex
 import signal
 import socket
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import pulse
 from pulse._data import cluster
-from tests.pulse.logs import mixed_log, write_parquet
+from tests.pulse.logs import local_cluster, mixed_log, write_parquet
 
 # Dask leaves sockets of a killed worker to the garbage collector.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
@@ -34,12 +35,7 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(run_pulse, tmp_pat
     write_parquet(log.columns(), tmp_path / "planted.parquet")
     write_parquet(mixed_log(), tmp_path / "mixed.parquet")
     expected = pulse.CRF("y", 3).fit(pulse.History(log.columns()))
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None, "silence_logs": 60}
-    settings |= {
-        "local_directory": tmp_path,
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as workers, Client(workers) as client:
+    with local_cluster(tmp_path, n_workers=2) as workers, Client(workers) as client:
         stored = pulse.History.read(tmp_path / "planted.parquet", in_memory=False)
         model = pulse.CRF("y", 3, client=client, expansion=(killer := KillsAWorker(client))).fit(stored)
         assert killer.killed
@@ -50,18 +46,7 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(run_pulse, tmp_pat
         here, there = (pulse.Regressor("amount", 3, l1=0.05, client=each).fit(small) for each in (None, client))
         np.testing.assert_array_equal(there.predict(small), here.predict(small))
 
-        options = [
-            "discover",
-            "mixed.parquet",
-            "--target",
-            "y",
-            "--horizon",
-            "4",
-            "--episode",
-            "case",
-            "--time",
-            "time",
-        ]
+        options = shlex.split("discover mixed.parquet --target y --horizon 4 --episode case --time time")
         assert run_pulse(*options, "--scheduler", workers.scheduler_address)[:2] == (0, run_pulse(*options)[1])
 
 

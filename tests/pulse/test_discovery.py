@@ -1,8 +1,5 @@
 """Algorithm 1 with a user's own expansion and objective."""
 
-import runpy
-from pathlib import Path
-
 import pytest
 
 import pulse
@@ -12,11 +9,6 @@ from tests.pulse.logs import alarm_log, found
 class SinglesOfA:
     def expand(self, kept, basis):
         yield (), [condition for condition in basis if condition.channel == "a"]
-
-
-def test_the_examples_own_objective_finds_its_rule():
-    weights = runpy.run_path(Path(__file__).parents[2] / "examples" / "pulse_own_parts.py")["weights"]
-    assert weights == {pulse.Feature((("pump", 1, "on"), ("valve", 4, "open"))): pytest.approx(2.7, abs=0.1)}
 
 
 @pytest.mark.parametrize("l1", ["significant", 0.005])

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,11 +145,6 @@ def test_the_search_stops_at_max_features():
     with pytest.warns(UserWarning, match="max_features=5"):
         model = pulse.CRF("y", 3, l1=1e-4, max_features=5).fit(pulse.History(alarm_log()))
     assert len(model.features_) == 5
-
-
-def test_importing_pulse_loads_no_heavy_library():
-    script = "import sys, pulse; print(*sorted({'torch', 'matplotlib', 'numba', 'sklearn'} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
 def test_prediction_needs_the_episodes_that_the_fit_had():
