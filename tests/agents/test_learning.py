@@ -118,3 +118,13 @@ def test_global_random_states_are_left_alone():
         small(kind, Aim(), warmup=600).learn(605).predict(STATES, deterministic=False)
     assert torch.equal(torch.get_rng_state(), before[0])
     assert (np.random.get_state()[1] == before[1]).all()  # noqa: NPY002
+
+
+def test_dyn_swar_is_the_oracle_once_it_has_the_true_dimensions():
+    pruned = small(swar.DynSWAR, swar.RedundantActions(Aim(), 8), warmup=600).learn(600)
+    oracle = small(swar.TD3, Aim(), warmup=600)
+    oracle._replay.restore(pruned._replay.filled, 600)  # their random steps differ by chance alone
+    for _ in range(20):
+        pruned._update()
+        oracle._update()
+    np.testing.assert_array_equal(pruned.q_values(STATES), oracle.q_values(STATES))
