@@ -29,6 +29,7 @@ class Agent(ABC):
         self._learned: Knowledge | None = None
         self._policy: Policy | None = None
         self._state: int | None = None
+        self._choice: int | None = None  # kept until the next step, since a planner that is asked again searches on
         self._check()
 
     def fit(self, history: History) -> Self:
@@ -36,24 +37,26 @@ class Agent(ABC):
         return self._fit(history, None)
 
     def refit(self, history: History) -> Self:
-        """Like `fit`, but from the present features and bins. Those that this history does not support are dropped."""
+        """Like `fit`, but from the present features and bins. Those that this history does not suit are dropped."""
         return self._fit(history, self._learned)
 
     def reset(self, observation: Any) -> None:
         """Begin an episode."""
         self._acting.reset()
-        self._state = self._acting.memory.start(observation)
+        self._state, self._choice = self._acting.memory.start(observation), None
 
     def act(self) -> Any:
         """The best of the actions seen in training. It changes nothing: tell the agent what happened with `observe`."""
-        return self._knowledge.alphabets[ACTION].labels[self._acting.choose(self._present())]
+        if self._choice is None:
+            self._choice = self._acting.choose(self._present())
+        return self._knowledge.alphabets[ACTION].labels[self._choice]
 
     def observe(self, action: Any, observation: Any, reward: float) -> None:
         """Take note of a step. The action need not be the agent's choice."""
-        self._state = self._acting.memory.step(self._present(), action, observation, reward)
+        self._state, self._choice = self._acting.memory.step(self._present(), action, observation, reward), None
 
     def action_values(self) -> dict[Any, float]:
-        """Each action's discounted value, now. A planner refines them only until the best action is clear."""
+        """Each action's discounted value, now. A planner gives the middle of the bounds that `max_nodes` allows."""
         values = self._acting.values(self._present()).tolist()
         return dict(zip(self._knowledge.alphabets[ACTION].labels, values, strict=True))
 
@@ -117,7 +120,8 @@ class Agent(ABC):
             raise ValueError(f"The history has {experience.n_actions:,} actions; the limit is {MAX_ACTIONS:,}.")
         heads = self._learn(experience, earlier.heads if earlier else [])
         alphabets = experience.alphabets | ({history.episode: STARTS} if history.n_episodes > 1 else {})
-        self._learned, self._policy, self._state = Knowledge(alphabets, heads, experience.mean_rewards()), None, None
+        self._learned = Knowledge(alphabets, heads, experience.mean_rewards())
+        self._policy = self._state = self._choice = None
         return self
 
     @property

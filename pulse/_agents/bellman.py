@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,7 @@ from pulse._search.problem import Key, Problem
 from pulse._search.quadratic import sweep
 from pulse._search.vectors import RowVectors, ShardVectors
 
-RESOLUTION = 0.01  # of the largest reward: errors are taken to be at least this large
+FINEST, COARSEST = 1e-4, 0.01  # of the largest reward
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class BellmanProblem(Problem):
     @property
     def n_rows(self) -> int:
         return int(self.transitions.count.sum())
+
+    @cached_property
+    def resolution(self) -> float:
+        """Errors are taken to be at least this large. A step's cost must show, however large a rare reward is."""
+        sizes = np.abs(self.transitions.reward)
+        return float(np.clip(sizes[sizes > 0].min(initial=1) / 10, FINEST, COARSEST))
 
     def intercepts(self) -> np.ndarray:
         zeros = np.zeros(self.terms.n_classes)
@@ -101,7 +108,7 @@ class BellmanLoss:
         return (self._design.T @ counts)[self._n_actions :].astype(int)
 
     def _variance(self, x: np.ndarray) -> float:
-        return 2 * self.value(x) / self._problem.n_rows + RESOLUTION**2
+        return 2 * self.value(x) / self._problem.n_rows + self._problem.resolution**2
 
     def _slopes(self, x: np.ndarray) -> np.ndarray:
         """states x terms."""

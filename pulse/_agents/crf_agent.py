@@ -1,7 +1,6 @@
 """TEF+CRF, the model-based agent."""
 
 import math
-from collections.abc import Hashable
 
 from pulse._agents.base import Agent
 from pulse._agents.experience import Experience
@@ -14,7 +13,7 @@ from pulse._data.history import History
 from pulse._data.labels import Labels
 from pulse._data.workers import Workers
 from pulse._discovery import discover
-from pulse._envs.channels import ACTION, REWARD, TERMINATED
+from pulse._envs.channels import ACTION
 from pulse._expansion import AllLags, Expansion, check_expansion
 from pulse._features import Feature
 from pulse._limits import MAX_NODES, check_count, check_l1
@@ -77,8 +76,7 @@ class CRFAgent(Agent):
     def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
         history, workers = experience.distinct_steps(self.horizon, self.l1 == "cv"), Workers(self.n_threads)
         past = Basis._of_past(history, experience.remembered, self.horizon, workers)
-        ending = [TERMINATED] if experience.terminal.any() else []
-        chain: list[Hashable] = [*experience.observed, REWARD, *ending] if self.discount else [REWARD]
+        chain = experience.predicted(self.discount)
         heads, settings = [], Settings(self.horizon, lookahead=self.lookahead)
         for number, channel in enumerate(chain):
             target = Target.learn([channel], history, experience.alphabets, workers)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pulse._data.alphabet import Alphabet, learn_alphabets, require_usable
+from pulse._agents.binning import still_fit, with_jackpots_apart
+from pulse._data.alphabet import MISSING, Alphabet, learn_alphabets, require_usable
 from pulse._data.history import History, require_history
 from pulse._data.windows import earlier, first_rows, joint_ids, window_ids, with_context
 from pulse._data.workers import Workers
@@ -44,17 +45,19 @@ class Experience:
         require_usable(history._columns[REWARD], "the reward")
         if history._columns[ACTION].kind != "symbol":
             raise ValueError(f"The actions must be symbols. If they are, say so with kinds={{{ACTION!r}: 'symbol'}}.")
-        self.alphabets = learn_alphabets(history, bins, Workers(1))
-        self.alphabets |= {n: a for n, a in kept_bins.items() if n in self.alphabets and self.alphabets[n].numeric}
-        self.codes = {name: alphabet.positions(history._columns[name]) for name, alphabet in self.alphabets.items()}
-        self.observed = [name for name in self.alphabets if name not in (ACTION, REWARD, TERMINATED)]
-        self.remembered = {name: alphabet for name, alphabet in self.alphabets.items() if name != TERMINATED}
-        self.acted = (self.codes[ACTION] >= 0) & (self.codes[REWARD] >= 0)
+        actions, rewards = history._columns[ACTION].symbols, history._columns[REWARD].numbers()
+        self.acted = (actions.codes >= 0) & ~np.isnan(rewards)
         if not self.acted.any():
             raise ValueError("No row of the history has both an action and a reward.")
-        self.rewards = np.where(self.acted, history._columns[REWARD].numbers(), 0)
+        self.rewards = np.where(self.acted, rewards, 0)
         if not np.isfinite(self.rewards).all():
             raise ValueError(f"The reward in row {np.isfinite(self.rewards).argmin() + 1:,} is infinite.")
+        self.alphabets = self._alphabets(bins, kept_bins)
+        self.codes = {
+            name: np.maximum(alphabet.positions(history._columns[name]), MISSING)
+            for name, alphabet in self.alphabets.items()
+        }
+        self.remembered = {name: alphabet for name, alphabet in self.alphabets.items() if name != TERMINATED}
         self.reward_scale = float(np.abs(self.rewards).max()) or 1.0
         self.terminal = np.zeros(len(history), bool)
         if TERMINATED in history._columns:
@@ -62,6 +65,29 @@ class Experience:
         if self.terminal.sum() > self.terminal[np.cumsum(self._lengths) - 1].sum():
             raise ValueError("An episode goes on after a terminated step. Name each row's episode with episode=.")
         self._row_ids = joint_ids([*self.codes.values(), history._timeline.depth(1)])
+
+    def _alphabets(self, bins: int, earlier: Mapping[Hashable, Alphabet]) -> dict[Hashable, Alphabet]:
+        alphabets, columns = learn_alphabets(self.history, bins, Workers(1)), self.history._columns
+        # An action that never got a reward, such as a placeholder in a reset's row, has no value to go by.
+        actions = columns[ACTION].symbols
+        taken = [actions.labels[code] for code in np.flatnonzero(np.bincount(actions.codes[self.acted]))]
+        # A column of integers with gaps arrives as floats, which environments refuse.
+        whole = all(isinstance(label, float) and label.is_integer() for label in taken)
+        alphabets[ACTION] = Alphabet(tuple(map(int, taken) if whole else taken))
+        if alphabets[REWARD].numeric:
+            alphabets[REWARD] = with_jackpots_apart(alphabets[REWARD], self.rewards[self.acted])
+        for name, fresh in alphabets.items():
+            if fresh.numeric and name in earlier and still_fit(earlier[name], fresh, columns[name].sample()):
+                alphabets[name] = earlier[name]
+        return alphabets
+
+    def predicted(self, discount: float) -> list[Hashable]:
+        """What a model must say of a step, in order. A channel that only resets show is left out."""
+        if not discount:
+            return [REWARD]
+        observed = [name for name in self.remembered if name not in (ACTION, REWARD)]
+        shown = [name for name in observed if (self.codes[name][self.acted] >= 0).any()]
+        return [*shown, REWARD, *([TERMINATED] if self.terminal.any() else [])]
 
     @property
     def n_actions(self) -> int:

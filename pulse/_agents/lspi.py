@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from pulse._search.quadratic import solve_with_l1, with_ridge
-from swar._kernels.lspi import cross_products, row_sums
+from swar._kernels.lspi import cross_products, descend_coordinates, row_sums
 
-MAX_POLICIES = 30
+MAX_POLICIES, MAX_REGRESSIONS = 30, 100
 TIE = 1e-9
 
 
@@ -66,22 +66,42 @@ class LSPI:
             return self.gram - ahead, self._paid
         rows, visits = np.unique(chosen[following >= 0], return_inverse=True)
         both_ahead = self._discount**2 * self._products(rows, rows, np.bincount(visits, count[following >= 0]))
-        paid_ahead = self._discount * self._rewards_at(chosen)
+        paid_ahead = self._discount * self._sums_at(chosen, self.steps.reward)
         return self.gram - ahead - ahead.T + both_ahead, self._paid - paid_ahead
 
     def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> np.ndarray:
         """Policy iteration from x. If policies cycle, as they may for an inexact Q, the best of the cycle."""
         tried: dict[bytes, np.ndarray] = {}
         while (key := (policy := self.policy(x)).tobytes()) not in tried and len(tried) < MAX_POLICIES:
-            x = tried[key] = solve_with_l1(*self.system(policy), penalty, x, tolerance)
+            A, b = self.system(policy)
+            with np.errstate(all="ignore"):
+                solution = solve_with_l1(A, b, penalty, x, tolerance)
+            if not descend_coordinates(A.T.copy(), b - A @ solution, penalty, solution.copy(), 10 * tolerance, 1):
+                return self._fitted_q(x, penalty, tolerance)
+            x = tried[key] = solution
         return min(list(tried.values())[list(tried).index(key) if key in tried else 0 :], key=self.squared_error)
+
+    def _fitted_q(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> np.ndarray:
+        """Off the policy's own steps, A can be indefinite, and the search for its L1 fixed point can diverge.
+
+        Regressions on the last Q's targets have the same fixed points, and clipped targets keep them bounded.
+        """
+        steps = self.steps
+        least, most = np.array([steps.reward.min(initial=0), steps.reward.max(initial=0)]) / (1 - self._discount)
+        for _ in range(MAX_REGRESSIONS):
+            future = np.append(self.values(x).max(axis=1).clip(least, most), 0)[steps.following]
+            b = self._sums_at(self._taken, steps.reward + self._discount * future)
+            x, last = solve_with_l1(self.gram, b, penalty, x, tolerance), x
+            if (np.abs(x - last) * np.sqrt(self.gram.diagonal())).max() <= tolerance:
+                break
+        return x
 
     @cached_property
     def _paid(self) -> np.ndarray:
-        return self._rewards_at(self._taken)
+        return self._sums_at(self._taken, self.steps.reward)
 
-    def _rewards_at(self, rows: np.ndarray) -> np.ndarray:
-        sums = np.bincount(rows + 1, self.steps.count * self.steps.reward, len(self._design[0]))
+    def _sums_at(self, rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        sums = np.bincount(rows + 1, self.steps.count * amounts, len(self._design[0]))
         return self._transposed @ sums[1:]
 
     def _products(self, left: np.ndarray, right: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from pulse._agents.knowledge import Head, Knowledge
 from pulse._agents.memory import Memory
-from pulse._data.alphabet import MISSING, STARTS
+from pulse._data.alphabet import MISSING
 from pulse._envs.channels import ACTION, REWARD, TERMINATED
 from swar._kernels.planner import Planner
 
@@ -64,8 +64,8 @@ class Planning:
         by_bit = sparse.csr_array(
             (entries.data, (memory.final_bits[entries.row], entries.col)), (64 * memory.n_words, entries.shape[1])
         )
-        no_start = {name: MISSING for name, alphabet in alphabets.items() if alphabet == STARTS}
-        actions = [memory.mask(no_start | {ACTION: action}) for action in range(len(alphabets[ACTION].labels))]
+        absent = dict.fromkeys(alphabets.keys() - {name for head in heads for name in head.channels}, MISSING)
+        actions = [memory.mask(absent | {ACTION: action}) for action in range(len(alphabets[ACTION].labels))]
         classes = [memory.mask(dict(zip(h.channels, row, strict=True))) for h in heads for row in h.classes.tolist()]
         self._scale = np.abs(knowledge.rewards).max() or 1
         ends = np.array(alphabets[TERMINATED].labels if TERMINATED in alphabets else [], bool)

@@ -2,23 +2,24 @@
 
 import math
 import warnings
-from collections.abc import Hashable
 from numbers import Real
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from pulse._agents.base import Agent
 from pulse._agents.experience import Experience, Transitions
 from pulse._agents.knowledge import AgentRule, Head, Knowledge
 from pulse._agents.policies import Greedy, Planning
 from pulse._agents.utree import MAX_LEAVES, Tree, chi_square, kolmogorov_smirnov
-from pulse._envs.channels import ACTION, REWARD, TERMINATED
+from pulse._envs.channels import ACTION
 from pulse._features import Condition
 from pulse._limits import MAX_NODES, check_count
 from pulse._wording import statements_in_words, value_in_words
 
 LEVELS = 64  # the targets in a leaf are ranked into at most this many
+SWEEPS, POLICIES = 500, 50  # of value iteration, and then of policy iteration, which a discount near 1 needs
 
 
 class _UTreeAgent(Agent):
@@ -58,8 +59,7 @@ class UTreeModelAgent(_UTreeAgent):
 
     def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
         data, alphabets = experience.transitions(self.horizon), experience.alphabets
-        ending = [TERMINATED] if experience.terminal.any() else []
-        channels: list[Hashable] = [*experience.observed, REWARD, *ending] if self.discount else [REWARD]
+        channels = experience.predicted(self.discount)
         values = np.column_stack([experience.codes[name][data.step] for name in channels])
         if (values < 0).any():
             raise ValueError("U-Tree (model) needs every channel's value after each action. CRFAgent does not.")
@@ -120,12 +120,7 @@ class UTreeValueAgent(_UTreeAgent):
                     tree.split(leaf, condition)
         q *= experience.reward_scale
         rules = [
-            AgentRule(
-                leaf.conditions,
-                (Condition(ACTION, 0, label),),
-                q.item(n, a),
-                supports.item(n, a),
-            )
+            AgentRule(leaf.conditions, (Condition(ACTION, 0, label),), q.item(n, a), supports.item(n, a))
             for n, leaf in enumerate(tree.leaves)
             for a, label in enumerate(experience.alphabets[ACTION].labels)
         ]
@@ -140,10 +135,16 @@ class UTreeValueAgent(_UTreeAgent):
         means = sparse.diags_array(1 / np.maximum(supports, 1)) @ counts
         following = np.append(tree.leaf_of_states(), n_leaves)[data.following]  # the last stands for the end
         moves = means @ sparse.eye_array(n_leaves + 1, format="csr")[following]
-        rewards, values, change = means @ data.reward, np.zeros(n_leaves + 1), math.inf
-        while change > 1e-10:
+        rewards, values = means @ data.reward, np.zeros(n_leaves + 1)
+        for sweep in range(SWEEPS + POLICIES):
             q = (rewards + self.discount * (moves @ values)).reshape(-1, n_actions)
             change, values[:-1] = np.abs(q.max(axis=1) - values[:-1]).max(), q.max(axis=1)
+            if change <= 1e-10:
+                break
+            if sweep >= SWEEPS:
+                best = np.arange(n_leaves) * n_actions + q.argmax(axis=1)
+                system = sparse.eye_array(n_leaves) - self.discount * moves[best][:, :-1]
+                values[:-1] = spsolve(system.tocsc(), rewards[best])
         return q, data.reward + self.discount * values[following], supports.astype(int).reshape(q.shape)
 
     def _make_policy(self, knowledge: Knowledge) -> Greedy:

@@ -1,7 +1,6 @@
 """Lends a model's memory to any agent."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -10,7 +9,7 @@ from gymnasium import spaces
 
 from pulse._agents.base import Agent
 from pulse._agents.memory import Memory
-from pulse._features import Conjunction, Scalar, lags_of
+from pulse._features import Conjunction, Scalar, Window
 from pulse._model.base import RuleModel
 
 
@@ -44,7 +43,8 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if not isinstance(flat, spaces.Box):
             raise ValueError(f"The observations cannot be flattened into one vector: {env.observation_space}.")
         low, high = np.r_[flat.low, np.zeros(len(bits))], np.r_[flat.high, np.ones(len(bits))]
-        self.observation_space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
+        with np.errstate(over="ignore"):  # the largest float64, as a bound, means none
+            self.observation_space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -62,7 +62,11 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
 
 def _at_exact_lags(conditions: Conjunction) -> Iterator[Conjunction]:
-    """Each way for a rule's windows to hold."""
+    """The rule without its windows, and each window's event alone, remembered for as long as it can count.
+
+    The ways in which several windows can hold together are too many to list.
+    """
     if any(isinstance(condition.value, Scalar) for condition in conditions):
         raise ValueError("TEFObservation remembers conditions, not numbers. Fit the model without scalars.")
-    return product(*([condition._replace(lag=lag) for lag in lags_of(condition)] for condition in conditions))
+    yield tuple(condition for condition in conditions if not isinstance(condition.lag, Window))
+    yield from ((c._replace(lag=c.lag.furthest),) for c in conditions if isinstance(c.lag, Window))

@@ -62,11 +62,11 @@ def maze(
     if save:
         learner.save(save)
     rules = learner.rules()
-    on_reward = [[c.channel for c in feature.outcome] == [REWARD] for feature in learner.features_]
-    for is_reward, some in reversed(list(rules.groupby(on_reward))) if len(rules) else ():
+    rules["on_reward"] = [[c.channel for c in feature.outcome] == [REWARD] for feature in learner.features_]
+    for is_reward, some in reversed(list(rules.groupby("on_reward"))):
         kind = " on the reward" if is_reward else " on what is observed" * (agent == "crf")
         results.print(f"{min(top, len(some)):,} of {len(some):,} rules{kind}, with weight and support:")
-        for rule, weight, support in some.head(top).itertuples(index=False):
+        for rule, weight, support, _ in some.head(top).itertuples(index=False):
             results.print(f"  {weight:+7.2f} {support:>7,}  {rule}", soft_wrap=True)
     reward, best = evaluate(learner, env, TEST_STEPS, seed + 1), best_reward_per_step(env)
     results.print(

@@ -3,7 +3,8 @@
 import math
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from numbers import Real
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
@@ -16,6 +17,7 @@ from pulse._envs.channels import ACTION, EPISODE, REWARD, TERMINATED, channel_sp
 from pulse._limits import MAX_OBSERVED, check_count
 
 
+@runtime_checkable
 class Acting(Protocol):
     def reset(self, observation: Any) -> None: ...
 
@@ -39,9 +41,11 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
     The channels are "action", one per number in the observation, "reward" and, if any episode reached a terminal
     state, "terminated". Each episode begins with a further row, which holds the observation of its reset.
     """
-    if not 0 <= epsilon <= 1:
+    if not isinstance(epsilon, Real) or not 0 <= epsilon <= 1:
         raise ValueError(f"epsilon must be from 0 to 1, not {epsilon!r}.")
     actions, observed = _actions(env), dict(channel_spaces(env.observation_space))
+    if agent is not None:
+        _check_agent(agent)
     if len(observed) > MAX_OBSERVED:
         raise ValueError(f"An observation has {len(observed):,} numbers; the limit is {MAX_OBSERVED:,}.")
     rng = np.random.default_rng([check_count("seed", seed, 0, sys.maxsize), 1])  # apart from the environment's stream
@@ -51,11 +55,12 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
     def choose(step: int) -> int:
         return random_actions[step] if agent is None or explores[step] else agent.act()
 
-    # Values are read at once, since an environment may write each observation into the same array.
-    rows = [
-        (step.action, *map(observed_values(step.observation).get, observed), step.reward, step.terminated)
-        for step in _steps(env, steps, seed, choose, agent)
-    ]
+    rows = []
+    for step in _steps(env, steps, seed, choose, agent):
+        values = observed_values(step.observation)  # at once: an environment may write each into the same array
+        if values.keys() != observed.keys():
+            raise ValueError(f"The observation {step.observation!r} lacks the shape of {env.observation_space}.")
+        rows.append((step.action, *map(values.get, observed), step.reward, step.terminated))
     names = [ACTION, *observed, REWARD, TERMINATED]
     columns: dict[str, Any] = {name: [row[i] for row in rows] for i, name in enumerate(names)}
     columns[ACTION], columns[REWARD] = pd.array(columns[ACTION], "Int64"), np.array(columns[REWARD], float)
@@ -70,6 +75,8 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
 def evaluate(agent: Acting, env: gym.Env, steps: int, seed: int = 0) -> float:
     """The mean reward per step. It resets the environment and the agent first, and again at each episode's end."""
     _actions(env)
+    _check_agent(agent)
+    check_count("seed", seed, 0, sys.maxsize)
     played = _steps(env, check_count("steps", steps, 1, sys.maxsize), seed, lambda _: agent.act(), agent)
     return math.fsum(step.reward or 0 for step in played) / steps
 
@@ -90,6 +97,11 @@ def _steps(env: gym.Env, steps: int, seed: int, choose: Callable[[int], Any], ag
             agent.observe(action, observation, reward)
         yield Step(observation, action, reward, bool(terminated))
         ended = terminated or truncated
+
+
+def _check_agent(agent: object) -> None:
+    if isinstance(agent, type) or not isinstance(agent, Acting):
+        raise TypeError(f"Expected an agent with reset, act and observe, such as a fitted CRFAgent, not {agent!r}.")
 
 
 def _actions(env: gym.Env) -> range:

@@ -74,17 +74,38 @@ cdef class Planner:
     def decide(self, const uint64_t[::1] memory):
         """The best action, within the tolerance unless the budget of nodes ran out."""
         cdef Py_ssize_t action
-        if max(self.n_nodes, self.n_edges + self.n_choices) + self.reserve >= self.upper.shape[0]:
-            self.forget()
+        self.make_room()
         with nogil:
             action = self.search(self.node_of(&memory[0]))
         return action
 
     def bounds(self, const uint64_t[::1] memory):
-        """The lower and the upper bound on each action's value, after deciding."""
-        self.decide(memory)
-        self.back_up(self.node_of(&memory[0]))
+        """The lower and the upper bound on each action's value, within the tolerance unless the budget ran out."""
+        self.make_room()
+        with nogil:
+            self.narrow(self.node_of(&memory[0]))
         return np.array(self.lower_q), np.array(self.upper_q)
+
+    cdef make_room(self):
+        if max(self.n_nodes, self.n_edges + self.n_choices) + self.reserve >= self.upper.shape[0]:
+            self.forget()
+
+    cdef void narrow(self, Py_ssize_t root) noexcept nogil:
+        cdef Py_ssize_t vaguest, action, visits = 0, limit = self.n_edges + self.n_choices + self.max_nodes
+        if self.first_choice[root] < 0:
+            self.expand(root)
+        while True:
+            self.back_up(root)
+            vaguest = 0
+            for action in range(1, self.n_actions):
+                if self.gap(action) > self.gap(vaguest):
+                    vaguest = action
+            if self.gap(vaguest) <= self.tolerance or self.is_spent(limit, visits):
+                return
+            visits += self.trial(root, vaguest, self.gap(vaguest) / 2, limit)
+
+    cdef inline bint is_spent(self, Py_ssize_t limit, Py_ssize_t visits) noexcept nogil:
+        return self.n_edges + self.n_choices >= limit or visits >= VISITS_PER_NODE * self.max_nodes
 
     cdef Py_ssize_t search(self, Py_ssize_t root) noexcept nogil:
         cdef Py_ssize_t best, rival, action, visits = 0, limit = self.n_edges + self.n_choices + self.max_nodes
@@ -98,7 +119,7 @@ cdef class Planner:
                     rival = action
             if rival < 0 or self.upper_q[rival] <= self.lower_q[best] + self.tolerance:
                 self.decision[root] = best
-            elif self.n_edges + self.n_choices >= limit or visits >= VISITS_PER_NODE * self.max_nodes:
+            elif self.is_spent(limit, visits):
                 self.decision[root] = best if self.decision[root] == -MAX_ATTEMPTS else self.decision[root] - 1
                 return best
             else:  # narrow the vaguer of the two

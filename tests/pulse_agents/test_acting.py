@@ -61,6 +61,7 @@ def test_cross_validation_solves_it():
         pulse.LinearQAgent(1, 0.9, l1=0, method="residual"),
         pulse.LinearQAgent(1, 0.9),
         pulse.UTreeValueAgent(1, 0.9),
+        pulse.UTreeModelAgent(1, 0.9),
     ],
 )
 def test_q_equals_the_exact_values(agent):

@@ -50,12 +50,18 @@ def test_concat_keeps_episodes_apart_and_labels_whole():
         (Cue(spaces.Text(3)), 5, "Observations must be"),
         (Cue(spaces.Box(0, 1, (64, 64))), 5, "4,096 numbers"),
         (Table([[(0, np.nan)]]), 5, "reward nan at step 1"),
+        (Cue(spaces.MultiDiscrete([2, 2])), 5, "lacks the shape"),
         (Cue(), 0, "steps must be"),
     ],
 )
 def test_what_cannot_be_recorded_is_named(env, steps, message):
     with pytest.raises(ValueError, match=message):
         pulse.collect(env, steps)
+
+
+def test_a_class_is_no_agent():
+    with pytest.raises(TypeError, match="Expected an agent"):
+        pulse.evaluate(pulse.CRFAgent, Cue(), 5)
 
 
 def test_counting_equal_windows_once_gives_the_fit_to_all_steps():

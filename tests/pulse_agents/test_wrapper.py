@@ -4,6 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import pulse
+from tests.pulse_agents.worlds import Cue
 
 MAZE = "pulse/DelayedMaze2x2-v0"
 
@@ -36,6 +37,14 @@ def test_parts_match_the_history_across_episodes(kind):
     expected = pulse.Basis(history, 3, given=list(history.kinds)).evaluate(env.parts).toarray()
     assert len(env.parts) > 10
     np.testing.assert_array_equal(shown[:, 6:], expected)
+
+
+def test_a_windows_event_is_remembered_for_as_long_as_it_can_count():
+    seen = np.random.default_rng(0).random(5_000) < 0.05
+    due = np.convolve(seen, [0, 0, 1, 1, 1])[:5_000] > 0
+    model = pulse.CRF("reward", 6, windows=True).fit(pulse.History({"observation": seen * 1, "reward": due * 1}))
+    parts = pulse.TEFObservation(Cue(), model).parts
+    assert parts == [(pulse.Condition("observation", lag, 1),) for lag in (3, 2, 1, 0)]
 
 
 def test_a_model_of_other_channels_is_named():
