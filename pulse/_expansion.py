@@ -13,6 +13,8 @@ Extension = tuple[Conjunction, Iterable[Condition]]
 
 
 class Expansion(Protocol):
+    """N+, which says what the search may try next."""
+
     def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterable[Extension]:
         """N+ of the kept features. Conditions given as `basis` or `basis.where(...)` cost nothing to list."""
         ...

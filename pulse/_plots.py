@@ -1,4 +1,6 @@
-"""Which channel matters at which lag."""
+"""Which event matters at which lag."""
+
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -7,13 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pulse._data.timeline import Step
-from pulse._features import lags_of
+from pulse._features import START, lags_of
 from pulse._io.atomic import PathLike, replacing
-from pulse._io.names import as_names
+from pulse._io.names import as_names, shortened
 from pulse._model.base import RuleModel
-from pulse._wording import printable
+from pulse._wording import printable, statements_in_words
 
-MAX_CHANNELS = 30
+MAX_ROWS = 30
 
 
 def save_lag_plot(model: RuleModel, path: PathLike) -> None:
@@ -22,17 +24,14 @@ def save_lag_plot(model: RuleModel, path: PathLike) -> None:
 
 
 def lag_strengths(model: RuleModel) -> tuple[list[str], np.ndarray]:
-    """The channels, strongest first, and channels x lags of strength: each rule's is shared among its conditions."""
-    fitted = model._fitted
-    rows = {name: np.zeros(model.horizon + 1) for name in [*fitted.alphabets, *(s.name for s in fitted.scalars)]}
-    for rule in fitted.rules:
+    """The events, strongest first, and events x lags of strength: each rule's is shared among its conditions."""
+    rows: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(model.horizon + 1))
+    for rule in model.features_:
         for condition in rule.conditions:
-            rows[condition.channel][lags_of(condition)] += (
-                rule.strength / len(rule.conditions) / len(lags_of(condition))
-            )
-    ranked = sorted(rows, key=lambda name: -rows[name].sum())[:MAX_CHANNELS]
-    names = ["(episode start)" if name == fitted.episode else _shortened(printable(name), 32) for name in ranked]
-    return names, np.array([rows[name] for name in ranked])
+            event = "the episode began" if condition.value is START else statements_in_words((condition,))
+            rows[event][lags_of(condition)] += rule.strength / len(rule.conditions) / len(lags_of(condition))
+    ranked = sorted(rows, key=lambda event: -rows[event].sum())[:MAX_ROWS] or [""]
+    return [shortened(event, 48) for event in ranked], np.array([rows[event] for event in ranked])
 
 
 def lag_plot(model: RuleModel) -> Figure:
@@ -55,7 +54,7 @@ def lag_plot(model: RuleModel) -> Figure:
     axes.invert_yaxis()
     axes.xaxis.set_major_locator(MaxNLocator(12, integer=step is None, min_n_ticks=1))
     axes.set_xlabel(f"{unit} earlier")
-    target = _shortened(", ".join(map(printable, as_names(model.target))), 48)
+    target = shortened(", ".join(map(printable, as_names(model.target))), 48)
     axes.set_title(f"What predicts {target}" if model.features_ else f"Nothing predicts {target}", parse_math=False)
     figure.colorbar(cells, ax=axes, label="strength (nats)", aspect=max(len(names), 10))
     return figure
@@ -66,7 +65,3 @@ def _step_in_units(step: Step | None) -> tuple[float, str]:
         return (1, "steps") if step is None else (step, "time")
     unit = next((unit for unit in ("days", "hours", "minutes") if step >= pd.Timedelta(1, unit)), "seconds")
     return step / pd.Timedelta(1, unit), unit
-
-
-def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"

@@ -28,5 +28,11 @@ def listed(values: Iterable[Any], most: int = 40) -> str:
     return ", ".join(repr(value) for value in shown[:most]) + rest
 
 
+def shortened(label: str, most: int = 32) -> str:
+    """On one line, to fit a plot."""
+    label = " ".join(label.split())
+    return label if len(label) <= most else f"{label[: most - 1]}…"
+
+
 def _folded(name: Hashable) -> str:
     return str(name).strip().casefold()

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
+from pulse._io.names import shortened
 from swar._selection.summary import group_masks
 
 _MAX_COLUMNS = 40
-_MAX_LABEL = 32  # characters
 _STRIPES = 2000
 _COLOURS = LinearSegmentedColormap.from_list("masks", ["#eef1f5", "#1f5fa8"])
 
@@ -38,7 +38,7 @@ def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Fig
     axes.set_title(f"{n_used:,} of {n_columns:,} columns are selected (dark){note}", loc="left")
     axes.set(xlabel=f"{n_rows:,} rows, grouped by mask", xlim=(0, 1))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_yticks(range(len(shown)), [_shortened(labels[j]) for j in shown], parse_math=False)
+    axes.set_yticks(range(len(shown)), [shortened(labels[j]) for j in shown], parse_math=False)
     axes.tick_params(axis="y", length=0)
     axes.spines[:].set_visible(False)
     if n_used:
@@ -50,8 +50,3 @@ def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Fig
         for band, j in enumerate(shown):
             axes.text(1.01, band, f"{rates[j]:.1%}", va="center")
     return figure
-
-
-def _shortened(label: str) -> str:
-    label = " ".join(label.split())
-    return label if len(label) <= _MAX_LABEL else f"{label[: _MAX_LABEL - 1]}…"

@@ -110,10 +110,10 @@ def test_the_demo_finds_what_it_planted(run):
     assert all(words in out for words in ("2 rules", "pressure spike (30 min earlier)", "restart (15 min earlier)"))
 
 
-def test_the_plot_marks_each_conditions_channel_and_lag():
+def test_the_plot_marks_each_conditions_event_and_lag():
     model = pulse.CRF("y", 4).fit(pulse.History(alarm_log()))
     names, strengths = lag_strengths(model)
-    assert {(names[row], lag) for row, lag in np.argwhere(strengths)} == {("a", 3), ("b", 1)}
+    assert {(names[row], lag) for row, lag in np.argwhere(strengths)} == {("a = 2", 3), ("b = on", 1)}
     assert [label.get_text() for label in lag_plot(model).axes[0].get_yticklabels()] == names
 
 
