@@ -5,8 +5,14 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraint
 BYTE_COMPILE := $(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 KERNELS := setup.py $(wildcard $(addprefix swar/_kernels/*,.pyx .pxd .h))
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+SANITIZED := build/sanitize/lib
+# Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose exceptions it intercepts.
+WITH_SANITIZER = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc NUMBA_BOUNDSCHECK=1 PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/$(SANITIZED)"
+SANITIZE_TESTS ?= tests/kernels
+CROSS_CC ?= aarch64-linux-gnu-gcc
 
-.PHONY: demo test lint bench build build-for-tests clean
+.PHONY: demo test lint bench sanitize cross dist build build-for-tests clean
 
 demo: build
 	$(BIN)/pulse demo
@@ -29,6 +35,10 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.prediction $(if $(DATA),--data $(DATA))
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.scale
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.lookahead
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.large
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.agents
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.quality
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.leakage
@@ -36,6 +46,22 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.agents.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.agents.selection
 	$(ONE_THREAD) $(BIN)/python -m bench.agents.learning
+
+# pytest captures only Python's streams here, or a sanitizer's report would be lost with the process.
+sanitize: build-for-tests
+	SWAR_SANITIZE=1 $(BIN)/python setup.py --quiet build --build-base build/sanitize --build-lib $(SANITIZED)
+	$(ONE_THREAD) $(WITH_SANITIZER) SWAR_SANITIZE=1 $(BIN)/pytest -q --capture=sys -o pythonpath="$(SANITIZED) ." $(SANITIZE_TESTS)
+
+# With this Python's headers, which suit any 64-bit little-endian Linux.
+cross: build
+	CC=$(CROSS_CC) LDSHARED="$(CROSS_CC) -shared" CFLAGS="-Werror=implicit-function-declaration" \
+		$(BIN)/python setup.py --quiet build_ext --force --build-temp build/cross/temp --build-lib build/cross/lib
+
+dist: build
+	$(PIP) build
+	rm -rf dist
+	$(BIN)/python -m build
+	.ci/try-installs $(BIN)/python
 
 # In two passes, so that make sees that a first install has compiled the kernels.
 build: .venv/install.stamp
@@ -61,4 +87,4 @@ build-for-tests: build
 	touch $@
 
 clean:
-	rm -rf build swar/_kernels/*.so .venv/*.stamp
+	rm -rf build dist swar/_kernels/*.so .venv/*.stamp

@@ -7,6 +7,9 @@ from setuptools import Extension, setup
 KERNELS = Path("swar/_kernels")
 # Only the agents' products fuse multiply and add. Elsewhere every SIMD path rounds alike, and gives the same model.
 CONTRACTION = {"dense": "fast"}
+SANITIZE = os.environ.get("SWAR_SANITIZE") == "1"  # for `make sanitize`
+SANITIZER = ["-fsanitize=address"] if SANITIZE else []
+OPTIMISATION = ["-O1", "-g1", "-fno-omit-frame-pointer"] if SANITIZE else ["-O3", "-g0"]
 
 extensions = [
     Extension(
@@ -14,19 +17,27 @@ extensions = [
         [str(source)],
         include_dirs=[str(KERNELS)],
         depends=[str(header) for header in KERNELS.glob("*.h")],
-        extra_compile_args=["-O3", f"-ffp-contract={CONTRACTION.get(source.stem, 'off')}", "-fno-trapping-math", "-g0"],
+        extra_compile_args=[
+            *OPTIMISATION,
+            *SANITIZER,
+            f"-ffp-contract={CONTRACTION.get(source.stem, 'off')}",
+            "-fno-trapping-math",
+        ],
+        extra_link_args=SANITIZER,
     )
     for source in sorted(KERNELS.glob("*.pyx"))
 ]
 directives = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": SANITIZE,
     "wraparound": False,
     "cdivision": True,
-    "initializedcheck": False,
+    "initializedcheck": SANITIZE,
 }
+# Cython does not notice a change of directives, so each set has its own folder.
+generated = "build/sanitize/cython" if SANITIZE else "build/cython"
 
 setup(
-    ext_modules=cythonize(extensions, build_dir="build/cython", compiler_directives=directives),
+    ext_modules=cythonize(extensions, build_dir=generated, compiler_directives=directives),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )
