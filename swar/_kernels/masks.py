@@ -4,6 +4,7 @@ An element's random number is a hash of the seed, the call and its position. No 
 next, so the loop vectorises.
 """
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -52,7 +53,7 @@ def _fill_block(probabilities: np.ndarray, key: np.uint64, out: np.ndarray) -> N
         out[i] = np.float32(1) if uniform < probabilities[i] else np.float32(0)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(nogil=True)
 def draw_masks(probabilities: np.ndarray, seed: np.uint64, call: np.uint64, out: np.ndarray) -> None:
     """`out[:] = uniform(size=out.shape) < probabilities`, for float32 arrays of shapes (n,) and (draws, n)."""
     call_key = _splitmix64(_splitmix64(seed, np.uint64(0)), call)
@@ -62,3 +63,7 @@ def draw_masks(probabilities: np.ndarray, seed: np.uint64, call: np.uint64, out:
             key = _splitmix64(call_key, np.uint64(block))
             _fill_block(probabilities[start : start + BLOCK], key, out[draw, start : start + BLOCK])
             block += 1
+
+
+with contextlib.suppress(RuntimeError):  # Numba's, when neither the install nor the home folder can be written
+    draw_masks.enable_caching()

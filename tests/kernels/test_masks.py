@@ -1,9 +1,13 @@
+import runpy
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba.core.caching import CacheImpl
 from scipy import stats
 
+from swar._kernels import masks
 from swar._kernels.masks import BLOCK, draw_masks
 
 
@@ -110,3 +114,10 @@ def test_streams_are_uncorrelated(streams):
 def test_no_stream_is_a_shift_of_its_neighbour(other):
     first, second = (np.fft.rfft(coins(BLOCK, **key)[0]) for key in ({}, other))
     assert_standard_normal(np.fft.irfft(first * second.conj()) / np.sqrt(BLOCK))
+
+
+def test_the_kernel_works_where_no_cache_can_be_written(monkeypatch):
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    uncached, out = runpy.run_path(masks.__file__)["draw_masks"], np.empty((1, 64), np.float32)
+    uncached(np.full(64, 0.5, np.float32), np.uint64(0), np.uint64(0), out)
+    np.testing.assert_array_equal(out, draw([0.5] * 64))
