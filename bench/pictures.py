@@ -1,0 +1,83 @@
+"""Draws the README's pictures into docs/images.  python -m bench.pictures [PART …]"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from stable_baselines3 import DQN, SAC
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import ConvertCallback
+
+import pulse
+import swar
+from bench.common import SEEDS, run_parts
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+STEPS, EVERY, TEST_STEPS = 6_000, 500, 1_000
+
+
+def demos() -> None:
+    for package, name in (("pulse", "lags.png"), ("swar", "masks.png")):
+        subprocess.run([sys.executable, "-m", package, "demo", "--plot", IMAGES / name], check=True)
+
+
+def curve(agent: BaseAlgorithm, env: gym.Env) -> list[float]:
+    """The reward per step without exploration, as training goes on."""
+    means = []
+
+    def score(*_: object) -> bool:
+        if agent.num_timesteps % EVERY == 0:
+            observation, total = env.reset(seed=0)[0], 0.0
+            for _step in range(TEST_STEPS):
+                observation, reward, *ended, _info = env.step(agent.predict(observation, deterministic=True)[0])
+                observation, total = env.reset()[0] if any(ended) else observation, total + reward
+            means.append(total / TEST_STEPS)
+        return True
+
+    agent.learn(STEPS, ConvertCallback(score))
+    return means
+
+
+def dqn(wrapped: bool, seed: int) -> list[float]:
+    envs = [gym.make("pulse/CheeseMaze-v0") for _ in range(2)]
+    if wrapped:
+        model = pulse.CRF(["observation", "reward"], 2, given="action").fit(pulse.collect(envs[0], 10_000, seed))
+        envs = [pulse.TEFObservation(env, model) for env in envs]
+    settings = {"batch_size": 128, "gamma": 0.7, "target_update_interval": 100, "exploration_fraction": 0.6}
+    return curve(DQN("MlpPolicy", envs[0], 3e-3, policy_kwargs={"net_arch": [64]}, seed=seed, **settings), envs[1])
+
+
+def sac(wrapped: bool, seed: int) -> list[float]:
+    envs = [swar.RedundantActions(gym.make("Pendulum-v1"), 100, shuffle_seed=seed) for _ in range(2)]
+    if wrapped:
+        pruner = swar.ActionSelector(random_state=seed).fit(*swar.random_transitions(envs[0], 2_000, seed))
+        envs = [swar.PruneActions(env, pruner) for env in envs]
+    settings = {"batch_size": 128, "policy_kwargs": {"net_arch": [64, 64]}}
+    return curve(SAC("MlpPolicy", envs[0], 3e-3, seed=seed, **settings), envs[1])
+
+
+def draw(axes: Axes, run, title: str, wrapper: str) -> None:
+    for wrapped, label, colour in ((True, f"with {wrapper}", "#1f5fa8"), (False, "alone", "#c8553d")):
+        curves, steps = np.array([run(wrapped, seed) for seed in SEEDS[:3]]), range(EVERY, STEPS + 1, EVERY)
+        axes.plot(steps, curves.mean(axis=0), color=colour, label=label)
+        axes.fill_between(steps, curves.min(axis=0), curves.max(axis=0), color=colour, alpha=0.15, linewidth=0)
+        print(f"{title}, {label}: {curves[:, -1].round(3)}", flush=True)
+    axes.set(title=title, xlabel="Training steps", ylabel="Reward per step")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+
+
+def embedding() -> None:
+    figure = Figure(figsize=(10, 3.2), dpi=110, layout="constrained")
+    left, right = figure.subplots(1, 2)
+    draw(left, dqn, "DQN on the Cheese Maze", "pulse.TEFObservation")
+    draw(right, sac, "SAC on Pendulum with 100 useless dimensions", "swar.PruneActions")
+    figure.savefig(IMAGES / "embedding.png")
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, {"demos": demos, "embedding": embedding})
