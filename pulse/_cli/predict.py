@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,10 +61,8 @@ def predict(
 
 def _csv_pieces(model: CRF | Regressor, history: History) -> Iterator[str]:
     context = 1 + max((reach(rule.conditions) for rule in model.features_), default=0)
-    for number, read in enumerate(history._chunks(list(history.kinds), context)):
-        chunk = read()
-        index = chunk.index.iloc[chunk._timeline.n_context :].reset_index(drop=True)
-        yield csv_text(pd.concat([index, _predictions(model, chunk)], axis=1), header=number == 0)
+    for number, frame in enumerate(history._per_row(partial(_predictions, model), context)):
+        yield csv_text(frame, header=number == 0)
 
 
 def _predictions(model: CRF | Regressor, history: History) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -180,6 +180,10 @@ class History:
 
     def _chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], "History"]]:
         return [lambda: self]
+
+    def _per_row(self, compute: Callable[["History"], pd.DataFrame], context: int) -> Iterator[pd.DataFrame]:
+        """The index beside results that look `context` rows back, a chunk at a time and in the order given."""
+        yield pd.concat([self.index, compute(self)], axis=1)
 
     def _workers(self, n_threads: int | None, client: Any = None, say: Callable[[str], None] | None = None) -> Workers:
         return Workers(n_threads, say) if client is None else ClusterWorkers(client, n_threads, say)

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -76,11 +76,10 @@ class StoredHistory(History):
         if not self._names:
             raise ValueError("The log has no column beside its episode and time.")
         kinds = {match_column(name, self._names): kind for name, kind in source.kinds.items()}
-        self._source = replace(source, kinds=kinds)
+        self._source = self._as_given = replace(source, kinds=kinds)
         self.episode, self.time, self.step, self.n_events = source.episode, source.time, None, source.files.n_rows
         self._spelling, self._weights = source.spelling, None
         self._surveyed: Survey | None = None
-        self._is_sorted_copy = False
 
     def __len__(self) -> int:
         return self.n_events
@@ -91,8 +90,16 @@ class StoredHistory(History):
 
     @property
     def index(self) -> pd.DataFrame:
-        chunks = (load()._timeline.index for load in self._chunks([], 0))
-        return pd.concat(chunks, ignore_index=True).iloc[self._given_order()].reset_index(drop=True)
+        return pd.concat(self._indexes(), ignore_index=True)
+
+    @property
+    def _is_sorted_copy(self) -> bool:
+        return self._source is not self._as_given
+
+    @property
+    def _chunk_rows(self) -> list[range]:
+        size = sharding.FAN_IN * sharding.SHARD_STEPS
+        return [range(first, min(first + size, len(self))) for first in range(0, len(self), size)]
 
     @property
     def _columns(self) -> dict[Hashable, Column]:  # type: ignore[override]
@@ -108,15 +115,31 @@ class StoredHistory(History):
 
     def _given_order(self) -> np.ndarray | slice:
         self._survey()
-        return (
-            np.argsort(self._source.files.read([GIVEN_ROW])[GIVEN_ROW].to_numpy())
-            if self._is_sorted_copy
-            else slice(None)
-        )
+        return np.argsort(self._given_rows()) if self._is_sorted_copy else slice(None)
+
+    def _given_rows(self, rows: range | None = None) -> np.ndarray:
+        """Where these rows of the sorted copy came from."""
+        return self._source.files.read([GIVEN_ROW], rows=rows)[GIVEN_ROW].to_numpy() - 1
+
+    def _indexes(self) -> Iterator[pd.DataFrame]:
+        return (self._as_given.load([], rows, 0, None).index for rows in self._chunk_rows)
+
+    def _per_row(self, compute: Callable[[History], pd.DataFrame], context: int) -> Iterator[pd.DataFrame]:
+        self._survey()
+        results: Iterator[pd.DataFrame] = (compute(load()) for load in self._chunks(self._names, context))
+        for pair in zip(self._indexes(), self._unsorted(results) if self._is_sorted_copy else results, strict=True):
+            yield pd.concat(pair, axis=1)
+
+    def _unsorted(self, results: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """From the chunks of the sorted copy to those of the given rows: a merge sort through a scratch file."""
+        pairs = zip(results, self._chunk_rows, strict=True)
+        runs = ScratchWorkers(1).hold(frame.set_axis(self._given_rows(rows)).sort_index() for frame, rows in pairs)
+        for rows in self._chunk_rows:
+            pieces = [run.iloc[slice(*run.index.searchsorted([rows.start, rows.stop]))] for run in runs]
+            yield pd.concat(pieces).sort_index(ignore_index=True)
 
     def _chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], History]]:
-        size, survey = sharding.FAN_IN * sharding.SHARD_STEPS, self._surveyed
-        rows = [range(first, min(first + size, len(self))) for first in range(0, len(self), size)]
+        rows, survey = self._chunk_rows, self._surveyed
         source, first_episodes = self._source, list[int | None]([None] * len(rows))
         if survey:
             names = [self._channel(name) for name in names]
@@ -157,4 +180,4 @@ class StoredHistory(History):
         folder = tempfile.mkdtemp(prefix="pulse-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)  # also at exit
         files = source.files.sorted_copy(source.episode, source.time, Path(folder))
-        self._source, self._is_sorted_copy = replace(source, files=files), True
+        self._source = replace(source, files=files)

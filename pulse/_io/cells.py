@@ -21,7 +21,7 @@ def typed_column(column: pd.Series, untyped: bool, decimal: str, missing: Sequen
             column = column.mask(column.isin(pd.to_numeric(pd.Series(missing), errors="coerce").dropna()))
         return column
     codes, distinct = pd.factorize(column)
-    words = pd.Series(distinct, dtype=object).str.strip()
+    words = pd.Series(distinct, dtype=object).str.strip().str.normalize("NFC")  # macOS stores accents apart
     words = words.mask(words.isin(["", *missing]))
     if untyped and words.notna().any():
         words = _typed_words(words, np.bincount(codes[codes >= 0]), str(column.name), decimal)

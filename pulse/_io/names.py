@@ -1,5 +1,6 @@
 """Matching the names that users type to the names in their data."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar
 
@@ -35,4 +36,4 @@ def shortened(label: str, most: int = 32) -> str:
 
 
 def _folded(name: Hashable) -> str:
-    return str(name).strip().casefold()
+    return unicodedata.normalize("NFC", str(name)).strip().casefold()

@@ -1,6 +1,7 @@
 """One or many Parquet files as one table, of which any range of rows can be read."""
 
 import glob
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,20 +13,22 @@ import pandas as pd
 
 from pulse._io.atomic import PathLike
 from pulse._io.names import listed, match_column
-from pulse._io.tables import Table
+from pulse._io.tables import Table, is_parquet, open_database
 
-SUFFIXES = (".parquet", ".pq")
 GIVEN_ROW = "row as given"
-SORT_MEMORY = "512MB"
+SORT_MEMORY, CHUNK_MEMORY = "512MB", "256MB"
+_WILDCARD = re.compile(r"[*?[]")
 
 
 class ParquetFiles:
     is_text = False
 
-    def __init__(self, paths: Sequence[Path], missing: Sequence[str] = ()) -> None:
-        self.paths, self._missing, counts = [path.resolve() for path in paths], missing, list[int]()
+    def __init__(self, paths: Sequence[Path], missing: Sequence[str] = (), partitioned: bool = False) -> None:
+        self.paths, self._missing, self._partitioned = [path.absolute() for path in paths], missing, partitioned
+        self._floats = set[str]()  # pandas saves whole numbers as floats, in those files where they have a gap
+        counts, database = list[int](), open_database()
         for path in paths:
-            table = Table(path)
+            table = Table(path, partitioned=partitioned, database=database)
             if not counts:
                 self.names = table.names
             elif set(table.names) != set(self.names):
@@ -33,6 +36,7 @@ class ParquetFiles:
                     f"{path} has the columns {listed(table.names)}, but {paths[0]} has {listed(self.names)}."
                 )
             counts.append(table.count_rows())
+            self._floats |= table.float_names
         self._starts = np.cumsum([0, *counts]).tolist()
         self.n_rows = self._starts[-1]
         if not self.n_rows:
@@ -46,6 +50,8 @@ class ParquetFiles:
         return joined([table.read(columns, text, within) for table, within in self.pieces(rows)])
 
     def pieces(self, rows: range | None) -> Iterator[tuple[Table, range | None]]:
+        """The files that hold these rows, and the rows' places in each. They share a database, as one is costly."""
+        database = open_database() if rows is None else open_database(threads=1, memory_limit=CHUNK_MEMORY)
         for path, first, past in zip(self.paths, self._starts, self._starts[1:], strict=False):
             within = (
                 range(past - first)
@@ -53,7 +59,10 @@ class ParquetFiles:
                 else range(max(rows.start, first) - first, min(rows.stop, past) - first)
             )
             if within:
-                yield Table(path, missing=self._missing, frugal=rows is not None), None if rows is None else within
+                table = Table(
+                    path, missing=self._missing, floats=self._floats, partitioned=self._partitioned, database=database
+                )
+                yield table, None if rows is None else within
 
     def sorted_copy(self, episode: str | None, time: str | None, folder: Path) -> "ParquetFiles":
         """In the order of a `History`, and with each row's old number in a last column. DuckDB spills to the folder."""
@@ -62,12 +71,10 @@ class ParquetFiles:
             name = f"trim(CAST(#{self.names.index(episode) + 1} AS VARCHAR))"
             keys += [f"length({name})", name]
         keys += [] if time is None else [f"#{self.names.index(time) + 1}"]
-        settings: dict[str, Any] = {"memory_limit": SORT_MEMORY, "threads": 2, "temp_directory": str(folder)}
         try:
-            with duckdb.connect(config=settings | {"autoinstall_known_extensions": False}) as connection:
-                connection.execute("SET enable_progress_bar = false")
+            with open_database(memory_limit=SORT_MEMORY, threads=2, temp_directory=str(folder)) as database:
                 files = [glob.escape(str(each)) for each in self.paths]
-                rows = connection.read_parquet(files, union_by_name=True, hive_partitioning=False)
+                rows = database.read_parquet(files, union_by_name=True, hive_partitioning=self._partitioned)
                 numbered = rows.project(f'*, row_number() OVER () AS "{GIVEN_ROW}"')
                 numbered.order(", ".join([*keys, f'"{GIVEN_ROW}"'])).write_parquet(str(path))
         except duckdb.Error as error:
@@ -80,16 +87,21 @@ class ParquetFiles:
 
 def open_table(path: PathLike, *, missing: Sequence[str] = (), **spelling: Any) -> Table | ParquetFiles:
     """A file of any format; or a folder or a glob of Parquet files, in the order of their names."""
-    if Path(path).is_file() and Path(path).suffix.lower() in SUFFIXES:
-        return ParquetFiles([Path(path)], missing)
-    if Path(path).is_file() or not (Path(path).is_dir() or re.search(r"[*?[]", str(path))):
+    path = Path(os.path.expanduser(path))  # no shell does that for a quoted glob
+    if path.is_file() and is_parquet(path):
+        return ParquetFiles([path], missing)
+    if path.is_file() or not (path.is_dir() or _WILDCARD.search(str(path))):
         return Table(path, missing=missing, **spelling)
-    pattern = f"{glob.escape(str(path))}/**/*" if Path(path).is_dir() else str(path)
-    found = [Path(name) for name in glob.glob(pattern, recursive=True)]
-    files = [each for each in found if each.suffix.lower() in SUFFIXES and each.is_file()]
+    root = path if path.is_dir() else next(parent for parent in path.parents if not _WILDCARD.search(str(parent)))
+    pattern = f"{glob.escape(str(path))}/**/*" if path.is_dir() else str(path)
+    found = {Path(name) for name in glob.glob(pattern, recursive=True)}
+    folders = {each: each.relative_to(root).parent.parts for each in found if is_parquet(each) and each.is_file()}
+    # In folders such as _temporary, Spark and its kin keep unfinished copies and their own records.
+    files = [each for each, names in folders.items() if not any(re.fullmatch("_[^=]*", name) for name in names)]
     if not files:
         raise FileNotFoundError(f"{path} has no Parquet file. Several files are read as one only in that format.")
-    return ParquetFiles(sorted(files, key=_by_name), missing)
+    partitioned = any("=" in name for each in files for name in folders[each])
+    return ParquetFiles(sorted(files, key=_by_name), missing, partitioned)
 
 
 def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

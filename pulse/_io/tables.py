@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,6 @@ __all__ = ["Table", "csv_text", "match_column", "read_table", "write_csv"]
 
 _ENCODINGS = ("utf-8", "utf-16", "latin-1")
 _ENCODING_ADVICE = f"Name its encoding with --encoding (encoding=): {', '.join(_ENCODINGS)}."
-_FRUGAL: dict[str, Any] = {"threads": 1, "memory_limit": "256MB"}  # for one of several chunks that are read at once
 _TITLE_ADVICE = "If a title stands above the header, give its number of lines with --skip (skip=)."
 
 
@@ -36,8 +35,17 @@ def read_table(
     return table.read(table.names if columns is None else columns, text).dropna(how="all").reset_index(drop=True)
 
 
+def open_database(**settings: Any) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False} | settings)
+    return connection.execute("SET enable_progress_bar = false")
+
+
 class Table:
-    """An opened file whose column names are known before its rows are read."""
+    """An opened file whose column names are known before its rows are read.
+
+    Whole numbers in the columns `floats` are read as floats, and if it is
+    `partitioned`, folders such as `site=north` in its path are columns too.
+    """
 
     def __init__(
         self,
@@ -47,10 +55,12 @@ class Table:
         decimal: str = ".",
         skip: int | None = None,
         missing: Sequence[str] = (),
-        frugal: bool = False,
+        floats: Collection[str] = (),
+        partitioned: bool = False,
+        database: duckdb.DuckDBPyConnection | None = None,
     ) -> None:
         self._path, self._decimal, self._missing = Path(path), decimal, as_names(missing)
-        self.paths = [self._path]
+        self.paths, self._floats = [self._path], floats
         if not self._path.is_file():
             raise FileNotFoundError(f"There is no file at {path}.")
         if self._path.stat().st_size == 0:
@@ -61,8 +71,7 @@ class Table:
             raise ValueError(f"Cannot read {encoding!r}. {_ENCODING_ADVICE}")
         self._reader, self._options = _reader_for(self._path, encoding.lower(), decimal, skip)
         self.is_text = self._reader == "read_csv"
-        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False} | (_FRUGAL if frugal else {}))
-        self._connection.execute("SET enable_progress_bar = false")
+        self._options["hive_partitioning"], self._connection = partitioned, database or open_database()
         header = self._query("DESCRIBE SELECT *", self._options)
         self._types = dict(zip(header["column_name"], header["column_type"], strict=True))
         self.names = [name.strip() for name in self._types]
@@ -77,6 +86,10 @@ class Table:
                 raise ValueError(f"{error} {_TITLE_ADVICE}") from None
             raise
 
+    @property
+    def float_names(self) -> set[str]:
+        return {name.strip() for name, kind in self._types.items() if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL"))}
+
     def count_rows(self) -> int:
         return int(self._query("SELECT count(*)", self._options).iloc[0, 0])
 
@@ -85,17 +98,14 @@ class Table:
         chosen = {self.match(name) for name in as_names(columns)}
         verbatim = {self.match(name) for name in as_names(text)}
         selection = ", ".join(
-            _selected(position, kind, name.strip() in verbatim)
+            _selected(position, kind, name.strip() in verbatim, name.strip() in self._floats)
             for position, (name, kind) in enumerate(self._types.items(), start=1)
             if name.strip() in chosen
         )
         if self.is_text:
             frame = self._read_csv(selection, verbatim)
-        elif rows is None:
-            frame = self._query(f"SELECT {selection}", self._options)
         else:
-            within = f" WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop}"
-            frame = self._query(f"SELECT {selection}", {"file_row_number": True}, within)
+            frame = self._query(f"SELECT {selection}", self._options, rows=rows)
         if frame.empty:
             raise ValueError(f"{self._path} has no rows below its header.")
         names = [name for name in self.names if name in chosen]
@@ -131,22 +141,32 @@ class Table:
             raise ValueError(f"Line {line} of {self._path} does not fit its header. {cause.rstrip('.')}. {advice}")
         return frame
 
-    def _query(self, select: str, options: dict[str, Any], where: str = "") -> pd.DataFrame:
-        source = glob.escape(str(self._path.resolve()))  # DuckDB expands patterns in names
+    def _query(self, select: str, options: dict[str, Any], where: str = "", rows: range | None = None) -> pd.DataFrame:
+        source = glob.escape(str(self._path.absolute()))  # DuckDB expands patterns in names
         arguments = "".join(f", {option} = ?" for option in options)
-        query = f"{select} FROM {self._reader}(?, hive_partitioning = false{arguments}){where}"
+        table = f"{self._reader}(?{arguments})"
+        if rows is not None:
+            table = (
+                f"(SELECT * EXCLUDE (file_row_number) FROM read_parquet(?{arguments}, file_row_number = true) "
+                f"WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop})"
+            )
         try:
-            return self._connection.execute(query, [source, *options.values()]).df()
+            return self._connection.execute(f"{select} FROM {table}{where}", [source, *options.values()]).df()
         except duckdb.Error as error:
             cause = " ".join(str(error).split("Possible")[0].split("The search space")[0].split("LINE 1")[0].split())
             advice = _ENCODING_ADVICE if "encod" in cause else "Check for mixed line endings and unclosed quotes."
             raise ValueError(f"Cannot read {self._path}: {cause} {advice if self.is_text else ''}") from error
 
 
+def is_parquet(path: Path) -> bool:
+    """Some writers add the codec to the name, though it applies inside the file."""
+    return bool(re.search(r"\.(parquet|parq|pq)(\.(gzip|gz|snappy|zstd|zst))?$", path.name.lower()))
+
+
 def _reader_for(path: Path, encoding: str, decimal: str, skip: int | None) -> tuple[str, dict[str, Any]]:
-    suffix = Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
-    if suffix in (".parquet", ".pq"):
+    if is_parquet(path):
         return "read_parquet", {}
+    suffix = Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
     if suffix in (".jsonl", ".ndjson", ".json"):
         # Left alone, DuckDB would guess the order of day and month, and fold many or varied keys into one column.
         no_dates = {"dateformat": "never %Y", "timestampformat": "never %Y"}
@@ -170,12 +190,13 @@ def _reader_for(path: Path, encoding: str, decimal: str, skip: int | None) -> tu
     return "read_csv", options if skip is None else options | {"skip": skip}
 
 
-def _selected(position: int, kind: str, verbatim: bool) -> str:
+def _selected(position: int, kind: str, verbatim: bool, as_float: bool) -> str:
     """SQL for one column. It goes by position, so that no name from the file enters a query."""
     if kind == "JSON":
         return f"#{position} ->> '$'"
     nested = kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "UNION", "UUID", "BLOB"))
-    return f"CAST(#{position} AS VARCHAR)" if verbatim or nested else f"#{position}"
+    value = f"CAST(#{position} AS DOUBLE)" if as_float and kind.endswith(("INT", "INTEGER")) else f"#{position}"
+    return f"CAST({value} AS VARCHAR)" if verbatim or nested else value
 
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:

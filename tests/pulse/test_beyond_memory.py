@@ -6,6 +6,7 @@ import io
 import tempfile
 from itertools import pairwise
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,9 +89,10 @@ def test_interleaved_episodes_are_sorted_on_disk_and_the_copy_is_removed(tmp_pat
     assert not list((tmp_path / "scratch").iterdir())
 
 
-def test_the_commands_read_a_folder_like_one_table(run_pulse, tmp_path, monkeypatch):
-    in_files(mixed_log(), tmp_path / "log")
-    mixed_log().to_csv("log.csv", index=False)
+def test_the_commands_read_a_folder_like_one_table_and_keep_its_order(run_pulse, tmp_path, monkeypatch):
+    frame = mixed_log().sample(frac=1, random_state=0)
+    in_files(frame, tmp_path / "log")
+    frame.to_csv("log.csv", index=False)
     options = ["--target", "y", "--horizon", "4", "--episode", "case", "--time", "time", "--save", "model"]
     expected = run_pulse("discover", "log.csv", *options)[1], run_pulse("predict", "model", "log.csv")[1]
     monkeypatch.setattr(history, "MAX_CELLS_IN_MEMORY", 1_000)
@@ -100,6 +102,28 @@ def test_the_commands_read_a_folder_like_one_table(run_pulse, tmp_path, monkeypa
     pd.testing.assert_frame_equal(*(pd.read_csv(io.StringIO(text)) for text in (predicted, expected[1])), rtol=1e-12)
     assert "reading 4 columns: 100%" in err
     assert not list((tmp_path / "scratch").iterdir())
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_a_partitioned_folder_has_its_keys_as_columns_and_no_unfinished_copies(in_memory, tmp_path):
+    frame = pd.DataFrame({"t": [3, 2, 1, 0], "word": ["a b", "c", "c", "c"], "y": [0, 1, 0, 0]})
+    duckdb.connect().from_df(frame).write_parquet(str(tmp_path / "log"), partition_by=["word"])
+    (tmp_path / "log" / "_temporary").mkdir()
+    write_parquet(frame, tmp_path / "log" / "_temporary" / "0.parquet")
+    for path in (tmp_path / "log", tmp_path / "log" / "*" / "*.parquet"):
+        log = pulse.History.read(path, time="t", in_memory=in_memory)
+        holds = pulse.Basis(log, 1).evaluate([[("word", 1, "c"), ("y", 1, 1)]]).toarray()
+        assert (log.index["t"].tolist(), holds.ravel().tolist()) == ([3, 2, 1, 0], [1, 0, 0, 0])
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_whole_numbers_may_be_floats_in_some_files(in_memory, tmp_path):
+    frame = pd.DataFrame({"case": 1, "count": np.arange(3_000) // 10})
+    write_parquet(frame[:2_500], tmp_path / "1.parquet")
+    write_parquet(frame[2_500:].astype(float), tmp_path / "2.parquet.gzip")
+    log = pulse.History.read(tmp_path, episode="case", in_memory=in_memory)
+    assert log.n_episodes == 1
+    assert [value.right for name, _, value in pulse.Basis(log, 1) if name == "count"] == [60, 120, 180, 240, np.inf]
 
 
 def test_a_full_disk_is_named(tmp_path, monkeypatch):
