@@ -32,19 +32,27 @@ def check_writable(path: PathLike) -> None:
         raise FileNotFoundError(f"Cannot write {target}: the folder {target.parent} does not exist.")
     if target.is_dir():
         raise IsADirectoryError(f"Cannot write {target}: it is a folder. Give a file name.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot write {target}: it is a device or a pipe. Give a file name.")
+    if not os.access(folder := target.resolve().parent, os.W_OK):
+        raise PermissionError(f"Cannot write {target}: the folder {folder} is not writable. Choose another.")
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path beside `path`, with the same suffix, and rename it over `path` on success."""
     check_writable(path)
-    target = Path(path)
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    target = Path(path).resolve()  # a link stays, and its file is replaced
+    scratch = target.with_name(f".{uuid.uuid4().hex}{Path(path).suffix}")
     try:
         yield scratch
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())  # or a power cut could keep the new name and lose the new content
         scratch.replace(target)
+    except OSError as error:
+        if error.strerror is None:  # one of this library's own messages
+            raise
+        raise OSError(f"Cannot write {path}: {error.strerror}.") from error  # the system would name the scratch file
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -1,10 +1,13 @@
+import errno
 import gzip
+import os
 
 import duckdb
 import pandas as pd
 import pytest
 
 import pulse
+from pulse._io.atomic import replacing
 from pulse._io.tables import read_table, write_csv
 
 CLEAN = (
@@ -48,6 +51,7 @@ def test_the_clean_file_keeps_na_and_leading_zeros_as_text(write):
         CLEAN.replace("\n", "\n  \n"),
         CLEAN.replace("\n", "\n,,,\n"),
         CLEAN.rstrip(),
+        CLEAN.replace("é", "e\u0301"),
         "\ufeff" + CLEAN,
         "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines()),
         CLEAN.replace("2024-03-", "2024/03/"),
@@ -161,6 +165,23 @@ def test_broken_files_are_refused(write, text, name, message):
 def test_written_text_is_no_formula(tmp_path):
     write_csv(pd.DataFrame({"=name": ["=1+1", "@x", "plain"], "n": [-1, 2, 3]}), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().splitlines() == ["'=name,n", "'=1+1,-1", "'@x,2", "plain,3"]
+
+
+def test_a_failed_write_names_the_file_and_keeps_the_old_one(write, tmp_path):
+    path = write("old")
+    with pytest.raises(OSError, match=r"Cannot write .*log\.csv: No space"), replacing(path) as scratch:
+        scratch.write_text("new")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_writing_replaces_no_link_and_no_pipe(write, tmp_path):
+    (tmp_path / "link").symlink_to(write("old"))
+    write_csv(pd.DataFrame({"n": [1]}), tmp_path / "link")
+    assert (tmp_path / "log.csv").read_text() == "n\n1\n"
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(OSError, match="a device or a pipe"):
+        write_csv(pd.DataFrame({"n": [1]}), tmp_path / "pipe")
 
 
 def test_json_dates_are_not_guessed(write):
