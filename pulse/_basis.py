@@ -13,7 +13,7 @@ from pulse._data.history import History, require_history
 from pulse._data.scalars import ScalarSource
 from pulse._data.vocabulary import Vocabulary
 from pulse._data.workers import Workers
-from pulse._features import Condition
+from pulse._features import Condition, Window, as_conjunction
 from pulse._io.names import as_names, match_column
 from pulse._limits import MAX_BINS, MAX_HORIZON, check_count
 
@@ -89,11 +89,12 @@ class Basis:
     def __iter__(self) -> Iterator[Condition]:
         return iter(self._vocabulary.conditions(self._slots.tolist()))
 
-    def where(self, lags: Iterable[int] | None = None, channels: str | Iterable[Hashable] | None = None) -> Self:
-        """The part of the basis at these lags and on these channels."""
+    def where(self, lags: int | Iterable[int] | None = None, channels: str | Iterable[Hashable] | None = None) -> Self:
+        """The part of the basis at these lags and on these channels. A `Window` stands for all of its lags."""
+        lags = range(lags.nearest, lags.furthest + 1) if isinstance(lags, Window) else lags
         vocabulary = self._vocabulary
         lag, atom = np.divmod(self._slots, max(vocabulary.n_atoms, 1))
-        keep = np.ones(len(self), bool) if lags is None else np.isin(lag, list(lags))
+        keep = np.ones(len(self), bool) if lags is None else np.isin(lag, as_names(lags))
         if channels is not None:
             chosen = [match_column(name, dict.fromkeys(vocabulary.channels)) for name in as_names(channels)]
             keep &= np.array([name in chosen for name in vocabulary.channels], bool)[vocabulary.channel_of_atom[atom]]
@@ -106,7 +107,7 @@ class Basis:
 
     def evaluate(self, conjunctions: Iterable[Iterable[Condition]]) -> sparse.csr_matrix:
         """1 where a conjunction holds: a row per history row, in the order given, and a column per conjunction."""
-        return self._encoded.evaluate([self._vocabulary.slots(conditions) for conditions in conjunctions])
+        return self._encoded.evaluate([self._vocabulary.slots(as_conjunction(each)) for each in conjunctions])
 
 
 def given_channels(history: History, given: str | Sequence[Hashable]) -> list[Hashable]:

@@ -43,6 +43,13 @@ class Gradual:
         return AllLags().expand(kept, basis.where(lags=range(furthest + self.stride + 1)))
 
 
+def checked_extensions(extensions: Iterable[Extension]) -> Iterator[Extension]:
+    for extension in extensions if isinstance(extensions, Iterable) else [extensions]:
+        if not isinstance(extension, tuple | list) or len(extension) != 2 or not isinstance(extension[0], Iterable):
+            raise TypeError(f"expand must yield pairs of (parent, conditions), such as ((), basis), not {extension!r}.")
+        yield extension
+
+
 def check_expansion(expansion: object) -> None:
     if not callable(getattr(expansion, "expand", None)) or isinstance(expansion, type):
         raise TypeError(

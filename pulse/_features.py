@@ -65,6 +65,14 @@ def reach(conditions: Iterable[Condition]) -> int:
 Conjunction = tuple[Condition, ...]
 
 
+def as_conjunction(conditions: Iterable[Condition]) -> Conjunction:
+    """From a user's code, which easily gives one condition where several are due."""
+    listed = tuple(conditions) if isinstance(conditions, Iterable) else (conditions,)
+    if not all(isinstance(each, tuple | list) and len(each) == len(Condition._fields) for each in listed):
+        raise TypeError(f"Expected a tuple or list of Condition(channel, lag, value), not {conditions!r:.200}.")
+    return listed
+
+
 class Feature(NamedTuple):
     """Where all `conditions` hold, 1 times any scalars. Its weight goes to whatever matches `outcome`."""
 

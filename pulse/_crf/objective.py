@@ -26,7 +26,11 @@ class CRFObjective:
         return self._search.prepare(history)
 
     def screen(self, weights: Weights, n_plus: NPlus) -> list[Feature]:
-        return self._search.screen(weights, n_plus)
+        return self._search.screen(self._scaled(weights), n_plus)
 
     def optimize(self, weights: Weights) -> tuple[Weights, float]:
-        return self._search.optimize(weights)
+        optimum, value = self._search.optimize(self._scaled(weights))
+        return {feature: weight * self._search.unit(feature) for feature, weight in optimum.items()}, value
+
+    def _scaled(self, weights: Weights) -> Weights:
+        return {feature: weight / self._search.unit(feature) for feature, weight in weights.items()}

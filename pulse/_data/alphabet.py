@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pulse._data.columns import Column, Symbols, read_small_integers
+from pulse._data.columns import FEW_FLOATS, Column, Symbols, read_small_integers
 from pulse._data.history import History
 from pulse._data.workers import Workers
 from pulse._features import START
@@ -32,7 +32,8 @@ class Alphabet:
     def learn(cls, column: Column, bins: int, tails: bool = False) -> Self:
         if column.kind == "numeric":
             ordered = _ordered(column)
-            return cls.from_edges(sorted({*_quantile_edges(ordered, bins), *(_tail_edges(ordered, bins) * tails)}))
+            outer = _tail_edges(ordered, bins) if tails else []
+            return cls.from_edges(sorted({*_quantile_edges(ordered, bins), *outer}))
         occurring = np.flatnonzero(column.symbols.counts)
         if len(occurring) > MAX_SYMBOLS:
             raise ValueError(
@@ -49,7 +50,7 @@ class Alphabet:
     def refined(self, column: Column, cuts: Iterable[float]) -> Self:
         """With the bins on both sides of each cut divided further."""
         ordered, bounds, edges = _ordered(column), [-math.inf, *self.edges, math.inf], set(self.edges)
-        for position in (bounds.index(cut) for cut in cuts if math.isfinite(cut)):
+        for position in map(bounds.index, cuts):
             first, past = np.searchsorted(ordered, [bounds[position - 1], bounds[position + 1]])
             edges.update(_quantile_edges(ordered[first:past], FINER_BINS))
         return self.from_edges(sorted(edges))
@@ -122,6 +123,9 @@ def learn_alphabets(history: History, bins: int, workers: Workers, tails: bool =
     for name, column in history._columns.items():
         if column.kind in ("symbol", "numeric"):
             alphabets[name] = Alphabet.learn(column, bins, tails)
+            if tails and len(labels := alphabets[name].labels) > FEW_FLOATS and isinstance(labels[0], int):
+                advice = "If they are amounts, say so with --numeric (kinds=)."
+                warnings.warn(f"Column {name!r} gets no thresholds: its integers are symbols. {advice}", stacklevel=2)
         else:
             warnings.warn(f"Column {name!r} is left out: {_why_left_out(column)}", stacklevel=2)
     return alphabets

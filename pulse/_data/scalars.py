@@ -1,5 +1,6 @@
 """Basis features whose value is a number: a numeric channel, or a user's function of the window."""
 
+import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -12,6 +13,7 @@ from pulse._features import Scalar
 from pulse._io.names import as_names
 
 FAR_FROM_ZERO = 2  # standard deviations, past which a mean is subtracted
+LARGEST = 1e100  # so that sums of squares stay finite
 
 
 class WindowFunction:
@@ -28,9 +30,11 @@ class WindowFunction:
     def __init__(
         self, function: Callable[[np.ndarray], float], channels: str | Sequence[Hashable], name: str | None = None
     ) -> None:
-        if not callable(function) or not as_names(channels):
-            raise TypeError("A WindowFunction takes a function, and the channels that it reads.")
+        if not inspect.isfunction(getattr(function, "py_func", function)):
+            raise TypeError(f"Numba compiles only what def or lambda makes, not {function!r}. Call it from one.")
         self.function, self.channels, self.name = function, as_names(channels), name or function.__name__
+        if not self.channels:
+            raise TypeError(f"Name the channels that {self.name!r} reads.")
 
 
 @dataclass(frozen=True)
@@ -70,10 +74,7 @@ class ScalarSource:
         """Per step, with NaN for no value."""
         columns = np.column_stack([history._step_numbers(name) for name in self.channels])
         values = self._applied(columns, history._timeline.depth(self.window)) if self.window else columns[:, 0]
-        if np.isinf(values).any():
-            raise ValueError(
-                f"{self.name!r} is infinite at step {np.isinf(values).argmax() + 1:,}, so it is no scalar."
-            )
+        require_moderate(values, f"The scalar {self.name!r}", history)
         return (values - self.offset) / self.scale
 
     def _applied(self, columns: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -85,3 +86,15 @@ class ScalarSource:
             return over_windows(compiled(self.function), columns, depth, self.window)
         except NumbaError as error:
             raise ValueError(f"Numba cannot compile {self.name!r} as a number from a 2-D array: {error}") from error
+        except Exception as error:  # compiled code leaves no traceback that would name it
+            shape = self.window, len(self.channels)
+            raise ValueError(
+                f"{self.name!r} raised {error!r} on a window of shape {shape}. It must return a number, or NaN."
+            ) from error
+
+
+def require_moderate(values: np.ndarray, what: str, history: History) -> None:
+    if (huge := np.abs(values) > LARGEST).any():
+        size = "infinite" if np.isinf(value := values[huge.argmax()]) else f"too large ({value:.3g})"
+        step = history._timeline.first_step + int(huge.argmax()) + 1
+        raise ValueError(f"{what} is {size} at step {step:,}. Correct it, or leave it without a value.")

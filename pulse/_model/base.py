@@ -1,6 +1,8 @@
 """Fitting, showing and saving, as the CRF and the Regressor both do it."""
 
+import copy
 import itertools
+import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
@@ -22,7 +24,7 @@ from pulse._io.archive import Archive, save_archive
 from pulse._io.atomic import PathLike
 from pulse._io.labels import label_from_json, label_to_json
 from pulse._io.names import as_names
-from pulse._limits import MAX_FEATURES
+from pulse._limits import MAX_BASIS, MAX_FEATURES, MAX_LOOKAHEAD_BASIS
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitted import Fitted
 from pulse._model.preparing import search_for
@@ -36,6 +38,7 @@ from pulse._search.validation import cross_validated
 from pulse._wording import rule_in_words
 
 REFINEMENTS = 2  # of the bins around the cuts that rules use
+REFINED_CUTS = 4  # per channel: each adds bins, and a small l1 keeps many cuts that fit only noise
 _SAVED = ("horizon", "l1", "lookahead", "bins", "max_features", "max_order", "certify", "windows", "thresholds")
 
 Alphabets = Mapping[Hashable, Alphabet]
@@ -141,7 +144,8 @@ class RuleModel(ABC):
             fit = self._stored_settings() | {"number of steps": len(history)}
             checkpoint = Checkpoint(path, fit, settings, self._TARGET)
         if self.l1 == "cv":
-            problem = self._problem(history, workers, folds, None)
+            alphabets = self._significant_grid(history, workers, folds) if self.thresholds else None
+            problem = self._problem(history, workers, folds, alphabets)
             search, rounds = cross_validated(history, problem, self.expansion, self._say)
         else:
             search, rounds = self._discover(history, workers, folds, checkpoint)
@@ -178,9 +182,16 @@ class RuleModel(ABC):
             if not refinements_left:
                 break
             earlier = Fitted.from_search(search)
-            if (alphabets := _refined(earlier, history)) == earlier.alphabets:
+            alphabets = _refined(earlier, history)
+            if alphabets == earlier.alphabets or not _within_limits(alphabets, search.problem):
                 break
         return search, rounds
+
+    def _significant_grid(self, history: History, workers: Workers, folds: Folds) -> Alphabets:
+        """With the bins refined around the significant rules' cuts."""
+        pilot = copy.copy(self)
+        pilot.l1 = "significant"
+        return pilot._discover(history, workers, folds, None)[0].problem.basis._vocabulary.alphabets
 
     @property
     def _fitted(self) -> Fitted:
@@ -209,10 +220,17 @@ class RuleModel(ABC):
 
 
 def _refined(fitted: Fitted, history: History) -> Alphabets:
-    """The fit's alphabets, with finer bins around the cuts that its rules use."""
+    """The fit's alphabets, with finer bins around the cuts that its strongest rules use."""
     alphabets = dict(fitted.alphabets)
     intervals = [c for rule in fitted.rules for c in rule.conditions if isinstance(c.value, pd.Interval)]
     for name in {condition.channel for condition in intervals if alphabets[condition.channel].numeric}:
-        cuts = {end for channel, _, value in intervals if channel == name for end in (value.left, value.right)}
-        alphabets[name] = alphabets[name].refined(history._columns[name], cuts)
+        ends = (end for channel, _, value in intervals if channel == name for end in (value.left, value.right))
+        cuts = list(dict.fromkeys(filter(math.isfinite, ends)))
+        alphabets[name] = alphabets[name].refined(history._columns[name], cuts[:REFINED_CUTS])
     return alphabets
+
+
+def _within_limits(alphabets: Alphabets, problem: Problem) -> bool:
+    vocabulary = problem.basis._vocabulary
+    n_atoms = sum(len(alphabet.labels) for alphabet in alphabets.values()) + len(vocabulary.scalars)
+    return n_atoms * (vocabulary.horizon + 1) <= (MAX_LOOKAHEAD_BASIS if problem.settings.lookahead == 2 else MAX_BASIS)

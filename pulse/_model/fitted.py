@@ -1,6 +1,5 @@
 """A fitted model's parameters, and its features on other histories."""
 
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, cast
@@ -46,7 +45,7 @@ class Fitted:
         vocabulary, history = problem.basis._vocabulary, problem.basis._encoded.history
         intercepts, weights = np.split(search.x, [problem.terms.n_classes])
         features = [search.feature(key) for key in search.keys]
-        weights = weights * [_unit(search, feature) for feature in features]
+        weights = weights * [search.unit(feature) for feature in features]
         columns = (column.tolist() for column in (weights, *loss.rates(), loss.strengths(search.x)))
         rules = [Rule(*feature, *numbers) for feature, *numbers in zip(features, *columns, strict=True)]
         rules.sort(key=lambda rule: -rule.strength)
@@ -59,7 +58,7 @@ class Fitted:
     def weights_for(self, search: Search) -> dict[Feature, float]:
         """The rules, in the units of a search."""
         features = (Feature(rule.conditions, rule.outcome) for rule in self.rules)
-        return {f: rule.weight / _unit(search, f) for f, rule in zip(features, self.rules, strict=True)}
+        return {f: rule.weight / search.unit(f) for f, rule in zip(features, self.rules, strict=True)}
 
     @property
     def channels_used(self) -> list[Hashable]:
@@ -88,9 +87,3 @@ class Fitted:
     def _tested(self) -> list[Hashable]:
         tested = {c.channel for rule in self.rules for c in rule.conditions if not isinstance(c.value, Scalar)}
         return [name for name in self.alphabets if name in tested]
-
-
-def _unit(search: Search, feature: Feature) -> float:
-    """A search sees the outcome and each scalar at a size of about 1."""
-    scales = {source.atom: source.scale for source in search.problem.basis._vocabulary.scalars}
-    return search.problem.unit / math.prod(scales.get((c.channel, c.value), 1) for c in feature.conditions)

@@ -59,11 +59,13 @@ def _stored_outcome(rule: Rule) -> tuple[Condition, ...]:
 
 
 def _scalar(functions: Functions, name: Any, channels: Any, window: Any, offset: Any) -> ScalarSource:
-    if window and name not in functions:
+    if not window:
+        return ScalarSource(name, channels, window, offset)
+    if not isinstance(functions, Mapping) or name not in functions:
         raise ValueError(
             f"The model uses the function {name!r} of {list(channels)}, and no code is stored. "
             f"Pass it in Python: pulse.load(path, functions={{{name!r}: function}})."
         )
-    function = functions[name] if window else None
-    plain = function.function if isinstance(function, WindowFunction) else function
-    return ScalarSource(name, channels, window, offset, 1, plain)
+    given = functions[name]
+    checked = given if isinstance(given, WindowFunction) else WindowFunction(given, channels)
+    return ScalarSource(name, channels, window, offset, function=checked.function)

@@ -11,6 +11,7 @@ import numpy as np
 from pulse._data.alphabet import MISSING, Alphabet
 from pulse._data.history import History
 from pulse._data.labels import Folds, NoRowsError, counted
+from pulse._data.scalars import require_moderate
 from pulse._data.workers import Workers
 from pulse._features import Condition, Scalar
 from pulse._io.labels import label_from_json, label_to_json
@@ -49,8 +50,7 @@ class NumericTarget:
 
     def read(self, history: History) -> tuple[np.ndarray, np.ndarray]:
         values = history._step_numbers(self.name)
-        if np.isinf(values).any():
-            raise ValueError(f"The target {self.name!r} has infinite values. Correct them, or leave those cells empty.")
+        require_moderate(values, f"The target {self.name!r}", history)
         return np.where(np.isnan(values), MISSING, 0), np.nan_to_num((values - self.offset) / self.scale)
 
     def to_stored(self, channels: Sequence[Hashable]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -11,8 +11,8 @@ from pulse._basis import Basis
 from pulse._data.labels import Labels, ShardLabels
 from pulse._data.parts import Part
 from pulse._data.vocabulary import Packed, Slots
-from pulse._expansion import Extension
-from pulse._features import Conjunction
+from pulse._expansion import Extension, checked_extensions
+from pulse._features import Conjunction, as_conjunction
 from pulse._search.batches import NOTHING, Batch, Offers, Sweep, batches, plain_sums, valued_sums
 from pulse._search.unions import Unions
 from pulse._search.vectors import RowVectors, ShardVectors
@@ -34,7 +34,7 @@ class Candidates:
         self._fingerprints: dict[Slots, Fingerprint] = {}
 
     def slots(self, conditions: Iterable) -> Slots:
-        slots = self.vocabulary.slots(conditions)
+        slots = self.vocabulary.slots(as_conjunction(conditions))
         if leaks := [slot for slot in slots if not self._allowed[slot % self.vocabulary.n_slots]]:
             leak = self.vocabulary.conditions(leaks)[0]
             raise ValueError(f"{leak} is not in the basis: only `given` channels are known at lag 0.")
@@ -43,7 +43,7 @@ class Candidates:
     def offers(self, extensions: Iterable[Extension]) -> dict[Slots, np.ndarray]:
         offers: dict[Slots, np.ndarray] = {}
         listed: dict[int, tuple[object, np.ndarray]] = {}  # by identity: one tuple often serves every parent
-        for conditions_of_parent, conditions in extensions:
+        for conditions_of_parent, conditions in checked_extensions(extensions):
             key = tuple(conditions_of_parent)
             if key not in self._parents:
                 self._parents[key] = self.slots(key)

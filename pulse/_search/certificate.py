@@ -29,11 +29,12 @@ class Certificate:
     seconds: float
 
     def __str__(self) -> str:
-        claim = f"no conjunction of up to {self.proven_order} conditions would improve the objective"
+        kind = "single condition" if self.proven_order == 1 else f"conjunction of up to {self.proven_order} conditions"
+        claim = f"no {kind} would improve the objective"
         if self.proven:
             return f"Proven: {claim if self.max_order else 'no conjunction of any order would improve the objective'}."
         if not self.proven_order:
-            return "Nothing was proven within the time budget."
+            return "Nothing was proven within the time budget and max_features."
         return f"Proven: {claim}. Longer ones were not ruled out within the time budget."
 
 

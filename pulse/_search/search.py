@@ -1,6 +1,7 @@
 """What all searches share: the data, the current fit, and the translation of features to keys."""
 
 import contextlib
+import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -109,6 +110,11 @@ class Search(ABC):
 
     def weights(self) -> dict[Feature, float]:
         return dict(zip(map(self.feature, self.keys), self.x[self._terms.n_classes :].tolist(), strict=True))
+
+    def unit(self, feature: Feature) -> float:
+        """What a weight of 1 is in the data's units. A search sees the outcome and each scalar at a size of about 1."""
+        scales = {source.atom: source.scale for source in self._vocabulary.scalars}
+        return self.problem.unit / math.prod(scales.get((c.channel, c.value), 1) for c in feature.conditions)
 
     def loss(self, keys: list[Key]) -> Loss:
         if self._loss is None or keys != self._loss.keys:

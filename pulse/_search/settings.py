@@ -1,9 +1,11 @@
 """The settings of a discovery, checked."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
+
+import numpy as np
 
 from pulse._data.scalars import WindowFunction
 from pulse._io.names import as_names
@@ -31,6 +33,9 @@ class Settings:
     client: Any = None
 
     def __post_init__(self) -> None:
+        for name in ("given", "scalars"):
+            if isinstance(names := getattr(self, name), Iterator):  # it would be empty when read again
+                raise TypeError(f"{name} must be a name or a list, not {names!r}.")
         check_l1(self.l1, "significant", "cv")
         check_count("horizon", self.horizon, 0 if as_names(self.given) else 1, MAX_HORIZON)
         check_count("lookahead", self.lookahead, 1, 2)
@@ -39,7 +44,7 @@ class Settings:
         if self.max_order is not None:
             check_count("max_order", self.max_order, 1, MAX_ORDER)
         for name in ("windows", "thresholds"):
-            if getattr(self, name) not in (True, False):
+            if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if any(callable(scalar) for scalar in as_names(self.scalars)):
             raise TypeError(

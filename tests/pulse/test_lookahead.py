@@ -129,6 +129,7 @@ def test_no_feature_passes_max_order(l1):
         ({"certify": 5}, "give l1 as a number"),
         ({"certify": True, "l1": 0.1}, "budget in seconds"),
         ({"certify": 5, "l1": 0.1, "windows": True}, "plain conditions only"),
+        ({"thresholds": 1.0}, "True or False"),
         ({"max_order": 0}, "max_order must be"),
     ],
 )

@@ -109,9 +109,15 @@ def test_a_constant_is_predicted(constant):
 
 @pytest.mark.parametrize(
     ("target", "message"),
-    [("word", "should be numeric"), ("far", "infinite"), ("none", "No row"), (["far", "none"], "one channel")],
+    [
+        ("word", "should be numeric"),
+        ("far", "infinite"),
+        ("huge", "too large"),
+        ("none", "No row"),
+        (["far", "none"], "one channel"),
+    ],
 )
 def test_what_is_no_number_is_named(target, message):
-    history = pulse.History({"word": ["a", "b"], "far": [0, np.inf], "none": [np.nan, np.nan]})
+    history = pulse.History({"word": ["a", "b"], "far": [0, np.inf], "huge": [0, 1e200], "none": [np.nan, np.nan]})
     with pytest.raises(ValueError, match=message):
         pulse.Regressor(target, 1).fit(history)

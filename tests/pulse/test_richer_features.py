@@ -1,5 +1,8 @@
 """Windows, thresholds and scalars."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numba
 import numpy as np
@@ -81,6 +84,34 @@ def test_a_threshold_is_one_rule_with_its_cut(cut, above, tmp_path):
     assert (interval.left, interval.right) == pytest.approx((cut, np.inf) if above else (-np.inf, cut), abs=0.15)
 
 
+def test_cross_validation_refines_the_cut_too():
+    load = np.random.default_rng(0).uniform(0, 100, 600)
+    history = pulse.History({"load": load, "y": shifted(load >= 43, 1)})
+    model = pulse.CRF("y", 1, thresholds=True, l1="cv", max_order=1).fit(history)
+    cut = model.features_[0].conditions[0].value
+    assert min(abs(cut.left - 43), abs(cut.right - 43)) < 0.3  # the first grid has 41.7 and 44.3
+
+
+@pytest.mark.parametrize(("lookahead", "most_bins"), [(1, 160), (2, 50)])
+def test_many_cuts_do_not_multiply_the_bins(lookahead, most_bins, monkeypatch):
+    monkeypatch.setattr("pulse._model.base.MAX_LOOKAHEAD_BASIS", 200)
+    load = np.random.default_rng(0).uniform(0, 100, 2_000)
+    history = pulse.History({"load": load, "y": np.roll(load, 1)})
+    model = pulse.Regressor("y", 1, thresholds=True, l1=0.5, max_order=1, lookahead=lookahead).fit(history)
+    assert len(model.features_) > 10
+    assert len(model.channels_["load"]) <= most_bins
+
+
+def test_integers_get_thresholds_only_as_amounts(tmp_path):
+    rate = np.random.default_rng(0).integers(60, 100, 2_000)
+    columns, model = {"rate": rate, "y": shifted(rate >= 90, 1)}, pulse.CRF("y", 1, thresholds=np.True_)
+    with pytest.warns(UserWarning, match="'rate' gets no thresholds"):
+        model.fit(pulse.History(columns))
+    history = pulse.History(columns, kinds={"rate": "numeric"})
+    (rule,) = reloaded(model.fit(history), history, tmp_path).features_
+    assert rule.conditions[0].value.left == 90
+
+
 def test_a_threshold_within_a_window():
     rng = np.random.default_rng(0)
     load = rng.normal(0, 1, 40_000)
@@ -127,14 +158,44 @@ def test_a_users_function_of_the_window(tmp_path):
     reloaded(model, history, tmp_path, functions={"swing": swing})
     with pytest.raises(ValueError, match=r"functions=\{'swing': function\}"):
         pulse.load(tmp_path / "model")
+    with pytest.raises(ValueError, match=r"functions=\{'swing': function\}"):
+        pulse.load(tmp_path / "model", functions=swing)
+    with pytest.raises(TypeError, match="def or lambda"):
+        pulse.load(tmp_path / "model", functions={"swing": None})
+
+
+@pytest.mark.parametrize("function", [np.ptp, max, partial(swing), "swing"])
+def test_what_numba_cannot_take_is_refused_at_once(function):
+    with pytest.raises(TypeError, match="def or lambda"):
+        pulse.WindowFunction(function, "p")
+
+
+def test_a_function_that_fails_is_named():
+    third = pulse.WindowFunction(lambda window: window[2, 0], "y", name="third")
+    with pytest.raises(ValueError, match=r"'third' raised IndexError.* shape \(2, 1\)"):
+        pulse.CRF("y", 2, scalars=third).fit(pulse.History({"y": [0, 1, 0]}))
+
+
+def test_the_objective_gives_a_scalars_weight_in_its_own_units():
+    rng = np.random.default_rng(0)
+    u = rng.normal(0, 100, 2_000)
+    history = pulse.History({"u": u, "y": rng.random(2_000) < special.expit(0.02 * np.roll(u, 1))})
+    weights, _ = pulse.discover(history, pulse.AllLags(), pulse.CRFObjective("y", 1, scalars="u"))
+    assert list(weights.values()) == [pytest.approx(0.02, abs=0.003)]
 
 
 @pytest.mark.parametrize(
     ("scalars", "message"),
-    [("word", "should be numeric"), ("far", "infinite at step 2"), ("nothing", "no column"), (["y", "y"], "one name")],
+    [
+        ("word", "should be numeric"),
+        ("far", "infinite at step 2"),
+        ("huge", "too large .* at step 3"),
+        ("nothing", "no column"),
+        (["y", "y"], "one name"),
+    ],
 )
 def test_what_is_no_scalar_is_named(scalars, message):
-    history = pulse.History({"word": ["a", "b", "a"], "far": [0, np.inf, 1], "y": [0, 1, 0]})
+    history = pulse.History({"word": ["a", "b", "a"], "far": [0, np.inf, 1], "huge": [0, 1, 1e200], "y": [0, 1, 0]})
     with pytest.raises(ValueError, match=message):
         pulse.CRF("y", 1, scalars=scalars).fit(history)
 
@@ -151,3 +212,24 @@ def test_the_wrapper_remembers_when_a_windows_event_occurred():
 class OnlyObservations:
     def expand(self, kept, basis):
         yield (), basis.where(channels="observation")
+
+
+def test_scalars_from_a_generator_are_not_silently_lost():
+    with pytest.raises(TypeError, match="scalars must be a name or a list"):
+        pulse.CRF("y", 1, scalars=(name for name in "uv"))
+
+
+@pytest.mark.parametrize(("lags", "expected"), [(2, {2}), ((1, 3), {1, 3}), (Window(1, 3), {1, 2, 3})])
+def test_a_part_of_the_basis_by_lag(lags, expected):
+    basis = pulse.Basis(pulse.History({"y": [0, 1] * 5}), 4)
+    assert {condition.lag for condition in basis.where(lags=lags)} == expected
+
+
+ONE = Condition("y", 1, 0)
+
+
+@pytest.mark.parametrize("extensions", [None, [ONE], [(ONE,)], [(None, [ONE])], [(ONE, [ONE])], [((), ONE)]])
+def test_an_expansion_of_the_wrong_shape_is_told_the_right_one(extensions):
+    expansion = SimpleNamespace(expand=lambda kept, basis: extensions)
+    with pytest.raises(TypeError, match=r"pairs of \(parent, conditions\)|list of Condition"):
+        pulse.CRF("y", 1, expansion=expansion).fit(pulse.History({"y": [0, 1, 0]}))
