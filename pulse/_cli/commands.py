@@ -103,6 +103,8 @@ def discover(
     targets, event = target_channels(target, table.match)
     needed = [*map(str, targets), *(given or ()), *(scalar or ())]
     chosen = None if columns is None else [*needed, *_listed_columns(columns, table.names)]
+    for name in set(map(table.match, numeric or ())) & set(map(table.match, symbol or ())):
+        raise ValueError(f"Column {name!r} cannot be both --numeric and --symbol.")
     kinds = dict.fromkeys(numeric or (), "numeric") | dict.fromkeys(symbol or (), "symbol")
     with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
         in_memory = False if scheduler and isinstance(table, ParquetFiles) and step is None else None

@@ -103,6 +103,10 @@ def _read_times(words: pd.Series, spelling: str) -> pd.Series:
         return pd.to_datetime(words, format=spelling, errors="coerce", utc=True)
     except re.error as error:
         raise ValueError(f"The time format {spelling!r} names a field twice. Months are %m, minutes %M.") from error
+    except ValueError as error:
+        raise ValueError(
+            f"Cannot use the time format {spelling!r}: {error}. Write it like '%d/%m/%Y %H:%M'."
+        ) from error
 
 
 def _spellings(word: str) -> list[str]:

@@ -40,3 +40,6 @@ def run(app: typer.Typer) -> None:
         except (ValueError, OSError) as error:
             notices.print(f"Error: {' '.join(str(error).splitlines())}", style="red")
             sys.exit(1)
+        except MemoryError as error:
+            notices.print(f"Error: Out of memory. Use fewer rows or columns. {error}".strip(), style="red")
+            sys.exit(1)

@@ -53,6 +53,8 @@ def train(
     options |= {"buffer_size": buffer_size}
     asked = {name: value for name, value in options.items() if value is not None}
     folder = out or Path("runs", re.sub(r"[^\w.-]", "-", f"{env}-{algo or Plan.algo}-{seed or Plan.seed}"))
+    for path in filter(Path.is_file, [folder, *folder.parents]):
+        raise NotADirectoryError(f"A run needs a folder, but {path} is a file. Choose another --out.")
 
     from swar._training.run import Training
 

@@ -102,6 +102,11 @@ def test_a_wrong_environment_is_one_line(run_swar, command, env, message):
     assert not Path("runs").exists()
 
 
+def test_a_file_is_no_folder_for_a_run(run_swar):
+    Path("notes").touch()
+    assert "but notes is a file" in run_swar(*TRAIN, "--out", "notes/run")[2]
+
+
 def test_actions_reports_the_dimensions(run_swar):
     arguments = "actions", MAZE, "--redundant", "8", "--steps", "1000"
     assert "Kept 2 of 10" in run_swar(*arguments)[1]

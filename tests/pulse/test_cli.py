@@ -92,6 +92,8 @@ def test_users_text_stays_text(run):
         ([*DISCOVER, "--horizon", "99999"], "from 1 to 4,096"),
         ([*DISCOVER, "--l1", "lots"], "l1 must be"),
         ([*DISCOVER, "--step", "5min"], "--time"),
+        ([*DISCOVER, "--numeric", "a", "--symbol", "A"], "'a' cannot be both"),
+        ([*DISCOVER, "--time", "b", "--time-format", "%Q"], "Cannot use the time format '%Q'"),
         ([*DISCOVER, "--save", "log.csv"], "would replace"),
         ([*DISCOVER, "--save", "missing/model"], "does not exist"),
         ([*DISCOVER, "--plot", "rules.doc"], ".png"),

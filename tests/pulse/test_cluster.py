@@ -50,6 +50,17 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(run_pulse, tmp_pat
         assert run_pulse(*options, "--scheduler", workers.scheduler_address)[:2] == (0, run_pulse(*options)[1])
 
 
+def test_a_scheduler_that_drops_the_work_is_named(tmp_path):
+    with (
+        local_cluster(tmp_path, n_workers=0) as empty,
+        pytest.raises(OSError, match=r"The scheduler at .* has stopped"),
+        cluster.connect(empty.scheduler_address) as client,
+    ):
+        waiting = client.submit(abs, -1)
+        waiting.cancel()
+        waiting.result()
+
+
 def test_an_unreachable_scheduler_is_named(run_pulse, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     write_parquet(mixed_log(), tmp_path / "log.parquet")
