@@ -17,6 +17,7 @@ RIDGE = 0.1  # keeps weights finite under perfect prediction
 WORTH_A_FIT = 0.6  # estimated gains can be this far below the true ones
 MIN_ADMITTED = 64
 MAX_TRIES = 3
+PATIENCE = 4  # fruitless rounds, after which echoes stop waiting: outliers suggest hundreds that all fail
 MAX_IMPLIED = 16
 
 
@@ -33,20 +34,20 @@ class Significance(Search):
         self._rewordings_tried: set[tuple[Key, Key]] = set()
         self._shortest: dict[Slots, Slots] = {}
         self._value = math.inf
-        self._stalled = False
+        self._stalls = 0  # rounds since the fit last improved
 
     def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
         if tuple(offers) not in self._estimates:
             scouting = Scouting(self._candidates, self._costs, self.keys, *self.loss(self.keys).scores(self.x))
             self._estimates[tuple(offers)] = scouting.estimates(offers, extend)
-        bar = 1 if self._stalled else WORTH_A_FIT
+        bar = 1 if self._stalls else WORTH_A_FIT
         promising = {each.key: each for each in self._estimates[tuple(offers)] if each.gain > bar * each.cost}
         keys = self._distinct(list(promising))
         admitted, echoes = [], Echoes(self._costs, self._candidates, keys)
         for key, identity in zip(keys, self._identities(keys), strict=True):
             estimate = promising[key]
             exhausted = self._tries[identity] >= MAX_TRIES or estimate.gain <= 1.25 * self._failed_at.get(identity, 0)
-            if exhausted or echoes.include(estimate):
+            if exhausted or (self._stalls < PATIENCE and echoes.include(estimate)):
                 continue
             echoes.add(estimate)
             admitted.append(key)
@@ -92,7 +93,7 @@ class Significance(Search):
         return value < self._value
 
     def _fit(self, keys: list[Key], x: np.ndarray) -> tuple[list[Key], np.ndarray, float]:
-        self._stalled = True
+        self._stalls += 1
         if keys == self.keys and self._value < math.inf:
             return keys, x, self._value
         costs = np.array([self._costs(slots) for slots, _ in keys])
@@ -105,6 +106,6 @@ class Significance(Search):
             return self.keys, self.x, self._value
         for identity in self._identities(kept_keys):
             self._failed_at.pop(identity, None)
-        self._value, self._stalled = value, False
+        self._value, self._stalls = value, 0
         self._estimates.clear()
         return keys, x, value

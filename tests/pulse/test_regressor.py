@@ -79,7 +79,9 @@ def test_cross_validation_predicts_as_well_as_the_truth():
 def test_noise_gives_no_rules_however_heavy_its_tails(noise, seed):
     rng = np.random.default_rng(seed)
     columns = {f"c{c}": rng.integers(12, size=10_000) for c in range(4)} | {"y": getattr(rng, noise)(size=10_000)}
-    assert pulse.Regressor("y", 6).fit(pulse.History(columns)).features_ == []
+    model = pulse.Regressor("y", 6).fit(pulse.History(columns))
+    assert model.features_ == []
+    assert len(model.rounds_) < 40
 
 
 def test_a_rare_large_effect_is_found():
