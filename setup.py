@@ -33,6 +33,7 @@ directives = {
     "wraparound": False,
     "cdivision": True,
     "initializedcheck": SANITIZE,
+    "show_performance_hints": not SANITIZE,
 }
 # Cython does not notice a change of directives, so each set has its own folder.
 generated = "build/sanitize/cython" if SANITIZE else "build/cython"

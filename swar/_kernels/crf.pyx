@@ -57,7 +57,7 @@ cdef class Normaliser:
         """Leave size * probability in `work`, a row per class, and return the block's share of the normaliser."""
         cdef Py_ssize_t first = block * self.block_size, n_groups = min(self.block_size, self.size.shape[0] - first)
         cdef double* log_z = work + self.n_classes * self.stride
-        cdef const int32_t* groups = &self.groups[0]
+        cdef const int32_t* groups = &self.groups[0] if self.groups.shape[0] else NULL
         cdef Py_ssize_t entry, column, offset, i
         cdef double weight, total = 0
         memset(work, 0, 8 * self.n_classes * self.stride)
@@ -85,6 +85,8 @@ cdef class Normaliser:
                 for entry in range(self.entry_column.shape[0]):
                     column = self.entry_column[entry]
                     begin = self.block_starts[block, column]
+                    if begin == self.block_starts[block + 1, column]:
+                        continue
                     result[self.entry_weight[entry]] += sum_at(
                         &work[0],
                         self.entry_class[entry] * self.stride - block * self.block_size,

@@ -6,7 +6,7 @@ from libc.math cimport fabs, log1p
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from swar._kernels.shard cimport Shard
+from swar._kernels.shard cimport Shard, start_of
 from swar._kernels.simd cimport SIMD_COUNT_BATCH, SIMD_MAX_BYTES, active, lowest_bit
 
 cdef enum:
@@ -45,11 +45,12 @@ def candidate_sums(
     cdef Py_ssize_t parent, n_found, n_cells, n_groups, i, j, cell, begin
     cdef Py_ssize_t n_observed = observed_columns.shape[1]
     cdef const int32_t* observed = &observed_columns[0, 0] if n_observed else NULL
+    cdef const int32_t* parents = start_of(parent_slots)
     cdef bint weighted = cell_weight is not None
     with nogil:
         for parent in range(parent_starts.shape[0] - 1):
             begin = parent_starts[parent]
-            n_found = shard.rows_of(&parent_slots[begin], parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0])
+            n_found = shard.rows_of(parents + begin, parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0])
             if n_found == 0:
                 continue
             n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], NULL, &by_cell[0], &cells[0], &cell_end[0])

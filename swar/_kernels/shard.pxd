@@ -1,6 +1,11 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 
+cdef inline const int32_t* start_of(const int32_t[::1] items):
+    """A bounds check refuses &items[0] of an empty list."""
+    return &items[0] if items.shape[0] else NULL
+
+
 cdef class Shard:
     cdef readonly Py_ssize_t n_rows, horizon, n_atoms, n_dense
     cdef Py_ssize_t n_words, row_bytes, n_dense_events, n_shallow_words

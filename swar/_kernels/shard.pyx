@@ -112,6 +112,8 @@ cdef class Shard:
 
     def finish(self):
         """Copy the bytes into the bit rows, and turn them into bit columns, eight rows of eight atoms at a time."""
+        if not self.n_dense:
+            return
         cdef Py_ssize_t row_bytes = self.row_bytes, column_bytes = 8 * self.bit_columns.shape[1]
         cdef Py_ssize_t eight, group, byte, i, n_rows = self.horizon + self.n_rows
         cdef uint8_t* rows = <uint8_t*>&self.bit_rows[0]
@@ -219,6 +221,7 @@ cdef class Shard:
         cdef int64_t[::1] ends = np.zeros(len(starts), np.int64)
         cdef int32_t[::1] rows
         cdef Py_ssize_t c = 0, n_conjunctions = len(starts) - 1
+        cdef const int32_t* first = start_of(slots)
         found = np.empty(0, np.int32)
         while c < n_conjunctions:
             found = np.concatenate([found[: ends[c]], np.empty(ends[c] + 4 * self.n_rows, np.int32)])
@@ -226,7 +229,7 @@ cdef class Shard:
             with nogil:
                 while c < n_conjunctions and ends[c] + self.n_rows <= rows.shape[0]:
                     ends[c + 1] = ends[c] + self.rows_of(
-                        &slots[starts[c]], starts[c + 1] - starts[c], &among[0], &scratch[0], &rows[ends[c]]
+                        first + starts[c], starts[c + 1] - starts[c], &among[0], &scratch[0], &rows[ends[c]]
                     )
                     c += 1
         return np.asarray(ends), found[: ends[c]].copy()
@@ -235,10 +238,11 @@ cdef class Shard:
         """Per conjunction, its number of rows and a hash of them. Both add up over shards."""
         cdef uint64_t[::1] scratch = np.empty(4 * self.n_words, np.uint64)
         cdef uint64_t[:, ::1] result = np.zeros((len(starts) - 1, 2), np.uint64)
+        cdef const int32_t* first = start_of(slots)
         cdef Py_ssize_t c
         with nogil:
             for c in range(result.shape[0]):
-                self.bits_of(&slots[starts[c]], starts[c + 1] - starts[c], &among[0], &scratch[0])
+                self.bits_of(first + starts[c], starts[c + 1] - starts[c], &among[0], &scratch[0])
                 active().digest(&scratch[0], self.n_words, first_step // 64, &result[c, 0])
         return np.asarray(result)
 
