@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from pulse._basis import Basis
 from pulse._data.history import History
-from pulse._expansion import Expansion, Extension
+from pulse._expansion import Expansion, Extension, check_expansion
 from pulse._features import Conjunction, Feature
 
 Weights = Mapping[Feature, float]
 NPlus = Callable[[Sequence[Conjunction]], Iterable[Extension]]
 
 
+@runtime_checkable
 class Objective(Protocol):
     """What PULSE minimises. Its optimum should be sparse, and a feature of zero weight must not change its value."""
 
@@ -49,6 +50,9 @@ def discover(
     on_round: Callable[[Round], None] | None = None,
 ) -> Discovery:
     """Find a sparse set of features that no candidate of the expansion improves, from `start` or from none."""
+    check_expansion(expansion)
+    if not isinstance(objective, Objective) or isinstance(objective, type):
+        raise TypeError(f"objective needs prepare, screen and optimize, like pulse.CRFObjective, not {objective!r}.")
     basis = objective.prepare(history)
 
     def n_plus(kept: Sequence[Conjunction]) -> Iterable[Extension]:

@@ -141,8 +141,7 @@ class RuleModel(ABC):
     def _fit(self, history: History, folds: Folds, path: PathLike | None = None) -> Self:
         settings, workers, checkpoint = self._settings(), self._workers(history), None
         if path is not None:
-            fit = self._stored_settings() | {"number of steps": len(history)}
-            checkpoint = Checkpoint(path, fit, settings, self._TARGET)
+            checkpoint = Checkpoint(path, history, self._stored_settings(), settings, self._TARGET)
         if self.l1 == "cv":
             alphabets = self._significant_grid(history, workers, folds) if self.thresholds else None
             problem = self._problem(history, workers, folds, alphabets)

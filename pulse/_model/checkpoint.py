@@ -1,9 +1,13 @@
 """Lets an interrupted fit go on from its last round."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from pulse._data.history import History
 from pulse._data.scalars import WindowFunction
 from pulse._io.archive import load_archive, save_archive
 from pulse._io.atomic import PathLike, check_writable
@@ -16,13 +20,16 @@ KIND = "pulse checkpoint"
 
 
 class Checkpoint:
-    """The rules after the last round, with the settings and the number of steps that they belong to."""
+    """The rules after the last round, with the settings and the log that they belong to."""
 
-    def __init__(self, path: PathLike, fit: Mapping[str, Any], settings: Settings, target_type: Any) -> None:
+    def __init__(
+        self, path: PathLike, history: History, fit: Mapping[str, Any], settings: Settings, target_type: Any
+    ) -> None:
         if settings.l1 == "cv":
             raise ValueError("l1='cv' runs many discoveries, and cannot be resumed. Leave out the checkpoint.")
         check_writable(path)
-        self._path, self._fit, self.earlier = Path(path), dict(fit), None
+        fit = {**fit, "log, or other columns of it": _fingerprint(history)}
+        self._path, self._fit, self.earlier = Path(path), fit, None
         if self._path.exists():
             archive = load_archive(path, {KIND: VERSION})
             if changed := [name for name, value in fit.items() if archive.content["settings"].get(name) != value]:
@@ -35,3 +42,16 @@ class Checkpoint:
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
+
+
+def _fingerprint(history: History) -> str:
+    """Of what symbols and bins are learned from, since a resumed fit keeps those. It is the same for a log on disk."""
+    digest = hashlib.sha256(repr((len(history), history.episode, history.time, history.step, history.kinds)).encode())
+    for column in history._columns.values():
+        if column.kind == "numeric":
+            sample = column.sample()
+            digest.update(np.sort(sample[np.isfinite(sample)]).tobytes())
+        elif column.kind == "symbol":
+            labels, counts = column.symbols.labels, column.symbols.counts
+            digest.update(repr([(labels[code], counts.item(code)) for code in np.flatnonzero(counts)]).encode())
+    return digest.hexdigest()

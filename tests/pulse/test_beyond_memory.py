@@ -163,14 +163,20 @@ class Interrupting(pulse.AllLags):
 
 
 def test_an_interrupted_fit_goes_on_from_its_last_round(tmp_path, capsys):
-    log, path = pulse.History(mixed_log()[["word", "level", "y"]]), tmp_path / "checkpoint"
+    frame = mixed_log()[["word", "level", "y"]]
+    log, path = pulse.History(frame), tmp_path / "checkpoint"
     with pytest.raises(KeyboardInterrupt):
         pulse.CRF("y", 4, expansion=Interrupting(path)).fit(log, checkpoint=path)
     with pytest.raises(ValueError, match="a fit with another horizon"):
         pulse.CRF("y", 3).fit(log, checkpoint=path)
+    for other in (frame.assign(more=1), frame.assign(level=2 * frame["level"]), frame.replace("on", "up")):
+        with pytest.raises(ValueError, match="a fit with another log"):
+            pulse.CRF("y", 4).fit(pulse.History(other), checkpoint=path)
+    write_parquet(frame, tmp_path / "log.parquet")
+    stored = pulse.History.read(tmp_path / "log.parquet", in_memory=False)
     whole, resumed = (
         pulse.CRF("y", 4).fit(log),
-        pulse.CRF("y", 4, verbose=True).fit(log, checkpoint=path),
+        pulse.CRF("y", 4, verbose=True).fit(stored, checkpoint=path),
     )
     assert "resuming from" in capsys.readouterr().err
     assert resumed.rounds_[0].n_candidates == 0 < whole.rounds_[0].n_candidates

@@ -46,3 +46,11 @@ def test_the_basis_lists_and_filters_conditions():
         [1, 1, 1],
         [0, 0, 1],
     ]
+
+
+def test_wrong_parts_are_named():
+    history = pulse.History({"y": [0, 1]})
+    with pytest.raises(TypeError, match="expansion must be"):
+        pulse.discover(history, pulse.AllLags, pulse.CRFObjective("y", 1))
+    with pytest.raises(TypeError, match="objective needs"):
+        pulse.discover(history, pulse.AllLags(), pulse.CRF("y", 1))
