@@ -3,8 +3,24 @@
 import signal
 import sys
 
-from pulse._cli.commands import app
+import typer
+
+from pulse._cli.demo import demo
+from pulse._cli.discover import discover
+from pulse._cli.maze import maze
+from pulse._cli.predict import predict
 from pulse._io.terminal import run
+
+app = typer.Typer(
+    help="Find which earlier events, at which delays, predict an outcome.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(discover)
+app.command()(predict)
+app.command()(maze)
+app.command()(demo)
 
 
 def main() -> None:

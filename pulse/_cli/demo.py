@@ -1,7 +1,19 @@
-"""A made-up fleet of pumps whose failures follow known rules."""
+"""`pulse demo`: a made-up fleet of pumps whose failures follow known rules."""
+
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+import typer
+
+from pulse._cli import report
+from pulse._cli.options import Plot
+from pulse._crf.model import CRF
+from pulse._data.history import History
+from pulse._io.atomic import check_outputs, check_picture
+from pulse._io.tables import write_csv
+from pulse._io.terminal import results
 
 TRUTH = """The simulation makes a pump fail more often
   - 30 min after a pressure spike, and
@@ -9,9 +21,28 @@ TRUTH = """The simulation makes a pump fail more often
 _EVENTS = ["door open", "filter warning", "heartbeat", "login", "pressure spike", "restart", "valve check"]
 
 
-def pump_log(n_pumps: int = 40, n_steps: int = 4_000, seed: int = 0) -> pd.DataFrame:
+def demo(
+    plot: Plot = None,
+    log: Annotated[Path | None, typer.Option(help="Also write the log here as CSV, to try pulse discover on.")] = None,
+) -> None:
+    """Find the delayed causes of failures in a simulated log of pumps."""
+    check_picture(plot)
+    check_outputs([], plot, log)
+    events = pump_log()
+    if log:
+        write_csv(events, log)
+    history = History(events, episode="pump", time="time", step="5min")
+    report.show_history(history)
+    model = CRF("event=failure", horizon=24, verbose=True).fit(history)
+    held_out = report.hold_out(model, history)
+    results.print(f"\n{TRUTH}\n", soft_wrap=True)
+    report.show_rules(model, held_out, top=15)
+    report.draw(model, plot)
+
+
+def pump_log(n_pumps: int = 40, n_steps: int = 4_000) -> pd.DataFrame:
     """A row per event, with its pump, its time and an idle temperature reading. A step is five minutes."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     occurs = {event: rng.random((n_pumps, n_steps)) < 0.06 for event in _EVENTS}
 
     def earlier(event: str, lag: int) -> np.ndarray:

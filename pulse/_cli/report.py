@@ -1,4 +1,4 @@
-"""What `pulse discover` prints."""
+"""What the commands print and draw."""
 
 import contextlib
 import copy
@@ -7,6 +7,7 @@ import math
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,14 @@ def show_rules(model: CRF | Regressor, held_out: HeldOut | None, top: int) -> No
         results.print(str(model.certificate_), soft_wrap=True)
     if rules:
         results.print("A rule predicts. On observational data, it is no proof of cause.")
+
+
+def draw(model: CRF | Regressor, path: Path | None) -> None:
+    if path:
+        from pulse._plots import save_lag_plot  # matplotlib is slow to import
+
+        save_lag_plot(model, path)
+        notices.print(f"Drew {path}.")
 
 
 def as_json(model: CRF | Regressor, history: History, held_out: HeldOut | None) -> str:

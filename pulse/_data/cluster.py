@@ -4,7 +4,6 @@ import contextlib
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 
 from pulse._data.workers import FAN_IN, Chunked, Kept, Result, Workers, on_chunk, run_jobs, tree_sum
 
-CONNECT_SECONDS, WAIT_SECONDS = 5, 30
+WAIT_SECONDS = 30
 
 
 class Remote(list):
@@ -105,28 +104,6 @@ class ClusterWorkers(Workers):
         """As a task's result, not scattered, so that it outlives a worker."""
         with _allowing_large_tasks():
             return self._client.submit(_opened, _Opaque(value), pure=False)
-
-
-@contextlib.contextmanager
-def connect(address: str) -> Iterator[Any]:
-    """A client for a command, whose user is told in a line if the cluster fails."""
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError as error:
-        raise ValueError("A cluster needs Dask: pip install 'swar-pulse[cluster]'") from error
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise OSError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
-    with client:
-        try:
-            yield client
-        except KilledWorker as error:
-            raise OSError("Several workers died on one task. See their logs: they may need more memory.") from error
-        except Exception as error:
-            if client.status == "running" and not isinstance(error, CancelledError):
-                raise
-            raise OSError(f"The scheduler at {address} has stopped or dropped the fit. See its log.") from error
 
 
 class _Opaque:

@@ -10,7 +10,7 @@ import pytest
 from distributed import Client
 
 import pulse
-from pulse._data import cluster
+from pulse._cli import scheduler
 from tests.pulse.logs import local_cluster, mixed_log, write_parquet
 
 # Dask leaves sockets of a killed worker to the garbage collector.
@@ -54,7 +54,7 @@ def test_a_scheduler_that_drops_the_work_is_named(tmp_path):
     with (
         local_cluster(tmp_path, n_workers=0) as empty,
         pytest.raises(OSError, match=r"The scheduler at .* has stopped"),
-        cluster.connect(empty.scheduler_address) as client,
+        scheduler.connect(empty.scheduler_address) as client,
     ):
         waiting = client.submit(abs, -1)
         waiting.cancel()
@@ -62,7 +62,7 @@ def test_a_scheduler_that_drops_the_work_is_named(tmp_path):
 
 
 def test_an_unreachable_scheduler_is_named(run_pulse, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 0.5)
     write_parquet(mixed_log(), tmp_path / "log.parquet")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and not listening

@@ -1,4 +1,4 @@
-"""The commands and their options."""
+"""`pulse discover`."""
 
 import contextlib
 from collections.abc import Sequence
@@ -8,31 +8,18 @@ from typing import Annotated, Any
 import typer
 
 from pulse._cli import report
-from pulse._cli.demo import TRUTH, pump_log
-from pulse._cli.maze import maze
 from pulse._cli.options import Log, Lookahead, Plot, Text, Threads, penalty, repeatable
-from pulse._cli.predict import predict
+from pulse._cli.scheduler import connect
 from pulse._crf.model import CRF
 from pulse._crf.target import target_channels
-from pulse._data.cluster import connect
 from pulse._data.history import History
 from pulse._expansion import AllLags, Gradual
 from pulse._io.atomic import check_outputs, check_picture
 from pulse._io.parquet import ParquetFiles, open_table
-from pulse._io.tables import write_csv
-from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
-from pulse._model.base import RuleModel
+from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 from pulse._regression.model import Regressor
 
-app = typer.Typer(
-    help="Find which earlier events, at which delays, predict an outcome.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
 
-
-@app.command()
 def discover(
     log: Log,
     target: Annotated[list[str], repeatable("The column to predict, or COL=VALUE for one kind of event.")],
@@ -123,40 +110,8 @@ def discover(
         print(report.as_json(model, history, held_out))
     else:
         report.show_rules(model, held_out, top)
-    _draw(model, plot)
-
-
-app.command()(predict)
-app.command()(maze)
-
-
-@app.command()
-def demo(
-    plot: Plot = None,
-    log: Annotated[Path | None, typer.Option(help="Also write the log here as CSV, to try pulse discover on.")] = None,
-) -> None:
-    """Find the delayed causes of failures in a simulated log of pumps."""
-    check_picture(plot)
-    check_outputs([], plot, log)
-    events = pump_log()
-    if log:
-        write_csv(events, log)
-    history = History(events, episode="pump", time="time", step="5min")
-    report.show_history(history)
-    model = CRF("event=failure", horizon=24, verbose=True).fit(history)
-    held_out = report.hold_out(model, history)
-    results.print(f"\n{TRUTH}\n", soft_wrap=True)
-    report.show_rules(model, held_out, top=15)
-    _draw(model, plot)
+    report.draw(model, plot)
 
 
 def _listed_columns(columns: str, names: Sequence[str]) -> list[str]:
     return [columns] if columns in names else [name for name in columns.split(",") if name.strip()]
-
-
-def _draw(model: RuleModel, path: Path | None) -> None:
-    if path:
-        from pulse._plots import save_lag_plot  # matplotlib is slow to import
-
-        save_lag_plot(model, path)
-        notices.print(f"Drew {path}.")
