@@ -22,7 +22,7 @@ from swar._parts.settings import draw_seed, named_or_given, resolve_device
 from swar._selection.fast.committee import Run
 from swar._selection.fast.folds import into_folds
 from swar._selection.progress import reporting
-from swar._selection.recipes import FastRecipe, InvaseRecipe, Recipe, recipe_from_json, recipe_to_json
+from swar._selection.recipes import FastRecipe, InvaseRecipe, Recipe, argument_from_json, argument_to_json
 
 FORMAT_VERSION = 1
 MAX_DIMENSIONS = 10_000  # of an observation, and of an action
@@ -52,6 +52,9 @@ class ActionSelector(BaseEstimator):
     Parameters:
         recipe: "fast", the paper's "ic-invase" or "invase", or a `FastRecipe` or an `InvaseRecipe`.
         random_state, device, verbose: As in `InvaseClassifier`.
+
+    Attributes:
+        support_: The mask that `get_support` copies.
     """
 
     _KIND = "swar.ActionSelector"
@@ -138,7 +141,7 @@ class ActionSelector(BaseEstimator):
 
     def _content(self) -> dict[str, Any]:
         return {
-            "recipe": self.recipe if isinstance(self.recipe, str) else recipe_to_json(self.recipe),
+            "recipe": argument_to_json(self.recipe),
             "random_state": int(self.random_state) if isinstance(self.random_state, int | np.integer) else None,
             "support": self.support_.tolist(),
             "keys": self._keys,
@@ -155,13 +158,9 @@ class ActionSelector(BaseEstimator):
 
     @classmethod
     def _restored(cls, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        recipe = content["recipe"] if isinstance(content["recipe"], str) else recipe_from_json(content["recipe"])
-        selector = cls(recipe, random_state=content["random_state"])
-        selector.support_, selector._keys, selector._n_state = (
-            np.array(content["support"]),
-            content["keys"],
-            content["n_state"],
-        )
+        selector = cls(argument_from_json(content["recipe"]), random_state=content["random_state"])
+        selector.support_ = np.array(content["support"])
+        selector._keys, selector._n_state = content["keys"], content["n_state"]
         selector._gate = None if content["gate"] is None else ActionGate(**content["gate"])
         if selector._gate is not None:
             selector._gate.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})

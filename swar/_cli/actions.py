@@ -12,7 +12,7 @@ import swar
 from pulse._io.atomic import check_outputs
 from pulse._io.terminal import notices, results
 from swar._cli.options import AsJson, Device, EnvId, Seed
-from swar._cli.output import print_table
+from swar._cli.output import print_table, rate_cells
 
 _MAX_STEPS = 1_000_000
 
@@ -43,5 +43,5 @@ def actions(
         print(json.dumps({"env": env, "steps": steps, "kept": kept, "selection_rates": rates.tolist()}, indent=2))
         return
     results.print(f"Kept {len(kept):,} of {len(rates):,} action dimensions, counted from 0.")
-    rows = [(str(j), f"{rates[j]:.1%}", "█" * round(20 * rates[j])) for j in kept]
+    rows = [(str(j), *rate_cells(rates[j])) for j in kept]
     print_table([Column("Dimension", justify="right"), Column("States where it is on", justify="right"), ""], rows)

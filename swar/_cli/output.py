@@ -32,7 +32,7 @@ def print_masks(description: dict[str, Any]) -> None:
     if len(unused) == len(rates):
         results.print("\nNo column tells more about the target than chance would.")
         return
-    rows = [(name, f"{rate:.1%}", "█" * round(20 * rate)) for name, rate in rates if rate > 0]
+    rows = [(name, *rate_cells(rate)) for name, rate in rates if rate > 0]
     print_table(["Column", Column("Selected on", justify="right"), ""], rows)
     if unused:
         listed = ", ".join(unused[:10]) + (f" and {len(unused) - 10:,} more" if len(unused) > 10 else "")
@@ -42,6 +42,11 @@ def print_masks(description: dict[str, Any]) -> None:
     rows = [(f"{mask['share']:.1%}", f"{mask['rows']:,}", ", ".join(mask["columns"]) or "(none)") for mask in commonest]
     heading = f"Commonest masks (of {description['n_masks']:,})"
     print_table([Column("Share", justify="right"), Column("Rows", justify="right"), heading], rows)
+
+
+def rate_cells(rate: float) -> tuple[str, str]:
+    """A percentage and its bar."""
+    return f"{rate:.1%}", "█" * round(20 * rate)
 
 
 def print_table(columns: Sequence[Column | str], rows: Sequence[Sequence[str]]) -> None:

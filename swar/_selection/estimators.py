@@ -23,7 +23,7 @@ from swar._parts.settings import draw_seed, resolve_device
 from swar._selection.encoding import Table
 from swar._selection.fitted import Fitted
 from swar._selection.progress import reporting
-from swar._selection.recipes import InvaseRecipe, Recipe, recipe_from_json, recipe_to_json, resolve_recipe
+from swar._selection.recipes import InvaseRecipe, Recipe, argument_from_json, argument_to_json, resolve_recipe
 from swar._selection.scaling import mean_and_deviation
 
 FORMAT_VERSION = 1
@@ -82,7 +82,7 @@ class _Invase(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         model, weights = self._fitted.to_saved()
         parameters = {
-            "recipe": self.recipe if isinstance(self.recipe, str) else recipe_to_json(self.recipe),
+            "recipe": argument_to_json(self.recipe),
             "min_selection_rate": None if self.min_selection_rate is None else float(self.min_selection_rate),
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
             "device": str(self.device),
@@ -101,8 +101,7 @@ class _Invase(SelectorMixin, BaseEstimator):
     def _from_archive(cls, archive: Archive) -> Self:
         content = archive.content
         estimator = cls(**content["parameters"])
-        if isinstance(estimator.recipe, dict):
-            estimator.recipe = recipe_from_json(estimator.recipe)
+        estimator.recipe = argument_from_json(content["parameters"]["recipe"])
         estimator._fitted = Fitted.from_saved(content["model"], archive.arrays)
         estimator._target_from_json(content["target"])
         estimator.selection_rates_ = np.array(content["selection_rates"])

@@ -119,3 +119,12 @@ def recipe_from_json(stored: dict[str, Any]) -> Recipe:
     if stored["kind"] == "invase":
         return settings_from_json(InvaseRecipe, stored["settings"])
     return settings_from_json(FastRecipe, stored["settings"])
+
+
+def argument_to_json(recipe: str | Recipe) -> str | dict[str, Any]:
+    """An estimator's `recipe` as it was given: a name stays a name."""
+    return recipe if isinstance(recipe, str) else recipe_to_json(recipe)
+
+
+def argument_from_json(stored: str | dict[str, Any]) -> str | Recipe:
+    return stored if isinstance(stored, str) else recipe_from_json(stored)
