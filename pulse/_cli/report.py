@@ -48,7 +48,7 @@ def hold_out(model: CRF | Regressor, history: History) -> HeldOut | None:
 
 def show_history(history: History) -> None:
     clock = "" if history.step is None else f", on {len(history):,} steps of {lag_in_words(1, history.step)}"
-    notices.print(f"Read {_counted(history.n_events, 'row')} in {_counted(history.n_episodes, 'episode')}{clock}.")
+    notices.print(f"Read {_counted(history._n_events, 'row')} in {_counted(history.n_episodes, 'episode')}{clock}.")
     names = [printable(name) for name in history.kinds]
     for name, column in zip(names, history._columns.values(), strict=True):
         kind: str = column.kind
@@ -125,7 +125,7 @@ def as_json(model: CRF | Regressor, history: History, held_out: HeldOut | None) 
     ]
     report = {
         "model": type(model).__name__,
-        "rows": history.n_events,
+        "rows": history._n_events,
         "steps": len(history),
         "episodes": history.n_episodes,
         "channels": history.kinds,

@@ -57,7 +57,7 @@ class History:
         self.episode = None if episode is None else match_column(episode, series)
         self.time = None if time is None else match_column(time, series)
         self.step = None if step is None else parse_step(step)
-        self.n_events, self._spelling = n_rows, Spelling(time_format)
+        self._n_events, self._spelling = n_rows, Spelling(time_format)
         self._weights: np.ndarray | None = None  # the number of steps that each row stands for, if not one
         episodes, times = (None if name is None else series[name] for name in (self.episode, self.time))
         self._timeline = arrange(n_rows, episodes, times, self.step, time_format)
@@ -151,7 +151,7 @@ class History:
         part._timeline = Timeline(
             None, episode_lengths, None, pd.DataFrame(index=pd.RangeIndex(len(steps))), fold_digits=folds
         )
-        part._weights, part.n_events = weights, len(steps)
+        part._weights, part._n_events = weights, len(steps)
         return part
 
     def __len__(self) -> int:

@@ -59,7 +59,7 @@ class Source:
             folds = (runs - runs[n_context] + first_episode) % N_FOLDS**2
         frame = pd.DataFrame(index, pd.RangeIndex(len(steps)))
         chunk._timeline = Timeline(None, np.bincount(runs), None, frame, steps.start, n_context, folds.astype(np.int8))
-        chunk.episode, chunk.time, chunk.step, chunk.n_events = self.episode, self.time, None, len(rows)
+        chunk.episode, chunk.time, chunk.step, chunk._n_events = self.episode, self.time, None, len(rows)
         chunk._spelling, chunk._weights = self.spelling, None
         return chunk
 
@@ -77,12 +77,12 @@ class StoredHistory(History):
             raise ValueError("The log has no column beside its episode and time.")
         kinds = {match_column(name, self._names): kind for name, kind in source.kinds.items()}
         self._source = self._as_given = replace(source, kinds=kinds)
-        self.episode, self.time, self.step, self.n_events = source.episode, source.time, None, source.files.n_rows
+        self.episode, self.time, self.step, self._n_events = source.episode, source.time, None, source.files.n_rows
         self._spelling, self._weights = source.spelling, None
         self._surveyed: Survey | None = None
 
     def __len__(self) -> int:
-        return self.n_events
+        return self._n_events
 
     @property
     def n_episodes(self) -> int:
