@@ -11,7 +11,7 @@ from pulse._crf.likelihood import Likelihood
 from pulse._crf.problem import CRFProblem
 from pulse._crf.target import Target
 from pulse._data.history import History
-from pulse._data.labels import EveryStep, Folds, Labels, NoRowsError, Outcome
+from pulse._data.labels import EveryStep, Folds, Labels, NoRowsError
 from pulse._data.workers import Workers
 from pulse._model.base import Alphabets, RuleModel
 from pulse._model.fitted import Fitted
@@ -71,10 +71,6 @@ class CRF(RuleModel):
         fitted, labels = self._fitted, self._labels(history, folds)
         base_rate = replace(fitted, rules=[], intercepts=np.log(fitted.class_counts))
         return labels.n_rows + labels.n_unseen, _log_loss(fitted, labels), _log_loss(base_rate, labels)
-
-    def _labels(self, history: History, folds: Folds) -> Labels:
-        target: Outcome = self._fitted.target
-        return Labels(self._fitted.encode(history, self._workers(history)), target, folds)
 
     def _problem(self, history: History, workers: Workers, folds: Folds, alphabets: Alphabets | None) -> CRFProblem:
         return CRFProblem.prepare(history, self.target, self._settings(), workers, folds, alphabets)

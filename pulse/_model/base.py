@@ -14,7 +14,7 @@ from scipy import sparse
 
 from pulse._data.alphabet import Alphabet
 from pulse._data.history import History, require_history
-from pulse._data.labels import Folds
+from pulse._data.labels import Folds, Labels
 from pulse._data.scalars import WindowFunction
 from pulse._data.workers import Workers
 from pulse._discovery import Round, discover
@@ -209,6 +209,9 @@ class RuleModel(ABC):
         settings["scalars"] = tuple(name for name in as_names(self.scalars) if not isinstance(name, WindowFunction))
         settings["stride"] = self.expansion.stride if isinstance(self.expansion, Gradual) else None
         return {name: label_to_json(value) for name, value in settings.items()}
+
+    def _labels(self, history: History, folds: Folds) -> Labels:
+        return Labels(self._fitted.encode(history, self._workers(history)), self._fitted.target, folds)
 
     def _workers(self, history: History) -> Workers:
         return require_history(history)._workers(self.n_threads, self.client, self._say)

@@ -39,11 +39,8 @@ class Regressor(RuleModel):
 
     def _held_out(self, history: History, folds: Folds) -> tuple[int, float, float]:
         """The number of rows in the folds, the mean squared error on them, and that of the training rows' mean."""
-        fitted = self._fitted
-        labels, scale = (
-            Labels(fitted.encode(history, self._workers(history)), fitted.target, folds),
-            fitted.target.scale,
-        )
+        fitted, scale = self._fitted, self._fitted.target.scale
+        labels = self._labels(history, folds)
         if not labels.n_rows:
             raise NoRowsError("No row has a value for the target, so there is no error.")
         loss = SquaredError(labels, [(labels.encoded.vocabulary.slots(rule.conditions), 0) for rule in fitted.rules])
