@@ -13,26 +13,9 @@ from pulse._io.atomic import PathLike, replacing
 from pulse._io.cells import typed_column
 from pulse._io.names import as_names, match_column
 
-__all__ = ["Table", "csv_text", "match_column", "read_table", "write_csv"]
-
 _ENCODINGS = ("utf-8", "utf-16", "latin-1")
 _ENCODING_ADVICE = f"Name its encoding with --encoding (encoding=): {', '.join(_ENCODINGS)}."
 _TITLE_ADVICE = "If a title stands above the header, give its number of lines with --skip (skip=)."
-
-
-def read_table(
-    path: PathLike,
-    columns: Sequence[str] | None = None,
-    *,
-    text: Sequence[str] = (),
-    encoding: str = "utf-8",
-    decimal: str = ".",
-    skip: int | None = None,
-    missing: Sequence[str] = (),
-) -> pd.DataFrame:
-    """Read CSV, TSV, Parquet or JSON Lines, in file order and without empty rows. Columns in `text` stay text."""
-    table = Table(path, encoding=encoding, decimal=decimal, skip=skip, missing=missing)
-    return table.read(table.names if columns is None else columns, text).dropna(how="all").reset_index(drop=True)
 
 
 def open_database(**settings: Any) -> duckdb.DuckDBPyConnection:

@@ -99,9 +99,10 @@ class TD3:
         unless `env` is the training environment, whose episode then starts again."""
         if not isinstance(env, gym.Env):
             raise TypeError(f"Evaluate on a single environment, not {env!r}.")
+        returns = np.zeros(check_scalar(episodes, "episodes", Integral, min_val=1))
+        check_scalar(max_steps, "max_steps", Integral, min_val=1)
         if self._rollout is not None and self.env is not None and env.unwrapped is self.env.unwrapped:
             self._rollout.restart()
-        returns = np.zeros(check_scalar(episodes, "episodes", Integral, min_val=1))
         for episode, start in enumerate(np.random.default_rng(seed).integers(2**31, size=episodes).tolist()):
             observation, _ = env.reset(seed=start)
             for _step in range(max_steps):

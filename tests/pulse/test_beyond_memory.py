@@ -107,7 +107,7 @@ def test_the_commands_read_a_folder_like_one_table_and_keep_its_order(run_pulse,
 @pytest.mark.parametrize("in_memory", [True, False])
 def test_a_partitioned_folder_has_its_keys_as_columns_and_no_unfinished_copies(in_memory, tmp_path):
     frame = pd.DataFrame({"t": [3, 2, 1, 0], "word": ["a b", "c", "c", "c"], "y": [0, 1, 0, 0]})
-    duckdb.connect().from_df(frame).write_parquet(str(tmp_path / "log"), partition_by=["word"])
+    duckdb.from_df(frame).write_parquet(str(tmp_path / "log"), partition_by=["word"])
     (tmp_path / "log" / "_temporary").mkdir()
     write_parquet(frame, tmp_path / "log" / "_temporary" / "0.parquet")
     for path in (tmp_path / "log", tmp_path / "log" / "*" / "*.parquet"):
