@@ -1,6 +1,6 @@
 """The paper's Figure 4: Oracle, TD3, TD-SWAR and Dyn-SWAR on five tasks with 100 redundant dimensions.
 
-python -m bench.agents.figure4 [--scale paper|reduced] [--tasks pendulum …] [--agents oracle …] [--jobs N]
+python -m bench.agents.figure4 [--scale paper|reduced|maze] [--tasks pendulum …] [--agents oracle …] [--jobs N]
 
 Stop it at any time: the same command goes on from each run's last checkpoint. Finished runs go into
 bench/agents/curves/SCALE.csv and are not repeated. With --jobs 0 it only draws that table.
@@ -46,6 +46,7 @@ SCALES = {
         "bipedal": Scale(1, 100_000, 10_000),
         "walker": Scale(1, 100_000, 10_000),
     },
+    "maze": {"maze": Scale(12, 25_000, 5_000)},  # finding the goal is a matter of luck, which three seeds cannot show
 }
 
 
@@ -104,7 +105,8 @@ def main() -> None:
     table, scales = CURVES / f"{options.scale}.csv", SCALES[options.scale]
     curves = read(table)
     finished = set() if curves is None else set(curves[KEY].itertuples(index=False, name=None))
-    wanted = [(t, a, seed) for t in options.tasks for seed in SEEDS[: scales[t].seeds] for a in options.agents]
+    tasks = [task for task in options.tasks if task in scales]
+    wanted = [(t, a, SEEDS[0] + n) for t in tasks for n in range(scales[t].seeds) for a in options.agents]
     jobs = [
         joblib.delayed(train)(RUNS / options.scale / "-".join(map(str, run)), *run, scales[run[0]], options.device)
         for run in wanted

@@ -29,6 +29,12 @@ def test_last_observations_are_found_in_a_list_of_infos():
     assert (log.next_observations == log.observations + 1).all()
 
 
+@pytest.mark.parametrize("count", ["episodes", "max_steps"])
+def test_an_evaluation_of_nothing_is_refused(count):
+    with pytest.raises(ValueError, match=count):
+        small(swar.TD3, Aim()).evaluate(Aim(), **{count: 0})
+
+
 def test_an_observation_outside_a_discrete_space_is_refused():
     env = gym.wrappers.TransformObservation(Counter(2), lambda steps: int(steps[0]), Discrete(3))
     with pytest.raises(ValueError, match="not in its discrete space"):
