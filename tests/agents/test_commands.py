@@ -45,7 +45,10 @@ def test_train_needs_no_tensorboard(run_swar, monkeypatch):
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_a_stopped_run_resumes_to_the_same_results(run_swar, stop, status):
+def test_a_stopped_run_resumes_to_the_same_results(run_swar, stop, status, request):
+    # A shell's background job ignores SIGINT, and so would its child, unless there is a handler.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     command = [sys.executable, "-m", "swar", *TRAIN, "--out", "stopped"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         lines = [process.stdout.readline() for _ in range(2)]
