@@ -3,7 +3,7 @@
 python -m bench.agents.figure4 [--scale paper|reduced|maze] [--tasks pendulum …] [--agents oracle …] [--jobs N]
 
 Stop it at any time: the same command goes on from each run's last checkpoint. Finished runs go into
-bench/agents/curves/SCALE.csv and are not repeated. With --jobs 0 it only draws that table.
+bench/agents/curves/SCALE.csv and are not repeated. With --jobs 0 it only draws that table, as figure4-SCALE.png.
 """
 
 import shutil
@@ -24,6 +24,7 @@ from swar._training.run import Training
 
 RUNS = Path(__file__).parents[1] / "results" / "figure4"
 CURVES = Path(__file__).parent / "curves"
+PICTURES = Path(__file__).parents[2] / "docs" / "images"
 AGENTS = {"oracle": "#555555", "td3": "#c8553d", "td-swar": "#e0a030", "dyn-swar": "#1f5fa8"}
 KEY = ["task", "agent", "seed"]
 EVALUATIONS = 20
@@ -76,7 +77,8 @@ def plot(curves: pd.DataFrame) -> Figure:
             mean, spread = returns.mean(), returns.std(ddof=0)
             axes.plot(mean.index, mean, color=colour, label=agent, linestyle="--" if agent == "oracle" else "-")
             axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
-        axes.set(title=f"{TASKS[task]} (seeds: {of_task['seed'].nunique()})", xlabel="Steps", ylabel="Return")
+        axes.set_title(f"{TASKS[task]} (seeds: {of_task['seed'].nunique()})", fontsize=10)
+        axes.set(xlabel="Steps", ylabel="Return")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
     for axes in panels[len(tasks) :]:
@@ -120,7 +122,7 @@ def main() -> None:
         print(f"Finished {folder.name}", flush=True)
     if curves is None:
         parser.error(f"No run of the scale {options.scale!r} has finished.")
-    with replacing(table.with_suffix(".png")) as scratch:
+    with replacing(PICTURES / f"figure4-{options.scale}.png") as scratch:
         plot(curves).savefig(scratch)
     print_summary(curves)
 
