@@ -25,6 +25,7 @@ def three_class_log():
 
 @pytest.mark.parametrize(("frame", "l1"), [(alarm_log(), 2e-3), (alarm_log(1_000), 4e-3), (three_class_log(), 3e-3)])
 def test_the_objective_equals_scikit_learns_on_the_same_features(frame, l1):
+    pytest.importorskip("sklearn", minversion="1.8")  # before that, l1_ratio alone does not choose the penalty
     history = pulse.History(frame, episode="case" if "case" in frame else None)
     model = pulse.CRF("y", 3, l1=l1).fit(history)
     inputs = np.unique(model.transform(history).toarray(), axis=1)
