@@ -14,8 +14,8 @@ from pulse._data.scalars import ScalarSource
 from pulse._data.vocabulary import Vocabulary
 from pulse._data.workers import Workers
 from pulse._features import Condition, Window, as_conjunction
-from pulse._io.names import as_names, match_column
 from pulse._limits import MAX_BINS, MAX_HORIZON, check_count
+from swar._io.names import as_names, match_column
 
 
 class Basis:

@@ -7,10 +7,10 @@ from pulse._agents.crf_agent import CRFAgent
 from pulse._agents.linear_q import LinearQAgent
 from pulse._agents.utree_agents import UTreeModelAgent, UTreeValueAgent
 from pulse._crf.model import CRF
-from pulse._io.archive import load_archive
-from pulse._io.atomic import PathLike
 from pulse._model import storage
 from pulse._regression.model import Regressor
+from swar._io.archive import load_archive
+from swar._io.atomic import PathLike
 
 _MODELS = {model._KIND: model for model in (CRF, Regressor)}
 _AGENTS = {agent._KIND: agent for agent in (CRFAgent, LinearQAgent, UTreeModelAgent, UTreeValueAgent)}

@@ -10,10 +10,10 @@ from matplotlib.ticker import MaxNLocator
 
 from pulse._data.timeline import Step
 from pulse._features import START, lags_of
-from pulse._io.atomic import PathLike, replacing
-from pulse._io.names import as_names, shortened
 from pulse._model.base import RuleModel
 from pulse._wording import printable, statements_in_words
+from swar._io.atomic import PathLike, replacing
+from swar._io.names import as_names, shortened
 
 MAX_ROWS = 30
 

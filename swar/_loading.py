@@ -4,13 +4,13 @@ from typing import Any
 
 import torch
 
-from pulse._io.archive import load_archive
-from pulse._io.atomic import PathLike
 from swar._actions import selector
 from swar._agents import td3
 from swar._agents.dyn_swar import DynSWAR
 from swar._agents.td_swar import TDSWAR
 from swar._envs.rollout import Env
+from swar._io.archive import load_archive
+from swar._io.atomic import PathLike
 from swar._selection import estimators
 
 _NEWEST: dict[Any, int] = {

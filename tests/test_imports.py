@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SHARED = ["pulse._io", "swar._kernels"]
+SHARED = ["swar._io", "swar._kernels"]
 LAYERS = {  # from the top
     "pulse": "__main__ _cli __init__ _loading _plots _agents _envs _crf _regression _model _wording _search _discovery "
-    "_expansion _basis _data datasets _features _limits _io",
+    "_expansion _basis _data datasets _features _limits",
     "swar": "__main__ _cli _training __init__ _loading _agents _envs _actions _selection "
-    "_parts datasets metrics _kernels",
+    "_parts datasets metrics _io _kernels",
 }
 
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 import swar
 from bench.swar.workloads import Workload
-from pulse._io.atomic import replacing
+from swar._io.atomic import replacing
 
 RESULTS = Path(__file__).parents[1] / "results" / "swar"
 

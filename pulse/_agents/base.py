@@ -13,11 +13,11 @@ from pulse._data.alphabet import STARTS
 from pulse._data.history import History
 from pulse._envs.channels import ACTION
 from pulse._expansion import Gradual
-from pulse._io.archive import Archive, save_archive
-from pulse._io.atomic import PathLike
 from pulse._limits import MAX_ACTIONS, MAX_BINS, MAX_HORIZON, check_count
 from pulse._model.base import NotFittedError
 from pulse._wording import conditions_in_words
+from swar._io.archive import Archive, save_archive
+from swar._io.atomic import PathLike
 
 
 class Agent(ABC):

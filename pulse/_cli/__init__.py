@@ -9,7 +9,7 @@ from pulse._cli.demo import demo
 from pulse._cli.discover import discover
 from pulse._cli.maze import maze
 from pulse._cli.predict import predict
-from pulse._io.terminal import run
+from swar._io.terminal import run
 
 app = typer.Typer(
     help="Find which earlier events, at which delays, predict an outcome.",

@@ -11,9 +11,9 @@ from pulse._cli import report
 from pulse._cli.options import Plot
 from pulse._crf.model import CRF
 from pulse._data.history import History
-from pulse._io.atomic import check_outputs, check_picture
-from pulse._io.tables import write_csv
-from pulse._io.terminal import results
+from swar._io.atomic import check_outputs, check_picture
+from swar._io.tables import write_csv
+from swar._io.terminal import results
 
 TRUTH = """The simulation makes a pump fail more often
   - 30 min after a pressure spike, and

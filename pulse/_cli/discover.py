@@ -14,10 +14,10 @@ from pulse._crf.model import CRF
 from pulse._crf.target import target_channels
 from pulse._data.history import History
 from pulse._expansion import AllLags, Gradual
-from pulse._io.atomic import check_outputs, check_picture
-from pulse._io.parquet import ParquetFiles, open_table
-from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 from pulse._regression.model import Regressor
+from swar._io.atomic import check_outputs, check_picture
+from swar._io.parquet import ParquetFiles, open_table
+from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 
 
 def discover(

@@ -15,8 +15,8 @@ from pulse._envs.channels import REWARD
 from pulse._envs.grid import GridMaze
 from pulse._envs.rollout import collect, evaluate
 from pulse._envs.solving import best_reward_per_step
-from pulse._io.atomic import check_outputs
-from pulse._io.terminal import notices, results
+from swar._io.atomic import check_outputs
+from swar._io.terminal import notices, results
 
 MAZES = {  # each with the paper's horizon
     "2x2": ("pulse/DelayedMaze2x2-v0", 2),

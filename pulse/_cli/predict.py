@@ -14,12 +14,12 @@ from pulse._cli.options import Log, Text, Threads
 from pulse._crf.model import CRF
 from pulse._data.history import History
 from pulse._features import reach
-from pulse._io.atomic import check_outputs, replacing
-from pulse._io.parquet import open_table
-from pulse._io.tables import csv_text
-from pulse._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 from pulse._loading import load
 from pulse._regression.model import Regressor
+from swar._io.atomic import check_outputs, replacing
+from swar._io.parquet import open_table
+from swar._io.tables import csv_text
+from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 
 
 def predict(

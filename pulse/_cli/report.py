@@ -20,9 +20,9 @@ from pulse._data.history import History
 from pulse._data.labels import NoRowsError
 from pulse._data.timeline import N_FOLDS
 from pulse._features import START, Condition, Scalar, Window
-from pulse._io.terminal import notices, results
 from pulse._regression.model import Regressor
 from pulse._wording import conditions_in_words, lag_in_words, outcome_in_words, printable, rule_in_words
+from swar._io.terminal import notices, results
 
 
 @dataclass(frozen=True)

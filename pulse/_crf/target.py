@@ -12,9 +12,9 @@ from pulse._data.history import History
 from pulse._data.labels import Folds, NoRowsError, counted
 from pulse._data.workers import Workers
 from pulse._features import Condition, Conjunction
-from pulse._io.names import as_names, listed
 from pulse._limits import MAX_CLASSES, MAX_TARGETS
 from pulse._search.problem import Terms
+from swar._io.names import as_names, listed
 from swar._kernels.groups import count_codes, look_up
 
 

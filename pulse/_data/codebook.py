@@ -7,7 +7,7 @@ import pandas as pd
 
 from pulse._data.alphabet import STARTS, Alphabet
 from pulse._features import Condition, Conjunction, Not, Scalar, Window
-from pulse._io.labels import label_from_json, label_to_json
+from swar._io.labels import label_from_json, label_to_json
 
 
 class Codebook:

@@ -12,10 +12,10 @@ from pulse._data.cluster import ClusterWorkers
 from pulse._data.columns import Column, Kind
 from pulse._data.timeline import StepLike, Timeline, arrange, parse_step
 from pulse._data.workers import Workers
-from pulse._io.atomic import PathLike
-from pulse._io.names import as_names, match_column
-from pulse._io.parquet import ParquetFiles, open_table
 from pulse._limits import MAX_CELLS_IN_MEMORY
+from swar._io.atomic import PathLike
+from swar._io.names import as_names, match_column
+from swar._io.parquet import ParquetFiles, open_table
 
 
 class Spelling(NamedTuple):

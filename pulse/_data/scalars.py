@@ -10,7 +10,7 @@ import numpy as np
 from pulse._data import workers
 from pulse._data.history import History
 from pulse._features import Scalar
-from pulse._io.names import as_names
+from swar._io.names import as_names
 
 FAR_FROM_ZERO = 2  # standard deviations, past which a mean is subtracted
 LARGEST = 1e100  # so that sums of squares stay finite

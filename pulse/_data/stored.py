@@ -19,8 +19,8 @@ from pulse._data.scratch import ScratchWorkers
 from pulse._data.survey import Survey, tally_chunk
 from pulse._data.timeline import N_FOLDS, Timeline, as_times, require_values
 from pulse._data.workers import Workers
-from pulse._io.names import match_column
-from pulse._io.parquet import GIVEN_ROW, ParquetFiles, joined
+from swar._io.names import match_column
+from swar._io.parquet import GIVEN_ROW, ParquetFiles, joined
 
 
 @dataclass(frozen=True)

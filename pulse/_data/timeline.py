@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pulse._data import workers
-from pulse._io.cells import parse_times
 from pulse._limits import MAX_CLOCK_STEPS
+from swar._io.cells import parse_times
 
 N_FOLDS = 5
 

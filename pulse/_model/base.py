@@ -20,10 +20,6 @@ from pulse._data.workers import Workers
 from pulse._discovery import Round, discover
 from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
 from pulse._features import Rule
-from pulse._io.archive import Archive, save_archive
-from pulse._io.atomic import PathLike
-from pulse._io.labels import label_from_json, label_to_json
-from pulse._io.names import as_names
 from pulse._limits import MAX_BASIS, MAX_FEATURES, MAX_LOOKAHEAD_BASIS
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitted import Fitted
@@ -36,6 +32,10 @@ from pulse._search.search import Search
 from pulse._search.settings import L1, Names, Scalars, Settings
 from pulse._search.validation import cross_validated
 from pulse._wording import rule_in_words
+from swar._io.archive import Archive, save_archive
+from swar._io.atomic import PathLike
+from swar._io.labels import label_from_json, label_to_json
+from swar._io.names import as_names
 
 REFINEMENTS = 2  # of the bins around the cuts that rules use
 REFINED_CUTS = 4  # per channel: each adds bins, and a small l1 keeps many cuts that fit only noise

@@ -9,12 +9,12 @@ import numpy as np
 
 from pulse._data.history import History
 from pulse._data.scalars import WindowFunction
-from pulse._io.archive import load_archive, save_archive
-from pulse._io.atomic import PathLike, check_writable
-from pulse._io.names import as_names
 from pulse._model.fitted import Fitted
 from pulse._model.storage import VERSION, from_archive, to_archive
 from pulse._search.settings import Settings
+from swar._io.archive import load_archive, save_archive
+from swar._io.atomic import PathLike, check_writable
+from swar._io.names import as_names
 
 KIND = "pulse checkpoint"
 

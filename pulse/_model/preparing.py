@@ -7,13 +7,13 @@ from pulse._data.alphabet import Alphabet, learn_alphabets
 from pulse._data.history import History
 from pulse._data.scalars import ScalarSource
 from pulse._data.workers import Workers
-from pulse._io.names import as_names
 from pulse._search.certificate import CertifiedLasso
 from pulse._search.lasso import Lasso
 from pulse._search.problem import Problem
 from pulse._search.search import Search
 from pulse._search.settings import Settings
 from pulse._search.significance import Significance
+from swar._io.names import as_names
 
 THRESHOLD_BINS = 32  # at least; cuts are then refined
 

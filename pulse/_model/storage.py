@@ -9,9 +9,9 @@ from pulse._data.codebook import Codebook
 from pulse._data.history import Spelling
 from pulse._data.scalars import ScalarSource, WindowFunction
 from pulse._features import Condition, Rule, Scalar
-from pulse._io.archive import Archive
-from pulse._io.labels import label_from_json, label_to_json
 from pulse._model.fitted import Fitted
+from swar._io.archive import Archive
+from swar._io.labels import label_from_json, label_to_json
 
 VERSION = 1
 _RULE_NUMBERS = ("weight", "support", "rate_with", "rate_without", "strength")

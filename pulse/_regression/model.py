@@ -7,12 +7,12 @@ import numpy as np
 from pulse._data.history import History
 from pulse._data.labels import Folds, Labels, NoRowsError
 from pulse._data.workers import Workers
-from pulse._io.names import as_names, listed
 from pulse._limits import MAX_LINEAR_FEATURES
 from pulse._model.base import Alphabets, RuleModel
 from pulse._model.preparing import basis_for
 from pulse._regression.loss import RegressionProblem, SquaredError
 from pulse._regression.target import NumericTarget
+from swar._io.names import as_names, listed
 
 
 class Regressor(RuleModel):

@@ -14,8 +14,8 @@ from pulse._data.labels import Folds, NoRowsError, counted
 from pulse._data.scalars import require_moderate
 from pulse._data.workers import Workers
 from pulse._features import Condition, Scalar
-from pulse._io.labels import label_from_json, label_to_json
 from pulse._search.problem import Terms
+from swar._io.labels import label_from_json, label_to_json
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from pulse._data.scalars import WindowFunction
-from pulse._io.names import as_names
 from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_ORDER, check_count, check_l1
+from swar._io.names import as_names
 
 Names = str | Sequence[Hashable]
 L1 = float | Literal["significant", "cv"]

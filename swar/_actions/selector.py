@@ -12,12 +12,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from pulse._io.archive import Archive, save_archive
-from pulse._io.atomic import PathLike
 from swar._actions.effects import find_effects
 from swar._actions.gate import ActionGate
 from swar._actions.problem import mean_and_scale, problem_for
 from swar._actions.training import Found, train_fast, train_published
+from swar._io.archive import Archive, save_archive
+from swar._io.atomic import PathLike
 from swar._parts.settings import draw_seed, named_or_given, resolve_device
 from swar._selection.fast.committee import Run
 from swar._selection.fast.folds import into_folds

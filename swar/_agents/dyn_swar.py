@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from pulse._io.archive import Archive
 from swar._actions.selector import ActionSelector, resolve_action_recipe
 from swar._agents.config import TD3Config
 from swar._agents.learner import Learner
 from swar._agents.td3 import TD3
 from swar._envs.rollout import Env
+from swar._io.archive import Archive
 from swar._selection.recipes import Recipe, recipe_from_json, recipe_to_json
 
 _PREFIX = "pruner."

@@ -12,14 +12,14 @@ import torch
 from sklearn.utils import check_scalar
 from torch import Tensor
 
-from pulse._io.archive import Archive, save_archive
-from pulse._io.atomic import PathLike
 from swar._agents.config import TD3Config
 from swar._agents.graphs import Captured
 from swar._agents.learner import Learner, gaussian
 from swar._agents.replay import Replay
 from swar._envs.rollout import Env, Rollout, rollout_for
 from swar._envs.spaces import ActionBounds, ObservationLayout
+from swar._io.archive import Archive, save_archive
+from swar._io.atomic import PathLike
 from swar._parts.settings import draw_seed, resolve_device, settings_from_json
 
 FORMAT_VERSION = 1

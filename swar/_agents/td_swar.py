@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pulse._io.archive import Archive
 from swar._actions.selector import dimensions_with_effect
 from swar._agents.config import TD3Config, TDRecipe
 from swar._agents.learner import Learner, joined, regress
@@ -15,6 +14,7 @@ from swar._agents.networks import adam, adam_step
 from swar._agents.replay import Batch
 from swar._agents.td3 import TD3
 from swar._envs.rollout import Env
+from swar._io.archive import Archive
 from swar._parts.curriculum import Curriculum
 from swar._parts.gradient import policy_gradient_loss
 from swar._parts.sampler import MaskSampler

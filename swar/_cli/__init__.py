@@ -2,11 +2,11 @@
 
 import typer
 
-from pulse._io.terminal import run
 from swar._cli.actions import actions
 from swar._cli.demo import demo
 from swar._cli.select import select
 from swar._cli.train import train
+from swar._io.terminal import run
 
 app = typer.Typer(
     help="Find which columns of a table matter, and which dimensions of an action.",

@@ -9,10 +9,10 @@ import typer
 from rich.table import Column
 
 import swar
-from pulse._io.atomic import check_outputs
-from pulse._io.terminal import notices, results
 from swar._cli.options import AsJson, Device, EnvId, Seed
 from swar._cli.output import print_table, rate_cells
+from swar._io.atomic import check_outputs
+from swar._io.terminal import notices, results
 
 _MAX_STEPS = 1_000_000
 

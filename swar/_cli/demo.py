@@ -1,10 +1,10 @@
 """`swar demo`"""
 
 import swar
-from pulse._io.atomic import check_picture
-from pulse._io.terminal import results
 from swar._cli.options import Plot, Seed
 from swar._cli.output import describe_masks, draw_masks, print_masks
+from swar._io.atomic import check_picture
+from swar._io.terminal import results
 
 _ROWS = 10_000
 

@@ -9,8 +9,8 @@ from rich import box
 from rich.table import Column, Table
 
 import swar
-from pulse._io.atomic import replacing
-from pulse._io.terminal import results
+from swar._io.atomic import replacing
+from swar._io.terminal import results
 from swar._selection.summary import group_masks
 
 _MASKS_LISTED = 5

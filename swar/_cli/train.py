@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from pulse._io.terminal import notices, results
 from swar._cli.options import MAX_SEED, Device, EnvId
+from swar._io.terminal import notices, results
 from swar._training.plan import Plan
 
 _MAX_ENVS = 1_024

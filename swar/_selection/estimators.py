@@ -16,9 +16,9 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_scal
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pulse._io.archive import Archive, save_archive
-from pulse._io.atomic import PathLike
-from pulse._io.labels import label_from_json, label_to_json
+from swar._io.archive import Archive, save_archive
+from swar._io.atomic import PathLike
+from swar._io.labels import label_from_json, label_to_json
 from swar._parts.settings import draw_seed, resolve_device
 from swar._selection.encoding import Table
 from swar._selection.fitted import Fitted

@@ -10,7 +10,7 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from pulse._io.labels import label_from_json, label_to_json
+from swar._io.labels import label_from_json, label_to_json
 from swar._selection.encoding import CategoricalCoding, Coding, Encoder, NumericCoding, Table
 from swar._selection.fast.committee import Committee, Run
 from swar._selection.fast.model import FastModel, Gate

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
-from pulse._io.names import shortened
+from swar._io.names import shortened
 from swar._selection.summary import group_masks
 
 _MAX_COLUMNS = 40

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from pulse._io.terminal import notices
+from swar._io.terminal import notices
 from swar._selection.problem import Report
 
 

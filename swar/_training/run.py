@@ -9,13 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from pulse._io.atomic import remove_leftovers, replacing
-from pulse._io.tables import write_csv
 from swar._agents.config import TD3Config
 from swar._agents.dyn_swar import DynSWAR
 from swar._agents.td3 import TD3
 from swar._agents.td_swar import TDSWAR
 from swar._envs.making import make_env, make_envs
+from swar._io.atomic import remove_leftovers, replacing
+from swar._io.tables import write_csv
 from swar._loading import load
 from swar._selection.progress import reporting
 from swar._training.outputs import plot_curve, tensorboard

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import pulse
-from pulse._io.archive import load_archive, save_archive
-from pulse._io.atomic import replacing
-from pulse._io.labels import label_from_json, label_to_json
+from swar._io.archive import load_archive, save_archive
+from swar._io.atomic import replacing
+from swar._io.labels import label_from_json, label_to_json
 from tests.pulse.logs import alarm_log
 
 SAVED = Path(__file__).parent / "saved"

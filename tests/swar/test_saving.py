@@ -8,7 +8,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import swar
-from pulse._io.archive import load_archive, save_archive
+from swar._io.archive import load_archive, save_archive
 
 SAVED = Path(__file__).parent / "saved"
 

@@ -9,9 +9,9 @@ from typing import Any
 import duckdb
 import pandas as pd
 
-from pulse._io.atomic import PathLike, replacing
-from pulse._io.cells import typed_column
-from pulse._io.names import as_names, match_column
+from swar._io.atomic import PathLike, replacing
+from swar._io.cells import typed_column
+from swar._io.names import as_names, match_column
 
 _ENCODINGS = ("utf-8", "utf-16", "latin-1")
 _ENCODING_ADVICE = f"Name its encoding with --encoding (encoding=): {', '.join(_ENCODINGS)}."

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from pulse._io.atomic import PathLike, replacing
+from swar._io.atomic import PathLike, replacing
 
 
 @dataclass(frozen=True)

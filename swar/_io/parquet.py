@@ -11,9 +11,9 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from pulse._io.atomic import PathLike
-from pulse._io.names import listed, match_column
-from pulse._io.tables import Table, is_parquet, open_database
+from swar._io.atomic import PathLike
+from swar._io.names import listed, match_column
+from swar._io.tables import Table, is_parquet, open_database
 
 GIVEN_ROW = "row as given"
 SORT_MEMORY, CHUNK_MEMORY = "512MB", "256MB"
