@@ -15,7 +15,8 @@ from bench.swar.workloads import Workload
 def lasso(workload: Workload, seed: int) -> np.ndarray:
     """The cross-validated Lasso on standardised columns and dummies, with classes as indicators."""
     train, _ = workload.split()
-    frame, y = pd.DataFrame(workload.X[train]), workload.y[train]
+    frame = pd.DataFrame(workload.X[train])
+    y = workload.y[train]
     parts = [pd.get_dummies(frame[[name]], dtype=float).to_numpy(float) for name in frame]
     owner = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
     y = label_binarize(y, classes=np.unique(y)).squeeze() if workload.classification else y
@@ -30,17 +31,21 @@ def boosting(workload: Workload, seed: int) -> np.ndarray:
     A column stays if that costs three standard errors, or a twentieth of what the best column costs.
     """
     train, _ = workload.split()
-    X, y, rng = _numeric(workload)[train], workload.y[train], np.random.default_rng(seed)
+    X = _numeric(workload)[train]
+    y = workload.y[train]
+    rng = np.random.default_rng(seed)
     cut = 3 * len(y) // 4
     model = _fitted(workload, X[:cut], y[:cut], np.ones(X.shape[1], bool))
-    X, y = X[cut:], y[cut:]
+    X = X[cut:]
+    y = y[cut:]
 
     def errors() -> np.ndarray:
         if workload.classification:
             return -np.log(model.predict_proba(X)[np.arange(len(y)), y])
         return (model.predict(X) - y) ** 2
 
-    before, gains = errors(), np.zeros(X.shape)
+    before = errors()
+    gains = np.zeros(X.shape)
     for j in np.argsort(-model.booster_.feature_importance("gain"))[:64]:
         original = X[:, j].copy()
         for _ in range(2):

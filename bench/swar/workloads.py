@@ -28,7 +28,8 @@ Regime = tuple[np.ndarray | bool, np.ndarray, Sequence[int]]  # its rows, its fo
 
 def _labelled(rng, X, regimes: Sequence[Regime], switches: Sequence[int] = (), noise: float | None = None) -> Workload:
     """A numeric target with this much noise or, without `noise`, labels whose logit is the formula."""
-    signal, truth = np.zeros(len(X)), np.zeros(X.shape, dtype=bool)
+    signal = np.zeros(len(X))
+    truth = np.zeros(X.shape, dtype=bool)
     truth[:, list(switches)] = True
     for rows, value, columns in regimes:
         rows = np.broadcast_to(rows, len(X))

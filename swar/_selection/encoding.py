@@ -15,6 +15,11 @@ Table: TypeAlias = pd.DataFrame | np.ndarray
 Values: TypeAlias = pd.Series | np.ndarray
 
 MAX_CATEGORIES = 100
+_INDICATOR_VALUE = 2.0  # an indicator that is set on half of the rows then has variance 1
+_MIN_NUMBERS_PER_STRAY_WORD = 5  # with this many numbers to a word, the words are taken for mistakes
+# A warning names a column whose categories cover a smaller share of the rows than this.
+_MIN_COVERED_SHARE = 0.5
+_MIN_COVERED_SHARE_AT_LIMIT = 0.95  # where MAX_CATEGORIES is what leaves values out
 _NUMBER_KINDS = {"boolean", "integer", "floating", "mixed-integer-float", "decimal", "complex", "empty"}
 _TIME_KINDS = {"datetime64", "datetime", "date"}
 _DURATION_KINDS = {"timedelta64", "timedelta"}
@@ -40,7 +45,7 @@ class NumericCoding:
             was, now = ("times", "numbers") if self.of_times else ("numbers", "times")
             raise ValueError(f"Column {name} held {was} when the model was fitted, but now holds {now}.")
         scaled = np.where(missing, 0.0, np.interp(numbers, self.knots, self.levels))
-        return np.stack([scaled, 2.0 * missing]) if self.flags_missing else scaled[None]
+        return np.stack([scaled, _INDICATOR_VALUE * missing]) if self.flags_missing else scaled[None]
 
 
 @dataclass(frozen=True)
@@ -56,13 +61,15 @@ class CategoricalCoding:
     def encode(self, values: Values, name: str) -> np.ndarray:
         codes, labels = _factorize(values, name)
         position = {category: i for i, category in enumerate(self.categories)}
-        if len(labels) > 1 and position.keys().isdisjoint(labels[:-1]) and _has_text(labels) != _has_text(position):
+        present = labels[:-1]
+        all_unknown = bool(present) and position.keys().isdisjoint(present)
+        if all_unknown and _has_text(present) != _has_text(self.categories):
             raise ValueError(
                 f"Column {name} held values like {self.categories[0]!r} when the model was fitted, "
                 f"but now like {labels[0]!r}. Convert it to the same type."
             )
         positions = np.array([position.get(label, -1) for label in labels])[codes]
-        return np.float32(2) * (positions == np.arange(self.width)[:, None])
+        return np.float32(_INDICATOR_VALUE) * (positions == np.arange(self.width)[:, None])
 
 
 Coding = NumericCoding | CategoricalCoding
@@ -111,7 +118,7 @@ def _column(table: Table, j: int) -> tuple[Values, str]:
 def _fit_coding(values: Values, name: str) -> Coding | None:
     if pd.api.types.infer_dtype(values) in _NUMBER_KINDS | _TIME_KINDS | _DURATION_KINDS:
         coding = _fit_numeric(_as_numbers(values, name))
-        return coding and replace(coding, of_times=_holds_times(values))
+        return None if coding is None else replace(coding, of_times=_holds_times(values))
     return _fit_categorical(values, name)
 
 
@@ -134,15 +141,22 @@ def _fit_categorical(values: Values, name: str) -> CategoricalCoding | None:
     counts = np.bincount(codes)
     if len(counts) == 1:
         return None
-    common = [code for code in np.argsort(-counts, kind="stable")[:MAX_CATEGORIES] if counts[code] > 1]
-    words = [label for label in labels if isinstance(label, str)]
-    if 0 < 5 * len(words) <= sum(isinstance(label, Real) for label in labels) and values.dtype == object:
-        raise ValueError(f"Column {name} holds numbers, but also {words[0]!r}. Correct it, or make it a category.")
-    if counts[common].sum() < len(codes) * (0.95 if len(common) == MAX_CATEGORIES else 0.5):
+    _refuse_stray_words(values, labels, name)
+    commonest_first = np.argsort(-counts, kind="stable")
+    common = [code for code in commonest_first[:MAX_CATEGORIES] if counts[code] > 1]
+    min_covered_share = _MIN_COVERED_SHARE_AT_LIMIT if len(common) == MAX_CATEGORIES else _MIN_COVERED_SHARE
+    if counts[common].sum() < len(codes) * min_covered_share:
         outcome = f"Only its {len(common)} commonest are told apart." if common else "It is left out."
         found = f"{len(counts):,} different values in {len(codes):,} rows, such as {str(labels[0])[:40]!r}"
         warnings.warn(f"Column {name} is not numeric and has {found}. {outcome}", stacklevel=2)
     return CategoricalCoding(tuple(labels[code] for code in common)) if common else None
+
+
+def _refuse_stray_words(values: Values, labels: list[Hashable], name: str) -> None:
+    words = [label for label in labels if isinstance(label, str)]
+    n_numbers = sum(isinstance(label, Real) for label in labels)
+    if words and n_numbers >= _MIN_NUMBERS_PER_STRAY_WORD * len(words) and values.dtype == object:
+        raise ValueError(f"Column {name} holds numbers, but also {words[0]!r}. Correct it, or make it a category.")
 
 
 def _has_text(labels: Iterable[Hashable]) -> bool:
@@ -150,6 +164,7 @@ def _has_text(labels: Iterable[Hashable]) -> bool:
 
 
 def _factorize(values: Values, name: str) -> tuple[np.ndarray, list[Hashable]]:
+    """Each row's index into the labels, and the labels. The last is None, for missing values."""
     try:
         codes, uniques = pd.factorize(values)
     except TypeError as error:

@@ -24,10 +24,12 @@ from swar._selection.encoding import Table
 from swar._selection.fitted import Fitted
 from swar._selection.progress import reporting
 from swar._selection.recipes import InvaseRecipe, Recipe, argument_from_json, argument_to_json, resolve_recipe
+from swar._selection.saving import fitted_from_saved, fitted_to_saved
 from swar._selection.scaling import mean_and_deviation
 
 FORMAT_VERSION = 1
 MAX_CLASSES = 1000
+_PAPER_MIN_SELECTION_RATE = 0.01  # the paper's recipes select useless columns on a few rows
 
 
 class _Invase(SelectorMixin, BaseEstimator):
@@ -51,7 +53,7 @@ class _Invase(SelectorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn which columns matter to which rows. If this fails, an earlier fit is left as it was."""
         draft = copy.copy(self)
-        draft._fit(X, y)
+        _Invase._fit(draft, X, y)
         self.__dict__ = draft.__dict__
         return self
 
@@ -80,7 +82,7 @@ class _Invase(SelectorMixin, BaseEstimator):
     def save(self, path: PathLike) -> None:
         """Write the fitted estimator to a file that `swar.load` opens without running any code from it."""
         check_is_fitted(self)
-        model, weights = self._fitted.to_saved()
+        model, weights = fitted_to_saved(self._fitted)
         parameters = {
             "recipe": argument_to_json(self.recipe),
             "min_selection_rate": None if self.min_selection_rate is None else float(self.min_selection_rate),
@@ -102,7 +104,7 @@ class _Invase(SelectorMixin, BaseEstimator):
         content = archive.content
         estimator = cls(**content["parameters"])
         estimator.recipe = argument_from_json(content["parameters"]["recipe"])
-        estimator._fitted = Fitted.from_saved(content["model"], archive.arrays)
+        estimator._fitted = fitted_from_saved(content["model"], archive.arrays)
         estimator._target_from_json(content["target"])
         estimator.selection_rates_ = np.array(content["selection_rates"])
         estimator.n_features_in_ = len(estimator.selection_rates_)
@@ -111,7 +113,8 @@ class _Invase(SelectorMixin, BaseEstimator):
         return estimator
 
     def _fit(self, X: ArrayLike, y: ArrayLike) -> None:
-        recipe, device = resolve_recipe(self.recipe), resolve_device(self.device)
+        recipe = resolve_recipe(self.recipe)
+        device = resolve_device(self.device)
         if not 0 <= check_scalar(self.min_selection_rate or 0, "min_selection_rate", Real) <= 1:
             raise ValueError(f"min_selection_rate must be from 0 to 1, not {self.min_selection_rate}.")
         if y is None:
@@ -119,7 +122,8 @@ class _Invase(SelectorMixin, BaseEstimator):
         table = self._table(X, fitting=True)
         targets = self._learn_target(y)
         check_consistent_length(table, targets)
-        classification, seed = isinstance(self, ClassifierMixin), draw_seed(self.random_state)
+        classification = isinstance(self, ClassifierMixin)
+        seed = draw_seed(self.random_state)
         with reporting(self.verbose) as report:
             self._fitted = Fitted.train(table, targets, classification, recipe, seed, device, report)
         self.selection_rates_ = self._fitted.selection_rates(table)
@@ -143,10 +147,11 @@ class _Invase(SelectorMixin, BaseEstimator):
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
-        # The default recipe has tested every column that it ever selects; the paper's let a few strays through.
-        usual = 0.01 if isinstance(self._fitted.recipe, InvaseRecipe) else 0
-        least = usual if self.min_selection_rate is None else self.min_selection_rate
-        return (self.selection_rates_ > 0) & (self.selection_rates_ >= least)
+        min_rate = self.min_selection_rate
+        if min_rate is None:
+            # The default recipe has tested every column that it ever selects.
+            min_rate = _PAPER_MIN_SELECTION_RATE if isinstance(self._fitted.recipe, InvaseRecipe) else 0
+        return (self.selection_rates_ > 0) & (self.selection_rates_ >= min_rate)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -229,7 +234,9 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
 
     def _learn_target(self, y: ArrayLike) -> np.ndarray:
         numbers = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        self._y_mean, self._y_deviation = map(np.asarray, np.apply_along_axis(mean_and_deviation, 0, numbers))
+        mean, deviation = np.apply_along_axis(mean_and_deviation, 0, numbers)
+        self._y_mean = np.asarray(mean)
+        self._y_deviation = np.asarray(deviation)
         standardised = (numbers - self._y_mean) / np.where(self._y_deviation > 0, self._y_deviation, 1)
         return standardised.reshape(len(numbers), -1)
 
@@ -237,4 +244,5 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
         return {"mean": self._y_mean.tolist(), "deviation": self._y_deviation.tolist()}
 
     def _target_from_json(self, stored: dict[str, Any]) -> None:
-        self._y_mean, self._y_deviation = np.array(stored["mean"]), np.array(stored["deviation"])
+        self._y_mean = np.array(stored["mean"])
+        self._y_deviation = np.array(stored["deviation"])

@@ -1,8 +1,7 @@
-"""A trained selector and predictor with the encoder that feeds them: inference, and the saved form."""
+"""A trained selector and predictor with the encoder that feeds them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,15 +9,14 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from swar._io.labels import label_from_json, label_to_json
-from swar._selection.encoding import CategoricalCoding, Coding, Encoder, NumericCoding, Table
-from swar._selection.fast.committee import Committee, Run
-from swar._selection.fast.model import FastModel, Gate
+from swar._selection.encoding import Encoder, Table
+from swar._selection.fast.committee import Run
+from swar._selection.fast.model import FastModel
 from swar._selection.fast.train import train_fast
 from swar._selection.paper import PaperModel, train_paper
 from swar._selection.problem import Problem, Report
-from swar._selection.recipes import InvaseRecipe, Recipe, recipe_from_json, recipe_to_json
-from swar._selection.scaling import tamed_targets
+from swar._selection.recipes import InvaseRecipe, Recipe
+from swar._selection.scaling import normal_scores_if_heavy_tailed
 
 _BATCH_ROWS = 4096
 
@@ -49,15 +47,18 @@ class Fitted:
         report: Report,
     ) -> "Fitted":
         encoder = Encoder.fit(table)
-        x, targets = torch.from_numpy(encoder.encode(table)), torch.tensor(y, dtype=torch.float32)
-        problem = Problem(x.to(device), targets.to(device), encoder.widths, classification)
+        x = torch.from_numpy(encoder.encode(table)).to(device)
+        targets = torch.tensor(y, dtype=torch.float32).to(device)
+        problem = Problem(x, targets, encoder.widths, classification)
+        n_outputs = y.shape[1]
         generator = torch.Generator().manual_seed(seed)
         if isinstance(recipe, InvaseRecipe):
-            return cls(recipe, encoder, train_paper(problem, recipe, generator, report), y.shape[1])
-        tamed = None if classification else tamed_targets(y)
-        guide = None if tamed is None else torch.tensor(tamed, dtype=torch.float32, device=device)
-        columns, model = train_fast(problem, Run(recipe, generator, report), guide)
-        return cls(recipe, encoder.keeping(columns), model, y.shape[1])
+            return cls(recipe, encoder, train_paper(problem, recipe, generator, report), n_outputs)
+
+        scores = None if classification else normal_scores_if_heavy_tailed(y)
+        selection_targets = None if scores is None else torch.tensor(scores, dtype=torch.float32, device=device)
+        columns, model = train_fast(problem, Run(recipe, generator, report), selection_targets)
+        return cls(recipe, encoder.keeping(columns), model, n_outputs)
 
     def masks(self, table: Table, iterations: int = 1) -> np.ndarray:
         return self._by_column(table, bool, lambda x: self._masks(x, iterations).numpy())
@@ -93,41 +94,3 @@ class Fitted:
             rows = slice(start, start + _BATCH_ROWS)
             batch = table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
             yield rows, torch.from_numpy(self.encoder.encode(batch)).double()
-
-    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        content: dict[str, Any] = {
-            "recipe": recipe_to_json(self.recipe),
-            "codings": [[j, _coding_to_json(coding)] for j, coding in self.encoder.codings.items()],
-            "n_outputs": self.n_outputs,
-        }
-        if isinstance(self.model, FastModel):
-            content["gates"] = [{"switches": gate.switches, "gated": gate.gated} for gate in self.model.each_gate()]
-        return content, {name: value.numpy() for name, value in self.model.state_dict().items()}
-
-    @classmethod
-    def from_saved(cls, content: dict[str, Any], weights: dict[str, np.ndarray]) -> "Fitted":
-        recipe, n_outputs = recipe_from_json(content["recipe"]), content["n_outputs"]
-        encoder = Encoder({j: _coding_from_json(coding) for j, coding in content["codings"]})
-        widths, unused = encoder.widths, torch.Generator()
-        model: FastModel | PaperModel
-        if isinstance(recipe, InvaseRecipe):
-            model = PaperModel(widths, n_outputs, recipe, unused)
-        else:
-            gates = [Gate(widths, g["switches"], g["gated"], recipe.selector_hidden, unused) for g in content["gates"]]
-            model = FastModel(gates, Committee(widths, n_outputs, recipe.predictor_hidden, unused))
-        model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-        return cls(recipe, encoder, model, n_outputs)
-
-
-def _coding_to_json(coding: Coding) -> dict[str, Any]:
-    if isinstance(coding, CategoricalCoding):
-        return {"categories": [label_to_json(category) for category in coding.categories]}
-    return asdict(coding) | {"knots": coding.knots.tolist(), "levels": coding.levels.tolist()}
-
-
-def _coding_from_json(stored: dict[str, Any]) -> Coding:
-    if "categories" in stored:
-        return CategoricalCoding(tuple(map(label_from_json, stored["categories"])))
-    return NumericCoding(
-        np.array(stored["knots"]), np.array(stored["levels"]), stored["flags_missing"], stored["of_times"]
-    )

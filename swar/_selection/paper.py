@@ -1,8 +1,10 @@
 """INVASE and IC-INVASE as published: a selector, a critic on masked rows and a baseline on whole ones."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from swar._parts.curriculum import Curriculum
 from swar._parts.gradient import policy_gradient_loss
 from swar._parts.layers import perceptron
 from swar._parts.sampler import MaskSampler
@@ -33,26 +35,32 @@ def train_paper(
     problem: Problem, recipe: InvaseRecipe, generator: torch.Generator, report: Report, n_given: int = 0
 ) -> PaperModel:
     """The first `n_given` columns are never masked."""
-    device, (n_rows, n_inputs), n_outputs = problem.x.device, problem.x.shape, problem.y.shape[1]
+    device = problem.x.device
+    n_rows, n_inputs = problem.x.shape
+    n_outputs = problem.y.shape[1]
     model = PaperModel(problem.widths, n_outputs, recipe, generator).to(device)
     baseline = _predictor(n_inputs, n_outputs, recipe, generator).to(device)
     # The three losses share no parameter, so one Adam on their sum is three Adams.
     optimizer = torch.optim.Adam([*model.parameters(), *baseline.parameters()], recipe.learning_rate, fused=True)
     sample = MaskSampler(generator.initial_seed())
-    steps, curriculum = recipe._steps_for(problem.n_columns), recipe._curriculum_for(problem.n_columns - n_given)
+    steps = steps_for(recipe, problem.n_columns)
+    curriculum = curriculum_for(recipe, problem.n_columns - n_given)
 
     for step in range(steps):
         rows = torch.randint(n_rows, (min(recipe.batch_size, n_rows),), generator=generator).to(device)
-        x, y = problem.x[rows], problem.y[rows]
+        x = problem.x[rows]
+        y = problem.y[rows]
         logits = model.selector(x)[:, n_given:]
         probabilities = logits.sigmoid()
         masks = sample(probabilities)
 
         outputs = model(x, nn.functional.pad(masks, (n_given, 0), value=1))
-        critic_errors, baseline_errors = problem.errors(outputs, y), problem.errors(baseline(x), y)
+        critic_errors = problem.errors(outputs, y)
+        baseline_errors = problem.errors(baseline(x), y)
         predictors_loss = critic_errors.mean() + baseline_errors.mean()
         if not problem.classification:  # the authors judge a mask by the unsquared distance
-            critic_errors, baseline_errors = critic_errors.detach().sqrt(), baseline_errors.detach().sqrt()
+            critic_errors = critic_errors.detach().sqrt()
+            baseline_errors = baseline_errors.detach().sqrt()
         selector_loss = policy_gradient_loss(logits, masks, critic_errors, baseline_errors)
         selector_loss = selector_loss + curriculum.loss(probabilities, step / steps)
 
@@ -61,6 +69,22 @@ def train_paper(
         optimizer.step()
         report("Training the selector", (step + 1) / steps)
     return model
+
+
+def steps_for(recipe: InvaseRecipe, n_columns: int) -> int:
+    """The paper gives its settings for 11 and for 100 columns. Those between are interpolated."""
+    return recipe.steps or round(np.interp(n_columns, [11, 100], [5_000, 10_000]))
+
+
+def curriculum_for(recipe: InvaseRecipe, n_columns: int) -> Curriculum:
+    last_penalty = recipe.penalty
+    if last_penalty is None:
+        last_penalty = float(np.interp(n_columns, [0, 11, 100], [0, 0.3, 2.0])) * max(1, n_columns / 100)
+        if not recipe.penalty_curriculum:
+            last_penalty /= 3  # the full penalty from the first step leaves nothing selected
+    first_penalty = 0.0 if recipe.penalty_curriculum else last_penalty
+    first_proportion = 0.5 if recipe.proportion_curriculum else 0.0
+    return Curriculum(penalty=(first_penalty, last_penalty), proportion=(first_proportion, 0.0))
 
 
 def _predictor(n_inputs: int, n_outputs: int, recipe: InvaseRecipe, generator: torch.Generator) -> nn.Module:

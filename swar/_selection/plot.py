@@ -12,7 +12,7 @@ from swar._io.names import shortened
 from swar._selection.summary import group_masks
 
 _MAX_COLUMNS = 40
-_STRIPES = 2000
+_N_STRIPES = 2000  # rows that are drawn, evenly spaced
 _COLOURS = LinearSegmentedColormap.from_list("masks", ["#eef1f5", "#1f5fa8"])
 
 
@@ -31,7 +31,8 @@ def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Fig
 
     rates = selected.mean(axis=0)
     n_used = np.count_nonzero(rates)
-    shown = np.sort(np.argsort(-rates, kind="stable")[: min(n_used, _MAX_COLUMNS)])
+    commonest_first = np.argsort(-rates, kind="stable")
+    shown = np.sort(commonest_first[: min(n_used, _MAX_COLUMNS)])
     figure = Figure(figsize=(8, 1.4 + 0.28 * max(len(shown), 2)), dpi=150, layout="constrained")
     axes = figure.subplots()
     note = f"; the {len(shown)} commonest are shown" if n_used > len(shown) else ""
@@ -43,7 +44,8 @@ def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Fig
     axes.spines[:].set_visible(False)
     if n_used:
         groups, counts = group_masks(selected[:, shown])
-        stripes = groups[np.searchsorted(counts.cumsum(), (np.arange(_STRIPES) + 0.5) * n_rows / _STRIPES)]
+        drawn_rows = (np.arange(_N_STRIPES) + 0.5) * n_rows / _N_STRIPES
+        stripes = groups[np.searchsorted(counts.cumsum(), drawn_rows)]
         extent = (0, 1, len(shown) - 0.5, -0.5)
         axes.imshow(stripes.T, _COLOURS, vmin=0, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
         axes.hlines(np.arange(len(shown) + 1) - 0.5, 0, 1, color="white", linewidth=3)

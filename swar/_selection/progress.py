@@ -17,13 +17,14 @@ def reporting(verbose: bool) -> Iterator[Report]:
         return
     columns = TextColumn("{task.description:28}"), BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=notices, transient=True, disable=not notices.is_terminal) as progress:
-        task, current = progress.add_task(""), ""
+        task = progress.add_task("")
+        last_stage = ""
 
         def report(stage: str, done: float) -> None:
-            nonlocal current
-            if stage != current and not notices.is_terminal:
+            nonlocal last_stage
+            if stage != last_stage and not notices.is_terminal:
                 notices.print(stage)
-            current = stage
+            last_stage = stage
             progress.update(task, description=stage, completed=min(100 * done, 99))  # 100 would stop the clock
 
         yield report

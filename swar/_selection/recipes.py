@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from swar._parts.curriculum import Curriculum
 from swar._parts.settings import check_widths, named_or_given, settings_from_json
 
 
@@ -42,19 +41,6 @@ class InvaseRecipe:
         check_scalar(self.batch_size, "batch_size", Integral, min_val=2 if self.batch_norm else 1)
         _check_networks(self)
 
-    def _steps_for(self, n_columns: int) -> int:
-        return self.steps or round(np.interp(n_columns, [11, 100], [5_000, 10_000]))
-
-    def _curriculum_for(self, n_columns: int) -> Curriculum:
-        published = float(np.interp(n_columns, [0, 11, 100], [0, 0.3, 2.0])) * max(1, n_columns / 100)
-        if not self.penalty_curriculum:
-            published /= 3
-        last = published if self.penalty is None else self.penalty
-        return Curriculum(
-            penalty=(0.0 if self.penalty_curriculum else last, last),
-            proportion=(0.5 if self.proportion_curriculum else 0.0, 0.0),
-        )
-
 
 @dataclass(frozen=True, kw_only=True)
 class FastRecipe:
@@ -83,9 +69,6 @@ class FastRecipe:
         check_scalar(self.steps, "steps", Integral, min_val=1)
         check_scalar(self.batch_size, "batch_size", Integral, min_val=1)
         _check_networks(self)
-
-    def _steps_for(self, n_rows: int) -> int:
-        return round(self.steps * max(1, n_rows / 10_000) ** 0.5)
 
 
 Recipe = InvaseRecipe | FastRecipe

@@ -24,7 +24,9 @@ def orders():
     by_road = (X["mode"] == "road").to_numpy()
     hours = pd.Series(np.where(by_road, X["distance"] / 40, X["wait"]) + rng.normal(0, 0.5, n), X.index, name="hours")
     truth = np.zeros(X.shape, bool)
-    truth[:, 0], truth[:, 1], truth[:, 3] = by_road, True, ~by_road
+    truth[:, 0] = by_road
+    truth[:, 1] = True
+    truth[:, 3] = ~by_road
     return X, hours, truth
 
 

@@ -109,7 +109,8 @@ def test_several_outputs_count_equally_whatever_their_scale(rng):
 
 @pytest.mark.parametrize("shape", [(60, 5), (1_000, 40)])
 def test_pure_noise_selects_nothing(rng, shape):
-    X, y = rng.standard_normal(shape), rng.random(shape[0]) < 0.3
+    X = rng.standard_normal(shape)
+    y = rng.random(shape[0]) < 0.3
     selector = swar.InvaseClassifier(random_state=0).fit(X, y)
     assert not selector.select(X).any()
     assert selector.predict_proba(X)[:, 1] == pytest.approx(y.mean())

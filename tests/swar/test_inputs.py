@@ -70,7 +70,8 @@ def test_categories_are_matched_by_label_and_unseen_ones_are_allowed(orders, ord
 )
 def test_each_kind_of_column_is_understood(linear, convert, tmp_path):
     X, _ = linear
-    frame, y = pd.DataFrame({"noise": X[:, 1], "signal": convert(X[:, 0])}), X[:, 0] > 0
+    frame = pd.DataFrame({"noise": X[:, 1], "signal": convert(X[:, 0])})
+    y = X[:, 0] > 0
     selector = swar.InvaseClassifier(BRIEF, random_state=0).fit(frame, y)
     assert selector.get_feature_names_out().tolist() == ["signal"]
     assert selector.score(frame, y) > 0.85
@@ -150,10 +151,12 @@ def test_mistakes_are_named(linear, parameters, labels, message):
 def test_select_streams_a_memory_mapped_table(linear, brief_recipe, tmp_path, monkeypatch):
     X, y = linear
     selector = regress(X, y, brief_recipe)
-    masks, predictions = selector.select(X), selector.predict(X)
+    masks = selector.select(X)
+    predictions = selector.predict(X)
     np.save(tmp_path / "X.npy", np.asfortranarray(X))
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    sizes, encode = [], fitted.Encoder.encode
+    sizes = []
+    encode = fitted.Encoder.encode
     monkeypatch.setattr(fitted, "_BATCH_ROWS", 133)
     monkeypatch.setattr(fitted.Encoder, "encode", lambda self, table: sizes.append(len(table)) or encode(self, table))
 

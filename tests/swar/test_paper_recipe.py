@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import swar
+from swar._selection.paper import curriculum_for, steps_for
 from swar._selection.recipes import NAMED_RECIPES
 
 SMALL = swar.InvaseRecipe(
@@ -31,8 +32,8 @@ def switched():
     ],
 )
 def test_the_published_schedules(recipe, n_columns, steps, penalty, proportion):
-    curriculum = recipe._curriculum_for(n_columns)
-    assert recipe._steps_for(n_columns) == steps
+    curriculum = curriculum_for(recipe, n_columns)
+    assert steps_for(recipe, n_columns) == steps
     assert curriculum.penalty == pytest.approx(penalty)
     assert curriculum.proportion == proportion
 

@@ -19,7 +19,8 @@ def reloaded(estimator, folder):
 
 
 def test_a_selector_comes_back_exactly(orders, order_regressor, tmp_path):
-    X, loaded = orders[0], reloaded(order_regressor, tmp_path)
+    X = orders[0]
+    loaded = reloaded(order_regressor, tmp_path)
     assert type(loaded) is swar.InvaseRegressor
     assert loaded.get_params() == order_regressor.get_params()
     for method in ("predict", "select", "selection_proba", "transform"):
@@ -39,7 +40,8 @@ def test_classes_and_settings_come_back_with_their_types(brief_recipe, classes, 
 
 
 def test_a_selector_of_nothing_with_one_output_column(tmp_path):
-    X, y = np.ones((8, 2)), np.arange(8.0)[:, None]
+    X = np.ones((8, 2))
+    y = np.arange(8.0)[:, None]
     loaded = reloaded(swar.InvaseRegressor(random_state=np.random.default_rng(0)).fit(X, y), tmp_path)
     np.testing.assert_allclose(loaded.predict(X), np.full((8, 1), 3.5), atol=1e-6, strict=True)
 
@@ -48,7 +50,8 @@ def test_a_selector_of_nothing_with_one_output_column(tmp_path):
 def test_files_of_every_released_format_still_open(name):
     """These files are never regenerated: a new format adds files of its own."""
     expected = json.loads((SAVED / f"{name}.json").read_text())
-    X, selector = pd.DataFrame(expected["X"]), swar.load(SAVED / f"{name}.swar")
+    X = pd.DataFrame(expected["X"])
+    selector = swar.load(SAVED / f"{name}.swar")
     predict = getattr(selector, "predict_proba", selector.predict)
     assert selector.select(X).tolist() == expected["masks"]
     np.testing.assert_allclose(predict(X), expected["predictions"], rtol=1e-6)

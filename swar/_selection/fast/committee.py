@@ -28,6 +28,9 @@ class Run:
     generator: torch.Generator
     report: Report
 
+    def steps_for(self, n_rows: int) -> int:
+        return round(self.recipe.steps * max(1, n_rows / 10_000) ** 0.5)
+
 
 class Committee(nn.Module):
     """SiLU networks of one shape, stacked so that they run as one."""
@@ -124,7 +127,7 @@ def fit_committee(whole: Problem, columns: list[int], run: Run, stage: str, mask
         return problem.errors(outputs, take(problem.y, rows)).mean()
 
     optimizer = adam(committee.parameters())
-    steps, batch_size = recipe._steps_for(problem.n_rows), min(recipe.batch_size, problem.n_rows)
+    steps, batch_size = run.steps_for(problem.n_rows), min(recipe.batch_size, problem.n_rows)
     check_rows = by_member(torch.arange(problem.n_rows, device=problem.x.device))[:, :_CHECK_ROWS]
     best_error, best_step, best_state = math.inf, 0, committee.state_dict()
     for step in range(1, steps + 1):

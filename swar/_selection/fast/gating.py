@@ -28,7 +28,7 @@ def train_gate(fit: Fit, suggestion: Suggestion, run: Run) -> Gate:
     gate = Gate(problem.widths, suggestion.switches, gated, recipe.selector_hidden, run.generator).to(problem.x.device)
     visible = problem.x * fit.selected[:, problem.owner]
     costs = (recipe.tolerance * suggestion.usual_gains[gated]).clamp(max=_MAX_COST * fit.errors.mean())
-    steps = recipe._steps_for(problem.n_rows)
+    steps = run.steps_for(problem.n_rows)
     imitation_steps = round(_IMITATION_SHARE * steps)
     gate.spread_edges(visible, run.generator)
     _imitate(gate, fit, visible, suggestion.masks[:, gated], imitation_steps, run)
