@@ -1,15 +1,14 @@
 """Runs the manual. A page's blocks run in order, in one namespace and one folder.
 
-A comment after `print(...)` is what it prints. In a console block, the lines below a command are what it prints, but
-for "…", spacing and the numbers, which vary a little between processors. `sh` blocks install things, and are not run.
+A comment after `print(...)` is a line that it prints. In a console block, the lines below a command, if any, are all
+that it prints. "…" stands for skipped output: any lines if it is alone on its line, and else any part of that line.
+Spacing, rules and bars do not count, and numbers may vary a little. `sh` blocks install things, and are not run.
 """
 
 import re
 import shlex
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -25,6 +24,12 @@ PAGES = {
 }
 SCHEDULER = "tcp://127.0.0.1:8786"
 
+SKIPPED = "…"
+NUMBER = re.compile(r"[-+]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?")
+TOKEN = re.compile(rf"{NUMBER.pattern}|\w+|[^\s─-▟]")  # that range draws rules and bars
+RELATIVE_TOLERANCE = 0.01  # processors round differently, and a fit carries that along
+EXACT_BELOW = 1_000  # a smaller whole number is a lag, an index or a count of rules
+
 
 def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
@@ -35,24 +40,68 @@ def write_files(text):
     if "events.csv" in text:
         pump_log().to_csv("events.csv", index=False)
     if "orders.csv" in text:
-        rng = np.random.default_rng(0)
-        columns = ["distance", "hours to next flight", "items", "price", "payment"]
-        orders = pd.DataFrame(rng.random((1_500, 5)), columns=columns).assign(mode=rng.choice(["road", "air"], 1_500))
-        travel = np.where(orders["mode"] == "road", orders["distance"], orders["hours to next flight"])
-        orders.assign(hours=travel + orders["items"] + rng.normal(0, 0.05, 1_500)).to_csv("orders.csv", index=False)
+        example = (ROOT / "examples/swar_table.py").read_text(encoding="utf-8")
+        table = {}
+        exec(example[: example.index("selector = ")], table)
+        table["orders"].assign(hours=table["hours"]).to_csv("orders.csv", index=False)
     if "logs/" in text:
         Path("logs").mkdir()
         write_parquet(pulse.datasets.planted_log(20_000, channels=4, rules=3).columns(), Path("logs/part-0.parquet"))
 
 
-def wording(text):
-    return sorted(re.findall(r"[^\W\d_]+", text))
+def tokens_by_line(text):
+    lines = ([match[0] for match in TOKEN.finditer(line)] for line in text.splitlines())
+    return [line for line in lines if line]
+
+
+def same_token(shown, printed):
+    number = NUMBER.fullmatch(shown)
+    if not number or not NUMBER.fullmatch(printed):
+        return shown == printed
+    expected = float(shown.replace(",", ""))
+    error = abs(float(printed.replace(",", "")) - expected)
+    if number["decimals"] is None and abs(expected) < EXACT_BELOW:
+        return error == 0
+    error_in_last_digits = round(error * 10 ** len(number["decimals"] or ""), 6)
+    return error <= RELATIVE_TOLERANCE * abs(expected) or error_in_last_digits <= 1
+
+
+def same_line(shown, printed):
+    return first_mismatch(shown, printed, same_token, wildcard=SKIPPED) is None
+
+
+def first_mismatch(shown, printed, same, wildcard):
+    """The index of the first shown item that does not fit, len(shown) if more is printed, and None if all is well."""
+    ends = {0}  # how many printed items the shown ones so far can account for
+    for index, item in enumerate(shown):
+        if item == wildcard:
+            ends = set(range(min(ends), len(printed) + 1))
+        else:
+            ends = {end + 1 for end in ends if end < len(printed) and same(item, printed[end])}
+        if not ends:
+            return index
+    return None if len(printed) in ends else len(shown)
+
+
+def assert_shows(shown, printed):
+    lines = tokens_by_line(shown)
+    index = first_mismatch(lines, tokens_by_line(printed), same_line, wildcard=[SKIPPED])
+    if index is not None:
+        place = f"at `{' '.join(lines[index])}`" if index < len(lines) else "after the last line shown"
+        raise AssertionError(f"The output differs {place}.\n\nShown:\n{shown}\nPrinted:\n{printed}")
+
+
+def shown_in_comments(code):
+    """A `print` without a comment may print anything between them."""
+    comments = re.findall(r"print\(.*\)  # (.*)", code)
+    return "".join(f"{SKIPPED}\n{comment}\n" for comment in comments) + SKIPPED
 
 
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page)))
 def test_a_pages_code_runs_and_prints_what_it_says(page, run_pulse, run_swar, capsys, request, tmp_path):
     write_files(PAGES[page])
-    namespace, address = {"__name__": "page"}, SCHEDULER
+    namespace = {"__name__": "page"}
+    address = SCHEDULER
     if SCHEDULER in PAGES[page]:
         request.addfinalizer((cluster := local_cluster(tmp_path, n_workers=1, processes=False)).close)
         address = cluster.scheduler_address
@@ -62,15 +111,73 @@ def test_a_pages_code_runs_and_prints_what_it_says(page, run_pulse, run_swar, ca
         if language == "python":
             with torch.random.fork_rng([]):
                 exec(code, namespace)
-            printed = capsys.readouterr().out.splitlines()
-            assert set(re.findall(r"print\(.*\)  # (.*)", code)) <= set(printed)
+            assert_shows(shown_in_comments(code), capsys.readouterr().out)
         for command, shown in re.findall(r"^\$ (.*)\n([^$]*)", code * (language == "console"), re.MULTILINE):
             program, *arguments = shlex.split(command)
             status, out, err = {"pulse": run_pulse, "swar": run_swar}[program](*arguments)
             assert status == 0, err
-            assert [
-                line for line in shown.splitlines() if wording(line) not in [[], *map(wording, out.splitlines())]
-            ] == []
+            if shown.strip():
+                assert_shows(shown, out)
+
+
+REPORT = """\
+2 rules:
+  1. if X3 = spike (30 min earlier)
+     12.6% with it; support 9,543; weight +3.02   ████
+  2. if X4 = restart
+Loss: 0.004 nats
+"""
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        REPORT,
+        REPORT.replace("3.02", "3.04"),
+        REPORT.replace("9,543", "9,560"),
+        REPORT.replace("0.004", "0.005"),
+        REPORT.replace("   ████", " ███\n\n──────"),
+        REPORT.replace("12.6% with it", "…"),
+        "2 rules:\n…\nLoss: … nats",
+        "…\n2 rules:\n…\n2. if …\n…",
+        "…\n… if …\nLoss: 0.004 nats",
+    ],
+)
+def test_the_comparison_allows_rounding_layout_and_skipped_output(shown):
+    assert_shows(shown, REPORT)
+
+
+MISTAKES = {
+    "wrong number": ("3.02", "3.12"),
+    "wrong small number": ("0.004", "0.006"),
+    "wrong count": ("9,543", "9,743"),
+    "wrong lag": ("30 min", "31 min"),
+    "wrong sign": ("+3.02", "-3.02"),
+    "wrong name": ("X3", "X4"),
+    "wrong operator": ("X3 =", "X3 ≠"),
+    "swapped words": ("with it", "it with"),
+    "swapped lines": ("  2. if X4 = restart\nLoss: 0.004 nats", "Loss: 0.004 nats\n  2. if X4 = restart"),
+    "swapped lines around a skip": (REPORT, "…\nLoss: 0.004 nats\n…\n2 rules:\n…"),
+    "missing word": (" earlier", ""),
+    "missing first line": ("2 rules:\n", ""),
+    "missing middle line": ("  2. if X4 = restart\n", ""),
+    "missing last line": ("Loss: 0.004 nats\n", ""),
+    "repeated line": ("2 rules:\n", "2 rules:\n2 rules:\n"),
+    "skip past the end of a line": ("restart\nLoss: 0.004 nats", "…"),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_the_comparison_catches(mistake):
+    with pytest.raises(AssertionError, match="The output differs"):
+        assert_shows(REPORT.replace(*MISTAKES[mistake]), REPORT)
+
+
+def test_comments_come_in_the_order_of_printing():
+    shown = shown_in_comments("print(a)  # 1\nprint(b)\nprint(c)  # (2,)\n")
+    assert_shows(shown, "1\nanything\n(2,)\n")
+    with pytest.raises(AssertionError, match="The output differs"):
+        assert_shows(shown, "(2,)\nanything\n1\n")
 
 
 def anchors(path):
