@@ -17,7 +17,9 @@ import swar
 from bench.common import SEEDS, run_parts
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-STEPS, EVERY, TEST_STEPS = 6_000, 500, 1_000
+STEPS = 6_000
+EVERY = 500
+TEST_STEPS = 1_000
 
 
 def demos() -> None:
@@ -31,10 +33,13 @@ def curve(agent: BaseAlgorithm, env: gym.Env) -> list[float]:
 
     def score(*_: object) -> bool:
         if agent.num_timesteps % EVERY == 0:
-            observation, total = env.reset(seed=0)[0], 0.0
+            observation, _info = env.reset(seed=0)
+            total = 0.0
             for _step in range(TEST_STEPS):
                 observation, reward, *ended, _info = env.step(agent.predict(observation, deterministic=True)[0])
-                observation, total = env.reset()[0] if any(ended) else observation, total + reward
+                total += reward
+                if any(ended):
+                    observation, _info = env.reset()
             means.append(total / TEST_STEPS)
         return True
 
@@ -62,7 +67,8 @@ def sac(wrapped: bool, seed: int) -> list[float]:
 
 def draw(axes: Axes, run, title: str, wrapper: str) -> None:
     for wrapped, label, colour in ((True, f"with {wrapper}", "#1f5fa8"), (False, "alone", "#c8553d")):
-        curves, steps = np.array([run(wrapped, seed) for seed in SEEDS[:3]]), range(EVERY, STEPS + 1, EVERY)
+        curves = np.array([run(wrapped, seed) for seed in SEEDS[:3]])
+        steps = range(EVERY, STEPS + 1, EVERY)
         axes.plot(steps, curves.mean(axis=0), color=colour, label=label)
         axes.fill_between(steps, curves.min(axis=0), curves.max(axis=0), color=colour, alpha=0.15, linewidth=0)
         print(f"{title}, {label}: {curves[:, -1].round(3)}", flush=True)

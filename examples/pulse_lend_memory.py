@@ -11,7 +11,8 @@ def reward_per_step(env, steps=2_000):
         "MlpPolicy", env, learning_rate=3e-3, batch_size=128, gamma=0.7, target_update_interval=100,
         exploration_fraction=0.6, policy_kwargs={"net_arch": [64]}, device="cpu", seed=0,
     ).learn(6_000)  # fmt: skip
-    observation, total = env.reset(seed=1)[0], 0
+    observation, _ = env.reset(seed=1)
+    total = 0
     for _ in range(steps):
         observation, reward, *_ = env.step(dqn.predict(observation, deterministic=True)[0])
         total += reward

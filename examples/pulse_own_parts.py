@@ -15,7 +15,9 @@ class AtMostTwo:
 
 class SquaredError:
     def __init__(self, values, horizon, l1):
-        self.values, self.horizon, self.l1 = values, horizon, l1
+        self.values = values
+        self.horizon = horizon
+        self.l1 = l1
 
     def prepare(self, history):
         self.basis = pulse.Basis(history, self.horizon)
@@ -33,7 +35,8 @@ class SquaredError:
 
 
 rng = np.random.default_rng(0)
-valve, pump = rng.choice(["open", "half", "shut"], 5_000), rng.choice(["on", "idle", "off"], 5_000)
+valve = rng.choice(["open", "half", "shut"], 5_000)
+pump = rng.choice(["on", "idle", "off"], 5_000)
 flow = 3.0 * (np.roll(valve, 4) == "open") * (np.roll(pump, 1) == "on") + rng.normal(0, 0.3, 5_000)
 
 history = pulse.History({"valve": valve, "pump": pump})

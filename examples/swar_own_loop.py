@@ -6,7 +6,8 @@ from torch import nn
 import swar
 
 torch.manual_seed(0)
-n_features, steps = 6, 1_500
+n_features = 6
+steps = 1_500
 
 # The selector sees x0 and masks the other five, as an agent's selector sees a state and masks an action.
 selector = swar.SelectorNetwork(1, n_features - 1, hidden=(16,), generator=torch.default_generator)
@@ -18,7 +19,8 @@ sample = swar.MaskSampler(seed=0)
 for step in range(steps):
     x = torch.randn(128, n_features)
     y = torch.where(x[:, 0] > 0, x[:, 1], x[:, 2])
-    seen, maskable = x[:, :1], x[:, 1:]
+    seen = x[:, :1]
+    maskable = x[:, 1:]
 
     logits = selector(seen)
     masks = sample(logits.sigmoid(), draws=4)

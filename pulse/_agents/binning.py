@@ -10,7 +10,8 @@ MUCH_WORSE = 1.5
 
 def with_jackpots_apart(bins: Alphabet, rewards: np.ndarray) -> Alphabet:
     """A planner sees only each bin's mean, and quantiles would put a rare large reward in with ordinary ones."""
-    ordered, edges = np.sort(rewards), list(bins.edges)
+    ordered = np.sort(rewards)
+    edges = list(bins.edges)
     for _ in bins.labels:
         gain, edge = max(map(_best_cut, _parts(edges, ordered)))
         if gain <= WORTH_A_CUT * _spread(edges, ordered):

@@ -9,7 +9,8 @@ from scipy import sparse
 from pulse._search.quadratic import solve_with_l1, with_ridge
 from swar._kernels.lspi import cross_products, descend_coordinates, row_sums
 
-MAX_POLICIES, MAX_REGRESSIONS = 30, 100
+MAX_POLICIES = 30
+MAX_REGRESSIONS = 100
 TIE = 1e-9
 
 
@@ -31,8 +32,12 @@ class LSPI:
 
     def __init__(self, design: sparse.csr_array, n_actions: int, steps: Steps, discount: float, residual: bool) -> None:
         self._design = design.indptr.astype(np.int64), design.indices.astype(np.int32, copy=False)
-        self._transposed, self._n_features = design.T, design.shape[1]
-        self._n_actions, self.steps, self._discount, self._residual = n_actions, steps, discount, residual
+        self._transposed = design.T
+        self._n_features = design.shape[1]
+        self._n_actions = n_actions
+        self.steps = steps
+        self._discount = discount
+        self._residual = residual
         self._taken = (steps.state * n_actions + steps.action).astype(np.int64)
 
     def values(self, x: np.ndarray) -> np.ndarray:
@@ -59,7 +64,8 @@ class LSPI:
 
     def system(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A and b, with A @ x = b for this policy's Q."""
-        following, count = self.steps.following, self.steps.count
+        following = self.steps.following
+        count = self.steps.count
         chosen = np.append(np.arange(len(policy)) * self._n_actions + policy, -1)[following]
         ahead = self._discount * self._products(self._taken, chosen, count)
         if not self._residual:
@@ -91,7 +97,8 @@ class LSPI:
         for _ in range(MAX_REGRESSIONS):
             future = np.append(self.values(x).max(axis=1).clip(least, most), 0)[steps.following]
             b = self._sums_at(self._taken, steps.reward + self._discount * future)
-            x, last = solve_with_l1(self.gram, b, penalty, x, tolerance), x
+            last = x
+            x = solve_with_l1(self.gram, b, penalty, x, tolerance)
             if (np.abs(x - last) * np.sqrt(self.gram.diagonal())).max() <= tolerance:
                 break
         return x

@@ -47,8 +47,10 @@ class Elimination:
         pins: np.ndarray,
     ) -> np.ndarray:
         features = np.maximum(covered - likelihood.n_classes, 0)
-        keys, cost = [likelihood.keys[feature] for feature in features], costs[features]
-        undecided, alone = covered >= likelihood.n_classes, likelihood.lone_gains()[features] - cost
+        keys = [likelihood.keys[feature] for feature in features]
+        cost = costs[features]
+        undecided = covered >= likelihood.n_classes
+        alone = likelihood.lone_gains()[features] - cost
         # Untried, Wald's statistic may overstate a feature by about half its weight.
         ratio = np.array([self._ratios.get(key, 1 / (1 + abs(w) / 2)) for key, w in zip(keys, x[covered], strict=True)])
         while True:
@@ -62,7 +64,8 @@ class Elimination:
             weakest = needless[np.argmin(alone[needless])] if len(needless) else suspects[np.argmin(margin)]
             undecided[weakest] = False
             pull = covariance[weakest] / covariance[weakest, weakest]
-            compensated, plain = x.copy(), x.copy()
+            compensated = x.copy()
+            plain = x.copy()
             compensated[covered] -= x[covered[weakest]] * pull
             compensated[covered[weakest]] = plain[covered[weakest]] = 0
             pins[covered[weakest]] = np.inf

@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-ACTION, OBSERVATION, REWARD, TERMINATED, EPISODE = "action", "observation", "reward", "terminated", "episode"
+ACTION = "action"
+OBSERVATION = "observation"
+REWARD = "reward"
+TERMINATED = "terminated"
+EPISODE = "episode"
 
 
 def observed_values(observation: Any, name: str = OBSERVATION) -> dict[str, Any]:

@@ -40,7 +40,8 @@ class DelayedMaze(GridMaze):
         cells = [start, *(c for item in (*rewards, *walls) for c in item[:2]), *(c for door in doors for c in door[:3])]
         if not all(cell in range(width * height) for cell in cells) or any(delay < 1 for *_, delay in rewards):
             raise ValueError(f"Cells run from 0 to {width * height - 1}, and delays from 1 up.")
-        self._start, self._rewards = start, rewards
+        self._start = start
+        self._rewards = rewards
         self._longest_delay = max((delay for *_, delay in rewards), default=1)
         self._walls = {frozenset(wall) for wall in walls}
         self._doors = [frozenset(door[:2]) for door in doors]

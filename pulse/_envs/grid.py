@@ -9,7 +9,8 @@ import numpy as np
 
 MOVES = [(0, -1), (0, 1), (-1, 0), (1, 0), (0, 0)]  # up, down, left, right, stay
 _COLOURS = {" ": (250, 250, 246), "#": (60, 60, 70), "D": (200, 85, 61), "A": (31, 95, 168), "*": (236, 184, 50)}
-_WALL_PIXELS, _CELL_PIXELS = 6, 42
+_WALL_PIXELS = 6
+_CELL_PIXELS = 42
 
 
 class GridMaze(gym.Env[int, int]):
@@ -21,7 +22,10 @@ class GridMaze(gym.Env[int, int]):
     def __init__(self, width: int, height: int, n_actions: int, n_observations: int, render_mode: str | None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise ValueError(f"render_mode must be None, 'ansi' or 'rgb_array', not {render_mode!r}.")
-        self.width, self.height, self.render_mode, self.n_actions = width, height, render_mode, n_actions
+        self.width = width
+        self.height = height
+        self.render_mode = render_mode
+        self.n_actions = n_actions
         self.action_space = gym.spaces.Discrete(n_actions)  # type: ignore[assignment]
         self.observation_space = gym.spaces.Discrete(n_observations)  # type: ignore[assignment]
 
@@ -74,5 +78,6 @@ class GridMaze(gym.Env[int, int]):
 
     def _neighbour(self, cell: int, action: int) -> int:
         """The cell itself at the grid's edge."""
-        x, y = cell % self.width + MOVES[action][0], cell // self.width + MOVES[action][1]
+        x = cell % self.width + MOVES[action][0]
+        y = cell // self.width + MOVES[action][1]
         return x + self.width * y if 0 <= x < self.width and 0 <= y < self.height else cell

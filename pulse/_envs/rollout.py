@@ -43,7 +43,8 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
     """
     if not isinstance(epsilon, Real) or not 0 <= epsilon <= 1:
         raise ValueError(f"epsilon must be from 0 to 1, not {epsilon!r}.")
-    actions, observed = _actions(env), dict(channel_spaces(env.observation_space))
+    actions = _actions(env)
+    observed = dict(channel_spaces(env.observation_space))
     if agent is not None:
         _check_agent(agent)
     if len(observed) > MAX_OBSERVED:
@@ -63,7 +64,8 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
         rows.append((step.action, *map(values.get, observed), step.reward, step.terminated))
     names = [ACTION, *observed, REWARD, TERMINATED]
     columns: dict[str, Any] = {name: [row[i] for row in rows] for i, name in enumerate(names)}
-    columns[ACTION], columns[REWARD] = pd.array(columns[ACTION], "Int64"), np.array(columns[REWARD], float)
+    columns[ACTION] = pd.array(columns[ACTION], "Int64")
+    columns[REWARD] = np.array(columns[REWARD], float)
     columns[EPISODE] = np.cumsum(columns[ACTION].isna()) - 1
     terminated = pd.array(columns.pop(TERMINATED), "boolean")
     columns |= {TERMINATED: terminated} if terminated.any() else {}

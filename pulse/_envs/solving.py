@@ -15,10 +15,13 @@ def best_reward_per_step(maze: GridMaze) -> float:
     """A linear program over the beliefs that an agent can hold. They are exact fractions, and these mazes have few."""
     starts = maze.starts()
     beliefs = list(_by_observation(maze, dict.fromkeys(starts, Fraction(1, len(starts)))))
-    numbers, rewards, flows = {belief: n for n, belief in enumerate(beliefs)}, list[float](), []
+    numbers = {belief: n for n, belief in enumerate(beliefs)}
+    rewards: list[float] = []
+    flows = []
     for belief in beliefs:  # which grows
         for action in range(maze.n_actions):
-            reached, paid = defaultdict[Any, Fraction](Fraction), 0.0
+            reached = defaultdict[Any, Fraction](Fraction)
+            paid = 0.0
             for state, chance in belief:
                 states, reward = maze.outcomes(state, action)
                 paid += reward * chance

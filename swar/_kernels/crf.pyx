@@ -37,9 +37,14 @@ cdef class Normaliser:
         Py_ssize_t n_classes,
         const double[::1] values=None,
     ):
-        self.values, self.valued = values, values is not None
-        self.groups, self.size, self.n_classes = groups, size, n_classes
-        self.entry_column, self.entry_class, self.entry_weight = entry_column, entry_class, entry_weight
+        self.values = values
+        self.valued = values is not None
+        self.groups = groups
+        self.size = size
+        self.n_classes = n_classes
+        self.entry_column = entry_column
+        self.entry_class = entry_class
+        self.entry_weight = entry_weight
         self.block_size = min(max(BLOCK_LOGITS // n_classes, 16), len(size))
         self.stride = self.block_size + 8  # off a power of two, so that classes do not share cache sets
         self.n_blocks = (len(size) + self.block_size - 1) // self.block_size
@@ -55,14 +60,16 @@ cdef class Normaliser:
 
     cdef double predict(self, const double* weights, Py_ssize_t block, double* work) noexcept nogil:
         """Leave size * probability in `work`, a row per class, and return the block's share of the normaliser."""
-        cdef Py_ssize_t first = block * self.block_size, n_groups = min(self.block_size, self.size.shape[0] - first)
+        cdef Py_ssize_t first = block * self.block_size
+        cdef Py_ssize_t n_groups = min(self.block_size, self.size.shape[0] - first)
         cdef double* log_z = work + self.n_classes * self.stride
         cdef const int32_t* groups = &self.groups[0] if self.groups.shape[0] else NULL
         cdef Py_ssize_t entry, column, offset, i
         cdef double weight, total = 0
         memset(work, 0, 8 * self.n_classes * self.stride)
         for entry in range(self.entry_column.shape[0]):
-            weight, column = weights[self.entry_weight[entry]], self.entry_column[entry]
+            weight = weights[self.entry_weight[entry]]
+            column = self.entry_column[entry]
             offset = self.entry_class[entry] * self.stride - first
             if weight != 0 and self.valued:
                 for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
@@ -77,7 +84,8 @@ cdef class Normaliser:
 
     def evaluate(self, const double[::1] weights, Py_ssize_t first_block, Py_ssize_t last_block):
         """The gradient, which is each feature's expected count, followed by the value."""
-        cdef double[::1] result = np.zeros(len(weights) + 1), work = np.empty((self.n_classes + 2) * self.stride)
+        cdef double[::1] result = np.zeros(len(weights) + 1)
+        cdef double[::1] work = np.empty((self.n_classes + 2) * self.stride)
         cdef Py_ssize_t block, entry, column, begin
         with nogil:
             for block in range(first_block, last_block):
@@ -98,18 +106,21 @@ cdef class Normaliser:
 
     def curvature(self, const double[::1] weights, Py_ssize_t first_block, Py_ssize_t last_block):
         """The sum of size * p * (1 - p) over each weight's entries: the Hessian's diagonal, if it has one entry."""
-        cdef double[::1] result = np.zeros(len(weights)), work = np.empty((self.n_classes + 2) * self.stride)
+        cdef double[::1] result = np.zeros(len(weights))
+        cdef double[::1] work = np.empty((self.n_classes + 2) * self.stride)
         cdef Py_ssize_t block, entry, column, offset, i
-        cdef double count, total
+        cdef double count, square, total
         with nogil:
             for block in range(first_block, last_block):
                 self.predict(&weights[0], block, &work[0])
                 for entry in range(self.entry_column.shape[0]):
-                    column, total = self.entry_column[entry], 0
+                    column = self.entry_column[entry]
+                    total = 0
                     offset = self.entry_class[entry] * self.stride - block * self.block_size
                     for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
                         count = work[offset + self.groups[i]]
-                        total += count * (1 - count / self.size[self.groups[i]]) * (self.values[i] ** 2 if self.valued else 1)
+                        square = self.values[i] ** 2 if self.valued else 1
+                        total += count * (1 - count / self.size[self.groups[i]]) * square
                     result[self.entry_weight[entry]] += total
         return np.asarray(result)
 
@@ -141,15 +152,17 @@ def hessian(
     """The normaliser's second derivatives. (`starts`, `entries`) is the groups x entries indicator matrix, as CSR."""
     cdef double[:, ::1] lower = np.zeros((n_weights, n_weights))
     cdef Py_ssize_t group, i, j, k
-    cdef double count
+    cdef double count, value
     cdef double* row
     cdef bint valued = values is not None
     with nogil:
         for group in range(size.shape[0]):
             for i in range(starts[group], starts[group + 1]):
-                k, row = entry_class[entries[i]], &lower[entry_weight[entries[i]], 0]
-                count = size[group] * probabilities[group, k] * (values[i] if valued else 1)
-                row[entry_weight[entries[i]]] += count * (values[i] if valued else 1) * (1 - probabilities[group, k]) / 2
+                k = entry_class[entries[i]]
+                row = &lower[entry_weight[entries[i]], 0]
+                value = values[i] if valued else 1
+                count = size[group] * probabilities[group, k] * value
+                row[entry_weight[entries[i]]] += count * value * (1 - probabilities[group, k]) / 2
                 for j in range(starts[group], i):
                     row[entry_weight[entries[j]]] += count * (values[j] if valued else 1) * (
                         (entry_class[entries[j]] == k) - probabilities[group, entry_class[entries[j]]]

@@ -56,13 +56,19 @@ def product(
         raise MemoryError
     cdef Product p
     cdef Py_ssize_t member
-    p.rows, p.depth, p.columns, p.relu = out.shape[1], left.shape[2], out.shape[2], relu
-    p.bias, p.gate = NULL, NULL
+    p.rows = out.shape[1]
+    p.depth = left.shape[2]
+    p.columns = out.shape[2]
+    p.relu = relu
+    p.bias = NULL
+    p.gate = NULL
     p.panel = <float*>((<uintptr_t>scratch // SIMD_MAX_BYTES + 1) * SIMD_MAX_BYTES)
     p.tiles = p.panel + p.depth * DENSE_COLUMNS
     with nogil:
         for member in range(out.shape[0]):
-            p.left, p.right, p.out = matrix(left, member), matrix(right, member), &out[member, 0, 0]
+            p.left = matrix(left, member)
+            p.right = matrix(right, member)
+            p.out = &out[member, 0, 0]
             if bias is not None:
                 p.bias = &bias[member, 0, 0]
             if gate is not None:
@@ -73,5 +79,7 @@ def product(
 
 cdef inline Matrix matrix(const float[:, :, :] stack, Py_ssize_t member) noexcept nogil:
     cdef Matrix one
-    one.values, one.row_step, one.column_step = &stack[member, 0, 0], stack.strides[1] // 4, stack.strides[2] // 4
+    one.values = &stack[member, 0, 0]
+    one.row_step = stack.strides[1] // 4
+    one.column_step = stack.strides[2] // 4
     return one

@@ -37,9 +37,12 @@ def candidate_sums(
     cdef double[:, ::1] table = np.zeros((len(candidate_slots), expected.shape[1]))
     cdef Histogram histogram = Histogram(shard, table)
     cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
-    cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32), by_cell = np.empty(shard.n_rows, np.int32)
-    cdef Py_ssize_t n_classes = len(observed_columns), most = max(len(cell_group), len(expected), n_classes)
-    cdef int32_t[::1] cells = np.empty(most + 1, np.int32), cell_end = np.zeros(most, np.int32)
+    cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32)
+    cdef int32_t[::1] by_cell = np.empty(shard.n_rows, np.int32)
+    cdef Py_ssize_t n_classes = len(observed_columns)
+    cdef Py_ssize_t most = max(len(cell_group), len(expected), n_classes)
+    cdef int32_t[::1] cells = np.empty(most + 1, np.int32)
+    cdef int32_t[::1] cell_end = np.zeros(most, np.int32)
     cdef int32_t[::1] last_parent = np.full(len(expected), -1, np.int32)
     cdef double[::1] vector = np.empty(expected.shape[1])
     cdef Py_ssize_t parent, n_found, n_cells, n_groups, i, j, cell, begin
@@ -50,7 +53,9 @@ def candidate_sums(
     with nogil:
         for parent in range(parent_starts.shape[0] - 1):
             begin = parent_starts[parent]
-            n_found = shard.rows_of(parents + begin, parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0])
+            n_found = shard.rows_of(
+                parents + begin, parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0]
+            )
             if n_found == 0:
                 continue
             n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], NULL, &by_cell[0], &cells[0], &cell_end[0])
@@ -65,18 +70,24 @@ def candidate_sums(
                 # With many classes, a pass by group for `expected` and one by class count far more rows at a time.
                 for i in range(n_cells):
                     cell_end[cells[i]] = 0
-                n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], &cell_group[0], &by_cell[0], &cells[0], &cell_end[0])
+                n_cells = sort_by_cell(
+                    &rows[0], n_found, &cell_of_row[0], &cell_group[0], &by_cell[0], &cells[0], &cell_end[0]
+                )
                 begin = 0
                 for i in range(n_cells):
                     histogram.add(&by_cell[begin], cell_end[cells[i]] - begin, &expected[cells[i], 0])
-                    begin, cell_end[cells[i]] = cell_end[cells[i]], 0
-                n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], &cell_class[0], &by_cell[0], &cells[0], &cell_end[0])
+                    begin = cell_end[cells[i]]
+                    cell_end[cells[i]] = 0
+                n_cells = sort_by_cell(
+                    &rows[0], n_found, &cell_of_row[0], &cell_class[0], &by_cell[0], &cells[0], &cell_end[0]
+                )
                 begin = 0
                 for i in range(n_cells):
                     memset(&vector[0], 0, 8 * vector.shape[0])
                     observe(&vector[0], observed + cells[i] * n_observed, n_observed)
                     histogram.add(&by_cell[begin], cell_end[cells[i]] - begin, &vector[0])
-                    begin, cell_end[cells[i]] = cell_end[cells[i]], 0
+                    begin = cell_end[cells[i]]
+                    cell_end[cells[i]] = 0
                 n_cells = 0
             begin = 0
             for i in range(n_cells):
@@ -87,7 +98,8 @@ def candidate_sums(
                     for j in range(vector.shape[0]):
                         vector[j] *= cell_weight[cell]
                 histogram.add(&by_cell[begin], cell_end[cell] - begin, &vector[0])
-                begin, cell_end[cell] = cell_end[cell], 0
+                begin = cell_end[cell]
+                cell_end[cell] = 0
             histogram.close()
     return np.asarray(table)
 
@@ -142,7 +154,9 @@ cdef class Histogram:
     cdef bint any_rare, in_bulk, any_sums
 
     def __init__(self, Shard shard, double[:, ::1] table):
-        self.shard, self.table, self.width = shard, &table[0, 0], table.shape[1]
+        self.shard = shard
+        self.table = &table[0, 0]
+        self.width = table.shape[1]
         self.window_bytes = (shard.horizon + 1) * shard.row_bytes
         self.padded = self.window_bytes + SIMD_MAX_BYTES
         self.n_rare = shard.n_atoms - shard.n_dense
@@ -155,7 +169,9 @@ cdef class Histogram:
 
     cdef void open(self, const int32_t* slots, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
         cdef Py_ssize_t candidate, bit, place, lag = 0, n_opened = 0, n_counted = 0, furthest = 0
-        cdef Py_ssize_t n_atoms = self.shard.n_atoms, n_dense = self.shard.n_dense, row_bits = 8 * self.shard.row_bytes
+        cdef Py_ssize_t n_atoms = self.shard.n_atoms
+        cdef Py_ssize_t n_dense = self.shard.n_dense
+        cdef Py_ssize_t row_bits = 8 * self.shard.row_bytes
         self.own_target = -1
         for candidate in range(begin, end):
             if slots[candidate] < 0:
@@ -167,20 +183,26 @@ cdef class Histogram:
             place = self.shard.place[slots[candidate] - lag * n_atoms]
             if place < n_dense:
                 bit = (self.shard.horizon - lag) * row_bits + place
-                self.counted_targets[n_counted], self.counted_at[n_counted] = candidate, bit
+                self.counted_targets[n_counted] = candidate
+                self.counted_at[n_counted] = bit
                 n_counted += 1
             else:
                 bit = 8 * self.padded + lag * self.n_rare + place - n_dense
-            self.targets[bit], self.opened[n_opened] = candidate, bit
+            self.targets[bit] = candidate
+            self.opened[n_opened] = bit
             n_opened += 1
-        self.n_opened, self.n_counted, self.furthest_lag, self.any_rare = n_opened, n_counted, furthest, n_opened > n_counted
+        self.n_opened = n_opened
+        self.n_counted = n_counted
+        self.furthest_lag = furthest
+        self.any_rare = n_opened > n_counted
         self.skipped = (self.shard.horizon - furthest) * self.shard.row_bytes
         self.stride = (self.window_bytes - self.skipped + SIMD_MAX_BYTES - 1) // SIMD_MAX_BYTES * SIMD_MAX_BYTES
         for candidate in range(n_counted):
             bit = self.counted_at[candidate]
             self.counted_at[candidate] = (bit & 7) * self.stride + (bit >> 3) - self.skipped
         # If most bits are candidates, all counts are added in whole vectors, and sorted out once at the end.
-        self.in_bulk, self.any_sums = self.width <= BULK_WIDTH and 2 * self.stride <= n_counted, False
+        self.in_bulk = self.width <= BULK_WIDTH and 2 * self.stride <= n_counted
+        self.any_sums = False
         # Counting pays once a cell's rows hold about as many events as a window has bits; in bulk, much sooner.
         self.min_rows_to_count = n_dense * (self.shard.horizon + self.shard.n_rows) // (self.shard.n_dense_events + 1)
         self.min_rows_to_count = 2 + self.min_rows_to_count // 4 if self.in_bulk else 4 + self.min_rows_to_count
@@ -199,7 +221,8 @@ cdef class Histogram:
         cdef Py_ssize_t i, n_hits
         cdef int32_t own = self.own_target
         cdef uint32_t times = n_rows
-        cdef bint counting = n_rows >= self.min_rows_to_count, listing = self.n_counted and not counting
+        cdef bint counting = n_rows >= self.min_rows_to_count
+        cdef bint listing = self.n_counted and not counting
         if own >= 0:
             active().add_to_rows(self.table, &own, &times, 1, vector, self.width)
         if counting and self.n_counted:
@@ -216,24 +239,33 @@ cdef class Histogram:
         """Leave in `counts` how many of the rows hold each bit of the window."""
         cdef const uint8_t* windows[SIMD_COUNT_BATCH]
         cdef const uint8_t* masks[SIMD_COUNT_BATCH]
-        cdef Py_ssize_t i, size, row_bytes = self.shard.row_bytes, furthest = self.furthest_lag
+        cdef Py_ssize_t row_bytes = self.shard.row_bytes
+        cdef Py_ssize_t furthest = self.furthest_lag
+        cdef Py_ssize_t i, size
         cdef const uint8_t* bit_rows = &self.shard.bit_rows[self.skipped]
         cdef const uint16_t* depth = &self.shard.depth[0]
         cdef bint any_cut
         while n_rows:
-            size, any_cut = min(n_rows, <Py_ssize_t>SIMD_COUNT_BATCH), False
+            size = min(n_rows, <Py_ssize_t>SIMD_COUNT_BATCH)
+            any_cut = False
             for i in range(size):
                 windows[i] = bit_rows + rows[i] * row_bytes
             if rows[0] < 64 * self.shard.n_shallow_words:  # a cell's rows are in order
                 for i in range(size):
                     masks[i] = &self.ramp[self.padded - max(furthest - depth[rows[i]], 0) * row_bytes]
                     any_cut |= furthest > depth[rows[i]]
-            rows, n_rows = rows + size, n_rows - size
+            rows += size
+            n_rows -= size
             while size % 16:
                 windows[size] = masks[size] = &self.ramp[0]
                 size += 1
             active().count_bits(
-                windows, &masks[0] if any_cut else NULL, size, self.window_bytes - self.skipped, &self.counts[0], self.stride
+                windows,
+                &masks[0] if any_cut else NULL,
+                size,
+                self.window_bytes - self.skipped,
+                &self.counts[0],
+                self.stride,
             )
 
     cdef inline void add_counts(self, const double* vector) noexcept nogil:
@@ -248,7 +280,8 @@ cdef class Histogram:
         active().add_to_rows(self.table, &self.counted_targets[0], &self.times[0], self.n_counted, vector, self.width)
 
     cdef inline Py_ssize_t list_dense(self, Py_ssize_t row) noexcept nogil:
-        cdef Py_ssize_t reach = min(self.shard.depth[row], self.furthest_lag), n_hits = 0
+        cdef Py_ssize_t reach = min(self.shard.depth[row], self.furthest_lag)
+        cdef Py_ssize_t n_hits = 0
         cdef Py_ssize_t byte = (self.shard.horizon - reach) * self.shard.row_bytes
         cdef const uint8_t* window = &self.shard.bit_rows[row * self.shard.row_bytes]
         cdef const int32_t* targets = &self.targets[0]
@@ -286,7 +319,8 @@ def steepest_terms(const double[:, ::1] table):
         for c in range(table.shape[0]):
             for term in range(table.shape[1]):
                 if fabs(table[c, term]) > fabs(slopes[c]):
-                    terms[c], slopes[c] = term, table[c, term]
+                    terms[c] = term
+                    slopes[c] = table[c, term]
     return np.asarray(terms), np.asarray(slopes)
 
 
@@ -307,7 +341,7 @@ def likeliest_terms(
     cdef int32_t[::1] terms = np.zeros(len(table), np.int32)
     cdef double[::1] gains = np.zeros(len(table))
     cdef Py_ssize_t parent, own, c, term, n_terms = table.shape[1] // 2
-    cdef double slope, variance, share, gain, best
+    cdef double slope, variance, whole_variance, share, gain, best
     cdef bint any_valued = valued is not None
     with nogil:
         for parent in range(candidate_starts.shape[0] - 1):
@@ -315,8 +349,10 @@ def likeliest_terms(
             for c in range(own, candidate_starts[parent + 1]):
                 best = 0
                 for term in range(n_terms):
-                    slope, variance = table[c, term], table[c, n_terms + term]
-                    share = variance / ((table[own, n_terms + term] if fitted[parent, term] else variances[term]) + 1e-300)
+                    slope = table[c, term]
+                    variance = table[c, n_terms + term]
+                    whole_variance = table[own, n_terms + term] if fitted[parent, term] else variances[term]
+                    share = variance / (whole_variance + 1e-300)
                     if any_valued and valued[c]:
                         share = 0
                     if fitted[parent, term]:
@@ -329,5 +365,7 @@ def likeliest_terms(
                     # Both sides of a split gain alike. The rarer one reads better, and else the one that raises.
                     gain *= 1 - 0.1 * share - 0.02 * (slope > 0)
                     if gain > best:
-                        best, terms[c], gains[c] = gain, term, gain if slope < 0 else -gain
+                        best = gain
+                        terms[c] = term
+                        gains[c] = gain if slope < 0 else -gain
     return np.asarray(terms), np.asarray(gains)

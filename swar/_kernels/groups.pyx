@@ -16,19 +16,25 @@ def merge_rows(const int64_t[::1] starts, const int32_t[::1] rows, const int32_t
     Returns each row's group, each group's first row, and the CSC matrix of the groups. Groups are numbered by first
     row. Rows that are left out must be empty.
     """
-    cdef Py_ssize_t n_rows = len(labels), n_columns = len(starts) - 1, capacity = n_labels + len(rows)
-    cdef int32_t[::1] group = np.array(labels), first_row = np.empty(n_rows, np.int32)
-    cdef int32_t[::1] split_by = np.zeros(capacity, np.int32), child = np.empty(capacity, np.int32)
+    cdef Py_ssize_t n_rows = len(labels)
+    cdef Py_ssize_t n_columns = len(starts) - 1
+    cdef Py_ssize_t capacity = n_labels + len(rows)
+    cdef int32_t[::1] group = np.array(labels)
+    cdef int32_t[::1] first_row = np.empty(n_rows, np.int32)
+    cdef int32_t[::1] split_by = np.zeros(capacity, np.int32)
+    cdef int32_t[::1] child = np.empty(capacity, np.int32)
     cdef int64_t[::1] merged_starts = np.zeros(n_columns + 1, np.int64)
     cdef int32_t[::1] merged_rows = np.empty(len(rows) + 1, np.int32)
-    cdef Py_ssize_t column, i, row, node, n_nodes = n_labels, n_groups = 0, n_merged = 0
+    cdef Py_ssize_t n_nodes = n_labels
+    cdef Py_ssize_t column, i, row, node, n_groups = 0, n_merged = 0
     with nogil:
         # Partition refinement: each column moves its rows from their node to a new child of it.
         for column in range(n_columns):
             for i in range(starts[column], starts[column + 1]):
                 node = group[rows[i]]
                 if split_by[node] != column + 1:
-                    split_by[node], child[node] = column + 1, n_nodes
+                    split_by[node] = column + 1
+                    child[node] = n_nodes
                     n_nodes += 1
                 group[rows[i]] = child[node]
         for row in range(n_rows):
@@ -36,7 +42,9 @@ def merge_rows(const int64_t[::1] starts, const int32_t[::1] rows, const int32_t
             if node < 0:
                 continue
             if split_by[node] != -1:
-                split_by[node], child[node], first_row[n_groups] = -1, n_groups, row
+                split_by[node] = -1
+                child[node] = n_groups
+                first_row[n_groups] = row
                 n_groups += 1
             group[row] = child[node]
         for column in range(n_columns):
@@ -44,7 +52,12 @@ def merge_rows(const int64_t[::1] starts, const int32_t[::1] rows, const int32_t
                 merged_rows[n_merged] = group[rows[i]]
                 n_merged += first_row[group[rows[i]]] == rows[i]
             merged_starts[column + 1] = n_merged
-    return np.asarray(group), np.array(first_row[:n_groups]), np.asarray(merged_starts), np.array(merged_rows[:n_merged])
+    return (
+        np.asarray(group),
+        np.array(first_row[:n_groups]),
+        np.asarray(merged_starts),
+        np.array(merged_rows[:n_merged]),
+    )
 
 
 def count_codes(const code_t[::1] codes, Py_ssize_t n_codes):

@@ -33,9 +33,11 @@ def cross_products(
     A run of equal `left` rows first sums its right rows, and so costs one outer product.
     """
     cdef double[:, ::1] result = np.zeros((n_features, n_features))
-    cdef double[::1] sums = np.zeros(n_features), packed = np.empty(n_features)
+    cdef double[::1] sums = np.zeros(n_features)
+    cdef double[::1] packed = np.empty(n_features)
     cdef int32_t[::1] touched = np.empty(n_features + 1, np.int32)
-    cdef Py_ssize_t t, i, j, n_touched = 0, n = left.shape[0]
+    cdef Py_ssize_t n = left.shape[0]
+    cdef Py_ssize_t t, i, j, n_touched = 0
     cdef double* row
     with nogil:
         for t in range(n):
@@ -47,7 +49,8 @@ def cross_products(
             if t + 1 < n and left[t + 1] == left[t]:
                 continue
             for j in range(n_touched):
-                packed[j], sums[touched[j]] = sums[touched[j]], 0
+                packed[j] = sums[touched[j]]
+                sums[touched[j]] = 0
             for i in range(starts[left[t]], starts[left[t] + 1]):
                 row = &result[features[i], 0]
                 for j in range(n_touched):
@@ -57,7 +60,12 @@ def cross_products(
 
 
 def descend_coordinates(
-    const double[:, ::1] columns, double[::1] slack, const double[::1] penalty, double[::1] x, double tolerance, Py_ssize_t max_sweeps
+    const double[:, ::1] columns,
+    double[::1] slack,
+    const double[::1] penalty,
+    double[::1] x,
+    double tolerance,
+    Py_ssize_t max_sweeps,
 ):
     """Move x towards the point where b - A @ x is a subgradient of penalty @ |x|, one weight at a time.
 
@@ -65,13 +73,14 @@ def descend_coordinates(
     is b - A @ x, which is kept up to date. Returns whether a sweep's steps were all below tolerance / sqrt(A[i, i]).
     """
     cdef Py_ssize_t _sweep, i, j, n = x.shape[0]
-    cdef double pull, step, largest = 0
+    cdef double pull, shrunk, step, largest = 0
     with nogil:
         for _sweep in range(max_sweeps):
             largest = 0
             for i in range(n):
                 pull = slack[i] + columns[i, i] * x[i]
-                step = (0 if fabs(pull) <= penalty[i] else pull - penalty[i] if pull > 0 else pull + penalty[i]) / columns[i, i] - x[i]
+                shrunk = 0 if fabs(pull) <= penalty[i] else pull - penalty[i] if pull > 0 else pull + penalty[i]
+                step = shrunk / columns[i, i] - x[i]
                 if step != 0:
                     x[i] += step
                     for j in range(n):

@@ -46,7 +46,8 @@ def _hash32(_: Any, counter: Any, low: Any, high: Any) -> tuple[Any, Callable[..
 
 @numba.njit(inline="always")
 def _fill_block(probabilities: np.ndarray, key: np.uint64, out: np.ndarray) -> None:
-    low, high = np.uint32(key), np.uint32(key >> np.uint64(32))
+    low = np.uint32(key)
+    high = np.uint32(key >> np.uint64(32))
     for i in range(probabilities.size):
         x: np.uint32 = _hash32(np.uint32(i), low, high)  # type: ignore[call-arg]  # Numba passes the first
         uniform = np.float32(np.int32(x >> np.uint32(8))) * np.float32(2.0**-24)

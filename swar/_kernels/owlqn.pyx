@@ -9,7 +9,9 @@ cdef enum:
     MAX_BACKTRACKS = 40
 
 
-def minimize(function, start, const double[::1] penalty, const double[::1] curvature, double tolerance, Py_ssize_t max_steps):
+def minimize(
+    function, start, const double[::1] penalty, const double[::1] curvature, double tolerance, Py_ssize_t max_steps
+):
     """Minimise function(x) + penalty @ |x|, where function is convex and returns its value and gradient.
 
     `curvature` estimates the Hessian's diagonal, and conditions the steps. The solver stops when no weight violates
@@ -17,8 +19,10 @@ def minimize(function, start, const double[::1] penalty, const double[::1] curva
     `max_steps`. An infinite penalty pins a weight that starts at zero. Returns x, the objective and that violation.
     """
     cdef Memory memory = Memory(curvature)
-    cdef double[::1] x = np.array(start, float), trial = np.empty(len(x))
-    cdef double[::1] slope = np.empty(len(x)), direction = np.empty(len(x))
+    cdef double[::1] x = np.array(start, float)
+    cdef double[::1] trial = np.empty(len(x))
+    cdef double[::1] slope = np.empty(len(x))
+    cdef double[::1] direction = np.empty(len(x))
     cdef const double[::1] gradient, trial_gradient
     cdef double value, trial_value, length, promised, violation = 0
     cdef Py_ssize_t step, _attempt
@@ -46,7 +50,8 @@ def minimize(function, start, const double[::1] penalty, const double[::1] curva
             continue
         with nogil:
             memory.remember(x, trial, gradient, trial_gradient)
-        x, trial, value, gradient = trial, x, trial_value, trial_gradient
+        x, trial = trial, x
+        value, gradient = trial_value, trial_gradient
     return np.asarray(x), value, violation
 
 
@@ -60,7 +65,11 @@ cdef double l1_norm(const double[::1] penalty, const double[::1] x) noexcept nog
 
 
 cdef double pseudo_gradient(
-    const double[::1] x, const double[::1] gradient, const double[::1] penalty, const double[::1] curvature, double[::1] slope
+    const double[::1] x,
+    const double[::1] gradient,
+    const double[::1] penalty,
+    const double[::1] curvature,
+    double[::1] slope,
 ) noexcept nogil:
     """Fill in the smallest subgradient, and return its worst scaled size."""
     cdef double worst = 0
@@ -77,7 +86,12 @@ cdef double pseudo_gradient(
 
 
 cdef double step_within_orthant(
-    const double[::1] x, const double[::1] direction, double length, const double[::1] slope, const double[::1] penalty, double[::1] trial
+    const double[::1] x,
+    const double[::1] direction,
+    double length,
+    const double[::1] slope,
+    const double[::1] penalty,
+    double[::1] trial,
 ) noexcept nogil:
     """Step, with penalised weights stopping at zero. Returns the change that the slope promises."""
     cdef double promised = 0
@@ -111,7 +125,8 @@ cdef class Memory:
 
     def __init__(self, curvature):
         self.steps, self.changes = np.empty((2, MEMORY, len(curvature)))
-        self.inverse_curvature, self.free = 1 / np.asarray(curvature), np.empty(len(curvature))
+        self.inverse_curvature = 1 / np.asarray(curvature)
+        self.free = np.empty(len(curvature))
 
     cdef void remember(
         self, const double[::1] x, const double[::1] new_x, const double[::1] gradient, const double[::1] new_gradient
@@ -131,7 +146,9 @@ cdef class Memory:
         """
         cdef double alpha[MEMORY]
         cdef double bend[MEMORY]
-        cdef Py_ssize_t i, age, pair, n = x.shape[0], n_used = min(self.n_pairs, <Py_ssize_t>MEMORY)
+        cdef Py_ssize_t n = x.shape[0]
+        cdef Py_ssize_t n_used = min(self.n_pairs, <Py_ssize_t>MEMORY)
+        cdef Py_ssize_t i, age, pair
         cdef double* free = &self.free[0]
         cdef double beta, spread, scale = 0, longest = 0
         for i in range(n):
@@ -173,7 +190,8 @@ cdef inline double largest(const double[::1] x) noexcept nogil:
 
 
 cdef inline double dot(const double* a, const double* b, const double* mask, Py_ssize_t n) noexcept nogil:
-    cdef double even = a[n - 1] * b[n - 1] * mask[n - 1] if n & 1 else 0, odd = 0
+    cdef double even = a[n - 1] * b[n - 1] * mask[n - 1] if n & 1 else 0
+    cdef double odd = 0
     cdef Py_ssize_t i
     for i in range(n >> 1):
         even += a[2 * i] * b[2 * i] * mask[2 * i]

@@ -47,21 +47,41 @@ cdef class Planner:
         self, firsts, action_masks, head_starts, head_finals, intercepts, entry_starts, entry_class, entry_weight,
         class_masks, class_reward, class_ends, softmax, discount, max_nodes, least_chance, tolerance,
     ):
-        self.firsts, self.action_masks, self.head_starts, self.head_finals = firsts, action_masks, head_starts, head_finals
-        self.intercepts, self.entry_starts, self.entry_class, self.entry_weight = intercepts, entry_starts, entry_class, entry_weight
-        self.class_masks, self.class_reward, self.class_ends, self.softmax = class_masks, class_reward, class_ends, softmax
-        self.discount, self.max_nodes, self.least_chance, self.tolerance = discount, max_nodes, least_chance, tolerance
-        self.n_words, self.n_actions, self.n_heads = len(firsts), len(action_masks), len(head_finals)
-        most, least = (bound.reduceat(class_reward, head_starts[: self.n_heads]).sum() for bound in (np.maximum, np.minimum))
-        self.highest, self.lowest = most / (1 - discount), least / (1 - discount)
+        self.firsts = firsts
+        self.action_masks = action_masks
+        self.head_starts = head_starts
+        self.head_finals = head_finals
+        self.intercepts = intercepts
+        self.entry_starts = entry_starts
+        self.entry_class = entry_class
+        self.entry_weight = entry_weight
+        self.class_masks = class_masks
+        self.class_reward = class_reward
+        self.class_ends = class_ends
+        self.softmax = softmax
+        self.discount = discount
+        self.max_nodes = max_nodes
+        self.least_chance = least_chance
+        self.tolerance = tolerance
+        self.n_words = len(firsts)
+        self.n_actions = len(action_masks)
+        self.n_heads = len(head_finals)
+        most = np.maximum.reduceat(class_reward, head_starts[: self.n_heads]).sum()
+        least = np.minimum.reduceat(class_reward, head_starts[: self.n_heads]).sum()
+        self.highest = most / (1 - discount)
+        self.lowest = least / (1 - discount)
         if class_ends.any():
-            self.highest, self.lowest = max(self.highest, most), min(self.lowest, least)
+            self.highest = max(self.highest, most)
+            self.lowest = min(self.lowest, least)
         # One decision adds at most this many edges and choices, and one node more.
         self.reserve = max_nodes + self.n_actions * (int(1 / least_chance) + 2)
         capacity = int(np.clip(CACHE_WORDS // (self.n_words + 8), 2 * self.reserve, 32 * self.reserve))
-        self.memories, self.work = np.empty((capacity, self.n_words), np.uint64), np.empty((self.n_heads + 1, self.n_words), np.uint64)
-        self.table, self.path = np.full(1 << (2 * capacity).bit_length(), -1, np.int32), np.empty(MAX_DEPTH, np.int32)
-        self.slot, self.first_choice, self.decision, self.child, self.edge_starts = np.empty((5, capacity + 1), np.int32)
+        self.memories = np.empty((capacity, self.n_words), np.uint64)
+        self.work = np.empty((self.n_heads + 1, self.n_words), np.uint64)
+        self.table = np.full(1 << (2 * capacity).bit_length(), -1, np.int32)
+        self.path = np.empty(MAX_DEPTH, np.int32)
+        self.slot, self.first_choice, self.decision = np.empty((3, capacity + 1), np.int32)
+        self.child, self.edge_starts = np.empty((2, capacity + 1), np.int32)
         self.upper, self.lower, self.reward, self.chance = np.empty((4, capacity))
         self.scores = np.empty(len(intercepts))
         self.upper_q, self.lower_q = np.empty((2, self.n_actions))
@@ -91,7 +111,8 @@ cdef class Planner:
             self.forget()
 
     cdef void narrow(self, Py_ssize_t root) noexcept nogil:
-        cdef Py_ssize_t vaguest, action, visits = 0, limit = self.n_edges + self.n_choices + self.max_nodes
+        cdef Py_ssize_t limit = self.n_edges + self.n_choices + self.max_nodes
+        cdef Py_ssize_t vaguest, action, visits = 0
         if self.first_choice[root] < 0:
             self.expand(root)
         while True:
@@ -108,12 +129,14 @@ cdef class Planner:
         return self.n_edges + self.n_choices >= limit or visits >= VISITS_PER_NODE * self.max_nodes
 
     cdef Py_ssize_t search(self, Py_ssize_t root) noexcept nogil:
-        cdef Py_ssize_t best, rival, action, visits = 0, limit = self.n_edges + self.n_choices + self.max_nodes
+        cdef Py_ssize_t limit = self.n_edges + self.n_choices + self.max_nodes
+        cdef Py_ssize_t best, rival, action, visits = 0
         if self.first_choice[root] < 0:
             self.expand(root)
         while self.decision[root] < 0:
             self.back_up(root)
-            best, rival = self.first_best(self.lower_q), -1
+            best = self.first_best(self.lower_q)
+            rival = -1
             for action in range(self.n_actions):
                 if action != best and (rival < 0 or self.upper_q[action] > self.upper_q[rival]):
                     rival = action
@@ -142,18 +165,22 @@ cdef class Planner:
         cdef Py_ssize_t edge, choice, step, depth = 0
         cdef double excess, largest
         while depth < MAX_DEPTH:
-            choice, node, largest = self.first_choice[node] + action, -1, 0
+            choice = self.first_choice[node] + action
+            node = -1
+            largest = 0
             allowed /= self.discount
             for edge in range(self.edge_starts[choice], self.edge_starts[choice + 1]):
                 excess = self.chance[edge] * (self.upper[self.child[edge]] - self.lower[self.child[edge]] - allowed)
                 if excess > largest:
-                    node, largest = self.child[edge], excess
+                    node = self.child[edge]
+                    largest = excess
             if node < 0 or (self.first_choice[node] < 0 and self.n_edges + self.n_choices >= limit):
                 break
             if self.first_choice[node] < 0:
                 self.expand(node)
             self.back_up(node)
-            action, self.path[depth] = self.first_best(self.upper_q), node
+            action = self.first_best(self.upper_q)
+            self.path[depth] = node
             depth += 1
         for step in range(depth - 2, -1, -1):
             self.back_up(self.path[step])
@@ -161,25 +188,32 @@ cdef class Planner:
 
     cdef void back_up(self, Py_ssize_t node) noexcept nogil:
         cdef Py_ssize_t action, edge, choice
-        cdef double high, low, highest = self.lowest, lowest = self.lowest
+        cdef double highest = self.lowest
+        cdef double lowest = self.lowest
+        cdef double high, low
         for action in range(self.n_actions):
-            choice, high, low = self.first_choice[node] + action, 0, 0
+            choice = self.first_choice[node] + action
+            high = 0
+            low = 0
             for edge in range(self.edge_starts[choice], self.edge_starts[choice + 1]):
                 high += self.chance[edge] * self.upper[self.child[edge]]
                 low += self.chance[edge] * self.lower[self.child[edge]]
             self.upper_q[action] = self.reward[choice] + self.discount * high
             self.lower_q[action] = self.reward[choice] + self.discount * low
-            highest, lowest = max(highest, self.upper_q[action]), max(lowest, self.lower_q[action])
-        self.upper[node], self.lower[node] = highest, lowest
+            highest = max(highest, self.upper_q[action])
+            lowest = max(lowest, self.lower_q[action])
+        self.upper[node] = highest
+        self.lower[node] = lowest
 
     cdef void expand(self, Py_ssize_t node) noexcept nogil:
         cdef Py_ssize_t action, word
-        cdef uint64_t carry
+        cdef uint64_t carry, shifted
         self.first_choice[node] = self.n_choices
         for action in range(self.n_actions):
             carry = 0
             for word in range(self.n_words):
-                self.work[0, word] = (self.memories[node, word] << 1 | carry | self.firsts[word]) & self.action_masks[action, word]
+                shifted = self.memories[node, word] << 1 | carry
+                self.work[0, word] = (shifted | self.firsts[word]) & self.action_masks[action, word]
                 carry = self.memories[node, word] >> 63
             self.reward[self.n_choices] = 0
             self.branch(0, 1)
@@ -192,7 +226,8 @@ cdef class Planner:
         cdef double going_on = 0, followed = 0
         if head == self.n_heads:
             if self.discount > 0:
-                self.child[self.n_edges], self.chance[self.n_edges] = self.node_of(&self.work[head, 0]), mass
+                self.child[self.n_edges] = self.node_of(&self.work[head, 0])
+                self.chance[self.n_edges] = mass
                 self.n_edges += 1
             return
         self.predict(head)
@@ -209,11 +244,15 @@ cdef class Planner:
         for k in range(self.head_starts[head], self.head_starts[head + 1]):
             if self.scores[k] > 0:
                 for word in range(self.n_words):
-                    self.work[head + 1, word] = self.work[head, word] & self.class_masks[k, word] & ~self.head_finals[head, word]
+                    self.work[head + 1, word] = (
+                        self.work[head, word] & self.class_masks[k, word] & ~self.head_finals[head, word]
+                    )
                 self.branch(head + 1, self.scores[k] * going_on / followed)
 
     cdef void predict(self, Py_ssize_t head) noexcept nogil:
-        cdef Py_ssize_t k, word, bit, entry, first = self.head_starts[head], past = self.head_starts[head + 1]
+        cdef Py_ssize_t first = self.head_starts[head]
+        cdef Py_ssize_t past = self.head_starts[head + 1]
+        cdef Py_ssize_t k, word, bit, entry
         cdef uint64_t bits
         cdef double top, total = 0
         memcpy(&self.scores[first], &self.intercepts[first], 8 * (past - first))
@@ -251,5 +290,6 @@ cdef class Planner:
         self.n_nodes += 1
         memcpy(&self.memories[node, 0], memory, 8 * self.n_words)
         self.first_choice[node] = self.decision[node] = -1
-        self.upper[node], self.lower[node] = self.highest, self.lowest
+        self.upper[node] = self.highest
+        self.lower[node] = self.lowest
         return node

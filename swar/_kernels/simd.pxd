@@ -11,7 +11,9 @@ cdef extern from "simd.h" nogil:
         const char* name
         void (*count_bits)(const uint8_t**, const uint8_t**, ptrdiff_t, ptrdiff_t, uint32_t*, ptrdiff_t) noexcept nogil
         void (*and_shifted)(uint64_t*, const uint64_t*, ptrdiff_t, ptrdiff_t) noexcept nogil
-        void (*add_to_rows)(double*, const int32_t*, const uint32_t*, ptrdiff_t, const double*, ptrdiff_t) noexcept nogil
+        void (*add_to_rows)(
+            double*, const int32_t*, const uint32_t*, ptrdiff_t, const double*, ptrdiff_t
+        ) noexcept nogil
         void (*add_counts)(double*, uint32_t*, ptrdiff_t, const double*, ptrdiff_t) noexcept nogil
         void (*digest)(const uint64_t*, ptrdiff_t, uint64_t, uint64_t*) noexcept nogil
         void (*softmax)(double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double*, double*, double*) noexcept nogil
