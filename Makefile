@@ -27,6 +27,7 @@ test: build-for-tests
 lint: build-for-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 bench: build
