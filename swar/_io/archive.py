@@ -43,7 +43,9 @@ def load_archive(path: PathLike, newest: Mapping[str, int]) -> Archive:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
-        kind, version, content = metadata["kind"], int(metadata["version"]), metadata["content"]
+        kind = metadata["kind"]
+        version = int(metadata["version"])
+        content = metadata["content"]
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or is not a swar-pulse model.") from error
     if kind not in newest:

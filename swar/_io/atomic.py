@@ -10,7 +10,7 @@ PathLike = str | os.PathLike[str]
 
 
 def check_outputs(inputs: Iterable[Path], *outputs: Path | None) -> None:
-    """Refuse a hopeless or harmful destination before the long work."""
+    """Refuse an unwritable destination, or one that is another file of the command, before the long work."""
     taken = {path.resolve() for path in inputs}
     for path in filter(None, outputs):
         check_writable(path)
@@ -34,7 +34,8 @@ def check_writable(path: PathLike) -> None:
         raise IsADirectoryError(f"Cannot write {target}: it is a folder. Give a file name.")
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {target}: it is a device or a pipe. Give a file name.")
-    if not os.access(folder := target.resolve().parent, os.W_OK):
+    folder = target.resolve().parent
+    if not os.access(folder, os.W_OK):
         raise PermissionError(f"Cannot write {target}: the folder {folder} is not writable. Choose another.")
 
 
@@ -59,5 +60,6 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 def remove_leftovers(folder: Path) -> None:
     """Delete the scratch files that a kill left behind."""
-    for scratch in folder.glob(f".{'[0-9a-f]' * 32}.*"):
+    uuid_pattern = "[0-9a-f]" * 32
+    for scratch in folder.glob(f".{uuid_pattern}.*"):
         scratch.unlink()

@@ -11,7 +11,14 @@ from pandas.tseries.api import guess_datetime_format
 _AMOUNT = r"\d[\d.,]*"
 _WITH_SIGNS = rf"\([$€£¥]?{_AMOUNT}\)|-?[$€£¥]\s?-?{_AMOUNT}|-?{_AMOUNT}\s?[-%$€£¥]"  # as spreadsheets format them
 _WITH_UNIT = rf"-?{_AMOUNT}\s[^\d\s]{{1,5}}"
-_FEW_LABELS = 20  # "5 mg", "10 mg" and "20 mg" serve well as text
+_WITH_SEPARATORS = r"[+-]?(?:\d*[.,]\d+(?:[eE][+-]?\d+)?|\d{1,3}(?:[.,\s']\d{3})+(?:[.,]\d+)?)"  # 1,5 or 1 234.5
+_MAX_LABELS_WITH_UNIT = 20  # "5 mg", "10 mg" and "20 mg" serve well as text
+# A column is numbers with mistakes, not text, if few of its rows are words, or few of its distinct values.
+_MAX_STRAY_ROW_SHARE = 0.25
+_MAX_STRAY_WORDS = 2
+_MIN_DISTINCT_NUMBERS = 10
+_SAMPLED_DATES = 20  # the first values of a column decide whether it holds dates
+_YEAR_THEN_DAY = ("%Y-%d", "%Y/%d", "%Y.%d", "%Y%d")  # pandas guesses these formats, which nobody writes
 
 
 def typed_column(column: pd.Series, untyped: bool, decimal: str, missing: Sequence[str]) -> pd.Series:
@@ -24,11 +31,13 @@ def typed_column(column: pd.Series, untyped: bool, decimal: str, missing: Sequen
     words = pd.Series(distinct, dtype=object).str.strip().str.normalize("NFC")  # macOS stores accents apart
     words = words.mask(words.isin(["", *missing]))
     if untyped and words.notna().any():
-        words = _typed_words(words, np.bincount(codes[codes >= 0]), str(column.name), decimal)
+        counts = np.bincount(codes[codes >= 0])
+        words = _typed_words(words, counts, str(column.name), decimal)
     return pd.Series(words.array.take(codes, allow_fill=True), index=column.index, name=column.name)
 
 
 def _typed_words(words: pd.Series, counts: np.ndarray, name: str, decimal: str) -> pd.Series:
+    """`words` are a column's distinct values, and `counts` their numbers of rows."""
     present = words.notna()
     if words[present].str.lower().isin(["true", "false"]).all():
         return (words.str.lower() == "true").astype("boolean").mask(~present)
@@ -41,25 +50,35 @@ def _typed_words(words: pd.Series, counts: np.ndarray, name: str, decimal: str) 
     if not stray.any():
         whole = words[present].str.fullmatch(r"[+-]?\d+").all()
         return pd.to_numeric(digits, dtype_backend="numpy_nullable") if whole else numbers.astype(float)
-    example, keep = words[stray].iloc[0], f"or keep the column as text with --text {name!r} (text=)"
-    if (
-        words[stray].str.fullmatch(r"[+-]?(?:\d*[.,]\d+(?:[eE][+-]?\d+)?|\d{1,3}(?:[.,\s']\d{3})+(?:[.,]\d+)?)").mean()
-        > 0.5
-    ):
-        raise ValueError(
-            f"Column {name!r} holds {example!r}. Give the decimal mark with --decimal (decimal=), "
-            f"remove any thousands separators, {keep}."
-        )
-    measurements = stray.sum() > _FEW_LABELS and words[stray].str.fullmatch(_WITH_UNIT).all()
-    if measurements or words[stray].str.fullmatch(_WITH_SIGNS).all():
-        raise ValueError(f"Column {name!r} holds {example!r}. Save it as plain numbers, such as -12.5, {keep}.")
-    few_words_among_many_numbers = stray.sum() <= 2 and numbers.notna().sum() >= 10
-    if counts[stray].sum() <= 0.25 * counts[present].sum() or few_words_among_many_numbers:
+    _check_strays_are_text(words[stray], name)
+    few_rows = counts[stray].sum() <= _MAX_STRAY_ROW_SHARE * counts[present].sum()
+    few_words = stray.sum() <= _MAX_STRAY_WORDS and numbers.notna().sum() >= _MIN_DISTINCT_NUMBERS
+    if few_rows or few_words:
+        example = words[stray].iloc[0]
         raise ValueError(
             f"Column {name!r} holds numbers, but also {example!r}. Correct it, "
-            f"mark it as no value with --missing {example!r} (missing=), {keep}."
+            f"mark it as no value with --missing {example!r} (missing=), {_text_advice(name)}."
         )
     return words
+
+
+def _check_strays_are_text(strays: pd.Series, name: str) -> None:
+    """Refuse values that did not parse as numbers, but are numbers with separators, signs or units."""
+    example = strays.iloc[0]
+    if strays.str.fullmatch(_WITH_SEPARATORS).mean() > 0.5:
+        raise ValueError(
+            f"Column {name!r} holds {example!r}. Give the decimal mark with --decimal (decimal=), "
+            f"remove any thousands separators, {_text_advice(name)}."
+        )
+    measurements = len(strays) > _MAX_LABELS_WITH_UNIT and strays.str.fullmatch(_WITH_UNIT).all()
+    if measurements or strays.str.fullmatch(_WITH_SIGNS).all():
+        raise ValueError(
+            f"Column {name!r} holds {example!r}. Save it as plain numbers, such as -12.5, {_text_advice(name)}."
+        )
+
+
+def _text_advice(name: str) -> str:
+    return f"or keep the column as text with --text {name!r} (text=)"
 
 
 def with_times_read(column: pd.Series, time_format: str | None) -> pd.Series:
@@ -67,7 +86,7 @@ def with_times_read(column: pd.Series, time_format: str | None) -> pd.Series:
     words = column.dropna()
     if words.empty or not pd.api.types.is_string_dtype(words):
         return column
-    first = words.head(20)
+    first = words.head(_SAMPLED_DATES)
     if time_format and _read_times(first, time_format).notna().mean() > 0.5:
         return parse_times(words, time_format).reindex(column.index)
     if first.map(_is_date).mean() > 0.5:
@@ -113,7 +132,5 @@ def _spellings(word: str) -> list[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # pandas warns when only one order of day and month fits
         guesses = {guess_datetime_format(word, dayfirst=dayfirst) for dayfirst in (False, True)}
-    return [
-        "ISO8601",
-        *sorted(guess for guess in guesses if guess and not guess.startswith(("%Y-%d", "%Y/%d", "%Y.%d", "%Y%d"))),
-    ]
+    plausible = [guess for guess in guesses if guess and not guess.startswith(_YEAR_THEN_DAY)]
+    return ["ISO8601", *sorted(plausible)]

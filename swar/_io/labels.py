@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# Subclasses come first: a datetime is also a date.
+# Each tag has a type, a function to JSON and a function back. Subclasses come first: a datetime is also a date.
 _TAGGED: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Hashable]]] = {
     "timestamp": (datetime.datetime, lambda value: value.isoformat(), pd.Timestamp),
     "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
@@ -40,4 +40,5 @@ def label_from_json(stored: Any) -> Hashable:
     if not isinstance(stored, dict):
         return stored
     ((tag, value),) = stored.items()
-    return _TAGGED[tag][2](value)
+    _, _, read = _TAGGED[tag]
+    return read(value)

@@ -42,8 +42,11 @@ class Table:
         partitioned: bool = False,
         database: duckdb.DuckDBPyConnection | None = None,
     ) -> None:
-        self._path, self._decimal, self._missing = Path(path), decimal, as_names(missing)
-        self.paths, self._floats = [self._path], floats
+        self._path = Path(path)
+        self._decimal = decimal
+        self._missing = as_names(missing)
+        self.paths = [self._path]
+        self._floats = floats
         if not self._path.is_file():
             raise FileNotFoundError(f"There is no file at {path}.")
         if self._path.stat().st_size == 0:
@@ -54,7 +57,8 @@ class Table:
             raise ValueError(f"Cannot read {encoding!r}. {_ENCODING_ADVICE}")
         self._reader, self._options = _reader_for(self._path, encoding.lower(), decimal, skip)
         self.is_text = self._reader == "read_csv"
-        self._options["hive_partitioning"], self._connection = partitioned, database or open_database()
+        self._options["hive_partitioning"] = partitioned
+        self._connection = database or open_database()
         header = self._query("DESCRIBE SELECT *", self._options)
         self._types = dict(zip(header["column_name"], header["column_type"], strict=True))
         self.names = [name.strip() for name in self._types]
@@ -81,7 +85,7 @@ class Table:
         chosen = {self.match(name) for name in as_names(columns)}
         verbatim = {self.match(name) for name in as_names(text)}
         selection = ", ".join(
-            _selected(position, kind, name.strip() in verbatim, name.strip() in self._floats)
+            _column_sql(position, kind, name.strip() in verbatim, name.strip() in self._floats)
             for position, (name, kind) in enumerate(self._types.items(), start=1)
             if name.strip() in chosen
         )
@@ -104,7 +108,8 @@ class Table:
         # Parquet and JSON say what is text. Only in a JSON column of mixed types may a word be astray.
         untyped = {name.strip() for name, kind in self._types.items() if self.is_text or kind == "JSON"} - verbatim
         missing = {name: () if name in verbatim else self._missing for name in names}
-        return pd.DataFrame({n: typed_column(frame[n], n in untyped, self._decimal, missing[n]) for n in names})
+        typed = {name: typed_column(frame[name], name in untyped, self._decimal, missing[name]) for name in names}
+        return pd.DataFrame(typed)
 
     def _read_csv(self, selection: str, verbatim: set[str]) -> pd.DataFrame:
         # Types come from the whole file: judged by a sample, a late 1.5 would be rounded to a whole number.
@@ -136,9 +141,15 @@ class Table:
         try:
             return self._connection.execute(f"{select} FROM {table}{where}", [source, *options.values()]).df()
         except duckdb.Error as error:
-            cause = " ".join(str(error).split("Possible")[0].split("The search space")[0].split("LINE 1")[0].split())
+            cause = _cause_of(error)
             advice = _ENCODING_ADVICE if "encod" in cause else "Check for mixed line endings and unclosed quotes."
             raise ValueError(f"Cannot read {self._path}: {cause} {advice if self.is_text else ''}") from error
+
+
+def _cause_of(error: duckdb.Error) -> str:
+    """DuckDB's message on one line, without its advice on options that users cannot set, and without the query."""
+    cause = re.split("Possible|The search space|LINE 1", str(error))[0]
+    return " ".join(cause.split())
 
 
 def is_parquet(path: Path) -> bool:
@@ -152,12 +163,13 @@ def _reader_for(path: Path, encoding: str, decimal: str, skip: int | None) -> tu
     suffix = Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
     if suffix in (".jsonl", ".ndjson", ".json"):
         # Left alone, DuckDB would guess the order of day and month, and fold many or varied keys into one column.
-        no_dates = {"dateformat": "never %Y", "timestampformat": "never %Y"}
         return "read_json", {
             "sample_size": -1,
             "map_inference_threshold": -1,
             "field_appearance_threshold": 0,
-        } | no_dates
+            "dateformat": "never %Y",
+            "timestampformat": "never %Y",
+        }
     if suffix in (".xlsx", ".xls", ".ods"):
         raise ValueError(f"{path} is a workbook. Save the sheet as CSV.")
     options = {
@@ -173,7 +185,7 @@ def _reader_for(path: Path, encoding: str, decimal: str, skip: int | None) -> tu
     return "read_csv", options if skip is None else options | {"skip": skip}
 
 
-def _selected(position: int, kind: str, verbatim: bool, as_float: bool) -> str:
+def _column_sql(position: int, kind: str, verbatim: bool, as_float: bool) -> str:
     """SQL for one column. It goes by position, so that no name from the file enters a query."""
     if kind == "JSON":
         return f"#{position} ->> '$'"
@@ -184,21 +196,21 @@ def _selected(position: int, kind: str, verbatim: bool, as_float: bool) -> str:
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
     with replacing(path) as scratch:
-        _inert_frame(frame).to_csv(scratch, index=False)
+        _without_formulas(frame).to_csv(scratch, index=False)
 
 
 def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
-    return str(_inert_frame(frame).to_csv(index=False, header=header, lineterminator="\n"))
+    return str(_without_formulas(frame).to_csv(index=False, header=header, lineterminator="\n"))
 
 
-def _inert_frame(frame: pd.DataFrame) -> pd.DataFrame:
+def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    inert = frame.rename(columns=_inert)
-    for position, kind in enumerate(inert.dtypes):
+    escaped = frame.rename(columns=_escape_formula)
+    for position, kind in enumerate(escaped.dtypes):
         if kind.kind == "O":
-            inert.isetitem(position, inert.iloc[:, position].astype(object).map(_inert))
-    return inert
+            escaped.isetitem(position, escaped.iloc[:, position].astype(object).map(_escape_formula))
+    return escaped
 
 
-def _inert(value: Hashable) -> Hashable:
+def _escape_formula(value: Hashable) -> Hashable:
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
