@@ -13,7 +13,7 @@ _FORMULAS: dict[str, tuple[Callable[..., np.ndarray], slice]] = {
     "syn3": (lambda x7, x8, x9, x10: -10 * np.sin(0.2 * x7) + np.abs(x8) + x9 + np.exp(-x10) - 2.4, slice(6, 10)),
 }
 _SWITCHED = {"syn4": ("syn1", "syn2"), "syn5": ("syn1", "syn3"), "syn6": ("syn2", "syn3")}
-_SWITCH = 10
+_SWITCH_COLUMN = 10  # X11, whose sign picks the formula
 
 
 def make_syn(
@@ -33,8 +33,8 @@ def make_syn(
     key = name.lower()
     if key not in _FORMULAS and key not in _SWITCHED:
         raise ValueError(f"There is no data set {name!r}. Choose from {', '.join([*_FORMULAS, *_SWITCHED])}.")
-    if n_features <= _SWITCH:
-        raise ValueError(f"n_features must be at least {_SWITCH + 1}, not {n_features}.")
+    if n_features <= _SWITCH_COLUMN:
+        raise ValueError(f"n_features must be at least {_SWITCH_COLUMN + 1}, not {n_features}.")
     if n_samples < 1:
         raise ValueError(f"n_samples must be at least 1, not {n_samples}.")
 
@@ -42,8 +42,10 @@ def make_syn(
     X = rng.standard_normal((n_samples, n_features))
     truth = np.zeros(X.shape, dtype=bool)
     if key in _SWITCHED:
-        truth[:, _SWITCH] = True
-        regimes = dict(zip(_SWITCHED[key], (X[:, _SWITCH] < 0, X[:, _SWITCH] >= 0), strict=True))
+        truth[:, _SWITCH_COLUMN] = True
+        first, second = _SWITCHED[key]
+        negative = X[:, _SWITCH_COLUMN] < 0
+        regimes = {first: negative, second: ~negative}
     else:
         regimes = {key: np.ones(n_samples, dtype=bool)}
 

@@ -12,11 +12,14 @@ def tpr_fdr(truth: ArrayLike, mask: ArrayLike) -> tuple[float, float]:
     Both arguments are boolean and (rows, features); either may be one mask, (features,), that holds for every row.
     A row with nothing selected has FDR 0, and a row with nothing to find has TPR 100.
     """
-    relevant, selected = _as_masks(truth, "truth"), _as_masks(mask, "mask")
-    if relevant.shape[1] != selected.shape[1] or len({len(relevant), len(selected)} - {1}) > 1:
+    relevant = _as_masks(truth, "truth")
+    selected = _as_masks(mask, "mask")
+    rows_match = len(relevant) == len(selected) or 1 in (len(relevant), len(selected))
+    if relevant.shape[1] != selected.shape[1] or not rows_match:
         raise ValueError(f"truth has shape {np.shape(truth)}, but mask has shape {np.shape(mask)}.")
     found = (relevant & selected).sum(axis=1)
-    n_relevant, n_selected = relevant.sum(axis=1), selected.sum(axis=1)
+    n_relevant = relevant.sum(axis=1)
+    n_selected = selected.sum(axis=1)
     missed = (n_relevant - found) / np.maximum(n_relevant, 1)
     false = (n_selected - found) / np.maximum(n_selected, 1)
     return float(100 - 100 * missed.mean()), float(100 * false.mean())

@@ -38,7 +38,8 @@ def actions(
     if save is not None:
         selector.save(save)
 
-    rates, kept = selector.select(log.observations).mean(axis=0), selector.get_support(indices=True).tolist()
+    rates = selector.select(log.observations).mean(axis=0)
+    kept = selector.get_support(indices=True).tolist()
     if as_json:
         print(json.dumps({"env": env, "steps": steps, "kept": kept, "selection_rates": rates.tolist()}, indent=2))
         return

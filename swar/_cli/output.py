@@ -14,6 +14,8 @@ from swar._io.terminal import results
 from swar._selection.summary import group_masks
 
 _MASKS_LISTED = 5
+_UNUSED_LISTED = 10
+_BAR_WIDTH = 20  # characters
 
 
 def describe_masks(masks: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
@@ -35,7 +37,9 @@ def print_masks(description: dict[str, Any]) -> None:
     rows = [(name, *rate_cells(rate)) for name, rate in rates if rate > 0]
     print_table(["Column", Column("Selected on", justify="right"), ""], rows)
     if unused:
-        listed = ", ".join(unused[:10]) + (f" and {len(unused) - 10:,} more" if len(unused) > 10 else "")
+        listed = ", ".join(unused[:_UNUSED_LISTED])
+        if len(unused) > _UNUSED_LISTED:
+            listed += f" and {len(unused) - _UNUSED_LISTED:,} more"
         results.print(f"Never selected: {listed}")
 
     commonest = description["commonest_masks"]
@@ -46,7 +50,7 @@ def print_masks(description: dict[str, Any]) -> None:
 
 def rate_cells(rate: float) -> tuple[str, str]:
     """A percentage and its bar."""
-    return f"{rate:.1%}", "█" * round(20 * rate)
+    return f"{rate:.1%}", "█" * round(_BAR_WIDTH * rate)
 
 
 def print_table(columns: Sequence[Column | str], rows: Sequence[Sequence[str]]) -> None:

@@ -13,14 +13,15 @@ from sklearn.multioutput import MultiOutputRegressor
 from swar._selection.encoding import Encoder
 from swar._selection.estimators import InvaseClassifier, InvaseRegressor
 
-_MAX_ROWS = 100_000
+_MAX_TRAINING_ROWS = 100_000
 
 
 def held_out_scores(
     selector: InvaseClassifier | InvaseRegressor, X: pd.DataFrame, y: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> dict[str, float]:
     """Accuracy or R². Gradient boosting judges the two sets of columns, as it owes nothing to the selector."""
-    classification, train = is_classifier(selector), train[:_MAX_ROWS]
+    classification = is_classifier(selector)
+    train = train[:_MAX_TRAINING_ROWS]
 
     def score(predicted: np.ndarray) -> float:
         return float(np.mean(predicted == y[test]) if classification else r2_score(y[test], predicted))
@@ -29,7 +30,8 @@ def held_out_scores(
         table = X.loc[:, columns]
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the selector has given them
             encoder = Encoder.fit(table.iloc[train])
-            settings = {"early_stopping": False, "min_samples_leaf": min(20, len(train) // 10 + 1), "random_state": 0}
+            leaf_rows = min(20, len(train) // 10 + 1)  # scikit-learn's 20 would leave a small table without a split
+            settings = {"early_stopping": False, "min_samples_leaf": leaf_rows, "random_state": 0}
             if not encoder.columns:
                 model = DummyClassifier() if classification else DummyRegressor()
             elif classification:

@@ -19,7 +19,7 @@ from swar._io.tables import Table, write_csv
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
 
 _MIN_ROWS = 20
-_HELD_OUT = 0.2
+_HELD_OUT_SHARE = 0.2
 _MAX_NUMBERED_CLASSES = 10
 _MAX_CLASSES = 100
 
@@ -68,7 +68,8 @@ def select(
 
     estimator = swar.InvaseClassifier if classification else swar.InvaseRegressor
     selector = estimator(recipe.value, random_state=seed, device=device, verbose=True).fit(X.iloc[train], y[train])
-    selected, names = selector.select(X), list(X.columns)
+    selected = selector.select(X)
+    names = list(X.columns)
     if masks is not None:
         write_csv(pd.DataFrame(selected.view(np.uint8), columns=names), masks)
     if plot is not None:
@@ -112,13 +113,15 @@ def _read(
 
 
 def _split(targets: pd.DataFrame, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The training rows and the held-out rows."""
     known = np.flatnonzero(targets.notna().all(axis=1))
     if len(known) < _MIN_ROWS:
         raise ValueError(f"Selection needs at least {_MIN_ROWS} rows with a target, but there are {len(known)}.")
     if len(known) < len(targets):
         notices.print(f"Rows with no target: {len(targets) - len(known):,}. They get masks, but are not learnt from.")
-    test, train = np.split(np.random.default_rng(seed).permutation(known), [round(_HELD_OUT * len(known))])
-    return train, test
+    shuffled = np.random.default_rng(seed).permutation(known)
+    n_held_out = round(_HELD_OUT_SHARE * len(known))
+    return shuffled[n_held_out:], shuffled[:n_held_out]
 
 
 def _is_classification(targets: pd.DataFrame, task: Task) -> bool:
@@ -127,17 +130,21 @@ def _is_classification(targets: pd.DataFrame, task: Task) -> bool:
             raise ValueError(f"The target {name!r} has one value on every row, so there is nothing to explain.")
         if values.dtype.kind == "f" and np.isinf(values).any():
             raise ValueError(f"The target {name!r} contains infinity. Replace it, or leave those cells empty.")
-    words = [name for name, values in targets.items() if not pd.api.types.is_numeric_dtype(values)]
+    text_targets = [name for name, values in targets.items() if not pd.api.types.is_numeric_dtype(values)]
     if targets.shape[1] > 1 or task is Task.REGRESSION:
         if task is Task.CLASSIFICATION:
             raise ValueError("Classification takes one --target.")
-        if words:
-            raise ValueError(f"The target {words[0]!r} is not numeric. Classes need one --target, and no --task.")
+        if text_targets:
+            raise ValueError(
+                f"The target {text_targets[0]!r} is not numeric. Classes need one --target, and no --task."
+            )
         return False
 
-    name, classes = targets.columns[0], targets.iloc[:, 0].unique()
-    if task is Task.AUTO and not words:
-        return len(classes) == 2 or (len(classes) <= _MAX_NUMBERED_CLASSES and all(value % 1 == 0 for value in classes))
+    name = targets.columns[0]
+    classes = targets.iloc[:, 0].unique()
+    if task is Task.AUTO and not text_targets:
+        few_whole_numbers = len(classes) <= _MAX_NUMBERED_CLASSES and all(value % 1 == 0 for value in classes)
+        return len(classes) == 2 or few_whole_numbers
     if len(classes) > min(_MAX_CLASSES, len(targets) / 2):
         raise ValueError(
             f"The target {name!r} has {len(classes):,} different values, such as {str(classes[0])!r}: "
@@ -151,14 +158,19 @@ def _target_values(targets: pd.DataFrame, classification: bool) -> np.ndarray:
         numbers = targets.to_numpy(np.float64, na_value=np.nan)
         return numbers[:, 0] if targets.shape[1] == 1 else numbers
     labels = targets.iloc[:, 0].ffill().bfill().convert_dtypes()  # the filled rows are in neither split
-    return np.array(labels.tolist() if labels.dtype.kind in "biu" else labels.astype(str).tolist())
+    if labels.dtype.kind not in "biu":  # booleans and whole numbers keep their type
+        labels = labels.astype(str)
+    return np.array(labels.tolist())
 
 
 def _print_result(result: dict[str, Any]) -> None:
-    rows, scores, rates = result["rows"], result["scores"], result["selection_rates"]
+    rows = result["rows"]
+    scores = result["scores"]
+    rates = result["selection_rates"]
     results.print(f"Explaining {', '.join(result['targets'])} ({result['task']}) on {rows['all']:,} rows.")
     print_masks(result)
-    heading = f"{'Accuracy' if result['metric'] == 'accuracy' else 'R²'} on {rows['held_out']:,} held-out rows"
+    metric = "Accuracy" if result["metric"] == "accuracy" else "R²"
+    heading = f"{metric} on {rows['held_out']:,} held-out rows"
     print_table(
         ["Columns", "Model", Column(heading, justify="right")],
         [

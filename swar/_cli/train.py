@@ -48,18 +48,30 @@ def train(
     device: Device = "auto",
 ) -> None:
     """Train an agent, with an evaluation and a checkpoint at regular steps."""
-    options = {"env": env, "algo": algo, "recipe": recipe, "redundant": redundant, "seed": seed, "warmup": warmup}
-    options |= {"steps": steps, "eval_every": eval_every, "eval_episodes": eval_episodes, "envs": envs}
-    options |= {"buffer_size": buffer_size}
+    options = {
+        "env": env,
+        "algo": algo,
+        "recipe": recipe,
+        "redundant": redundant,
+        "seed": seed,
+        "warmup": warmup,
+        "steps": steps,
+        "eval_every": eval_every,
+        "eval_episodes": eval_episodes,
+        "envs": envs,
+        "buffer_size": buffer_size,
+    }
     asked = {name: value for name, value in options.items() if value is not None}
-    folder = out or Path("runs", re.sub(r"[^\w.-]", "-", f"{env}-{algo or Plan.algo}-{seed or Plan.seed}"))
+    run_name = f"{env}-{algo or Plan.algo}-{seed or Plan.seed}"
+    folder = out or Path("runs", re.sub(r"[^\w.-]", "-", run_name))
     for path in filter(Path.is_file, [folder, *folder.parents]):
         raise NotADirectoryError(f"A run needs a folder, but {path} is a file. Choose another --out.")
 
     from swar._training.run import Training
 
     training = Training(folder, asked, resume, device)
-    plan, done = training.plan, training.agent.num_timesteps
+    plan = training.plan
+    done = training.agent.num_timesteps
     if resume:
         notices.print(f"Resuming after {done:,} steps." if done else f"{folder} has no checkpoint, so the run is new.")
     if plan.steps <= plan.warmup:
@@ -69,10 +81,10 @@ def train(
             results.print(_line(result), soft_wrap=True)
     except KeyboardInterrupt:
         command = shlex.join(["swar", "train", env, "--out", str(folder), "--resume"])
-        again = (
-            f"Go on from the last checkpoint with: {command}" if training.results else "No checkpoint was written yet."
-        )
-        notices.print(f"Stopped. {again}", soft_wrap=True)
+        if training.results:
+            notices.print(f"Stopped. Go on from the last checkpoint with: {command}", soft_wrap=True)
+        else:
+            notices.print("Stopped. No checkpoint was written yet.", soft_wrap=True)
         raise typer.Exit(130) from None
     if done >= plan.steps:
         results.print(_line(training.results[-1]), soft_wrap=True)
