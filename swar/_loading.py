@@ -5,21 +5,18 @@ from typing import Any
 import torch
 
 from swar._actions import selector
-from swar._agents import td3
-from swar._agents.dyn_swar import DynSWAR
-from swar._agents.td_swar import TDSWAR
+from swar._agents import dyn_swar, td3, td_swar
 from swar._envs.rollout import Env
 from swar._io.archive import load_archive
 from swar._io.atomic import PathLike
 from swar._selection import estimators
 
-_NEWEST: dict[Any, int] = {
-    estimators.InvaseClassifier: estimators.FORMAT_VERSION,
-    estimators.InvaseRegressor: estimators.FORMAT_VERSION,
-    selector.ActionSelector: selector.FORMAT_VERSION,
-    td3.TD3: td3.FORMAT_VERSION,
-    TDSWAR: td3.FORMAT_VERSION,
-    DynSWAR: td3.FORMAT_VERSION,
+_ESTIMATORS = {kind._KIND: kind for kind in (estimators.InvaseClassifier, estimators.InvaseRegressor)}
+_AGENTS = {td3.KIND: td3.TD3, td_swar.KIND: td_swar.TDSWAR, dyn_swar.KIND: dyn_swar.DynSWAR}
+_NEWEST_FORMATS = {
+    **dict.fromkeys(_ESTIMATORS, estimators.FORMAT_VERSION),
+    selector.KIND: selector.FORMAT_VERSION,
+    **dict.fromkeys(_AGENTS, td3.FORMAT_VERSION),
 }
 
 
@@ -28,10 +25,11 @@ def load(path: PathLike, env: Env | None = None, device: str | torch.device = "a
 
     `env` and `device` are for agents. Without `env`, an agent can predict but not learn.
     """
-    archive = load_archive(path, {kind._KIND: version for kind, version in _NEWEST.items()})
-    kind = next(kind for kind in _NEWEST if archive.kind == kind._KIND)
-    if issubclass(kind, td3.TD3):
-        return kind._from_archive(archive, env, device)
+    archive = load_archive(path, _NEWEST_FORMATS)
+    if archive.kind in _AGENTS:
+        return td3.restore_agent(_AGENTS[archive.kind], archive, env, device)
     if env is not None:
         raise ValueError(f"{path} holds a {archive.kind}, which is no agent and takes no env.")
-    return kind._from_archive(archive)
+    if archive.kind == selector.KIND:
+        return selector.restore_selector(archive.content, archive.arrays)
+    return _ESTIMATORS[archive.kind]._from_archive(archive)

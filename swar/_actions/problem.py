@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from swar._actions.gate import CLIP
+from swar._actions.gate import MAX_INPUT_DEVIATIONS
 from swar._selection.problem import Problem
 from swar._selection.scaling import mean_and_deviation, standardising_map
 
@@ -21,7 +21,12 @@ def problem_for(x: np.ndarray, outcomes: np.ndarray, device: torch.device) -> Pr
     if len(x) < _MIN_TRANSITIONS or not np.ptp(outcomes, axis=0).any():
         return None
     mean, scale = mean_and_scale(x)
-    varying = [np.interp(column, *standardising_map(column)) for column in outcomes.T if np.ptp(column) > 0]
-    tables = ((x - mean) / scale).clip(-CLIP, CLIP), np.column_stack(varying)
-    inputs, y = (torch.tensor(rows, dtype=torch.float32, device=device) for rows in tables)
-    return Problem(inputs, y, [1] * x.shape[1], classification=False)
+    inputs = ((x - mean) / scale).clip(-MAX_INPUT_DEVIATIONS, MAX_INPUT_DEVIATIONS)
+    varying = [column for column in outcomes.T if np.ptp(column) > 0]
+    targets = np.column_stack([np.interp(column, *standardising_map(column)) for column in varying])
+    return Problem(
+        torch.tensor(inputs, dtype=torch.float32, device=device),
+        torch.tensor(targets, dtype=torch.float32, device=device),
+        [1] * x.shape[1],
+        classification=False,
+    )

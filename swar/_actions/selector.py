@@ -1,5 +1,6 @@
 """`ActionSelector`"""
 
+import copy
 import warnings
 from collections.abc import Mapping
 from typing import Any, Self
@@ -15,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from swar._actions.effects import find_effects
 from swar._actions.gate import ActionGate
 from swar._actions.problem import mean_and_scale, problem_for
-from swar._actions.training import Found, train_fast, train_published
+from swar._actions.training import Found, train_fast_recipe, train_paper_recipe
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
 from swar._parts.settings import draw_seed, named_or_given, resolve_device
@@ -24,16 +25,18 @@ from swar._selection.fast.folds import into_folds
 from swar._selection.progress import reporting
 from swar._selection.recipes import FastRecipe, InvaseRecipe, Recipe, argument_from_json, argument_to_json
 
+KIND = "swar.ActionSelector"
 FORMAT_VERSION = 1
 MAX_DIMENSIONS = 10_000  # of an observation, and of an action
-_BATCH_ROWS = 65_536
+_BATCH_ROWS = 65_536  # that the gate sees at once
+_MAX_LISTED = 10  # dimensions in a warning
 
-_PUBLISHED: dict[str, Any] = {"steps": 2_500, "batch_size": 256, "learning_rate": 3e-4, "batch_norm": False}
+_PAPER_SETTINGS: dict[str, Any] = {"steps": 2_500, "batch_size": 256, "learning_rate": 3e-4, "batch_norm": False}
 _FAST = FastRecipe(significance=1e-4, min_gain=0.001, steps=600)
 _RECIPES: dict[str, Recipe] = {
     "fast": _FAST,
-    "ic-invase": InvaseRecipe(penalty=0.2, **_PUBLISHED),
-    "invase": InvaseRecipe(penalty=0.1, penalty_curriculum=False, proportion_curriculum=False, **_PUBLISHED),
+    "ic-invase": InvaseRecipe(penalty=0.2, **_PAPER_SETTINGS),
+    "invase": InvaseRecipe(penalty=0.1, penalty_curriculum=False, proportion_curriculum=False, **_PAPER_SETTINGS),
 }
 
 Rows = ArrayLike | Mapping[str, ArrayLike]
@@ -57,8 +60,6 @@ class ActionSelector(BaseEstimator):
         support_: The mask that `get_support` copies.
     """
 
-    _KIND = "swar.ActionSelector"
-
     def __init__(
         self,
         recipe: str | Recipe = "fast",
@@ -78,22 +79,29 @@ class ActionSelector(BaseEstimator):
         """Each argument has one entry for each transition. Observations may be a DataFrame or a dict of arrays, and
         `rewards` may have several columns."""
         keys = _names(observations)
-        before, after = _rows(observations, "observations", keys), _rows(next_observations, "next_observations", keys)
+        before = _rows(observations, "observations", keys)
+        after = _rows(next_observations, "next_observations", keys)
         taken = _rows(actions, "actions")
         outcomes = np.empty((len(before), 0)) if rewards is None else _rows(rewards, "rewards")
         if before.shape != after.shape:
             raise ValueError(f"observations and next_observations differ in shape: {before.shape} and {after.shape}.")
         if not len(before) == len(taken) == len(outcomes):
             counts = f"{len(before):,} observations, {len(taken):,} actions"
-            raise ValueError(f"There are {counts}{'' if rewards is None else f' and {len(outcomes):,} rewards'}.")
+            if rewards is not None:
+                counts += f" and {len(outcomes):,} rewards"
+            raise ValueError(f"There are {counts}.")
 
-        x, n_state = np.hstack([before, taken]), before.shape[1]
+        x = np.hstack([before, taken])
+        n_state = before.shape[1]
         found = self._train(x, n_state, np.hstack([after - before, outcomes]))
         support = _support(found, taken.shape[1], len(taken))
         if found.gate is not None:
-            seen = np.r_[np.ones(n_state, bool), support]
-            found.gate.standardise_by(*mean_and_scale(x[:, seen]))
-        self.support_, self._gate, self._keys, self._n_state = support, found.gate, keys, n_state
+            gate_inputs = np.concatenate([np.ones(n_state, bool), support])
+            found.gate.standardise_by(*mean_and_scale(x[:, gate_inputs]))
+        self.support_ = support
+        self._gate = found.gate
+        self._keys = keys
+        self._n_state = n_state
         return self
 
     def get_support(self, indices: bool = False) -> np.ndarray:
@@ -106,41 +114,46 @@ class ActionSelector(BaseEstimator):
 
         Only the paper's recipes look at `actions`, for which the log's mean action stands in.
         """
-        support, states = self.get_support(), _rows(observations, "observations", self._keys)
+        support = self.get_support()
+        states = _rows(observations, "observations", self._keys)
         if states.shape[1] != self._n_state:
             raise ValueError(f"observations must be a batch of shape (rows, {self._n_state}), not {states.shape}.")
         masks = np.tile(support, (len(states), 1))
         if self._gate is None:
             return masks
         if actions is None:
-            x = np.hstack([states, np.tile(self._gate.mean[self._n_state :].numpy(), (len(states), 1))])
-        elif (taken := _rows(actions, "actions")).shape == masks.shape:
-            x = np.hstack([states, taken[:, support]])
+            mean_action = self._gate.mean[self._n_state :].numpy()
+            kept_actions = np.tile(mean_action, (len(states), 1))
         else:
-            raise ValueError(f"actions must have shape {masks.shape}, not {taken.shape}.")
-        masks[:, support] = torch.cat([self._gate(rows) > 0 for rows in torch.from_numpy(x).split(_BATCH_ROWS)]).numpy()
+            taken = _rows(actions, "actions")
+            if taken.shape != masks.shape:
+                raise ValueError(f"actions must have shape {masks.shape}, not {taken.shape}.")
+            kept_actions = taken[:, support]
+        batches = torch.from_numpy(np.hstack([states, kept_actions])).split(_BATCH_ROWS)
+        masks[:, support] = torch.cat([self._gate(rows) > 0 for rows in batches]).numpy()
         return masks
 
     def save(self, path: PathLike) -> None:
         """Write the fitted selector to a file for `swar.load`."""
         check_is_fitted(self)
-        save_archive(path, Archive(self._KIND, FORMAT_VERSION, self._content(), self._arrays()))
+        save_archive(path, self._to_archive())
 
     @torch.inference_mode(False)
     @torch.enable_grad()
     def _train(self, x: np.ndarray, n_state: int, changes: np.ndarray) -> Found:
-        recipe, device = resolve_action_recipe(self.recipe), resolve_device(self.device)
+        recipe = resolve_action_recipe(self.recipe)
+        device = resolve_device(self.device)
         generator = torch.Generator().manual_seed(draw_seed(self.random_state))
         problem = problem_for(x, changes, device)
         if problem is None:
             return Found([], [], None)
         with reporting(self.verbose) as report:
             if isinstance(recipe, InvaseRecipe):
-                return train_published(problem, n_state, recipe, generator, report)
-            return train_fast(problem, n_state, Run(recipe, generator, report))
+                return train_paper_recipe(problem, n_state, recipe, generator, report)
+            return train_fast_recipe(problem, n_state, Run(recipe, generator, report))
 
-    def _content(self) -> dict[str, Any]:
-        return {
+    def _to_archive(self) -> Archive:
+        content = {
             "recipe": argument_to_json(self.recipe),
             "random_state": int(self.random_state) if isinstance(self.random_state, int | np.integer) else None,
             "support": self.support_.tolist(),
@@ -148,23 +161,35 @@ class ActionSelector(BaseEstimator):
             "n_state": self._n_state,
             "gate": None if self._gate is None else self._gate.settings,
         }
+        weights = {} if self._gate is None else self._gate.state_dict()
+        return Archive(KIND, FORMAT_VERSION, content, {name: values.numpy() for name, values in weights.items()})
 
-    def _arrays(self) -> dict[str, np.ndarray]:
-        return {} if self._gate is None else {name: values.numpy() for name, values in self._gate.state_dict().items()}
+    def _restore(self, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        self.support_ = np.array(content["support"])
+        self._keys = content["keys"]
+        self._n_state = content["n_state"]
+        self._gate = None if content["gate"] is None else ActionGate(**content["gate"])
+        if self._gate is not None:
+            self._gate.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
 
-    @classmethod
-    def _from_archive(cls, archive: Archive) -> Self:
-        return cls._restored(archive.content, archive.arrays)
 
-    @classmethod
-    def _restored(cls, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        selector = cls(argument_from_json(content["recipe"]), random_state=content["random_state"])
-        selector.support_ = np.array(content["support"])
-        selector._keys, selector._n_state = content["keys"], content["n_state"]
-        selector._gate = None if content["gate"] is None else ActionGate(**content["gate"])
-        if selector._gate is not None:
-            selector._gate.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
-        return selector
+# For the rest of the package. As methods, these would be public.
+
+
+def selector_to_archive(selector: ActionSelector) -> Archive:
+    return selector._to_archive()
+
+
+def restore_selector(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> ActionSelector:
+    """From the content and the arrays of its archive."""
+    selector = ActionSelector(argument_from_json(content["recipe"]), random_state=content["random_state"])
+    selector._restore(content, arrays)
+    return selector
+
+
+def copy_of_gate(selector: ActionSelector) -> ActionGate | None:
+    """None if every kept dimension is on in every state."""
+    return copy.deepcopy(selector._gate)
 
 
 @torch.enable_grad()
@@ -172,7 +197,8 @@ def dimensions_with_effect(
     observations: np.ndarray, actions: np.ndarray, outcomes: np.ndarray, seed: int, device: torch.device
 ) -> list[int]:
     """The default recipe's test alone, for any outcomes."""
-    problem, n_state = problem_for(np.hstack([observations, actions]), outcomes, device), observations.shape[1]
+    problem = problem_for(np.hstack([observations, actions]), outcomes, device)
+    n_state = observations.shape[1]
     if problem is None:
         return []
     with reporting(False) as report:
@@ -182,6 +208,7 @@ def dimensions_with_effect(
 
 
 def _names(values: Any) -> list[str] | None:
+    """The keys of a dict, or the columns of a DataFrame if they are all text."""
     named = isinstance(values, pd.DataFrame) and all(isinstance(column, str) for column in values)
     return list(values) if named or isinstance(values, Mapping) else None
 
@@ -209,7 +236,9 @@ def _support(found: Found, n_actions: int, n_transitions: int) -> np.ndarray:
         )
         return np.ones(n_actions, bool)
     if found.untested:
-        listed = ", ".join(map(str, found.untested[:10])) + (" and more" if len(found.untested) > 10 else "")
+        listed = ", ".join(map(str, found.untested[:_MAX_LISTED]))
+        if len(found.untested) > _MAX_LISTED:
+            listed += " and more"
         warnings.warn(
             f"Action dimensions {listed} are kept untested: in this log they hardly vary by themselves. "
             "Add independent noise to each dimension when logging.",

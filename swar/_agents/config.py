@@ -10,7 +10,7 @@ from sklearn.utils import check_scalar
 from swar._parts.curriculum import Curriculum
 from swar._parts.settings import check_widths
 
-_CURRICULUM = Curriculum(penalty=(0.0, 1.0), proportion=(0.5, 0.05))
+_DEFAULT_CURRICULUM = Curriculum(penalty=(0.0, 1.0), proportion=(0.5, 0.05))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class TDRecipe:
         protect: Never mask a dimension once a test on the warm-up has shown that it moves the TD target.
     """
 
-    curriculum: Curriculum = _CURRICULUM
+    curriculum: Curriculum = _DEFAULT_CURRICULUM
     updates: int = 5_000
     draws: int = 2
     relative: bool = True
@@ -72,9 +72,12 @@ class TDRecipe:
 
 
 def _check_numbers(settings: Any, positive: tuple[str, ...]) -> None:
+    """Every numeric field must be finite and at least 0, and those named in `positive` above 0."""
     for field in fields(settings):
         if field.type in (int, float):
-            value, ends = getattr(settings, field.name), "neither" if field.name in positive else "left"
-            check_scalar(value, field.name, Integral if field.type is int else Real, min_val=0, include_boundaries=ends)
+            value = getattr(settings, field.name)
+            kind = Integral if field.type is int else Real
+            boundaries = "neither" if field.name in positive else "left"
+            check_scalar(value, field.name, kind, min_val=0, include_boundaries=boundaries)
             if not math.isfinite(value):
                 raise ValueError(f"{field.name} must be finite, not {value}.")

@@ -26,7 +26,8 @@ class Learner(nn.Module):
         selector: nn.Module | None = None,
     ) -> None:
         super().__init__()
-        self.config, self.noise = config, noise
+        self.config = config
+        self.noise = noise
         self.selector = None if selector is None else selector.to(noise.device)
         self.optimizers: dict[str, torch.optim.Optimizer] = {}
         self.actor = self.new_stack("actor", 1, n_observations, n_actions, weights)
@@ -39,7 +40,7 @@ class Learner(nn.Module):
         next_actions = self.actor.target(batch.next_observations)[0].tanh_()
         noise = gaussian(next_actions, config.target_noise, self.noise)
         next_actions.add_(noise.clamp_(-config.target_noise_clip, config.target_noise_clip)).clamp_(-1, 1)
-        targets = self.targets(self.critics, batch, self.refined(batch.next_observations, next_actions))
+        targets = self.td_targets(self.critics, batch, self.masked(batch.next_observations, next_actions))
         self.update_critics(batch, targets, next_actions)
 
         if with_actor:
@@ -49,7 +50,8 @@ class Learner(nn.Module):
                     network.move_target(config.tau)
 
     def update_critics(self, batch: Batch, targets: Tensor, next_actions: Tensor) -> None:
-        regress(self.critics, joined(batch.observations, self.refined(batch.observations, batch.actions)), targets)
+        actions = self.masked(batch.observations, batch.actions)
+        regress(self.critics, joined(batch.observations, actions), targets)
 
     def update_actor(self, observations: Tensor) -> None:
         """Ascend the first critic's mean value."""
@@ -57,20 +59,24 @@ class Learner(nn.Module):
         tanh_slope = 1 - actions.square()
         if self.selector is not None:
             masks = self.masks(observations, actions)
-            actions, tanh_slope = actions * masks, tanh_slope * masks
-        value_slope = self.critics.slope(joined(observations, actions), start=observations.shape[1])
-        self.actor.descend((value_slope * tanh_slope)[None] / -len(actions))
+            actions = actions * masks
+            tanh_slope = tanh_slope * masks
+        value_slope = self.critics.input_gradient(joined(observations, actions), start=observations.shape[1])
+        loss_gradient = value_slope * tanh_slope / -len(actions)  # the loss is minus the mean value
+        self.actor.descend(loss_gradient[None])
 
-    def targets(self, twins: Stack, batch: Batch, next_actions: Tensor) -> Tensor:
-        return self.backed_up(batch, twins.target(joined(batch.next_observations, next_actions)).amin(0))
+    def td_targets(self, twins: Stack, batch: Batch, next_actions: Tensor) -> Tensor:
+        """Clipped double Q-learning: bootstrap from the lower of the twins' target networks."""
+        next_values = twins.target(joined(batch.next_observations, next_actions)).amin(0)
+        return self.bellman_backup(batch, next_values)
 
-    def backed_up(self, batch: Batch, next_values: Tensor) -> Tensor:
+    def bellman_backup(self, batch: Batch, next_values: Tensor) -> Tensor:
         return batch.rewards + self.config.discount * batch.continues * next_values
 
     def policy(self, observations: Tensor) -> Tensor:
         return self.actor(observations)[0].tanh()
 
-    def refined(self, observations: Tensor, actions: Tensor) -> Tensor:
+    def masked(self, observations: Tensor, actions: Tensor) -> Tensor:
         """The actions with every masked dimension at zero."""
         return actions if self.selector is None else actions * self.masks(observations, actions)
 
@@ -81,7 +87,9 @@ class Learner(nn.Module):
         return self.selector(joined(observations, actions)) > 0
 
     def values(self, observations: Tensor, actions: Tensor) -> Tensor:
-        return self.critics(joined(observations, self.refined(observations, actions))).amin(0)[:, 0]
+        """The lower of the two critics' values, one for each row."""
+        inputs = joined(observations, self.masked(observations, actions))
+        return self.critics(inputs).amin(0)[:, 0]
 
     def new_stack(self, name: str, members: int, n_inputs: int, n_outputs: int, weights: torch.Generator) -> Stack:
         stack = Stack(members, [n_inputs, *self.config.hidden, n_outputs], self.config, weights, self.noise.device)
@@ -112,7 +120,8 @@ class Learner(nn.Module):
         return {"noise": self.noise.get_state().numpy().tobytes().hex()}
 
     def restore_streams(self, streams: dict[str, Any]) -> None:
-        self.noise.set_state(torch.tensor(list(bytes.fromhex(streams["noise"])), dtype=torch.uint8))
+        state = list(bytes.fromhex(streams["noise"]))
+        self.noise.set_state(torch.tensor(state, dtype=torch.uint8))
 
     def generators(self) -> list[torch.Generator]:
         """Those that an update draws from."""

@@ -17,8 +17,8 @@ from swar._parts.layers import initial_weights
 
 Layers = list[tuple[Tensor, Tensor]]  # (members, inputs, outputs) weights and (members, 1, outputs) biases
 
-_SWEEP_EVERY = 64  # steps, in which a moment decays by 1e-3 at most
-_NEGLIGIBLE_MOMENT = 1e-28
+_FLUSH_INTERVAL_STEPS = 64  # in that many, a moment decays by a factor of 1e-3 at most
+_MIN_MOMENT = 1e-28  # far enough above the denormal numbers, which start at 1e-38, to last until the next flush
 
 
 class Stack(nn.Module):
@@ -36,11 +36,12 @@ class Stack(nn.Module):
         super().__init__()
         batch_size = config.batch_size
         self._product = product_for([batch_size, *widths], device, config.bf16)
-        self._shapes = [(members, rows, n_out) for n_in, n_out in pairwise(widths) for rows in (n_in, 1)]
-        parts = [
-            initial_weights(*shape, fan_in=widths[index // 2], generator=generator).detach().flatten()
-            for index, shape in enumerate(self._shapes)
-        ]
+        self._shapes: list[tuple[int, int, int]] = []
+        parts = []
+        for n_inputs, n_outputs in pairwise(widths):
+            for shape in (members, n_inputs, n_outputs), (members, 1, n_outputs):  # the weights, then the biases
+                self._shapes.append(shape)
+                parts.append(initial_weights(*shape, fan_in=n_inputs, generator=generator).detach().flatten())
         self.register_buffer("weights", torch.cat(parts).to(device))
         self.register_buffer("target_weights", self.weights.clone())
         self.optimizer = adam([self.weights], config.learning_rate)
@@ -55,13 +56,14 @@ class Stack(nn.Module):
 
     def forward(self, x: Tensor, first_only: bool = False) -> Tensor:
         layers = self._first if first_only else self._layers
-        return self._run(layers, x, [x.new_empty(len(bias), len(x), bias.shape[2]) for _, bias in layers[:-1]])
+        hidden = [x.new_empty(len(bias), len(x), bias.shape[2]) for _, bias in layers[:-1]]
+        return self._run(layers, x, hidden)
 
     def target(self, x: Tensor) -> Tensor:
         return self._run(self._targets, x, self._hidden)
 
     def trace(self, x: Tensor) -> Tensor:
-        """The outputs, for a `descend` that must come before this stack's next `target` or `slope`."""
+        """The outputs, for a `descend` that must come before this stack's next `target` or `input_gradient`."""
         self._traced = x.expand(len(self._ones), -1, -1)
         return self._run(self._layers, x, self._hidden)
 
@@ -69,19 +71,24 @@ class Stack(nn.Module):
         """One step of Adam, given the loss's gradient with respect to the traced outputs."""
         for index in reversed(range(len(self._layers))):
             inputs = self._hidden[index - 1] if index else self._traced
-            self._product(inputs.mT, delta, self._gradients[index][0])
-            self._product(self._ones, delta, self._gradients[index][1])
+            weight_gradient, bias_gradient = self._gradients[index]
+            self._product(inputs.mT, delta, weight_gradient)
+            self._product(self._ones, delta, bias_gradient)  # the sum over the rows
             if index:
-                delta = self._product(delta, self._layers[index][0].mT, self._deltas[index - 1], gate=inputs)
+                weight, _ = self._layers[index]
+                delta = self._product(delta, weight.mT, self._deltas[index - 1], gate=inputs)
         adam_step(self.optimizer)
 
-    def slope(self, x: Tensor, start: int) -> Tensor:
+    def input_gradient(self, x: Tensor, start: int) -> Tensor:
         """The gradient of the first member's only output with respect to `x[:, start:]`."""
-        hidden, delta = [values[:1] for values in self._hidden], self._ones[:1].mT
+        hidden = [values[:1] for values in self._hidden]
+        delta = self._ones[:1].mT
         self._run(self._first, x, hidden)
         for index in reversed(range(len(hidden))):
-            delta = self._product(delta, self._first[index + 1][0].mT, self._deltas[index][:1], gate=hidden[index])
-        weight = self._first[0][0][:, start:]
+            weight, _ = self._first[index + 1]
+            delta = self._product(delta, weight.mT, self._deltas[index][:1], gate=hidden[index])
+        input_weight, _ = self._first[0]
+        weight = input_weight[:, start:]
         return self._product(delta, weight.mT, x.new_empty(1, len(x), weight.shape[1]))[0]
 
     def move_target(self, tau: float) -> None:
@@ -92,12 +99,14 @@ class Stack(nn.Module):
         x = x.expand(len(last_bias), -1, -1)
         for (weight, bias), out in zip(inner, hidden, strict=True):
             x = self._product(x, weight, out, bias, relu=True)
-        return self._product(x, last_weight, x.new_empty(*x.shape[:2], last_bias.shape[2]), last_bias)
+        outputs = x.new_empty(*x.shape[:2], last_bias.shape[2])
+        return self._product(x, last_weight, outputs, last_bias)
 
     def _make_views(self) -> None:
         self.weights.grad = torch.zeros_like(self.weights)
-        flat = self.weights, self.target_weights, self.weights.grad
-        self._layers, self._targets, self._gradients = map(self._as_layers, flat)
+        self._layers = self._as_layers(self.weights)
+        self._targets = self._as_layers(self.target_weights)
+        self._gradients = self._as_layers(self.weights.grad)
         self._first = [(weight[:1], bias[:1]) for weight, bias in self._layers]
 
     def _as_layers(self, flat: Tensor) -> Layers:
@@ -115,6 +124,6 @@ def adam_step(optimizer: torch.optim.Optimizer) -> None:
     """A dead unit's moments would decay into denormal numbers and stay there, which slows Intel CPUs fivefold."""
     optimizer.step()
     for weights, state in optimizer.state.items():
-        if weights.is_cpu and int(state["step"]) % _SWEEP_EVERY == 0:
+        if weights.is_cpu and int(state["step"]) % _FLUSH_INTERVAL_STEPS == 0:
             for moment in state["exp_avg"], state["exp_avg_sq"]:
-                moment.masked_fill_(moment.abs() < _NEGLIGIBLE_MOMENT, 0)
+                moment.masked_fill_(moment.abs() < _MIN_MOMENT, 0)

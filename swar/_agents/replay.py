@@ -43,11 +43,13 @@ class Replay:
         return self._rows[: self.added]
 
     def add(self, steps: Steps) -> None:
-        rows = torch.from_numpy(np.column_stack([*steps[:4], ~steps.terminated]).astype(np.float32))
+        columns = [steps.observations, steps.actions, steps.next_observations, steps.rewards, ~steps.terminated]
+        rows = torch.from_numpy(np.column_stack(columns).astype(np.float32))
         while len(rows):
             room = self._rows[self.added % len(self._rows) :]
             count = min(len(room), len(rows))
-            room[:count], rows = rows[:count], rows[count:]
+            room[:count] = rows[:count]
+            rows = rows[count:]
             self.added += count
         self._size.fill_(len(self.filled))
 
@@ -58,13 +60,16 @@ class Replay:
 
     def sample(self, size: int, generator: torch.Generator) -> Batch:
         draws = torch.randint(2**62, (size,), generator=generator, device=self._rows.device)
-        return Batch(*self._rows.index_select(0, draws % self._size).split(self._widths, 1))
+        rows = self._rows.index_select(0, draws % self._size)  # as randint's bound, the size would be read by the host
+        return Batch(*rows.split(self._widths, 1))
 
     def everything(self) -> Batch:
         return Batch(*self.filled.split(self._widths, 1))
 
     def keeping(self, dimensions: list[int]) -> "Replay":
         """The same transitions with only these action dimensions."""
-        smaller, whole = Replay(len(self._rows), self._widths[0], len(dimensions), self._rows.device), self.everything()
-        smaller.restore(torch.cat(whole._replace(actions=whole.actions[:, dimensions]), 1), self.added)
+        whole = self.everything()
+        narrowed = whole._replace(actions=whole.actions[:, dimensions])
+        smaller = Replay(len(self._rows), whole.observations.shape[1], len(dimensions), self._rows.device)
+        smaller.restore(torch.cat(narrowed, 1), self.added)
         return smaller

@@ -22,6 +22,7 @@ from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
 from swar._parts.settings import draw_seed, resolve_device, settings_from_json
 
+KIND = "swar.TD3"
 FORMAT_VERSION = 1
 
 
@@ -37,9 +38,9 @@ class TD3:
         metadata: Yours: anything that JSON can hold, saved and loaded with the agent.
     """
 
-    _KIND: ClassVar[str] = "swar.TD3"
-    _EXPLORES_MASKED: ClassVar[bool] = False
-    _warm: bool
+    _KIND: ClassVar[str] = KIND
+    _EXPLORES_ALL_DIMENSIONS: ClassVar[bool] = False
+    _warm: bool  # whether the warm-up is over
 
     def __init__(
         self, env: Env, seed: int | None = None, device: str | torch.device = "auto", config: TD3Config | None = None
@@ -47,7 +48,8 @@ class TD3:
         self._start(seed, device, config)
         self.env: Env | None = env
         self._rollout: Rollout | None = rollout_for(env, self._rng)
-        self._layout, self._bounds = self._rollout.layout, self._rollout.bounds
+        self._layout = self._rollout.layout
+        self._bounds = self._rollout.bounds
         self._build(list(range(self._bounds.size)))
 
     @torch.inference_mode(False)
@@ -75,7 +77,8 @@ class TD3:
         """
         observations = self._observations(observation)
         actions = self._policy(observations, None if deterministic else self._prediction_noise)
-        in_space = self._bounds.to_actions(self._widened(self._learner.refined(observations, actions)))
+        masked = self._learner.masked(observations, actions)
+        in_space = self._bounds.to_actions(self._widened(masked))
         return in_space if self._layout.is_batch(observation) else in_space[0], state
 
     def action_mask(self, observations: Any) -> np.ndarray:
@@ -88,7 +91,11 @@ class TD3:
     def q_values(self, observations: Any, actions: Any = None) -> np.ndarray:
         """The lower of the two critics' values, for these actions or else the agent's own."""
         rows = self._observations(observations)
-        chosen = self._policy(rows) if actions is None else self._tensor(self._bounds.to_rows(actions)[:, self._kept])
+        if actions is None:
+            chosen = self._policy(rows)
+        else:
+            unit_actions = self._bounds.to_rows(actions)
+            chosen = self._tensor(unit_actions[:, self._kept])
         if len(chosen) != len(rows):
             raise ValueError(f"There are {len(chosen)} actions for {len(rows)} observations.")
         values = self._learner.values(rows, chosen).cpu().numpy()
@@ -103,8 +110,9 @@ class TD3:
         check_scalar(max_steps, "max_steps", Integral, min_val=1)
         if self._rollout is not None and self.env is not None and env.unwrapped is self.env.unwrapped:
             self._rollout.restart()
-        for episode, start in enumerate(np.random.default_rng(seed).integers(2**31, size=episodes).tolist()):
-            observation, _ = env.reset(seed=start)
+        episode_seeds = np.random.default_rng(seed).integers(2**31, size=episodes).tolist()
+        for episode, episode_seed in enumerate(episode_seeds):
+            observation, _ = env.reset(seed=episode_seed)
             for _step in range(max_steps):
                 observation, reward, terminated, truncated, _ = env.step(self.predict(observation)[0])
                 returns[episode] += np.asarray(reward).item()
@@ -135,27 +143,6 @@ class TD3:
         host_arrays = {name: values.cpu().numpy() for name, values in arrays.items()} | self._own_arrays()
         save_archive(path, Archive(self._KIND, FORMAT_VERSION, content, host_arrays))
 
-    @classmethod
-    @torch.inference_mode(False)
-    def _from_archive(cls, archive: Archive, env: Env | None, device: str | torch.device) -> Self:
-        agent, content = cls.__new__(cls), archive.content
-        agent._start(content["seed"], device, settings_from_json(TD3Config, content["config"]))
-        agent._layout = ObservationLayout.from_json(content["observations"])
-        agent._bounds = ActionBounds.from_json(content["actions"])
-        agent.env = agent._rollout = None
-        if env is not None:
-            agent._attach(env)
-        agent._updates, agent._warm, agent.metadata = content["updates"], content["warm"], content["metadata"]
-        agent._rng.bit_generator.state = content["rng"]
-        agent._restore_own(archive)
-        agent._build(content["kept"])
-        arrays = {name: torch.from_numpy(values) for name, values in archive.arrays.items()}
-        agent._replay.restore(arrays["replay"], content["steps"])
-        agent._learner.restore(arrays)
-        if content["device"] == agent.device.type:  # other kinds of device have other generators
-            agent._learner.restore_streams(content["streams"])
-        return agent
-
     # The steps that TD-SWAR and Dyn-SWAR change.
 
     def _new_learner(self, weights: torch.Generator, noise: torch.Generator) -> Learner:
@@ -165,7 +152,10 @@ class TD3:
         """Called once, before the first update."""
 
     def _update(self) -> None:
-        self._update_steps[int((self._updates + 1) % self.config.policy_delay == 0)]()
+        critics_only, with_actor = self._update_steps
+        actor_is_due = (self._updates + 1) % self.config.policy_delay == 0
+        update = with_actor if actor_is_due else critics_only
+        update()
         self._updates += 1
 
     def _settings(self) -> dict[str, Any]:
@@ -180,20 +170,48 @@ class TD3:
     def _start(self, seed: int | None, device: str | torch.device, config: TD3Config | None) -> None:
         if not isinstance(config, TD3Config | None):
             raise TypeError(f"config must be a swar.TD3Config, not {config!r}.")
-        self.seed, self.device, self.config = draw_seed(seed, "seed"), resolve_device(device), config or TD3Config()
+        self.seed = draw_seed(seed, "seed")
+        self.device = resolve_device(device)
+        self.config = config or TD3Config()
         self.metadata: dict[str, Any] = {}
         self._rng = np.random.default_rng(self.seed)
-        self._updates, self._warm = 0, False
+        self._updates = 0
+        self._warm = False
 
     @torch.inference_mode(False)
     def _build(self, kept: list[int], replay: Replay | None = None) -> None:
         """New networks for these action dimensions."""
         self._kept = kept
         self._replay = replay or Replay(self.config.buffer_size, self._layout.size, len(kept), self.device)
-        seeds = np.random.default_rng([self.seed, 1, self._updates]).integers(2**63, size=3).tolist()
-        noise, self._prediction_noise = (torch.Generator(self.device).manual_seed(seed) for seed in seeds[:2])
-        self._learner = self._new_learner(torch.Generator().manual_seed(seeds[2]), noise)
+        rng = np.random.default_rng([self.seed, 1, self._updates])  # a stream apart from the episodes'
+        noise_seed, prediction_seed, weights_seed = rng.integers(2**63, size=3).tolist()
+        noise = torch.Generator(self.device).manual_seed(noise_seed)
+        self._prediction_noise = torch.Generator(self.device).manual_seed(prediction_seed)
+        self._learner = self._new_learner(torch.Generator().manual_seed(weights_seed), noise)
         self._update_steps = [self._update_step(with_actor) for with_actor in (False, True)]
+
+    @torch.inference_mode(False)
+    def _restore(self, archive: Archive, env: Env | None, device: str | torch.device) -> None:
+        """What a loaded agent does in place of `__init__`."""
+        content = archive.content
+        self._start(content["seed"], device, settings_from_json(TD3Config, content["config"]))
+        self._layout = ObservationLayout.from_json(content["observations"])
+        self._bounds = ActionBounds.from_json(content["actions"])
+        self.env = None
+        self._rollout = None
+        if env is not None:
+            self._attach(env)
+        self._updates = content["updates"]
+        self._warm = content["warm"]
+        self.metadata = content["metadata"]
+        self._rng.bit_generator.state = content["rng"]
+        self._restore_own(archive)
+        self._build(content["kept"])
+        arrays = {name: torch.from_numpy(values) for name, values in archive.arrays.items()}
+        self._replay.restore(arrays["replay"], content["steps"])
+        self._learner.restore(arrays)
+        if content["device"] == self.device.type:  # other kinds of device have other generators
+            self._learner.restore_streams(content["streams"])
 
     def _update_step(self, with_actor: bool) -> Callable[[], None]:
         step = partial(self._learner.update, self._replay, with_actor)
@@ -201,36 +219,36 @@ class TD3:
         return Captured(step, self._learner.generators, self.device) if captured else step
 
     def _attach(self, env: Env) -> None:
-        """Give a loaded agent its environment."""
         rollout = rollout_for(env, self._rng)
-        if rollout.bounds.to_json() | {"dtype": None} != self._bounds.to_json() | {"dtype": None}:
+        if not rollout.bounds.has_same_ranges(self._bounds):
             raise ValueError(f"The agent acts in {self._bounds.space}, but the environment in {rollout.bounds.space}.")
         if set(rollout.layout.leaves) != set(self._layout.leaves):
             raise ValueError(
                 f"The agent observes {self._layout.size} values, laid out as {self._layout.to_json()}, "
                 f"but the environment gives {rollout.layout.to_json()}."
             )
-        rollout.layout, self._bounds = self._layout, rollout.bounds
-        self.env, self._rollout = env, rollout
+        rollout.layout = self._layout
+        self._bounds = rollout.bounds
+        self.env = env
+        self._rollout = rollout
 
     def _dimensions_in_use(self, states: int) -> float:
-        """The mean over that many states, spread through the replay."""
         observations = self._replay.everything().observations
-        observations = observations[:: max(len(observations) // states, 1)]
-        return self._learner.masks(observations, self._policy(observations)).sum().item() / len(observations)
+        stride = max(len(observations) // states, 1)
+        observations = observations[::stride]
+        masks = self._learner.masks(observations, self._policy(observations))
+        return masks.sum().item() / len(observations)
 
     def _explore(self, observations: np.ndarray) -> np.ndarray:
         rows = self._tensor(observations)
         actions = self._policy(rows, self._learner.noise)
-        return self._widened(actions if self._EXPLORES_MASKED else self._learner.refined(rows, actions))
+        return self._widened(actions if self._EXPLORES_ALL_DIMENSIONS else self._learner.masked(rows, actions))
 
     def _policy(self, observations: Tensor, noise: torch.Generator | None = None) -> Tensor:
         actions = self._learner.policy(observations)
-        return (
-            actions
-            if noise is None
-            else (actions + gaussian(actions, self.config.exploration_noise, noise)).clamp(-1, 1)
-        )
+        if noise is None:
+            return actions
+        return (actions + gaussian(actions, self.config.exploration_noise, noise)).clamp(-1, 1)
 
     def _widened(self, values: Tensor) -> np.ndarray:
         """From the kept dimensions to all, on the host."""
@@ -250,3 +268,22 @@ class TD3:
 
     def _tensor(self, rows: np.ndarray) -> Tensor:
         return torch.from_numpy(rows).to(self.device, torch.float32)
+
+
+# For the rest of the package. As methods, these would be public.
+
+
+def restore_agent(kind: type[TD3], archive: Archive, env: Env | None, device: str | torch.device) -> TD3:
+    agent = kind.__new__(kind)
+    agent._restore(archive, env, device)
+    return agent
+
+
+def attach_env(agent: TD3, env: Env) -> None:
+    """Give a loaded agent its environment."""
+    agent._attach(env)
+
+
+def dimensions_in_use(agent: TD3, states: int) -> float:
+    """The mean number of unmasked action dimensions, over that many states spread through the replay."""
+    return agent._dimensions_in_use(states)

@@ -17,21 +17,24 @@ from swar._envs.rollout import Env
 from swar._io.archive import Archive
 from swar._parts.curriculum import Curriculum
 from swar._parts.gradient import policy_gradient_loss
-from swar._parts.sampler import MaskSampler
+from swar._parts.sampler import MaskSampler, device_generator
 from swar._parts.selector import SelectorNetwork
 from swar._parts.settings import named_or_given, settings_from_json
 
+KIND = "swar.TDSWAR"
 _RECIPES = {
     "fast": TDRecipe(),
     "ic-invase": TDRecipe(
         curriculum=Curriculum((0.0, 0.1), (0.5, 0.0)), updates=40_000, draws=1, relative=False, protect=False
     ),
 }
-_FIRST_TEST = 256  # updates; the next come each time that their number has doubled
-_CERTAIN = 20.0  # a logit whose sigmoid rounds to 1
+_FIRST_TEST_UPDATES = 256  # the next tests come each time that the number of updates has doubled
+_PROTECTED_LOGIT = 20.0  # its sigmoid rounds to 1
 
 
 class ProtectingSelector(SelectorNetwork):
+    """A selector that always keeps the dimensions marked in `protected`."""
+
     protected: Tensor
 
     def __init__(self, n_inputs: int, n_actions: int, hidden: tuple[int, ...], generator: torch.Generator) -> None:
@@ -39,10 +42,12 @@ class ProtectingSelector(SelectorNetwork):
         self.register_buffer("protected", torch.zeros(n_actions, dtype=torch.bool))
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x).masked_fill(self.protected, _CERTAIN)
+        return super().forward(x).masked_fill(self.protected, _PROTECTED_LOGIT)
 
 
 class SelectingLearner(Learner):
+    """TD3's update, with a step of the selector after each of the critics'. `progress` counts those steps."""
+
     selector: ProtectingSelector
     progress: Tensor
 
@@ -58,25 +63,32 @@ class SelectingLearner(Learner):
         n_inputs = n_observations + n_actions
         selector = ProtectingSelector(n_inputs, n_actions, recipe.selector_hidden, weights)
         super().__init__(n_observations, n_actions, config, weights, noise, selector)
-        self.recipe, self.sample = recipe, MaskSampler(weights.initial_seed())
+        self.recipe = recipe
+        self.sample = MaskSampler(weights.initial_seed())
         self.register_buffer("progress", torch.zeros((), dtype=torch.int64, device=noise.device))
         self.optimizers["selector"] = adam(selector.parameters(), recipe.learning_rate)
         if recipe.draws == 1:
             self.baselines = self.new_stack("baselines", 2, n_inputs, 1, weights)
 
     def update_critics(self, batch: Batch, targets: Tensor, next_actions: Tensor) -> None:
-        recipe, whole = self.recipe, joined(batch.observations, batch.actions)
+        draws = self.recipe.draws
+        inputs = joined(batch.observations, batch.actions)
         with torch.enable_grad():
-            logits = self.selector(whole)
-        masks = self.sample(logits.sigmoid(), recipe.draws)
-        masked = whole * pad(masks, (batch.observations.shape[1], 0), value=1)
+            logits = self.selector(inputs)
+        masks = self.sample(logits.sigmoid(), draws)
+        masked = inputs * pad(masks, (batch.observations.shape[1], 0), value=1)  # the observation is never masked
 
-        if recipe.draws == 1:
+        if draws == 1:
             errors = regress(self.critics, masked[0], targets).abs().sum(0, keepdim=True)
-            baseline = regress(self.baselines, whole, self.targets(self.baselines, batch, next_actions)).abs().sum(0)
+            baseline_targets = self.td_targets(self.baselines, batch, next_actions)
+            baseline = regress(self.baselines, inputs, baseline_targets).abs().sum(0)
         else:
-            others = self.critics(masked[1:].flatten(0, 1), first_only=True).view(recipe.draws - 1, -1) - targets.T
-            errors, baseline = torch.cat([regress(self.critics, masked[0], targets)[:1], others]).abs(), None
+            # The critics learn from the first draw. The first critic scores every draw, before that step.
+            other_values = self.critics(masked[1:].flatten(0, 1), first_only=True)
+            other_errors = other_values.view(draws - 1, -1) - targets.T
+            first_errors = regress(self.critics, masked[0], targets)[:1]
+            errors = torch.cat([first_errors, other_errors]).abs()
+            baseline = None
         self._update_selector(logits, masks, errors, baseline)
 
     @torch.enable_grad()
@@ -91,7 +103,7 @@ class SelectingLearner(Learner):
         self.progress += 1
 
     def generators(self) -> list[torch.Generator]:
-        return [*super().generators(), self.sample._generator(self.progress.device)]
+        return [*super().generators(), device_generator(self.sample, self.progress.device)]
 
     def streams(self) -> dict[str, Any]:
         return super().streams() | {"masks": self.sample.state_dict()}
@@ -107,8 +119,8 @@ class TDSWAR(TD3):
     `recipe` is "fast", "ic-invase" for the paper's settings, or a `TDRecipe`. The rest is as in `TD3`.
     """
 
-    _KIND = "swar.TDSWAR"
-    _EXPLORES_MASKED = True  # a dimension that never moves could never be found to matter
+    _KIND = KIND
+    _EXPLORES_ALL_DIMENSIONS = True  # a dimension that never moves could never be found to matter
     _learner: SelectingLearner
 
     def __init__(
@@ -127,19 +139,25 @@ class TDSWAR(TD3):
 
     def _update(self) -> None:
         super()._update()
-        last_chance = max(self.config.buffer_size - self.config.warmup, 1)  # then the replay overwrites the warm-up
-        doubled = _FIRST_TEST <= self._updates < last_chance and self._updates.bit_count() == 1
-        if self.recipe.protect and self.config.warmup and (doubled or self._updates == last_chance):
+        if self.recipe.protect and self.config.warmup and self._test_is_due():
             self._protect()
+
+    def _test_is_due(self) -> bool:
+        last_test = max(self.config.buffer_size - self.config.warmup, 1)  # then the replay overwrites the warm-up
+        if self._updates == last_test:
+            return True
+        is_power_of_two = self._updates.bit_count() == 1
+        return is_power_of_two and _FIRST_TEST_UPDATES <= self._updates < last_test
 
     def _protect(self) -> None:
         """Where one step hardly changes the value, the critics gain less from a true dimension than from memorising
         noise, and the selector drops it. On the warm-up's random actions a test can tell the two apart."""
         log = Batch(*(part[: self.config.warmup] for part in self._replay.everything()))
         next_values = self._learner.values(log.next_observations, self._policy(log.next_observations))
-        targets = self._learner.backed_up(log, next_values[:, None])
+        targets = self._learner.bellman_backup(log, next_values[:, None])
         states, actions, y = (values.double().cpu().numpy() for values in (log.observations, log.actions, targets))
-        self._learner.selector.protected[dimensions_with_effect(states, actions, y, self.seed, self.device)] = True
+        effective = dimensions_with_effect(states, actions, y, self.seed, self.device)
+        self._learner.selector.protected[effective] = True
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"recipe": asdict(self.recipe)}

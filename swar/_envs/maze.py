@@ -7,7 +7,7 @@ import numpy as np
 
 _SIDE = 16
 _GOALS = ((8, 0), (0, 8), (16, 8), (8, 16))
-_PIXELS = 16  # for each unit
+_PIXELS_PER_UNIT = 16
 
 
 class FourRewardMaze(gym.Env[np.ndarray, np.ndarray]):
@@ -24,7 +24,8 @@ class FourRewardMaze(gym.Env[np.ndarray, np.ndarray]):
     def __init__(self, random_start: bool = True, render_mode: str | None = None) -> None:
         self.observation_space = gym.spaces.Box(0, _SIDE, (2,), np.float32)
         self.action_space = gym.spaces.Box(-1, 1, (2,), np.float32)
-        self.render_mode, self._random_start = render_mode, random_start
+        self.render_mode = render_mode
+        self._random_start = random_start
         self._position = np.full(2, _SIDE / 2, np.float32)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
@@ -40,7 +41,7 @@ class FourRewardMaze(gym.Env[np.ndarray, np.ndarray]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        y, x = np.mgrid[_SIDE + 0.5 : -0.5 : -1 / _PIXELS, -0.5 : _SIDE + 0.5 : 1 / _PIXELS]
+        y, x = np.mgrid[_SIDE + 0.5 : -0.5 : -1 / _PIXELS_PER_UNIT, -0.5 : _SIDE + 0.5 : 1 / _PIXELS_PER_UNIT]
         picture = np.full((*x.shape, 3), 240, np.uint8)
         for goal_x, goal_y in _GOALS:
             picture[np.maximum(abs(x - goal_x), abs(y - goal_y)) < 0.5] = (230, 170, 30)

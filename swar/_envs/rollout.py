@@ -15,7 +15,7 @@ from swar._envs.spaces import ActionBounds, ObservationLayout
 Env = gym.Env | VectorEnv
 Policy = Callable[[np.ndarray], np.ndarray]  # from rows of observations to rows of actions in [−1, 1]
 
-_LARGEST = float(np.finfo(np.float32).max)
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class Steps(NamedTuple):
@@ -39,18 +39,23 @@ class Rollout(ABC):
     """Every reset that this makes takes its seed from `rng`, whose state so fixes all later episodes."""
 
     def __init__(self, observation_space: gym.Space, action_space: gym.Space, rng: np.random.Generator) -> None:
-        self.layout, self.bounds, self._rng = ObservationLayout.of(observation_space), ActionBounds(action_space), rng
+        self.layout = ObservationLayout.of(observation_space)
+        self.bounds = ActionBounds(action_space)
+        self._rng = rng
         self._observations: np.ndarray | None = None
 
     def step(self, policy: Policy) -> Steps:
         """One step of each environment that is not just being reset."""
-        observations, self._observations = self._observations, None  # after any error, start afresh
+        observations = self._observations
+        self._observations = None  # after any error, start afresh
         if observations is None:
-            observations = _finite(self._reset(int(self._rng.integers(2**31))), "an observation")
+            seed = int(self._rng.integers(2**31))
+            observations = _finite(self._reset(seed), "an observation")
         steps, following = self._step(observations, policy(observations))
         _finite(steps.rewards, "a reward")
         _finite(steps.next_observations, "an observation")
-        self._observations = following if following is None else _finite(following, "an observation")
+        if following is not None:
+            self._observations = _finite(following, "an observation")
         return steps
 
     def restart(self) -> None:
@@ -97,7 +102,9 @@ class _VectorRollout(Rollout):
 
     def _step(self, observations: np.ndarray, actions: np.ndarray) -> tuple[Steps, np.ndarray | None]:
         batch, rewards, terminated, truncated, info = self._env.step(self.bounds.to_actions(actions))
-        following, ended, real = self.layout.flatten(batch), np.logical_or(terminated, truncated), ~self._resetting
+        following = self.layout.flatten(batch)
+        ended = np.logical_or(terminated, truncated)
+        stepped = ~self._resetting  # the others ignored their action, and only began an episode
         reached = following.copy()
         if self._mode is AutoresetMode.NEXT_STEP:
             self._resetting = ended
@@ -106,9 +113,10 @@ class _VectorRollout(Rollout):
                 last = info[index]["final_obs"] if isinstance(info, list) else info["final_obs"][index]
                 reached[index] = self.layout.flatten(last)
         elif ended.any():
-            following[ended] = self.layout.flatten(self._env.reset(options={"reset_mask": ended})[0])[ended]
+            fresh, _ = self._env.reset(options={"reset_mask": ended})
+            following[ended] = self.layout.flatten(fresh)[ended]
         parts = observations, actions, reached, np.asarray(rewards, float), np.asarray(terminated, bool)
-        return Steps(*(part[real] for part in parts)), following
+        return Steps(*(part[stepped] for part in parts)), following
 
 
 def rollout_for(env: Env, rng: np.random.Generator) -> Rollout:
@@ -122,7 +130,9 @@ def rollout_for(env: Env, rng: np.random.Generator) -> Rollout:
 def random_transitions(env: Env, steps: int, seed: int | None = 0) -> Transitions:
     """That many transitions under uniformly random actions. Observations are flattened as the agents flatten them."""
     check_scalar(steps, "steps", Integral, min_val=1)
-    rollout, taken, count = rollout_for(env, np.random.default_rng(seed)), [], 0
+    rollout = rollout_for(env, np.random.default_rng(seed))
+    taken = []
+    count = 0
     while count < steps:
         taken.append(rollout.step(rollout.random_actions))
         count += len(taken[-1].rewards)
@@ -132,7 +142,7 @@ def random_transitions(env: Env, steps: int, seed: int | None = 0) -> Transition
 
 
 def _finite(values: np.ndarray, what: str) -> np.ndarray:
-    fits = np.abs(values) <= _LARGEST
+    fits = np.abs(values) <= _FLOAT32_MAX
     if not fits.all():
         raise ValueError(f"The environment gave {what} of {values[~fits][0]}. It must be finite as a 32-bit float.")
     return values

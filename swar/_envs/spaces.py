@@ -11,11 +11,13 @@ from gymnasium import spaces
 
 MAX_OBSERVATION_SIZE = 10_000
 MAX_ACTION_SIZE = 10_000
-_AS_GOOD_AS_INFINITE = 1e30  # some environments write the largest float for "no bound"
+_MIN_INFINITE_BOUND = 1e30  # some environments write the largest float for "no bound"
 
 
 @dataclass(frozen=True)
 class _Leaf:
+    """A part of an observation that has no parts of its own."""
+
     path: tuple[str | int, ...]  # through Dict and Tuple spaces
     shape: tuple[int, ...]
     choices: tuple[tuple[int, int], ...] = ()  # the first value and the count, for each discrete element
@@ -37,10 +39,11 @@ class _Leaf:
         rows = values.reshape(-1, math.prod(self.shape))
         if not self.choices:
             return rows
-        hot = np.hstack([rows[:, [j]] == first + np.arange(count) for j, (first, count) in enumerate(self.choices)])
-        if (outside := hot.sum(1) < len(self.choices)).any():
+        one_hot = np.hstack([rows[:, [j]] == first + np.arange(count) for j, (first, count) in enumerate(self.choices)])
+        outside = one_hot.sum(1) < len(self.choices)
+        if outside.any():
             raise ValueError(f"{self._name} is {rows[outside][0].squeeze()}, which is not in its discrete space.")
-        return hot
+        return one_hot
 
     @property
     def _name(self) -> str:
@@ -76,7 +79,8 @@ class ObservationLayout:
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "ObservationLayout":
-        return cls(tuple(_Leaf(tuple(path), tuple(shape), tuple(map(tuple, ranges))) for path, shape, ranges in stored))
+        leaves = [_Leaf(tuple(path), tuple(shape), tuple(map(tuple, choices))) for path, shape, choices in stored]
+        return cls(tuple(leaves))
 
 
 def _leaves(space: spaces.Space, path: tuple[str | int, ...]) -> list[_Leaf]:
@@ -110,12 +114,18 @@ class ActionBounds:
         self.size = len(self._low)
         if not 0 < self.size <= MAX_ACTION_SIZE:
             raise ValueError(f"An action has {self.size:,} dimensions; it must have 1 to {MAX_ACTION_SIZE:,}.")
-        if len(unbounded := np.flatnonzero(np.maximum(-self._low, self._high) >= _AS_GOOD_AS_INFINITE)):
+        unbounded = np.flatnonzero(np.maximum(-self._low, self._high) >= _MIN_INFINITE_BOUND)
+        if len(unbounded):
             raise ValueError(
                 f"Action dimension {unbounded[0]} has an infinite bound. Give the action space finite ones, "
                 "for example with gymnasium.wrappers.TransformAction."
             )
-        self.middle, self.half_range = (self._high + self._low) / 2, (self._high - self._low) / 2
+        self.middle = (self._high + self._low) / 2
+        self.half_range = (self._high - self._low) / 2
+
+    def has_same_ranges(self, other: "ActionBounds") -> bool:
+        """Whether the two spaces differ in their type of float at most."""
+        return np.array_equal(self.space.low, other.space.low) and np.array_equal(self.space.high, other.space.high)
 
     def to_actions(self, rows: np.ndarray) -> np.ndarray:
         actions = np.minimum(np.maximum(self.middle + self.half_range * rows, self._low), self._high)

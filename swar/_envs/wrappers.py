@@ -15,7 +15,7 @@ from swar._envs.spaces import MAX_ACTION_SIZE, ActionBounds, continuous
 class RedundantActions(gym.ActionWrapper, RecordConstructorArgs):
     """Adds `count` action dimensions in [−1, 1] that do nothing: they are cut off before the inner step.
 
-    They are appended, unless `shuffle_seed` is given: then the true dimensions take random places, in their order.
+    They are appended, unless `shuffle_seed` is given: then the true dimensions take random positions, in their order.
 
     Attributes:
         true_dimensions: Where the inner environment's dimensions are in the wider, flat action.
@@ -23,16 +23,18 @@ class RedundantActions(gym.ActionWrapper, RecordConstructorArgs):
 
     def __init__(self, env: gym.Env, count: int = 100, shuffle_seed: int | None = None) -> None:
         inner = _action_space(env)
-        count = int(
-            check_scalar(count, "The count of redundant dimensions", Integral, min_val=0, max_val=MAX_ACTION_SIZE)
-        )
+        check_scalar(count, "The count of redundant dimensions", Integral, min_val=0, max_val=MAX_ACTION_SIZE)
+        count = int(count)
         RecordConstructorArgs.__init__(self, count=count, shuffle_seed=shuffle_seed)
         gym.ActionWrapper.__init__(self, env)
         size = inner.low.size + count
-        places = np.arange(size) if shuffle_seed is None else np.random.default_rng(shuffle_seed).permutation(size)
-        self.true_dimensions, self._inner_shape = np.sort(places[: inner.low.size]), inner.shape
-        low, high = np.full(size, -1, inner.dtype), np.full(size, 1, inner.dtype)
-        low[self.true_dimensions], high[self.true_dimensions] = inner.low.ravel(), inner.high.ravel()
+        order = np.arange(size) if shuffle_seed is None else np.random.default_rng(shuffle_seed).permutation(size)
+        self.true_dimensions = np.sort(order[: inner.low.size])
+        self._inner_shape = inner.shape
+        low = np.full(size, -1, inner.dtype)
+        high = np.full(size, 1, inner.dtype)
+        low[self.true_dimensions] = inner.low.ravel()
+        high[self.true_dimensions] = inner.high.ravel()
         self.action_space = gym.spaces.Box(low, high, dtype=low.dtype.type)
 
     def action(self, action: Any) -> np.ndarray:
@@ -65,7 +67,8 @@ class PruneActions(gym.ActionWrapper, RecordConstructorArgs):
             raise ValueError("The pruner keeps no action dimension, so there is nothing to control.")
         RecordConstructorArgs.__init__(self, pruner=support.ravel().tolist())  # a spec must fit in JSON
         gym.ActionWrapper.__init__(self, env)
-        self.kept_dimensions, self._neutral = np.flatnonzero(support), bounds.to_actions(np.zeros((1, bounds.size)))[0]
+        self.kept_dimensions = np.flatnonzero(support)
+        self._neutral = bounds.to_actions(np.zeros((1, bounds.size)))[0]
         low, high = (bound.ravel()[self.kept_dimensions] for bound in (bounds.space.low, bounds.space.high))
         self.action_space = gym.spaces.Box(low, high, dtype=low.dtype.type)
 

@@ -25,17 +25,20 @@ class Curriculum:
 
     def at(self, progress: float) -> tuple[float, float]:
         """λ and p_r when the share `progress` of training is done. Past 1 they keep their last values."""
-        return self._between(min(max(progress, 0.0), 1.0))
+        return self._interpolate(min(max(progress, 0.0), 1.0))
 
     def loss(self, probabilities: Tensor, progress: float | Tensor, costs: Tensor | None = None) -> Tensor:
         """The term to add to the selector's loss. `costs` weighs the features against one another.
 
         Inside a CUDA graph, give `progress` as a tensor on the device.
         """
-        penalty, proportion = self._between(progress.clamp(0, 1)) if isinstance(progress, Tensor) else self.at(progress)
+        if isinstance(progress, Tensor):
+            penalty, proportion = self._interpolate(progress.clamp(0, 1))
+        else:
+            penalty, proportion = self.at(progress)
         distances = (probabilities - proportion).abs()
         return penalty * (distances if costs is None else distances * costs).mean()
 
-    def _between(self, done: Any) -> tuple[Any, Any]:
-        penalty, proportion = (first + (last - first) * done for first, last in (self.penalty, self.proportion))
+    def _interpolate(self, progress: Any) -> tuple[Any, Any]:
+        penalty, proportion = (first + (last - first) * progress for first, last in (self.penalty, self.proportion))
         return penalty, proportion

@@ -44,7 +44,9 @@ class MaskSampler:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from where `state_dict` was taken."""
-        self._seed, self._calls, self._generators = state["seed"], state["calls"], {}
+        self._seed = state["seed"]
+        self._calls = state["calls"]
+        self._generators = {}
         for device, generator_state in state["devices"].items():
             self._generator(torch.device(device)).set_state(torch.tensor(generator_state, dtype=torch.uint8))
 
@@ -57,3 +59,8 @@ class MaskSampler:
         if device not in self._generators:
             self._generators[device] = torch.Generator(device).manual_seed(self._seed)
         return self._generators[device]
+
+
+def device_generator(sampler: MaskSampler, device: torch.device) -> torch.Generator:
+    """The generator that `sampler` draws from on an accelerator, which a CUDA graph must register."""
+    return sampler._generator(device)

@@ -32,19 +32,22 @@ def resolve_device(device: str | torch.device) -> torch.device:
 
 
 def named_or_given(recipe: str | Settings, named: Mapping[str, Settings]) -> Settings:
+    """The recipe of that name, or `recipe` itself if it has the type of a named one."""
     if isinstance(recipe, str) and recipe in named:
         return named[recipe]
     kinds = dict.fromkeys(map(type, named.values()))
     if not isinstance(recipe, str) and isinstance(recipe, tuple(kinds)):
         return recipe
-    *choices, last = *map(repr, named), *(f"a swar.{kind.__name__}" for kind in kinds)
-    raise ValueError(f"recipe must be {', '.join(choices)} or {last}, not {recipe!r}.")
+    choices = [repr(name) for name in named] + [f"a swar.{kind.__name__}" for kind in kinds]
+    raise ValueError(f"recipe must be {', '.join(choices[:-1])} or {choices[-1]}, not {recipe!r}.")
 
 
 def check_widths(widths: Any, name: str) -> None:
-    if not isinstance(widths, tuple) or not widths or not all(isinstance(w, Integral) and int(w) > 0 for w in widths):
+    all_positive = isinstance(widths, tuple) and all(isinstance(width, Integral) and int(width) > 0 for width in widths)
+    if not all_positive or not widths:
         raise ValueError(f"{name} must be a tuple of positive layer widths, such as (64, 64), not {widths!r}.")
 
 
 def settings_from_json(kind: type[Settings], stored: Mapping[str, Any]) -> Settings:
+    """A dataclass from its fields, with the tuples that JSON turned into lists."""
     return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})

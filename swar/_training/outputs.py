@@ -17,13 +17,16 @@ _BLUE = "#1f5fa8"
 def plot_curve(results: pd.DataFrame, plan: Plan) -> Figure:
     figure = Figure(figsize=(7, 4.5), dpi=130, layout="constrained")
     returns, dimensions = figure.subplots(2, sharex=True, height_ratios=[3, 1])
-    steps, mean, spread = results["steps"], results["return"], results["return_std"]
+    steps = results["steps"]
+    mean = results["return"]
+    spread = results["return_std"]
     redundant = f" with {plan.redundant:,} redundant dimensions" if plan.redundant else ""
     returns.set_title(f"{plan.algo} on {plan.env}{redundant}", loc="left", parse_math=False, wrap=True)
     returns.fill_between(steps, mean - spread, mean + spread, color=_BLUE, alpha=0.15, linewidth=0)
     returns.set_ylabel("Return, ± one deviation")
     dimensions.set(xlabel="Steps (the warm-up is grey)", ylabel="Dimensions\nin use")
-    dimensions.set(xlim=(0, 1.02 * steps.max()), ylim=(0, 1.15 * max(results["dimensions"].max(), 1)))
+    dimensions.set_xlim(0, 1.02 * steps.max())
+    dimensions.set_ylim(0, 1.15 * max(results["dimensions"].max(), 1))
     dimensions.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     for axes, values in ((returns, mean), (dimensions, results["dimensions"])):
         axes.plot(steps, values, ".-", color=_BLUE, clip_on=False)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from swar._agents.config import TD3Config
 from swar._agents.dyn_swar import DynSWAR
-from swar._agents.td3 import TD3
+from swar._agents.td3 import TD3, attach_env, dimensions_in_use
 from swar._agents.td_swar import TDSWAR
 from swar._envs.making import make_env, make_envs
 from swar._io.atomic import remove_leftovers, replacing
@@ -23,14 +23,15 @@ from swar._training.plan import Plan
 
 _AGENTS: dict[str, Any] = {"td3": TD3, "td-swar": TDSWAR, "dyn-swar": DynSWAR}
 _STEPS_PER_REPORT = 100
-_MASKED_STATES = 1_000
+_SAMPLED_STATES = 1_000  # over which the dimensions in use are averaged
 
 
 class Training:
     """`asked` holds some of `Plan`'s fields. The rest are the checkpoint's, or else the defaults."""
 
     def __init__(self, folder: Path, asked: dict[str, Any], resume: bool, device: str = "auto") -> None:
-        self.folder, self.checkpoint = folder, folder / "checkpoint.swar"
+        self.folder = folder
+        self.checkpoint = folder / "checkpoint.swar"
         if not self.checkpoint.exists():
             self.plan = Plan(**asked)
             self.agent = self._new_agent(device)
@@ -39,7 +40,7 @@ class Training:
             if "plan" not in getattr(self.agent, "metadata", {}):
                 raise ValueError(f"{self.checkpoint} was not written by swar train. Choose another --out.")
             self.plan = Plan(**self.agent.metadata["plan"]).resumed_with(asked)
-            self.agent._attach(make_envs(self.plan.env, self.plan.redundant, self.plan.envs))
+            attach_env(self.agent, make_envs(self.plan.env, self.plan.redundant, self.plan.envs))
         else:
             raise ValueError(f"{folder} already holds a run. Add --resume to go on with it, or choose another --out.")
         self.agent.metadata["plan"] = asdict(self.plan)
@@ -47,7 +48,8 @@ class Training:
 
     def evaluations(self, verbose: bool = False) -> Iterator[dict[str, float]]:
         """Train until the plan's steps are done, and give each result once its checkpoint is written."""
-        plan, agent = self.plan, self.agent
+        plan = self.plan
+        agent = self.agent
         self.folder.mkdir(parents=True, exist_ok=True)
         remove_leftovers(self.folder)
         self._write_results()  # a kill may have come between the checkpoint and these
@@ -58,14 +60,16 @@ class Training:
             log = stack.enter_context(tensorboard(self.folder / "tensorboard", agent.num_timesteps))
             while agent.num_timesteps < plan.steps:
                 began = time.perf_counter()
-                self._learn(min((agent.num_timesteps // plan.eval_every + 1) * plan.eval_every, plan.steps), verbose)
+                next_evaluation = (agent.num_timesteps // plan.eval_every + 1) * plan.eval_every
+                self._learn(min(next_evaluation, plan.steps), verbose)
                 returns = agent.evaluate(env, plan.eval_episodes, plan.seed)
+                earlier_seconds = self.results[-1]["seconds"] if self.results else 0
                 result = {
                     "steps": agent.num_timesteps,
                     "return": float(returns.mean()),
                     "return_std": float(returns.std()),
-                    "dimensions": agent._dimensions_in_use(_MASKED_STATES),
-                    "seconds": (self.results[-1]["seconds"] if self.results else 0) + time.perf_counter() - began,
+                    "dimensions": dimensions_in_use(agent, _SAMPLED_STATES),
+                    "seconds": earlier_seconds + time.perf_counter() - began,
                 }
                 self.results.append(result)
                 log(result)
