@@ -7,6 +7,7 @@ bench/agents/curves/SCALE.csv and are not repeated. With --jobs 0 it only draws 
 """
 
 import shutil
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,7 +38,8 @@ class Scale(NamedTuple):
 
 
 # The paper's text gives no lengths. The short ones are those of its authors' Pendulum runs, and the long ones TD3's.
-SHORT, LONG = Scale(5, 50_000, 10_000), Scale(5, 1_000_000, 25_000)
+SHORT = Scale(5, 50_000, 10_000)
+LONG = Scale(5, 1_000_000, 25_000)
 SCALES = {
     "paper": {"maze": SHORT, "pendulum": SHORT, "lander": LONG, "bipedal": LONG, "walker": LONG},
     "reduced": {
@@ -68,13 +70,15 @@ def read(table: Path) -> pd.DataFrame | None:
 
 def plot(curves: pd.DataFrame) -> Figure:
     tasks = [task for task in TASKS if task in set(curves["task"])]
-    figure = Figure(figsize=(11, 3.1 * (len(tasks) // 3 + 1)), dpi=100, layout="constrained")
-    panels = figure.subplots(len(tasks) // 3 + 1, 3).ravel()
+    n_rows = len(tasks) // 3 + 1  # leaves a panel for the legend
+    figure = Figure(figsize=(11, 3.1 * n_rows), dpi=100, layout="constrained")
+    panels = figure.subplots(n_rows, 3).ravel()
     for axes, task in zip(panels, tasks, strict=False):
         of_task = curves[curves["task"] == task]
         for agent, colour in AGENTS.items():
             returns = of_task[of_task["agent"] == agent].groupby("steps")["return"]
-            mean, spread = returns.mean(), returns.std(ddof=0)
+            mean = returns.mean()
+            spread = returns.std(ddof=0)
             axes.plot(mean.index, mean, color=colour, label=agent, linestyle="--" if agent == "oracle" else "-")
             axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
         axes.set_title(f"{TASKS[task]} (seeds: {of_task['seed'].nunique()})", fontsize=10)
@@ -104,18 +108,21 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     options = parser.parse_args()
 
-    table, scales = CURVES / f"{options.scale}.csv", SCALES[options.scale]
+    table = CURVES / f"{options.scale}.csv"
+    scales = SCALES[options.scale]
     curves = read(table)
     finished = set() if curves is None else set(curves[KEY].itertuples(index=False, name=None))
     tasks = [task for task in options.tasks if task in scales]
-    wanted = [(t, a, SEEDS[0] + n) for t in tasks for n in range(scales[t].seeds) for a in options.agents]
-    jobs = [
-        joblib.delayed(train)(RUNS / options.scale / "-".join(map(str, run)), *run, scales[run[0]], options.device)
-        for run in wanted
-        if run not in finished
-    ]
+    jobs = []
+    for task in tasks:
+        seeds = range(SEEDS[0], SEEDS[0] + scales[task].seeds)
+        for seed, agent in product(seeds, options.agents):
+            if (task, agent, seed) not in finished:
+                folder = RUNS / options.scale / f"{task}-{agent}-{seed}"
+                jobs.append(joblib.delayed(train)(folder, task, agent, seed, scales[task], options.device))
     CURVES.mkdir(exist_ok=True)
-    for folder, curve in joblib.Parallel(options.jobs, return_as="generator_unordered")(jobs) if options.jobs else ():
+    outcomes = joblib.Parallel(options.jobs, return_as="generator_unordered")(jobs) if options.jobs else ()
+    for folder, curve in outcomes:
         curves = pd.concat([read(table), curve]).sort_values([*KEY, "steps"])  # another command may have added runs
         write_csv(curves, table)
         shutil.rmtree(folder)  # its replay takes up to 600 MB

@@ -28,7 +28,8 @@ def global_row(task: str, steps: int, recipe: str, seeds: list[int]) -> list[str
     results = []
     for seed in seeds:
         env, selector, seconds = fitted(gym.make(TASKS[task]), steps, recipe, seed)
-        found, true = set(selector.get_support(indices=True)), set(env.true_dimensions)
+        found = set(selector.get_support(indices=True))
+        true = set(env.true_dimensions)
         on = selector.select(swar.random_transitions(env, 2_000, seed + 1).observations)[:, env.true_dimensions]
         results.append((found == true, len(true - found), len(found - true), 100 * on.mean(), seconds))
     exact, missed, extra, on, seconds = np.sum(results, axis=0)

@@ -51,7 +51,8 @@ def on_torch(agent: swar.TD3) -> swar.TD3:
 
 def bare_products(agent: swar.TD3) -> Callable[[int], None]:
     """Repeats the matrix products of the agent's updates and nothing else."""
-    calls, own = [], stacks(agent)[0]._product
+    calls = []
+    own = stacks(agent)[0]._product
 
     def record(left, right, out, *others, **options):
         calls.append((left, right, torch.empty_like(out)))
@@ -103,7 +104,8 @@ def main() -> None:
 
     rows = [["Stable-Baselines3's TD3", f"{rate['Stable-Baselines3']:.0f}", "1×", "", ""]]
     for name in agents:
-        own, floor = rate[name], rate[f"{name} floor"]
+        own = rate[name]
+        floor = rate[f"{name} floor"]
         rows.append(
             [name, f"{own:.0f}", f"{own / rate['Stable-Baselines3']:.2f}×", f"{floor:.0f}", f"{own / floor:.0%}"]
         )

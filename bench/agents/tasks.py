@@ -23,13 +23,15 @@ class Gearbox(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.state, self.steps = self.np_random.uniform(-1, 1, 6), 0
+        self.state = self.np_random.uniform(-1, 1, 6)
+        self.steps = 0
         return self.state.astype(np.float32), {}
 
     def step(self, action):
         sideways = action[self.truth(self.state[None])[0].argmax()]
         change = np.r_[0.2 * sideways, 0.2 * action[3], np.zeros(4)] + self.np_random.normal(0, 0.02, 6)
-        self.state, self.steps = np.clip(self.state + change, -1, 1), self.steps + 1
+        self.state = np.clip(self.state + change, -1, 1)
+        self.steps += 1
         return self.state.astype(np.float32), -float(np.hypot(*self.state[:2])), False, self.steps == 25, {}
 
     @staticmethod

@@ -18,7 +18,8 @@ def gearbox():
 def log():
     """Dimension 1 moves the state, and dimension 3 only the reward, by its size."""
     rng = np.random.default_rng(0)
-    states, actions = rng.normal(size=(1_500, 2)), rng.uniform(-1, 1, (1_500, 5))
+    states = rng.normal(size=(1_500, 2))
+    actions = rng.uniform(-1, 1, (1_500, 5))
     return states, actions, 0.9 * states + 0.1 * actions[:, [1]], states[:, 0] - actions[:, 3] ** 2
 
 
@@ -43,7 +44,8 @@ def test_state_wise_masks(gearbox):
 
 
 def test_a_saved_selector_comes_back_exactly(gearbox, tmp_path):
-    selector, states = gearbox[1], np.random.default_rng(0).uniform(-1, 1, (500, 6))
+    selector = gearbox[1]
+    states = np.random.default_rng(0).uniform(-1, 1, (500, 6))
     selector.save(tmp_path / "selector.swar")
     np.testing.assert_array_equal(swar.load(tmp_path / "selector.swar").select(states), selector.select(states))
 
@@ -73,7 +75,8 @@ def test_effects_without_a_slope_are_found(log, effect, expected):
 @pytest.mark.parametrize(("weak", "on"), [(0.04, True), (0, False)])
 def test_a_dimension_is_masked_only_where_it_has_no_effect(weak, on):
     rng = np.random.default_rng(0)
-    states, actions = rng.normal(size=(4_000, 2)), rng.uniform(-1, 1, (4_000, 3))
+    states = rng.normal(size=(4_000, 2))
+    actions = rng.uniform(-1, 1, (4_000, 3))
     reached = states + rng.normal(0, 0.002, states.shape)
     reached[:, 0] += np.where(states[:, 1] > 0, 1, weak) * actions[:, 0]
     selector = swar.ActionSelector(random_state=0).fit(states, actions, reached)

@@ -63,7 +63,8 @@ def test_another_seed_gives_another_agent():
 
 
 def test_a_loaded_agent_needs_a_fitting_environment_only_to_learn(tmp_path):
-    agent, path = small(swar.TD3, make(), warmup=5).learn(20), tmp_path / "agent.swar"
+    agent = small(swar.TD3, make(), warmup=5).learn(20)
+    path = tmp_path / "agent.swar"
     agent.save(path)
     np.testing.assert_array_equal(swar.load(path, device="cpu").predict([0.3])[0], agent.predict([0.3])[0], strict=True)
     with pytest.raises(ValueError, match="no environment"):

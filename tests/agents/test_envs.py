@@ -43,8 +43,10 @@ def test_wrappers_pass_the_checker_and_are_rebuilt_from_their_spec(task):
 
 def test_redundant_dimensions_cost_nothing():
     """BipedalWalker would charge for every dimension that reached it."""
-    wide, plain = swar.RedundantActions(gym.make(TASKS["bipedal"])), gym.make(TASKS["bipedal"])
-    wide.reset(seed=0), plain.reset(seed=0)
+    wide = swar.RedundantActions(gym.make(TASKS["bipedal"]))
+    plain = gym.make(TASKS["bipedal"])
+    wide.reset(seed=0)
+    plain.reset(seed=0)
     np.testing.assert_equal(wide.step(np.ones(104, np.float32)), plain.step(np.ones(4, np.float32)))
 
 

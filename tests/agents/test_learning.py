@@ -16,7 +16,8 @@ STATES = np.linspace(0.1, 0.9, 50)[:, None]
     ("low", "high", "dtype"), [((0, -5), (1, 20), np.float32), ((-100, -100), (100, 100), np.float64)]
 )
 def test_actions_and_noise_follow_each_dimensions_bounds(low, high, dtype):
-    agent, ranges = small(swar.TD3, Aim(low, high, dtype), discount=0.5).learn(1_500), np.subtract(high, low)
+    agent = small(swar.TD3, Aim(low, high, dtype), discount=0.5).learn(1_500)
+    ranges = np.subtract(high, low)
     assert mean_miss(agent, Aim(low, high, dtype)) < 0.05
     warmup = (np.array(agent.env.taken[:300]) - low) / ranges
     assert (warmup.min(0) < 0.03).all() and (warmup.max(0) > 0.97).all()

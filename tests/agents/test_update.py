@@ -23,7 +23,8 @@ def as_modules(stack):
         layers = []
         for weight, bias in stack._layers:
             linear = nn.Linear(*weight.shape[1:], device="meta")
-            linear.weight, linear.bias = nn.Parameter(weight[member].T.clone()), nn.Parameter(bias[member, 0].clone())
+            linear.weight = nn.Parameter(weight[member].T.clone())
+            linear.bias = nn.Parameter(bias[member, 0].clone())
             layers += [linear, nn.ReLU()]
         networks.append(nn.Sequential(*layers[:-1]))
     return nn.ModuleList(networks)
@@ -38,7 +39,8 @@ def random_batch(rows, generator):
 def test_gradients_match_autograd(simd_path, widths):
     generator = torch.Generator().manual_seed(0)
     stack = Stack(2, widths, TD3Config(batch_size=19), generator, torch.device("cpu"))
-    x, delta = torch.randn(19, widths[0], generator=generator), torch.randn(2, 19, widths[-1], generator=generator)
+    x = torch.randn(19, widths[0], generator=generator)
+    delta = torch.randn(2, 19, widths[-1], generator=generator)
     networks = as_modules(stack)
     expected = torch.stack([network(x) for network in networks])
     expected.backward(delta)
@@ -56,7 +58,8 @@ def test_updates_match_a_plain_td3(simd_path):
     config = TD3Config(batch_size=32, hidden=(20, 20), learning_rate=0.01, discount=0.9, tau=0.3, target_noise=0.6)
     weights, noise, same_noise = (torch.Generator().manual_seed(seed) for seed in (0, 1, 1))
     learner = Learner(3, 2, config, weights, noise)
-    (actor,), critics = as_modules(learner.actor), as_modules(learner.critics)
+    (actor,) = as_modules(learner.actor)
+    critics = as_modules(learner.critics)
     slow_actor, slow_critics = copy.deepcopy((actor, critics))
     actor_adam, critic_adam = (torch.optim.Adam(network.parameters(), 0.01) for network in (actor, critics))
 
@@ -85,7 +88,8 @@ def test_updates_match_a_plain_td3(simd_path):
 
 
 def test_identical_rows_each_get_their_own_target_noise(monkeypatch):
-    generator, seen = torch.Generator().manual_seed(0), []
+    generator = torch.Generator().manual_seed(0)
+    seen = []
     learner = Learner(3, 2, TD3Config(hidden=(8,)), generator, generator)
     batch = Batch(*(part.expand(256, -1) for part in random_batch(1, generator)))
     monkeypatch.setattr(learner, "update_critics", lambda batch, targets, next_actions: seen.append(next_actions))

@@ -22,7 +22,8 @@ class Aim(gym.Env):
 
     def __init__(self, low=(-1,), high=(1,), dtype=np.float32):
         self.action_space = Box(np.array(low, dtype), np.array(high, dtype), dtype=dtype)
-        self.observation_space, self.taken = Box(0, 1, (len(low),), dtype), []
+        self.observation_space = Box(0, 1, (len(low),), dtype)
+        self.taken = []
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -44,10 +45,14 @@ class Aim(gym.Env):
 class Counter(gym.Env):
     """Observes its step count, unless blind, and always pays 1."""
 
-    observation_space, action_space = Box(0, 100, (1,), np.float32), Box(-1, 1, (1,), np.float32)
+    observation_space = Box(0, 100, (1,), np.float32)
+    action_space = Box(-1, 1, (1,), np.float32)
 
     def __init__(self, length, terminates=False, blind=False):
-        self.length, self.terminates, self.blind, self.reward = length, terminates, blind, 1.0
+        self.length = length
+        self.terminates = terminates
+        self.blind = blind
+        self.reward = 1.0
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -56,7 +61,8 @@ class Counter(gym.Env):
 
     def step(self, action):
         self.steps += 1
-        ended, observation = self.steps == self.length, np.full(1, 0 if self.blind else self.steps, np.float32)
+        ended = self.steps == self.length
+        observation = np.full(1, 0 if self.blind else self.steps, np.float32)
         return observation, self.reward, ended and self.terminates, ended and not self.terminates, {}
 
 

@@ -117,7 +117,8 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 )
 def test_the_sampler_repeats_and_resumes(device, draw):
     probabilities = torch.full((200, 100), 0.3, device=device)
-    sample, resumed = swar.MaskSampler(5), swar.MaskSampler()
+    sample = swar.MaskSampler(5)
+    resumed = swar.MaskSampler()
     first = draw(sample, probabilities)
     resumed.load_state_dict(json.loads(json.dumps(sample.state_dict())))
     second = draw(sample, probabilities)
