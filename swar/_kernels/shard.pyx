@@ -63,7 +63,10 @@ cdef class Shard:
     """
 
     def __init__(self, const uint16_t[::1] depth, Py_ssize_t horizon, const int32_t[::1] place, Py_ssize_t n_dense):
-        self.depth, self.horizon, self.place, self.n_dense = depth, horizon, place, n_dense
+        self.depth = depth
+        self.horizon = horizon
+        self.place = place
+        self.n_dense = n_dense
         self.measure()
         self.bit_rows = np.zeros((horizon + self.n_rows + 8) * self.row_bytes + SIMD_MAX_BYTES, np.uint8)
         self.bit_columns = np.zeros((8 * self.row_bytes, horizon // 64 + self.n_words + 2), np.uint64)
@@ -76,8 +79,10 @@ cdef class Shard:
         self.n_shallow_words = n_words
 
     cdef void measure(self):
-        self.n_rows, self.n_atoms = len(self.depth), len(self.place)
-        self.n_words, self.row_bytes = (self.n_rows + 63) // 64, (self.n_dense + 7) // 8
+        self.n_rows = len(self.depth)
+        self.n_atoms = len(self.place)
+        self.n_words = (self.n_rows + 63) // 64
+        self.row_bytes = (self.n_dense + 7) // 8
 
     def __reduce__(self):
         views = [self.depth, self.place, self.bit_rows, self.bit_columns, self.depth_digits]
@@ -114,7 +119,8 @@ cdef class Shard:
         """Copy the bytes into the bit rows, and turn them into bit columns, eight rows of eight atoms at a time."""
         if not self.n_dense:
             return
-        cdef Py_ssize_t row_bytes = self.row_bytes, column_bytes = 8 * self.bit_columns.shape[1]
+        cdef Py_ssize_t row_bytes = self.row_bytes
+        cdef Py_ssize_t column_bytes = 8 * self.bit_columns.shape[1]
         cdef Py_ssize_t eight, group, byte, i, n_rows = self.horizon + self.n_rows
         cdef uint8_t* rows = <uint8_t*>&self.bit_rows[0]
         cdef uint8_t* columns = <uint8_t*>&self.bit_columns[0, 0]
@@ -145,8 +151,10 @@ cdef class Shard:
 
     def set_rare(self, row_starts, by_row, atom_starts, by_atom):
         """Record the rows x rare atoms matrix, in CSR and in CSC form, without duplicates."""
-        self.rare_row_starts, self.rare_by_row = row_starts, by_row
-        self.rare_atom_starts, self.rare_by_atom = atom_starts, by_atom
+        self.rare_row_starts = row_starts
+        self.rare_by_row = by_row
+        self.rare_atom_starts = atom_starts
+        self.rare_by_atom = by_atom
 
     cdef void bits_of(self, const int32_t* slots, Py_ssize_t n_slots, const uint64_t* among, uint64_t* scratch) noexcept nogil:
         """Leave the rows of `among` where all slots hold at the start of `scratch`, which has 4 * n_words words."""
@@ -162,7 +170,8 @@ cdef class Shard:
                 deepest = max(deepest, slots[i] // self.n_atoms)
                 i += 1
                 continue
-            first_lag, first_atom = slots[i + 1] // self.n_atoms, slots[i + 1] % self.n_atoms
+            first_lag = slots[i + 1] // self.n_atoms
+            first_atom = slots[i + 1] % self.n_atoms
             memset(either, 0, 8 * self.n_words)
             for lag in range(first_lag, first_lag + slots[i + 2]):
                 self.require_depth(holds, lag, spare)  # a row too shallow for this lag is so for the further ones
@@ -220,7 +229,8 @@ cdef class Shard:
         cdef uint64_t[::1] scratch = np.empty(4 * self.n_words, np.uint64)
         cdef int64_t[::1] ends = np.zeros(len(starts), np.int64)
         cdef int32_t[::1] rows
-        cdef Py_ssize_t c = 0, n_conjunctions = len(starts) - 1
+        cdef Py_ssize_t c = 0
+        cdef Py_ssize_t n_conjunctions = len(starts) - 1
         cdef const int32_t* first = start_of(slots)
         found = np.empty(0, np.int32)
         while c < n_conjunctions:
