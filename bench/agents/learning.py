@@ -14,7 +14,7 @@ from swar._agents.td3 import dimensions_in_use
 
 WARMUP = 5_000
 STEPS = 25_000
-GOAL = -200
+GOAL_RETURN = -200
 AGENTS = {
     "Dyn-SWAR": (swar.DynSWAR, "fast", False),
     "TD-SWAR": (swar.TDSWAR, "fast", False),
@@ -30,7 +30,7 @@ def learn(name: str, seed: int) -> dict:
     env, test_env = (swar.RedundantActions(gym.make("Pendulum-v1"), 100, shuffle_seed=seed) for _ in range(2))
     agent = kind(env, seed, "cpu", swar.TD3Config(warmup=WARMUP, bf16=bf16), recipe).learn(WARMUP)
     returns = {steps: agent.learn(1_000).evaluate(test_env, 50).mean() for steps in range(6_000, STEPS + 1, 1_000)}
-    passed = next((steps for steps, mean in returns.items() if mean > GOAL), None)
+    passed = next((steps for steps, mean in returns.items() if mean > GOAL_RETURN), None)
     return {"passed": passed, "last": returns[STEPS], "dimensions": dimensions_in_use(agent, 1_000)}
 
 
@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--agents", choices=AGENTS, nargs="+", default=list(AGENTS))
     options = parser.parse_args()
     prepare()
-    header = ["Agent", f"Steps to pass {GOAL}", f"Return at {STEPS:,}", "Dimensions in use"]
+    header = ["Agent", f"Steps to pass {GOAL_RETURN}", f"Return at {STEPS:,}", "Dimensions in use"]
     print_table(header, (row(name, options.seeds) for name in options.agents))
 
 

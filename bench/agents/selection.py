@@ -1,4 +1,4 @@
-"""Does ActionSelector find the true dimensions among 100 redundant ones, at random places?
+"""Does ActionSelector find the true dimensions among 100 redundant ones, at random positions?
 
 python -m bench.agents.selection [--steps 10000] [--recipe fast] [--seeds 101 102 103]
 """

@@ -32,9 +32,9 @@ _BATCH_ROWS = 65_536  # that the gate sees at once
 _MAX_LISTED = 10  # dimensions in a warning
 
 _PAPER_SETTINGS: dict[str, Any] = {"steps": 2_500, "batch_size": 256, "learning_rate": 3e-4, "batch_norm": False}
-_FAST = FastRecipe(significance=1e-4, min_gain=0.001, steps=600)
+_FAST_RECIPE = FastRecipe(significance=1e-4, min_gain=0.001, steps=600)
 _RECIPES: dict[str, Recipe] = {
-    "fast": _FAST,
+    "fast": _FAST_RECIPE,
     "ic-invase": InvaseRecipe(penalty=0.2, **_PAPER_SETTINGS),
     "invase": InvaseRecipe(penalty=0.1, penalty_curriculum=False, proportion_curriculum=False, **_PAPER_SETTINGS),
 }
@@ -177,19 +177,19 @@ class ActionSelector(BaseEstimator):
 
 
 def selector_to_archive(selector: ActionSelector) -> Archive:
-    return selector._to_archive()
+    return selector._to_archive()  # noqa: SLF001
 
 
 def restore_selector(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> ActionSelector:
     """From the content and the arrays of its archive."""
     selector = ActionSelector(argument_from_json(content["recipe"]), random_state=content["random_state"])
-    selector._restore(content, arrays)
+    selector._restore(content, arrays)  # noqa: SLF001
     return selector
 
 
 def copy_of_gate(selector: ActionSelector) -> ActionGate | None:
     """None if every kept dimension is on in every state."""
-    return copy.deepcopy(selector._gate)
+    return copy.deepcopy(selector._gate)  # noqa: SLF001
 
 
 @torch.enable_grad()
@@ -202,7 +202,7 @@ def dimensions_with_effect(
     if problem is None:
         return []
     with reporting(False) as report:
-        run = Run(_FAST, torch.Generator().manual_seed(seed), report)
+        run = Run(_FAST_RECIPE, torch.Generator().manual_seed(seed), report)
         fit, _ = find_effects(into_folds(problem, run.generator), n_state, run)
     return [column - n_state for column in fit.columns[n_state:]]
 

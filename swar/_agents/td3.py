@@ -275,15 +275,15 @@ class TD3:
 
 def restore_agent(kind: type[TD3], archive: Archive, env: Env | None, device: str | torch.device) -> TD3:
     agent = kind.__new__(kind)
-    agent._restore(archive, env, device)
+    agent._restore(archive, env, device)  # noqa: SLF001
     return agent
 
 
 def attach_env(agent: TD3, env: Env) -> None:
     """Give a loaded agent its environment."""
-    agent._attach(env)
+    agent._attach(env)  # noqa: SLF001
 
 
 def dimensions_in_use(agent: TD3, states: int) -> float:
     """The mean number of unmasked action dimensions, over that many states spread through the replay."""
-    return agent._dimensions_in_use(states)
+    return agent._dimensions_in_use(states)  # noqa: SLF001

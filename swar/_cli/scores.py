@@ -28,7 +28,7 @@ def held_out_scores(
 
     def boosted(columns: np.ndarray) -> float:
         table = X.loc[:, columns]
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the selector has given them
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the selector has already warned
             encoder = Encoder.fit(table.iloc[train])
             leaf_rows = min(20, len(train) // 10 + 1)  # scikit-learn's 20 would leave a small table without a split
             settings = {"early_stopping": False, "min_samples_leaf": leaf_rows, "random_state": 0}

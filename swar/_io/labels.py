@@ -1,4 +1,4 @@
-"""Users' labels as JSON values and back, with their types kept."""
+"""Users' labels as JSON values and back, without losing their types."""
 
 import datetime
 import decimal

@@ -63,4 +63,4 @@ class MaskSampler:
 
 def device_generator(sampler: MaskSampler, device: torch.device) -> torch.Generator:
     """The generator that `sampler` draws from on an accelerator, which a CUDA graph must register."""
-    return sampler._generator(device)
+    return sampler._generator(device)  # noqa: SLF001

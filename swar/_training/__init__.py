@@ -1,1 +1,1 @@
-"""A run of an agent on a named environment, kept in a folder from which it can go on."""
+"""A run of an agent on a named environment, saved in a folder from which it can go on."""

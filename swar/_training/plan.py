@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-_MAY_CHANGE = ("steps", "eval_every", "eval_episodes", "envs")
+_CHANGEABLE_FIELDS = ("steps", "eval_every", "eval_episodes", "envs")  # when a run is resumed
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Plan:
 
     def resumed_with(self, asked: dict[str, Any]) -> "Plan":
         for name, value in asked.items():
-            if name not in _MAY_CHANGE and value != getattr(self, name):
+            if name not in _CHANGEABLE_FIELDS and value != getattr(self, name):
                 raise ValueError(
                     f"The run to resume has {name} {getattr(self, name)}, not {value}. "
                     "Keep its setting, or choose another --out."
