@@ -1,6 +1,7 @@
 """Replays a step of training as a CUDA graph, which saves launching its kernels one by one."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -13,21 +14,27 @@ class Captured:
     def __init__(
         self, step: Callable[[], None], generators: Callable[[], list[torch.Generator]], device: torch.device
     ) -> None:
-        self._step, self._generators, self._device = step, generators, device
+        self._step = step
+        self._generators = generators
+        self._device = device
         self._stream = torch.cuda.Stream(device)
         self._graph: torch.cuda.CUDAGraph | None = None
         self._calls = 0
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A graph holds the addresses of the original's tensors, so a copy captures its own."""
+        return type(self), (self._step, self._generators, self._device)
+
     def __call__(self) -> None:
         with torch.cuda.device(self._device):
             if self._calls < _EAGER_CALLS:
-                self._run_aside()
+                self._run_on_side_stream()
             else:
                 self._graph = self._graph or self._capture()
                 self._graph.replay()
         self._calls += 1
 
-    def _run_aside(self) -> None:
+    def _run_on_side_stream(self) -> None:
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             self._step()

@@ -1,5 +1,7 @@
 """Meta tensors hold no values, so any read by the host, or any shape that depends on values, fails on them."""
 
+import copy
+import pickle
 from importlib import import_module
 
 import pytest
@@ -22,7 +24,8 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 class Recorder(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.calls, self.devices = [], set()
+        self.calls = []
+        self.devices = set()
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         result = function(*args, **(kwargs or {}))
@@ -49,7 +52,8 @@ def test_the_update_stays_on_the_device_and_never_waits_for_it(agent, meta_as_ac
         learner = SelectingLearner(*shared, swar.TDRecipe(draws=1 if "baselines" in agent else 2))
     else:
         learner = Learner(*shared, ActionGate([3, 8, 2], "Tanh", [0, 2], 4).float() if agent == "dyn-swar" else None)
-    replay, recordings = Replay(100, 3, 4, META), []
+    replay = Replay(100, 3, 4, META)
+    recordings = []
     for size in (10, 20, 30):
         replay.restore(torch.empty(size, 12), size)
         with Recorder() as recorder:
@@ -75,3 +79,35 @@ def test_the_action_selector_on_cuda():
     env = swar.RedundantActions(Gearbox(), 20)
     selector = swar.ActionSelector(random_state=0, device="cuda").fit(*swar.random_transitions(env, 5_000))
     assert selector.get_support(indices=True).tolist() == [0, 1, 2, 3]
+
+
+AGENTS = [(swar.TD3, None), (swar.TDSWAR, None), (swar.TDSWAR, "ic-invase"), (swar.DynSWAR, None)]
+
+
+def on_cuda(kind, recipe, graph):
+    env = swar.RedundantActions(Aim(), 3)
+    return small(kind, env, device="cuda", recipe=recipe, warmup=600, cuda_graph=graph)
+
+
+def assert_same_weights(agent, other):
+    torch.testing.assert_close(agent._learner.arrays(), other._learner.arrays(), rtol=0, atol=0)
+
+
+@needs_cuda
+@pytest.mark.parametrize(("kind", "recipe"), AGENTS)
+def test_a_graph_changes_no_result(kind, recipe):
+    eager, captured = (on_cuda(kind, recipe, graph).learn(900) for graph in (False, True))
+    assert_same_weights(captured, eager)
+
+
+@needs_cuda
+@pytest.mark.parametrize("graph", [False, True])
+@pytest.mark.parametrize(("kind", "recipe"), AGENTS)
+def test_saved_pickled_and_copied_agents_go_on_exactly_on_cuda(kind, recipe, graph, tmp_path):
+    agent = on_cuda(kind, recipe, graph).learn(630)
+    agent.save(tmp_path / "agent.swar")
+    loaded = swar.load(tmp_path / "agent.swar", swar.RedundantActions(Aim(), 3), "cuda")
+    twins = [loaded, pickle.loads(pickle.dumps(agent)), copy.deepcopy(agent)]
+    agent.learn(20)
+    for twin in twins:
+        assert_same_weights(twin.learn(20), agent)
