@@ -2,15 +2,17 @@
 
 python -m bench.agents.cuda [--device cuda:1]
 
-With --device cpu it runs the same checks on the CPU alone.
+With --device cpu it runs the same checks on the CPU alone. The CPU has one thread throughout.
 """
 
+import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -19,14 +21,16 @@ import torch
 import swar
 from bench.common import parser_for, print_table
 
-WARMUP, STEPS = 2_000, 1_000
-AGENTS = {
-    "TD3": swar.TD3,
-    "TD-SWAR": swar.TDSWAR,
-    "TD-SWAR, ic-invase": partial(swar.TDSWAR, recipe="ic-invase"),
-    "Dyn-SWAR": swar.DynSWAR,
-}
-Result = tuple[float, bool]  # seconds, and whether the check holds
+WARMUP = 2_000
+EPISODE_STEPS = 200  # Pendulum's. An agent that is saved between episodes goes on exactly
+MIN_TIMED_SECONDS = 2
+MIN_TIMED_CALLS = 5  # so that the median leaves out TD-SWAR's rare tests of the dimensions
+WIDE_HIDDEN = (1024, 1024)
+
+
+class Result(NamedTuple):
+    figure: str
+    passed: bool
 
 
 def make_env() -> gym.Env:
@@ -42,66 +46,105 @@ def seconds_of(work: Callable[[], object], device: str) -> float:
     return time.perf_counter() - began
 
 
+def rate_of(repeat: Callable[[int], object], count: int, device: str) -> float:
+    """Repetitions per second: the median over calls of `repeat(count)`."""
+    times: list[float] = []
+    while sum(times) < MIN_TIMED_SECONDS or len(times) < MIN_TIMED_CALLS:
+        times.append(seconds_of(partial(repeat, count), device))
+    return count / statistics.median(times)
+
+
 def masks(device: str) -> Result:
-    sample, chances = swar.MaskSampler(0), torch.full((1_000, 100), 0.3, device=device)
+    sample = swar.MaskSampler(0)
+    chances = torch.full((1_000, 100), 0.3, device=device)
     drawn = sample(chances)
-    seconds = seconds_of(lambda: [sample(chances).shape for _ in range(1_000)], device)
-    return seconds, drawn.device == chances.device and abs(drawn.mean().item() - 0.3) < 0.01
+    rate = rate_of(lambda count: [sample(chances).shape for _ in range(count)], 100, device)
+    return Result(f"{1e6 / rate:.0f} µs", drawn.device == chances.device and abs(drawn.mean().item() - 0.3) < 0.01)
 
 
-def features(recipe: str, device: str) -> Result:
-    X, y, truth = swar.datasets.make_syn("syn4", 10_000, 11, random_state=0)
+def features(recipe: str, n_rows: int, n_columns: int, device: str) -> Result:
+    X, y, truth = swar.datasets.make_syn("syn4", n_rows, n_columns, random_state=0)
     selector = swar.InvaseClassifier(recipe, random_state=0, device=device)
     seconds = seconds_of(lambda: selector.fit(X, y), device)
     tpr, fdr = swar.metrics.tpr_fdr(truth, selector.select(X))
-    return seconds, tpr > 90 and fdr < 10
+    return Result(f"{seconds:.1f} s; {tpr:.1f}/{fdr:.1f}", tpr > 90 and fdr < 10)
 
 
 def actions(recipe: str, device: str) -> Result:
-    log, selector = (
-        swar.random_transitions(make_env(), 10_000),
-        swar.ActionSelector(recipe, random_state=0, device=device),
-    )
-    seconds, kept = seconds_of(lambda: selector.fit(*log), device), selector.get_support()
-    return seconds, kept[0] and kept.sum() <= (1 if recipe == "fast" else 50)  # the paper's recipe is not exact
+    log = swar.random_transitions(make_env(), 10_000)
+    selector = swar.ActionSelector(recipe, random_state=0, device=device)
+    seconds = seconds_of(lambda: selector.fit(*log), device)
+    kept = selector.get_support()
+    most_kept = 1 if recipe == "fast" else 50  # the paper's recipe is not exact
+    return Result(f"{seconds:.1f} s; keeps {kept.sum()}", kept[0] and kept.sum() <= most_kept)
 
 
-def training(name: str, device: str, **settings: bool) -> Result:
-    """An update must not wait for the device, and an agent that is saved and loaded must go on as the original does."""
-    agent = AGENTS[name](make_env(), 0, device, swar.TD3Config(warmup=WARMUP, **settings)).learn(WARMUP + 200)
-    if device != "cpu":
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            for update in agent._update_steps:
-                update()
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-    seconds = seconds_of(lambda: agent.learn(STEPS), device)
+def resumes_exactly(agent: swar.TD3, device: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         agent.save(Path(folder, "agent.swar"))
         loaded = swar.load(Path(folder, "agent.swar"), make_env(), device)
     states = swar.random_transitions(make_env(), 100).observations
-    values, same_values = (twin.learn(20).q_values(states) for twin in (agent, loaded))
-    return seconds, np.allclose(values, same_values, rtol=1e-3) and values.mean() < -5  # every reward is negative
+    return np.array_equal(agent.learn(20).q_values(states), loaded.learn(20).q_values(states))
 
 
-def cases() -> Iterator[tuple[str, Callable[[str], Result]]]:
-    yield "1,000 masks of 1,000 × 100", masks
-    for recipe in ("fast", "ic-invase"):
-        yield f"InvaseClassifier, {recipe}", partial(features, recipe)
-        yield f"ActionSelector, {recipe}", partial(actions, recipe)
-    for name in AGENTS:
-        yield f"{STEPS:,} steps of {name}", partial(training, name)
-        yield f"{STEPS:,} steps of {name}, graph", partial(training, name, cuda_graph=True)
-    yield f"{STEPS:,} steps of TD3, bf16, graph", partial(training, "TD3", cuda_graph=True, bf16=True)
-
-
-def cell(case: Callable[[str], Result], device: str) -> str:
+def update_without_waiting(agent: swar.TD3) -> None:
+    """Raises a RuntimeError if the host waits for the device."""
+    torch.cuda.set_sync_debug_mode("error")
     try:
-        seconds, holds = case(device)
+        for update in agent._update_steps:
+            update()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
+def training(kind: Callable[..., swar.TD3], device: str, **settings: object) -> Result:
+    agent = kind(make_env(), 0, device, swar.TD3Config(warmup=WARMUP, **settings)).learn(WARMUP + EPISODE_STEPS)
+    resumes = resumes_exactly(agent, device)
+    if device != "cpu":
+        update_without_waiting(agent)
+    rate = rate_of(agent.learn, 20, device)
+    states = swar.random_transitions(make_env(), 100).observations
+    has_learned = agent.q_values(states).mean() < -3  # it starts near 0, and a random step's reward is about −6
+    return Result(f"{rate:,.0f}", resumes and has_learned)
+
+
+SELECTION = {
+    "`MaskSampler`, 1,000 × 100": masks,
+    "`InvaseClassifier`, 10,000 × 11": partial(features, "fast", 10_000, 11),
+    "`InvaseClassifier`, 100,000 × 100": partial(features, "fast", 100_000, 100),
+    "`InvaseClassifier`, `ic-invase`, 10,000 × 11": partial(features, "ic-invase", 10_000, 11),
+    "`ActionSelector`": partial(actions, "fast"),
+    "`ActionSelector`, `ic-invase`": partial(actions, "ic-invase"),
+}
+AGENTS = {
+    "TD3": partial(training, swar.TD3),
+    "TD3, bf16": partial(training, swar.TD3, bf16=True),
+    "Dyn-SWAR": partial(training, swar.DynSWAR),
+    "TD-SWAR": partial(training, swar.TDSWAR),
+    "TD-SWAR, `ic-invase`": partial(training, partial(swar.TDSWAR, recipe="ic-invase")),
+    "TD3, 2×1024": partial(training, swar.TD3, hidden=WIDE_HIDDEN),
+}
+
+
+def cell(case: Callable[..., Result], **arguments: object) -> str:
+    try:
+        figure, passed = case(**arguments)
     except RuntimeError as error:
         return f"FAILED: {str(error).splitlines()[0]}"
-    return f"{seconds:.2f} s" + ("" if holds else ", FAILED")
+    return figure if passed else f"{figure}, FAILED"
+
+
+def report(title: str, cases: dict[str, Callable[..., Result]], columns: dict[str, dict]) -> bool:
+    """Print a table, in which each column gives the cases its arguments. Whether every check passed."""
+    cells: list[str] = []
+
+    def row(name: str) -> list[str]:
+        measured = [cell(cases[name], **arguments) for arguments in columns.values()]
+        cells.extend(measured)
+        return [name, *measured]
+
+    print_table([title, *columns], map(row, cases))
+    return not any("FAILED" in text for text in cells)
 
 
 def main() -> None:
@@ -111,16 +154,18 @@ def main() -> None:
     if device != "cpu" and not torch.cuda.is_available():
         parser.error("There is no CUDA device here.")
     torch.set_num_threads(1)
-    devices = {"cpu": "CPU"} | ({} if device == "cpu" else {device: torch.cuda.get_device_name(device)})
-    rows = []
+    columns: dict[str, dict] = {"CPU": {"device": "cpu"}}
+    if device != "cpu":
+        print(f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}")
+        columns["GPU"] = {"device": device}
+    for arguments in columns.values():
+        features("fast", 1_000, 11, **arguments)  # the first fit also loads the libraries and their kernels
 
-    def measured() -> Iterator[list[str]]:
-        for name, case in cases():
-            rows.append([name, *(cell(case, where) for where in devices)])
-            yield rows[-1]
-
-    print_table(["Path", *devices.values()], measured())
-    sys.exit(any("FAILED" in text for row in rows for text in row))
+    selection_passed = report("Time", SELECTION, columns)
+    if device != "cpu":
+        columns["GPU, `cuda_graph`"] = {"device": device, "cuda_graph": True}
+    agents_passed = report("Steps/s", AGENTS, columns)
+    sys.exit(0 if selection_passed and agents_passed else 1)
 
 
 if __name__ == "__main__":
