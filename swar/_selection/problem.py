@@ -1,4 +1,4 @@
-"""What a recipe is given: encoded inputs, targets, and the loss that goes with them."""
+"""What a recipe learns from: encoded inputs, targets, and the loss that goes with them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -105,7 +105,7 @@ def recipe_from_json(stored: dict[str, Any]) -> Recipe:
 
 
 def argument_to_json(recipe: str | Recipe) -> str | dict[str, Any]:
-    """An estimator's `recipe` as it was given: a name stays a name."""
+    """An estimator's `recipe` as it was passed: a name stays a name."""
     return recipe if isinstance(recipe, str) else recipe_to_json(recipe)
 
 

@@ -14,10 +14,14 @@ from swar._selection.fast.folds import MEMBERS, by_member, draw_rows, take
 from swar._selection.problem import Problem, Report, owners
 from swar._selection.recipes import FastRecipe
 
-_PERFECT = 0.02  # of the target's variance
-_CHECK_EVERY = 20  # steps
-_CHECK_ROWS = 512  # per member
-_PATIENCE = 0.4  # as a share of all steps
+_STEPS_PER_CHECK = 20  # of the validation error, which costs about as much as two steps
+_VALIDATION_ROWS = 512  # for each member: enough to see overfitting, and few enough to stay in the cache
+_PATIENCE_STEP_SHARE = 0.4  # training stops after this long without a better check, which saves time on small tables
+_ROWS_AT_BASE_STEPS = 10_000  # more rows hold finer detail, which takes more steps to learn
+_ADAM_BETAS = (0.9, 0.95)  # a short memory, since a training has only some hundred steps
+_WEIGHT_DECAY = 0.1  # shrinks the weights on columns of noise
+_WARM_UP_STEP_SHARE = 0.05  # Adam's first steps rest on few gradients, so they are shorter
+_FIRST_RATE_SHARE = 0.1  # of the learning rate, where the warm-up starts
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Run:
     report: Report
 
     def steps_for(self, n_rows: int) -> int:
-        return round(self.recipe.steps * max(1, n_rows / 10_000) ** 0.5)
+        return round(self.recipe.steps * math.sqrt(max(1, n_rows / _ROWS_AT_BASE_STEPS)))
 
 
 class Committee(nn.Module):
@@ -62,12 +66,13 @@ class Committee(nn.Module):
 
 
 def adam(parameters: ParamsT) -> torch.optim.Optimizer:
-    return torch.optim.AdamW(parameters, betas=(0.9, 0.95), weight_decay=0.1, fused=True)
+    return torch.optim.AdamW(parameters, betas=_ADAM_BETAS, weight_decay=_WEIGHT_DECAY, fused=True)
 
 
 def annealed(progress: float) -> float:
     """The learning rate's factor: a short warm-up, then a cosine down to zero."""
-    return min(0.1 + 20 * progress, 1.0) * (1 + math.cos(math.pi * progress)) / 2
+    warm_up = min(_FIRST_RATE_SHARE + progress / _WARM_UP_STEP_SHARE, 1.0)
+    return warm_up * (1 + math.cos(math.pi * progress)) / 2
 
 
 @dataclass(frozen=True)
@@ -78,17 +83,17 @@ class Fit:
     problem: Problem  # has only those columns
     masks: Tensor | None  # (rows, columns), if it saw only some values
     committee: Committee
-    useful_share: float  # of the training steps, before it began to overfit
 
     @torch.no_grad()
     def held_out(self, x: Tensor) -> Tensor:
         """Outputs for a version of the problem's rows, each from the member that has not seen it."""
-        parts = by_member(x).split(_CHECK_ROWS, 1)
-        masks = [None] * len(parts) if self.masks is None else by_member(self.masks).split(_CHECK_ROWS, 1)
+        parts = by_member(x).split(_VALIDATION_ROWS, 1)
+        masks = [None] * len(parts) if self.masks is None else by_member(self.masks).split(_VALIDATION_ROWS, 1)
         return torch.cat([self.committee(*part) for part in zip(parts, masks, strict=True)], 1).flatten(0, 1)
 
     @cached_property
     def selected(self) -> Tensor:
+        """The masks, or all ones if there are none."""
         return self.problem.x.new_ones(self.problem.n_rows, len(self.columns)) if self.masks is None else self.masks
 
     @cached_property
@@ -98,11 +103,6 @@ class Fit:
     @cached_property
     def errors(self) -> Tensor:
         return self.problem.errors(self.outputs, self.problem.y)
-
-    @cached_property
-    def error_scale(self) -> float:
-        """What to measure a difference in error by. It stays above zero for a perfect model, whose errors are luck."""
-        return (self.errors.mean() + _PERFECT * self.problem.y.var(0).sum()).item()
 
     def lead_over(self, other: "Fit") -> float:
         """By how many standard errors this fit's held-out error is the lower."""
@@ -115,42 +115,51 @@ def z_score(values: Tensor) -> float:
 
 
 def fit_committee(whole: Problem, columns: list[int], run: Run, stage: str, masks: Tensor | None = None) -> Fit:
-    """Train on `columns`, and keep the weights with the lowest held-out error."""
-    problem, recipe, generator = whole.keeping(columns), run.recipe, run.generator
-    committee = Committee(problem.widths, problem.y.shape[1], recipe.predictor_hidden, generator).to(problem.x.device)
+    """Train on `columns`, and end at the weights with the lowest held-out error."""
+    problem = whole.keeping(columns)
+    recipe = run.recipe
+    committee = Committee(problem.widths, problem.y.shape[1], recipe.predictor_hidden, run.generator)
+    committee.to(problem.x.device)
     _start_at_base_rate(committee, problem)
     if not columns:
-        return Fit(columns, problem, masks, committee, 0.0)
+        return Fit(columns, problem, masks, committee)
 
     def error_on(rows: Tensor) -> Tensor:
         outputs = committee(take(problem.x, rows), None if masks is None else take(masks, rows))
         return problem.errors(outputs, take(problem.y, rows)).mean()
 
     optimizer = adam(committee.parameters())
-    steps, batch_size = run.steps_for(problem.n_rows), min(recipe.batch_size, problem.n_rows)
-    check_rows = by_member(torch.arange(problem.n_rows, device=problem.x.device))[:, :_CHECK_ROWS]
-    best_error, best_step, best_state = math.inf, 0, committee.state_dict()
+    steps = run.steps_for(problem.n_rows)
+    batch_size = min(recipe.batch_size, problem.n_rows)
+    validation_rows = by_member(torch.arange(problem.n_rows, device=problem.x.device))[:, :_VALIDATION_ROWS]
+    best_error = math.inf
+    best_step = 0
+    best_state = committee.state_dict()
     for step in range(1, steps + 1):
         optimizer.param_groups[0]["lr"] = recipe.learning_rate * annealed((step - 1) / steps)
         optimizer.zero_grad()
-        error_on(draw_rows(problem, batch_size, generator)).backward()
+        error_on(draw_rows(problem, batch_size, run.generator)).backward()
         optimizer.step()
         run.report(stage, step / steps)
 
-        if step % _CHECK_EVERY == 0 or step == steps:
+        if step % _STEPS_PER_CHECK == 0 or step == steps:
             with torch.no_grad():
-                error = error_on(check_rows).item()
+                error = error_on(validation_rows).item()
             if error < best_error:
-                best_error, best_step = error, step
+                best_error = error
+                best_step = step
                 best_state = {name: value.clone() for name, value in committee.state_dict().items()}
-            elif step - best_step >= _PATIENCE * steps:
+            elif step - best_step >= _PATIENCE_STEP_SHARE * steps:
                 break
     committee.load_state_dict(best_state)
-    return Fit(columns, problem, masks, committee, best_step / steps)
+    return Fit(columns, problem, masks, committee)
 
 
 @torch.no_grad()
 def _start_at_base_rate(committee: Committee, problem: Problem) -> None:
+    """Predict the mean target, which is all that a committee on no columns does."""
     mean = problem.y.mean(0)
     committee.weights[-1].zero_()
-    committee.biases[-1].copy_(mean.clamp(min=0.5 / problem.n_rows).log() if problem.classification else mean)
+    if problem.classification:
+        mean = mean.clamp(min=0.5 / problem.n_rows).log()  # a class with no rows counts as half a row
+    committee.biases[-1].copy_(mean)

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from swar._parts.curriculum import Curriculum
 from swar._parts.gradient import policy_gradient_loss
 from swar._parts.sampler import MaskSampler
 from swar._selection.fast.committee import Fit, Run, adam, annealed
@@ -14,22 +13,22 @@ from swar._selection.fast.folds import draw_rows, take
 from swar._selection.fast.model import Gate
 from swar._selection.fast.switches import Suggestion
 
-_DRAWS = 4  # masks for each row, each judged against the others
-_MAX_COST = 0.1  # of the held-out error, so that a precise model keeps even its small effects
-_FIRST_PROBABILITIES = (0.1, 0.97)  # of a column that the suggestion drops, and of one that it keeps
-_IMITATION_SHARE = 0.25  # of the steps
-_RAMP_SHARE = 0.25  # of the remaining steps, over which the costs rise from zero
-_SELECTOR_RATE = 0.75  # of the recipe's learning rate
-_PREDICTOR_RATE = 0.3
+_MASKS_PER_ROW = 4  # each is judged against the others, so no baseline network is needed
+_MAX_COST_ERROR_SHARE = 0.1  # caps a column's cost, so that a precise model selects even its small effects
+_IMITATION_STEP_SHARE = 0.25  # from a random start, the policy gradient misses regimes
+_CRITIC_RATE_SHARE = 0.3  # of the learning rate: the critic is trained already, and only adapts to the masks
 
 
 def train_gate(fit: Fit, suggestion: Suggestion, run: Run) -> Gate:
-    problem, recipe, gated = fit.problem, run.recipe, suggestion.gated
-    gate = Gate(problem.widths, suggestion.switches, gated, recipe.selector_hidden, run.generator).to(problem.x.device)
+    problem = fit.problem
+    gated = suggestion.gated
+    gate = Gate(problem.widths, suggestion.switches, gated, run.recipe.selector_hidden, run.generator)
+    gate.to(problem.x.device)
     visible = problem.x * fit.selected[:, problem.owner]
-    costs = (recipe.tolerance * suggestion.usual_gains[gated]).clamp(max=_MAX_COST * fit.errors.mean())
+    max_cost = _MAX_COST_ERROR_SHARE * fit.errors.mean()
+    costs = (run.recipe.tolerance * suggestion.usual_gains[gated]).clamp(max=max_cost)
     steps = run.steps_for(problem.n_rows)
-    imitation_steps = round(_IMITATION_SHARE * steps)
+    imitation_steps = round(_IMITATION_STEP_SHARE * steps)
     gate.spread_edges(visible, run.generator)
     _imitate(gate, fit, visible, suggestion.masks[:, gated], imitation_steps, run)
     _reinforce(gate, fit, visible, costs, steps - imitation_steps, run)
@@ -37,25 +36,23 @@ def train_gate(fit: Fit, suggestion: Suggestion, run: Run) -> Gate:
 
 
 def _imitate(gate: Gate, fit: Fit, visible: Tensor, masks: Tensor, steps: int, run: Run) -> None:
-    low, high = _FIRST_PROBABILITIES
-    targets = low + (high - low) * masks
     optimizer = _optimizer(gate)
     for step in range(steps):
         rows = draw_rows(fit.problem, _gate_batch(run), run.generator)
-        optimizer.param_groups[0]["lr"] = _SELECTOR_RATE * run.recipe.learning_rate * annealed(step / steps)
+        optimizer.param_groups[0]["lr"] = run.recipe.learning_rate * annealed(step / steps)
         optimizer.zero_grad()
-        binary_cross_entropy_with_logits(gate(take(visible, rows)), take(targets, rows)).backward()
+        binary_cross_entropy_with_logits(gate(take(visible, rows)), take(masks, rows)).backward()
         optimizer.step()
 
 
 def _reinforce(gate: Gate, fit: Fit, visible: Tensor, costs: Tensor, steps: int, run: Run) -> None:
     """A copy of the committee learns to predict under the gate's masks, and judges them on rows it has not seen."""
-    problem, critic = fit.problem, copy.deepcopy(fit.committee)
+    problem = fit.problem
+    critic = copy.deepcopy(fit.committee)
     sample = MaskSampler(int(torch.randint(2**62, (), generator=run.generator)))
-    curriculum = Curriculum(penalty=(0, len(costs)), proportion=(0, 0))
     optimizer = _optimizer(gate)
     optimizer.add_param_group({"params": critic.parameters()})
-    rates = _SELECTOR_RATE, _PREDICTOR_RATE * fit.useful_share
+    gate_group, critic_group = optimizer.param_groups
 
     def errors_under(masks: Tensor, rows: Tensor) -> Tensor:
         outputs = critic(take(visible, rows), take(fit.selected, rows) * gate.widened(masks, 1))
@@ -70,14 +67,15 @@ def _reinforce(gate: Gate, fit: Fit, visible: Tensor, costs: Tensor, steps: int,
         rows = draw_rows(problem, _gate_batch(run), run.generator, held_out=True)
         logits = gate(take(visible, rows))
         probabilities = logits.sigmoid()
-        masks = sample(probabilities, _DRAWS)  # (draws, members, rows, gated)
+        masks = sample(probabilities, _MASKS_PER_ROW)  # (draws, members, rows, gated)
         with torch.no_grad():
-            errors = errors_under(masks.transpose(0, 1).flatten(1, 2), rows.repeat(1, _DRAWS))
-        gate_loss = policy_gradient_loss(logits, masks, errors.unflatten(1, (_DRAWS, -1)).transpose(0, 1))
-        gate_loss = gate_loss + curriculum.loss(probabilities, step / steps / _RAMP_SHARE, costs)
+            errors = errors_under(masks.transpose(0, 1).flatten(1, 2), rows.repeat(1, _MASKS_PER_ROW))
+        errors = errors.unflatten(1, (_MASKS_PER_ROW, -1)).transpose(0, 1)  # (draws, members, rows)
+        expected_cost = (probabilities * costs).sum(-1).mean()
+        gate_loss = policy_gradient_loss(logits, masks, errors) + expected_cost
 
-        for group, rate in zip(optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate * run.recipe.learning_rate * annealed(step / steps)
+        gate_group["lr"] = run.recipe.learning_rate * annealed(step / steps)
+        critic_group["lr"] = _CRITIC_RATE_SHARE * gate_group["lr"]
         optimizer.zero_grad()
         (critic_loss + gate_loss).backward()
         optimizer.step()
@@ -89,4 +87,5 @@ def _optimizer(gate: Gate) -> torch.optim.Optimizer:
 
 
 def _gate_batch(run: Run) -> int:
+    """Half a batch, since each of a row's masks costs a pass through the critic."""
     return max(run.recipe.batch_size // 2, 1)

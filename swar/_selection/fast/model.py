@@ -11,8 +11,8 @@ from swar._selection.fast.committee import Committee
 from swar._selection.fast.folds import MEMBERS
 from swar._selection.problem import owners
 
-STEEPNESS = 4.0  # regimes tend to change abruptly, and large weights are slow to learn
-_FIRST_SLOPES = (0.5, 4.0)
+STEEPNESS = 4.0  # scales a gate's inputs, as regimes change abruptly and large weights are slow to learn
+_INITIAL_SLOPE_RANGE = (0.5, 4.0)  # of a gate's first units: gentle ones to find a boundary, steep ones to sharpen it
 
 
 class Gate(nn.Module):
@@ -30,7 +30,9 @@ class Gate(nn.Module):
         generator: torch.Generator,
     ) -> None:
         super().__init__()
-        self.switches, self.gated, self.n_columns = switches, gated, len(widths)
+        self.switches = switches
+        self.gated = gated
+        self.n_columns = len(widths)
         switch_inputs = torch.isin(owners(widths), torch.tensor(switches)).nonzero()[:, 0]
         self.register_buffer("switch_inputs", switch_inputs, persistent=False)
         self.register_buffer("gated_columns", torch.tensor(gated), persistent=False)
@@ -49,7 +51,7 @@ class Gate(nn.Module):
         """Start each unit of the first layer as a step through a random row, so that one is near any boundary."""
         weight, bias = self.selector.layers[0].parameters()
         rows = torch.randint(len(x), bias.shape, generator=generator).to(x.device)
-        slopes = torch.linspace(*_FIRST_SLOPES, len(rows), dtype=x.dtype, device=x.device)
+        slopes = torch.linspace(*_INITIAL_SLOPE_RANGE, len(rows), dtype=x.dtype, device=x.device)
         weight.mul_(slopes[:, None] / weight.norm(dim=1, keepdim=True))
         bias.copy_(-(weight * self._inputs(x[rows])).sum(1))
 
@@ -68,7 +70,8 @@ class FastModel(nn.Module):
 
     def __init__(self, gates: Iterable[Gate], committee: Committee) -> None:
         super().__init__()
-        self.gates, self.committee = nn.ModuleList(gates), committee
+        self.gates = nn.ModuleList(gates)
+        self.committee = committee
         self.register_buffer("owner", committee.owner, persistent=False)
 
     def each_gate(self) -> list[Gate]:
@@ -77,7 +80,8 @@ class FastModel(nn.Module):
     def selection_logits(self, x: Tensor) -> Tensor:
         logits = x.new_full((len(x), self.committee.n_columns), torch.inf)
         for gate in self.each_gate():
-            logits = logits.minimum(gate.widened(gate(x * (logits > 0)[:, self.owner]), torch.inf))
+            visible = x * (logits > 0)[:, self.owner]
+            logits = logits.minimum(gate.widened(gate(visible), torch.inf))
         return logits
 
     def forward(self, x: Tensor, masks: Tensor) -> Tensor:

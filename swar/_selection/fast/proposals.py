@@ -3,6 +3,9 @@
 Each candidate input is first cleared of what the kept inputs say about it, so a column earns nothing for resembling
 a kept one. Cheap scans then rank terms made of candidates by their correlation with the residuals, and stepwise
 score tests admit those that hold up together.
+
+"Kept" columns are those of the current model. A "context" is a function of them by which a candidate is multiplied,
+to test for an interaction.
 """
 
 import math
@@ -17,17 +20,20 @@ from torch import Tensor
 from swar._selection.fast.committee import Fit
 from swar._selection.problem import Problem
 
-_SHORTLIST = 64  # terms that a scan passes on
-_MAX_DIRECTIONS = 8  # of a target with many classes or outputs
-_MAX_CONTEXTS = 160
-_MAX_TRIPLE_CONTEXTS = 32
-_SCAN_BUDGET = 1.5e10  # multiplications in one scan of pairs or triples, which bounds their cost on wide tables
-_MIN_SCAN_ROWS = 1000
-_MINOR = 0.05  # the share of the significance level for each scan but that of straight effects
-_LOOSEST = 0.02  # p-value
-_PROMISING = 0.25  # of its threshold: a term that scores less is not looked at again
-_CLIP = 4.0  # standard deviations
+_NONLINEAR_SIGNIFICANCE_SHARE = 0.05  # for each scan but the linear one, so that together they add few false columns
+_MAX_P_VALUE = 0.02  # the level rises with the columns found, and would let in the last few whatever they are
+_MAX_RESIDUAL_DEVIATIONS = 4.0  # residuals are clipped to this, so that a few outliers hide no effect
 
+# Limits on the time and memory of a round.
+_TERMS_PER_SCAN = 64  # go on to the stepwise tests; the next round finds any others
+_MIN_THRESHOLD_SHARE = 0.25  # a term that scores less of its threshold is not scored again at every step
+_MAX_DIRECTIONS = 8  # principal components of the residuals, each of which costs a scan
+_MAX_CONTEXTS = 160  # each is multiplied by every candidate
+_MAX_TRIPLE_CONTEXTS = 32  # each is multiplied by every pair
+_MAX_SCAN_MULTIPLICATIONS = 1.5e10  # in one scan of pairs or triples: under a second, however wide the table
+_MIN_SCAN_ROWS = 1000  # on fewer, a true product does not stand out from millions of false ones
+
+# What a standardised input's own effect may look like: linear, V-shaped, or a wave of either phase.
 _SHAPES: tuple[Callable[[Tensor], Tensor], ...] = (
     lambda z: z,
     lambda z: z.abs(),
@@ -36,13 +42,14 @@ _SHAPES: tuple[Callable[[Tensor], Tensor], ...] = (
     lambda z: (4 * z).sin(),
     lambda z: (4 * z).cos(),
 )
+_SIDE_SLOPE = 4.0  # per standard deviation, of the soft step that tells an input's high side from its low
 
 
 @dataclass(frozen=True)
 class _Terms:
     values: Tensor  # (rows, terms)
     inputs: Tensor  # (terms, factors): the candidates in each
-    share: float  # of the significance level, for each term that the scan looked at
+    significance_share: float  # for each term that the scan looked at
 
 
 def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) -> set[int]:
@@ -52,17 +59,18 @@ def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) ->
     residuals = _main_directions(problem.y - problem.predictions(fit.outputs))
     if not outside.any() or residuals.shape[1] == 0:
         return set()
-    candidates = standardised(_unexplained(problem.x[:, outside], kept)).clamp_(-_CLIP, _CLIP)
+    candidates = standardised(_unexplained(problem.x[:, outside], kept))
     contexts = contexts_of(fit, kept)
-    floor = min_gain * problem.n_rows
+    min_score = min_gain * problem.n_rows  # a score is about the share of the error that a term saves, times the rows
 
     scans = chain(
         _scan_shapes(candidates, residuals, len(fit.columns)),
         _scan_contexts(candidates, contexts, residuals),
         _scan_pairs(candidates, residuals),
     )
-    admitted = _admit(scans, residuals, significance, floor)
-    admitted = admitted or _admit(_scan_triples(candidates, contexts, residuals), residuals, significance, floor)
+    admitted = _admit(scans, residuals, significance, min_score)
+    if not admitted:  # the costliest scan waits until the others are exhausted
+        admitted = _admit(_scan_triples(candidates, contexts, residuals), residuals, significance, min_score)
     return set(problem.owner[outside][admitted].tolist())
 
 
@@ -82,28 +90,28 @@ def standardised(x: Tensor) -> Tensor:
     return centred.mul_(torch.where(deviation > 2e-3, 1 / deviation, 0))
 
 
-def _unexplained(x: Tensor, given: Tensor) -> Tensor:
-    """What least squares on the centred columns `given` leaves of `x`."""
-    variances, axes = torch.linalg.eigh(given.T.double() @ given.double())
+def _unexplained(x: Tensor, kept: Tensor) -> Tensor:
+    """What least squares on the centred columns `kept` leaves of `x`."""
+    variances, axes = torch.linalg.eigh(kept.T.double() @ kept.double())
     spanned = variances > 1e-6 * len(x)
-    basis = (given.double() @ (axes[:, spanned] * variances[spanned].rsqrt())).float()
+    basis = (kept.double() @ (axes[:, spanned] * variances[spanned].rsqrt())).float()
     return x - basis @ (basis.T @ x)
 
 
 def _main_directions(residuals: Tensor) -> Tensor:
-    """Uncorrelated combinations of the residuals, with outliers tamed."""
+    """Uncorrelated combinations of the residuals, with outliers clipped."""
     centred = (residuals - residuals.mean(0)).double()
     variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
     real = variances > max(1e-6 * variances[-1].item(), 1e-12)
     whitened = (centred @ (axes[:, real] * variances[real].rsqrt()))[:, -_MAX_DIRECTIONS:]
-    return standardised(whitened.float().clamp(-_CLIP, _CLIP))
+    return standardised(whitened.float().clamp(-_MAX_RESIDUAL_DEVIATIONS, _MAX_RESIDUAL_DEVIATIONS))
 
 
 def contexts_of(fit: Fit, kept: Tensor) -> Tensor:
     """What a candidate's effect may depend on: the model's own output, and each kept input's sign, side and size."""
     if not fit.columns:
         return kept
-    sides = torch.stack([4 * kept, -4 * kept], 2).flatten(1).sigmoid()
+    sides = (_SIDE_SLOPE * torch.stack([kept, -kept], 2)).flatten(1).sigmoid()
     sides *= sides.square().mean(0).rsqrt()
     contexts = [_main_directions(fit.outputs), standardised(kept.tanh()), sides, standardised(kept.abs())]
     return torch.cat(contexts, 1)[:, :_MAX_CONTEXTS]
@@ -115,16 +123,16 @@ def _strength(left: Tensor, right: Tensor, residuals: Tensor) -> Tensor:
 
 
 def _strongest(strength: Tensor) -> tuple[Tensor, ...]:
-    return torch.unravel_index(strength.flatten().topk(min(_SHORTLIST, strength.numel())).indices, strength.shape)
+    return torch.unravel_index(strength.flatten().topk(min(_TERMS_PER_SCAN, strength.numel())).indices, strength.shape)
 
 
 def _scan_shapes(candidates: Tensor, residuals: Tensor, n_found: int) -> Iterator[_Terms]:
-    """Effects of one input: straight, V-shaped or wavy."""
+    """Effects of one input: linear, V-shaped or wavy."""
     for shape in _SHAPES:
         values = standardised(shape(candidates))
         (best,) = _strongest((residuals.T @ values).square().sum(0))
         # As in Benjamini and Hochberg's procedure, the more has been found the lower the bar.
-        share = max(n_found, 1) if shape is _SHAPES[0] else _MINOR / (len(_SHAPES) - 1)
+        share = max(n_found, 1) if shape is _SHAPES[0] else _NONLINEAR_SIGNIFICANCE_SHARE / (len(_SHAPES) - 1)
         yield _Terms(values[:, best], best[:, None], share / candidates.shape[1])
 
 
@@ -136,71 +144,83 @@ def _scan_contexts(candidates: Tensor, contexts: Tensor, residuals: Tensor) -> I
         values = standardised(shape(candidates))
         strength = _strength(contexts, values, residuals)
         context, best = _strongest(strength)
-        yield _Terms(contexts[:, context] * values[:, best], best[:, None], _MINOR / (2 * strength.numel()))
+        n_terms = 2 * strength.numel()
+        yield _Terms(contexts[:, context] * values[:, best], best[:, None], _NONLINEAR_SIGNIFICANCE_SHARE / n_terms)
 
 
 def _scan_pairs(candidates: Tensor, residuals: Tensor) -> Iterator[_Terms]:
     """Products of two inputs, of which neither need show alone."""
     n_inputs = candidates.shape[1]
-    rows, first = _within_budget(candidates, residuals, lambda k: k * n_inputs)
-    i, second = _strongest(_strength(candidates[:rows, first], candidates[:rows], residuals[:rows]))
+    n_rows, first = _within_budget(candidates, residuals, lambda k: k * n_inputs)
+    i, second = _strongest(_strength(candidates[:n_rows, first], candidates[:n_rows], residuals[:n_rows]))
     factors = torch.stack([first[i], second], 1)
-    yield _Terms(candidates[:, factors].prod(-1), factors, _MINOR / (len(first) * (n_inputs - (len(first) - 1) / 2)))
+    n_pairs = len(first) * n_inputs - math.comb(len(first), 2)
+    yield _Terms(candidates[:, factors].prod(-1), factors, _NONLINEAR_SIGNIFICANCE_SHARE / n_pairs)
 
 
 def _scan_triples(candidates: Tensor, contexts: Tensor, residuals: Tensor) -> Iterator[_Terms]:
     """Products of three factors, which may include contexts."""
     n_contexts = min(contexts.shape[1], _MAX_TRIPLE_CONTEXTS)
-    rows, chosen = _within_budget(candidates, residuals, lambda k: (k + n_contexts) ** 3 / 3)
+    n_rows, chosen = _within_budget(candidates, residuals, lambda k: (k + n_contexts) ** 3 / 3)
     factors = torch.cat([contexts[:, :n_contexts], candidates[:, chosen]], 1)
-    strengths, triples = [], []
+    strengths = []
+    triples = []
     for last in range(max(n_contexts, 2), factors.shape[1]):
-        earlier, weighted = factors[:rows, :last], residuals[:rows] * factors[:rows, last, None]
+        earlier = factors[:n_rows, :last]
+        weighted = residuals[:n_rows] * factors[:n_rows, last, None]
         strength, where = _strength(earlier, earlier, weighted).triu_(1).flatten().max(0)
         strengths.append(strength)
         triples.append(torch.stack([where // last, where % last, where.new_tensor(last)]))
     if triples:
         best = torch.stack(triples)[_strongest(torch.stack(strengths))]
-        # A context is no candidate: name the last factor, which always is one, in its place.
+        # A context is no candidate: name the last factor instead, which always is one.
         inputs = chosen[torch.where(best < n_contexts, best[:, 2:], best) - n_contexts]
-        yield _Terms(factors[:, best].prod(-1), inputs, _MINOR / math.comb(factors.shape[1], 3))
+        yield _Terms(factors[:, best].prod(-1), inputs, _NONLINEAR_SIGNIFICANCE_SHARE / math.comb(factors.shape[1], 3))
 
 
 def _within_budget(candidates: Tensor, residuals: Tensor, n_terms: Callable[[int], float]) -> tuple[int, Tensor]:
     """How many rows and which candidates a scan can afford, given its number of terms for k candidates.
 
-    Rows are given up first. Then candidates go, and those stay whose size says most about the residuals' size,
-    which is the trace that a factor of a product leaves.
+    Rows go first. Then candidates go, and those stay whose magnitude correlates most with the residuals', as that
+    of a product's factor does.
     """
-    (n_rows, n_inputs), budget = candidates.shape, _SCAN_BUDGET / residuals.shape[1]
-    rows = min(n_rows, max(_MIN_SCAN_ROWS, int(budget / n_terms(n_inputs))))
-    affordable = next((k for k in range(n_inputs, 1, -1) if max(rows, _MIN_SCAN_ROWS) * n_terms(k) <= budget), 1)
-    trace = standardised(residuals.norm(dim=1, keepdim=True)).T @ candidates.abs()
-    return rows, trace[0].topk(affordable).indices
+    n_inputs = candidates.shape[1]
+    budget = _MAX_SCAN_MULTIPLICATIONS / residuals.shape[1]
+    n_rows = max(_MIN_SCAN_ROWS, int(budget / n_terms(n_inputs)))
+    n_affordable = next((k for k in range(n_inputs, 1, -1) if _MIN_SCAN_ROWS * n_terms(k) <= budget), 1)
+    covariances = standardised(residuals.norm(dim=1, keepdim=True)).T @ candidates.abs()
+    return min(n_rows, len(candidates)), covariances[0].topk(n_affordable).indices
 
 
-def _admit(scans: Iterable[_Terms], residuals: Tensor, significance: float, floor: float) -> list[int]:
+def _admit(scans: Iterable[_Terms], residuals: Tensor, significance: float, min_score: float) -> list[int]:
     """The inputs of the terms that stepwise regression takes, each significant after Bonferroni's correction."""
-    parts, inputs, levels = [], [], []
+    parts = []
+    inputs = []
+    critical_scores = []
     for scan in scans:
-        level = max(chi2.isf(min(significance * scan.share, _LOOSEST), residuals.shape[1]), floor)
+        p_value = min(significance * scan.significance_share, _MAX_P_VALUE)
+        critical_score = max(chi2.isf(p_value, residuals.shape[1]), min_score)
         values = standardised(scan.values)
-        promising = _scores(values, residuals) > _PROMISING * level
+        promising = _scores(values, residuals) > _MIN_THRESHOLD_SHARE * critical_score
         parts.append(values[:, promising])
         inputs += scan.inputs[promising].tolist()
-        levels += [level] * parts[-1].shape[1]
+        critical_scores += [critical_score] * parts[-1].shape[1]
     if not inputs:
         return []
 
     admitted: list[int] = []
-    terms, thresholds = torch.cat(parts, 1), residuals.new_tensor(levels)
+    terms = torch.cat(parts, 1)
+    thresholds = residuals.new_tensor(critical_scores)
     remaining = torch.arange(len(inputs), device=terms.device)
     while (margins := _scores(terms, residuals) / thresholds[remaining]).max() >= 1:
-        best, promising = int(margins.argmax()), margins > _PROMISING
+        best = int(margins.argmax())
+        promising = margins > _MIN_THRESHOLD_SHARE
         admitted += inputs[remaining[best]]
         direction = terms[:, best, None] / terms[:, best].norm()
-        terms, remaining = terms[:, promising], remaining[promising]
-        terms, residuals = (values - direction @ (direction.T @ values) for values in (terms, residuals))
+        remaining = remaining[promising]
+        terms = terms[:, promising]
+        terms = terms - direction @ (direction.T @ terms)
+        residuals = residuals - direction @ (direction.T @ residuals)
     return admitted
 
 

@@ -7,13 +7,9 @@ from swar._selection.fast.importance import column_gains, is_needed, prune
 from swar._selection.fast.proposals import propose
 from swar._selection.problem import Problem
 
-_MAX_ROUNDS = 10
-_MAX_RIVAL_INPUTS = 512  # a network learns little from more inputs than this, if most are noise
-
-# In standard errors:
-_CLEAR = 3.0
-_LIKELY = 1.5
-_SLIGHT = 0.5
+_MAX_ROUNDS = 10  # of proposing and pruning, which bounds the time
+_MAX_FULL_MODEL_INPUTS = 512  # a network learns little from more inputs than this, if most are noise
+_COLUMN_GROWTH_SHARE = 0.25  # of the columns so far, added between refits: all at once would bring noise along
 
 
 def screen(problem: Problem, run: Run) -> Fit:
@@ -30,26 +26,27 @@ def screen(problem: Problem, run: Run) -> Fit:
         if kept != fit.columns:
             pruned |= set(fit.columns) - set(kept)
             fit = _fit_to(problem, kept, run)
-    if len(fit.columns) < problem.n_columns and problem.x.shape[1] <= _MAX_RIVAL_INPUTS:
-        return _catch_up(problem, fit, run)
+    if len(fit.columns) < problem.n_columns and problem.x.shape[1] <= _MAX_FULL_MODEL_INPUTS:
+        return _add_from_full_model(problem, fit, run)
     return fit
 
 
-def _catch_up(problem: Problem, fit: Fit, run: Run) -> Fit:
+def _add_from_full_model(problem: Problem, fit: Fit, run: Run) -> Fit:
     """If a committee on all columns does better, add what it relies on until it no longer does.
 
-    This finds what the scans cannot: effects of other shapes, and many weak ones that count only together.
+    This finds what the scans cannot: effects of other shapes, such as a product of four columns.
     """
-    rival = fit_committee(problem, list(range(problem.n_columns)), run, "Comparing with all columns")
+    full = fit_committee(problem, list(range(problem.n_columns)), run, "Comparing with all columns")
     min_gain = run.recipe.min_gain
-    if not is_needed(fit.errors - rival.errors, rival, min_gain, _LIKELY if fit.columns else _CLEAR):
+    if not is_needed(fit.errors - full.errors, full, min_gain):
         return fit
-    gains = column_gains(rival)
+    gains = column_gains(full)
     strongest_first = gains.mean(1).argsort(descending=True, stable=True).tolist()
-    waiting = [j for j in strongest_first if j not in fit.columns and is_needed(gains[j], rival, min_gain, _SLIGHT)]
-    while waiting and is_needed(fit.errors - rival.errors, rival, min_gain, _SLIGHT):
-        count = max(sum(is_needed(gains[j], rival, min_gain, _CLEAR) for j in waiting), 1 + len(fit.columns) // 4)
-        fit, waiting = _fit_to(problem, fit.columns + waiting[:count], run), waiting[count:]
+    waiting = [j for j in strongest_first if j not in fit.columns and is_needed(gains[j], full, min_gain)]
+    while waiting and is_needed(fit.errors - full.errors, full, min_gain):
+        count = 1 + int(_COLUMN_GROWTH_SHARE * len(fit.columns))
+        fit = _fit_to(problem, fit.columns + waiting[:count], run)
+        waiting = waiting[count:]
     return fit
 
 

@@ -1,6 +1,10 @@
-"""Suggests switches: columns whose values tell where other columns stop mattering."""
+"""Suggests switches: columns whose values tell where other columns stop mattering.
 
-from collections.abc import Iterable, Iterator
+The rows are binned into the cells of a grid over one or two columns. A column is "idle" in a cell if its effect there
+is a small share of its usual effect. The grid that leaves most columns idle names the switches.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -11,20 +15,17 @@ from torch import Tensor
 from swar._selection.fast.committee import Fit
 from swar._selection.fast.importance import Redrawer
 
-_BINS = {1: 16, 2: 8, 3: 5}  # for each column of a grid over this many
-_MIN_CELL = 12  # rows
-_MAX_SINGLES = 32  # a switch is influential itself, so only the most influential columns are tried
-_MAX_PARTNERS = 8
-_MIN_SAVING = 0.3  # columns per row
-_WORTH_ANOTHER = 2.0  # the factor by which a grid must save more than one with a column fewer
-_MIN_GATED = 0.1  # of the rows on which a column is selected so far
-_MIN_REGIME = 0.05  # of the rows
-
-# As shares of a column's usual effect. A network blurs an abrupt change, so the first guess at the masks is bolder
-# than the test for a switch: the policy gradient finds it easier to bring a column back than to drop one.
-_IDLE = 0.15
-_QUIET = 0.33
-_USELESS = 0.1
+_MAX_BINS = {1: 16, 2: 8}  # for each column of a grid over this many: fine enough to start a gate near a boundary
+_MEAN_CELL_ROWS = 36  # small tables get coarser grids, so that most cells can be judged
+_MIN_CELL_ROWS = 12  # in fewer, a column looks idle by chance
+_MAX_PAIRED_COLUMNS = 8  # pairs are many, and a switch is influential itself, so only the most influential are paired
+_MIN_IDLE_COLUMNS_PER_ROW = 0.3  # a grid that finds fewer is seldom worth the time of training a gate
+_MIN_PAIR_SAVING_RATIO = 2.0  # to the best single switch: a needless second one would be selected on every row
+_MIN_GATED_ROW_SHARE = 0.1  # a column that is idle on fewer of its rows is left out of the gate, which saves time
+_MIN_REGIME_ROW_SHARE = 0.05  # the slivers along a gate's boundaries are no regimes
+_MAX_IDLE_EFFECT_SHARE = 0.15  # of a column's usual effect; above zero, because a network blurs an abrupt change
+_MAX_MASKED_EFFECT_SHARE = 0.33  # for a gate's first masks: it brings a column back more easily than it drops one
+_USUAL_EFFECT_PASSES = 3  # idle cells lower the usual effect, so it is estimated again without them
 
 
 @dataclass(frozen=True)
@@ -32,69 +33,62 @@ class Suggestion:
     switches: list[int]
     gated: list[int]
     masks: Tensor  # (rows, columns): a coarse guess, for a selector to start from
-    usual_gains: Tensor  # (columns,): the error that each saves on a row where the guess keeps it
-
-
-@dataclass(frozen=True)
-class _Effects:
-    """What redrawing each column does to each row; all are (rows, columns)."""
-
-    influence: Tensor  # on the scale of logits, where a sure prediction hides no column's effect
-    expected_gains: Tensor  # were the model right
-    observed_gains: Tensor
-
-    @classmethod
-    def of(cls, fit: Fit) -> "_Effects":
-        redrawer = Redrawer(fit, range(len(fit.columns)))
-        expected = fit.problem.predictions(redrawer.outputs)
-        measures = []
-        for column in range(len(fit.columns)):
-            outputs = redrawer.redrawn_outputs(column)
-            shift = outputs - redrawer.outputs
-            if fit.problem.classification:
-                shift -= shift.mean(-1, keepdim=True)
-            measures.append(
-                (shift.square().sum(-1).mean(0), redrawer.gains(outputs, expected), redrawer.gains(outputs))
-            )
-        return cls(*(torch.stack(measure, 1) for measure in zip(*measures, strict=True)))
+    usual_gains: Tensor  # (columns,): the error that each saves on a row where the guess selects it
 
 
 def suggest(fit: Fit, switches: list[int]) -> Iterator[Suggestion]:
     """Sparser masks than the fit's: first from the `switches` in force, then with more of them."""
-    effects, masks = _Effects.of(fit), fit.selected
+    influence, gains = _effects(fit)
+    masks = fit.selected
 
-    def suggestions(new_switches: list[int], narrowed: Tensor) -> Iterator[Suggestion]:
-        gated = ((masks - narrowed).sum(0) > _MIN_GATED * masks.sum(0)).nonzero()[:, 0].tolist()
-        usual_gains = (effects.expected_gains * narrowed).sum(0) / narrowed.sum(0).clamp(min=1)
+    def suggestions(all_switches: list[int], narrowed: Tensor) -> Iterator[Suggestion]:
+        often_idle = (masks - narrowed).sum(0) > _MIN_GATED_ROW_SHARE * masks.sum(0)
+        gated = often_idle.nonzero()[:, 0].tolist()
+        usual_gains = (gains * narrowed).sum(0) / narrowed.sum(0).clamp(min=1)
         if gated:
-            yield Suggestion(new_switches, gated, narrowed, usual_gains)
+            yield Suggestion(all_switches, gated, narrowed, usual_gains)
 
     if switches:
-        narrowed = _within_regimes(effects.observed_gains, masks, switches)
-        if _saving(masks, narrowed) >= _MIN_REGIME:
-            yield from suggestions(switches, narrowed)
-    grid, cells = _best_grid(fit, effects.influence, masks, switches)
+        yield from suggestions(switches, _within_regimes(gains, masks, switches))
+    grid, cells = _best_grid(fit, influence, switches)
     if grid:
         more = sorted({*switches, *grid})
-        yield from suggestions(more, _without_idle(cells, effects.influence, masks, more, _QUIET))
+        yield from suggestions(more, _without_idle(cells, influence, masks, more, _MAX_MASKED_EFFECT_SHARE))
+
+
+def _effects(fit: Fit) -> tuple[Tensor, Tensor]:
+    """How far redrawing a column moves the outputs, and the error that the column saves. Both are (rows, columns).
+
+    For classes the outputs are logits, on whose scale a sure prediction hides no column's influence.
+    """
+    redrawer = Redrawer(fit, range(len(fit.columns)))
+    influence = []
+    gains = []
+    for column in range(len(fit.columns)):
+        outputs = redrawer.redrawn_outputs(column)
+        influence.append((outputs - redrawer.outputs).square().sum(-1).mean(0))
+        gains.append(redrawer.gains(outputs))
+    return torch.stack(influence, 1), torch.stack(gains, 1)
 
 
 def _within_regimes(gains: Tensor, masks: Tensor, switches: list[int]) -> Tensor:
     """Rows with one mask form a regime. Drop from each the columns that save no held-out error there."""
-    regimes = masks.unique(dim=0, return_inverse=True)[1]
-    large = (regimes.bincount()[regimes] >= _MIN_REGIME * len(regimes))[:, None]
-    return torch.where(large, _without_idle(regimes, gains, masks * large, switches, _USELESS), masks)
+    _, regimes, sizes = masks.unique(dim=0, return_inverse=True, return_counts=True)
+    large = sizes[regimes, None] >= _MIN_REGIME_ROW_SHARE * len(masks)
+    narrowed = _without_idle(regimes, gains, masks * large, switches, _MAX_IDLE_EFFECT_SHARE)
+    return torch.where(large, narrowed, masks)
 
 
-def _best_grid(fit: Fit, influence: Tensor, masks: Tensor, switches: list[int]) -> tuple[tuple[int, ...], Tensor]:
-    """The one, two or three columns whose grid leaves most others idle in its cells, and each row's cell."""
+def _best_grid(fit: Fit, influence: Tensor, switches: list[int]) -> tuple[tuple[int, ...], Tensor]:
+    """The one or two columns whose grid leaves most others idle in its cells, if any, and each row's cell."""
     problem = fit.problem
+    masks = fit.selected
 
     @cache
     def bins_of(column: int, grid_size: int) -> Tensor:
-        affordable = int((problem.n_rows / (3 * _MIN_CELL)) ** (1 / grid_size))
-        bins = _bins(problem.x[:, problem.owner == column], max(min(_BINS[grid_size], affordable), 2))
-        return (bins + 1) * masks[:, column].long()  # rows that hide the column share a bin
+        affordable = int((problem.n_rows / _MEAN_CELL_ROWS) ** (1 / grid_size))
+        n_bins = max(min(_MAX_BINS[grid_size], affordable), 2)
+        return _bins(problem.x[:, problem.owner == column], n_bins)
 
     def cells_of(grid: tuple[int, ...]) -> Tensor:
         cells = masks.new_zeros(problem.n_rows, dtype=torch.long)
@@ -103,24 +97,24 @@ def _best_grid(fit: Fit, influence: Tensor, masks: Tensor, switches: list[int]) 
             cells = cells * (bins.max() + 1) + bins
         return cells.unique(return_inverse=True)[1]
 
-    def best_of(grids: Iterable[tuple[int, ...]]) -> tuple[float, tuple[int, ...]]:
-        narrowings = (
-            (grid, _without_idle(cells_of(grid), influence, masks, [*switches, *grid], _IDLE)) for grid in grids
-        )
-        return max(((_saving(masks, narrowed), grid) for grid, narrowed in narrowings), default=(0.0, ()))
+    @cache
+    def saving(grid: tuple[int, ...]) -> float:
+        """The columns per row that the grid finds idle."""
+        narrowed = _without_idle(cells_of(grid), influence, masks, [*switches, *grid], _MAX_IDLE_EFFECT_SHARE)
+        return (masks - narrowed).sum().item() / len(masks)
 
     ranked = influence.mean(0).argsort(descending=True, stable=True).tolist()
-    partners = sorted({*switches, *ranked[:_MAX_PARTNERS]})
-    single = best_of((column,) for column in {*switches, *ranked[:_MAX_SINGLES]})
-    pair = best_of(combinations(partners, 2))
-    triple = best_of((*pair[1], column) for column in partners if column not in pair[1])
-    saving, grid = max(single, pair, triple, key=lambda option: option[0] / _WORTH_ANOTHER ** len(option[1]))
-    return grid if saving >= _MIN_SAVING else (), cells_of(grid)
+    paired = sorted({*switches, *ranked[:_MAX_PAIRED_COLUMNS]})
+    single = max(combinations(ranked, 1), key=saving)
+    pair = max(combinations(paired, 2), key=saving)
+    grid = pair if saving(pair) > _MIN_PAIR_SAVING_RATIO * saving(single) else single
+    return grid if saving(grid) >= _MIN_IDLE_COLUMNS_PER_ROW else (), cells_of(grid)
 
 
 def _bins(inputs: Tensor, n_bins: int) -> Tensor:
     """Number a column's rows by the quantile of its first input, and by which of its other indicators is set."""
-    first, width = inputs[:, 0].contiguous(), inputs.shape[1]
+    first = inputs[:, 0].contiguous()
+    width = inputs.shape[1]
     # By mid-rank, so that tied values share a bin.
     ordered = first.sort().values
     ranks = torch.searchsorted(ordered, first) + torch.searchsorted(ordered, first, right=True)
@@ -128,18 +122,15 @@ def _bins(inputs: Tensor, n_bins: int) -> Tensor:
     return ranks * n_bins // (2 * len(first)) * width + indicator
 
 
-def _without_idle(cells: Tensor, effects: Tensor, masks: Tensor, switches: list[int], level: float) -> Tensor:
-    """Drop each column from the cells in which its mean effect is below `level` times its mean in the others."""
+def _without_idle(cells: Tensor, effects: Tensor, masks: Tensor, switches: list[int], share: float) -> Tensor:
+    """Drop each column from the cells in which its mean effect is below `share` times its mean in the others."""
     empty = effects.new_zeros(int(cells.max()) + 1, effects.shape[1])
-    counts, totals = empty.index_add(0, cells, masks), empty.index_add(0, cells, effects * masks)
+    counts = empty.index_add(0, cells, masks)
+    totals = empty.index_add(0, cells, effects * masks)
     idle = torch.zeros_like(counts, dtype=torch.bool)
-    for _ in range(3):
+    for _ in range(_USUAL_EFFECT_PASSES):
         usual = (totals * ~idle).sum(0) / (counts * ~idle).sum(0).clamp(min=1)
-        idle = (counts >= _MIN_CELL) & (totals < level * usual * counts) & (usual > 0)
+        idle = (counts >= _MIN_CELL_ROWS) & (totals < share * usual * counts) & (usual > 0)
     narrowed = masks * ~idle[cells]
     narrowed[:, switches] = masks[:, switches]
     return narrowed
-
-
-def _saving(masks: Tensor, narrowed: Tensor) -> float:
-    return (masks - narrowed).sum().item() / len(masks)

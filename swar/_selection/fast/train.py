@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from swar._selection.fast.committee import Fit, Run, fit_committee
 from swar._selection.fast.folds import into_folds
@@ -12,59 +13,68 @@ from swar._selection.fast.screen import screen
 from swar._selection.fast.switches import suggest
 from swar._selection.problem import Problem
 
-_MAX_GATES = 5
-
-# The largest share of its rows from which a new gate drops any column. A factor of a product is nearly idle
-# where its partner is near zero, but that is a narrow band and no regime: leaving it out there improves nothing.
-_MIN_DROPPED = 0.15
-_WIDE = 0.45
-_FEW_VALUES = 16  # a switch with no more has no narrow bands
-
-_LUCK = 0.01  # two trainings differ by this share of the error, which many rows would make significant
-_NEGLIGIBLE = 0.002  # of the target's variance
+_MAX_GATES = 5  # bounds the time: each costs two trainings
+_MIN_REGIME_MASKED_SHARE = 0.45  # of a column's rows; a factor of a product looks idle on fewer, with no regime
+_MAX_DISCRETE_VALUES = 16  # a switch with no more has no narrow band around zero to mistake for a regime
+_MIN_BETTER_Z_SCORE = 3.0  # strict, since a false regime hides columns that matter
+_MIN_WORSE_Z_SCORE = 1.5  # lenient, for the same reason
 
 
-def train_fast(problem: Problem, run: Run, guide: torch.Tensor | None = None) -> tuple[list[int], FastModel]:
-    """The columns that matter, and a model of those alone. A `guide` stands in for the targets while selecting."""
+def train_fast(problem: Problem, run: Run, selection_targets: Tensor | None = None) -> tuple[list[int], FastModel]:
+    """The columns that matter, and a model of those alone.
+
+    `selection_targets` stand in for the problem's own until the masks are settled.
+    """
     n_outputs = problem.y.shape[1]
-    rows = into_folds(problem if guide is None else replace(problem, y=torch.hstack([problem.y, guide])), run.generator)
-    fit = screen(replace(rows, y=rows.y[:, -n_outputs:]), run)
+    if selection_targets is not None:
+        problem = replace(problem, y=torch.hstack([problem.y, selection_targets]))  # to be shuffled together
+    shuffled = into_folds(problem, run.generator)
+    fit = screen(replace(shuffled, y=shuffled.y[:, -n_outputs:]), run)
+    columns = fit.columns
     gates: list[Gate] = []
-    while len(fit.columns) > 1 and len(gates) < _MAX_GATES and (found := _next_gate(fit, gates, run)):
-        gates, fit = [*gates, found[0]], replace(found[1], columns=fit.columns)
-    if guide is not None:
-        fit = fit_committee(replace(rows, y=rows.y[:, :n_outputs]), fit.columns, run, "Fitting the targets", fit.masks)
-    return fit.columns, FastModel(gates, fit.committee)
+    while len(columns) > 1 and len(gates) < _MAX_GATES and (found := _next_gate(fit, gates, run)):
+        gate, fit = found
+        gates.append(gate)
+    if selection_targets is not None:
+        original = replace(shuffled, y=shuffled.y[:, :n_outputs])
+        fit = fit_committee(original, columns, run, "Fitting the targets", fit.masks)
+    return columns, FastModel(gates, fit.committee)
 
 
 def _next_gate(fit: Fit, gates: list[Gate], run: Run) -> tuple[Gate, Fit] | None:
     """A gate that masks more at no loss, and the fit under its masks."""
-    problem, switches = fit.problem, gates[-1].switches if gates else []
+    problem = fit.problem
+    switches = gates[-1].switches if gates else []
     run.report("Looking for switches", 0.0)
     for suggestion in suggest(fit, switches):
         gate = train_gate(fit, suggestion, run)
         with torch.no_grad():
-            masks = (FastModel([*gates, gate], fit.committee).selection_logits(problem.x) > 0).float()
-        dropped = ((fit.selected - masks).sum(0) / fit.selected.sum(0).clamp(min=1)).max().item()
-        if dropped < _MIN_DROPPED:
+            logits = FastModel([*gates, gate], fit.committee).selection_logits(problem.x)
+        masks = (logits > 0).float()
+        if masks.equal(fit.selected):
             continue
         # A new committee, so that both sides of the comparison have had the same training.
         refit = fit_committee(problem, list(range(problem.n_columns)), run, "Checking the masks", masks)
         new_switches = problem.keeping(sorted({*gate.switches} - {*switches}))
-        is_regime = dropped >= _WIDE or _is_discrete(new_switches) or _is_better(refit, fit)
-        if is_regime and not _is_worse(refit, fit):
+        if _is_regime(fit, refit, new_switches) and not _is_worse(refit, fit):
             return gate, refit
     return None
 
 
-def _is_discrete(problem: Problem) -> bool:
-    return all(len(values.unique()) <= _FEW_VALUES for values in problem.x.T)
+def _is_regime(fit: Fit, refit: Fit, new_switches: Problem) -> bool:
+    """Whether the refit's masks show more than that a factor of a product is nearly idle where its partner is zero.
+
+    That band is narrow, needs a continuous switch, and masking in it improves nothing. Any other sign will do.
+    """
+    masked_shares = (fit.selected - refit.selected).sum(0) / fit.selected.sum(0).clamp(min=1)
+    is_wide = masked_shares.max().item() >= _MIN_REGIME_MASKED_SHARE
+    is_discrete = all(len(values.unique()) <= _MAX_DISCRETE_VALUES for values in new_switches.x.T)
+    return is_wide or is_discrete or _is_better(refit, fit)
 
 
 def _is_better(fit: Fit, other: Fit) -> bool:
-    return fit.lead_over(other) > 3 and bool(fit.errors.mean() < (1 - _LUCK) * other.errors.mean())
+    return fit.lead_over(other) > _MIN_BETTER_Z_SCORE
 
 
 def _is_worse(fit: Fit, other: Fit) -> bool:
-    negligible = _NEGLIGIBLE * fit.problem.y.var(0).sum()
-    return fit.lead_over(other) < -1.5 and bool(fit.errors.mean() > (1 + _LUCK) * other.errors.mean() + negligible)
+    return other.lead_over(fit) > _MIN_WORSE_Z_SCORE
