@@ -1,20 +1,19 @@
 """The basis features: every value of every channel at every lag."""
 
-import copy
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from pulse._data.alphabet import STARTS, Alphabet, learn_alphabets, require_usable
-from pulse._data.encoded import EncodedHistory
-from pulse._data.history import History, require_history
-from pulse._data.scalars import ScalarSource
-from pulse._data.vocabulary import Vocabulary
-from pulse._data.workers import Workers
+from pulse._conditions.vocabulary import Vocabulary
+from pulse._data.alphabet import learn_alphabets, require_usable
+from pulse._data.history import History, source_of
+from pulse._data.source import Source, find_channel
+from pulse._execution import workers_for
 from pulse._features import Condition, Window, as_conjunction
 from pulse._limits import MAX_BINS, MAX_HORIZON, check_count
+from pulse._shards.encoded import EncodedLog, atoms_of
 from swar._io.names import as_names, match_column
 
 
@@ -34,85 +33,62 @@ class Basis:
         bins: int = 5,
         n_threads: int | None = None,
     ) -> None:
-        horizon, known_now = check_count("horizon", horizon, 0, MAX_HORIZON), given_channels(history, given)
-        workers = history._workers(n_threads)
-        alphabets = learn_alphabets(history, check_count("bins", bins, 2, MAX_BINS), workers)
-        self._encode(history, alphabets, horizon, workers, ())
-        self._know_now([history.episode, *known_now])
-
-    @classmethod
-    def _of_past(
-        cls,
-        history: History,
-        alphabets: Mapping[Hashable, Alphabet],
-        horizon: int,
-        workers: Workers,
-        scalars: Sequence[ScalarSource] = (),
-    ) -> Self:
-        """With these symbols and bins, and no channel at lag 0."""
-        basis = cls.__new__(cls)
-        basis._encode(history, alphabets, horizon, workers, scalars)
-        return basis._given([])
-
-    def _given(self, channels: Sequence[Hashable]) -> Self:
-        other = copy.copy(self)
-        other._know_now(channels)
-        return other
-
-    def _encode(
-        self,
-        history: History,
-        alphabets: Mapping[Hashable, Alphabet],
-        horizon: int,
-        workers: Workers,
-        scalars: Sequence[ScalarSource],
-    ) -> None:
-        self.horizon = horizon
-        if history.n_episodes > 1:
-            alphabets = {**alphabets, history.episode: STARTS}
-        # No lag reaches past the longest episode, so further ones would only cost time and significance.
-        self._vocabulary = Vocabulary(alphabets, min(horizon, history._longest_episode - 1), scalars)
-        self._encoded = EncodedHistory(history, self._vocabulary, workers)
-
-    def _know_now(self, channels: Sequence[Hashable]) -> None:
-        vocabulary = self._vocabulary
-        offered = np.ones((vocabulary.horizon + 1, vocabulary.n_atoms), bool)
-        offered[0] = np.array([name in channels for name in vocabulary.channels], bool)[vocabulary.channel_of_atom]
-        for atom, source in enumerate(vocabulary.scalars, start=vocabulary.first_scalar):
-            if source.window:  # a function does its own looking back
-                offered[0, atom], offered[1:, atom] = True, False
-        self._slots = np.flatnonzero(offered).astype(np.int32)
+        self.horizon = check_count("horizon", horizon, 0, MAX_HORIZON)
+        source = source_of(history)
+        workers = workers_for(source, n_threads)
+        source.scan(workers)
+        known_now = [source.schema.episode, *given_channels(source, given)]
+        atoms = atoms_of(source, learn_alphabets(source, check_count("bins", bins, 2, MAX_BINS)), self.horizon)
+        self._log = EncodedLog(source, Vocabulary(atoms), workers)
+        self._ids = atoms.basis(known_now)
 
     def __len__(self) -> int:
-        return len(self._slots)
+        return len(self._ids)
 
     def __iter__(self) -> Iterator[Condition]:
-        return iter(self._vocabulary.conditions(self._slots.tolist()))
+        return map(self._log.vocabulary.plain_condition, self._ids.tolist())
 
     def where(self, lags: int | Iterable[int] | None = None, channels: str | Iterable[Hashable] | None = None) -> Self:
         """The part of the basis at these lags and on these channels. A `Window` stands for all of its lags."""
-        lags = range(lags.nearest, lags.furthest + 1) if isinstance(lags, Window) else lags
-        vocabulary = self._vocabulary
-        lag, atom = np.divmod(self._slots, max(vocabulary.n_atoms, 1))
-        keep = np.ones(len(self), bool) if lags is None else np.isin(lag, as_names(lags))
+        atoms = self._log.vocabulary.atoms
+        lag, atom = atoms.locate(self._ids)
+        keep = np.ones(len(self), bool)
+        if lags is not None:
+            keep &= np.isin(lag, range(lags.nearest, lags.furthest + 1) if isinstance(lags, Window) else as_names(lags))
         if channels is not None:
-            chosen = [match_column(name, dict.fromkeys(vocabulary.channels)) for name in as_names(channels)]
-            keep &= np.array([name in chosen for name in vocabulary.channels], bool)[vocabulary.channel_of_atom[atom]]
-        return self._part(keep)
-
-    def _part(self, keep: np.ndarray) -> Self:
-        part = copy.copy(self)
-        part._slots = self._slots[keep]
-        return part
+            chosen = [match_column(name, dict.fromkeys(atoms.channel_names)) for name in as_names(channels)]
+            keep &= atoms.are_named(chosen)[atom]
+        return self._over(self._log, self._ids[keep], self.horizon)
 
     def evaluate(self, conjunctions: Iterable[Iterable[Condition]]) -> sparse.csr_matrix:
         """1 where a conjunction holds: a row per history row, in the order given, and a column per conjunction."""
-        return self._encoded.evaluate([self._vocabulary.slots(as_conjunction(each)) for each in conjunctions])
+        return self._log.evaluate([self._log.vocabulary.ids(as_conjunction(each)) for each in conjunctions])
+
+    @classmethod
+    def _over(cls, log: EncodedLog, ids: np.ndarray, horizon: int) -> Self:
+        basis = cls.__new__(cls)
+        basis._log = log  # noqa: SLF001
+        basis._ids = ids  # noqa: SLF001
+        basis.horizon = horizon
+        return basis
 
 
-def given_channels(history: History, given: str | Sequence[Hashable]) -> list[Hashable]:
-    require_history(history)
-    channels = [history._channel(name) for name in as_names(given)]
+# The library's ways into a basis. They are no methods, since those would be public.
+
+
+def basis_of(log: EncodedLog, ids: np.ndarray, horizon: int) -> Basis:
+    return Basis._over(log, ids, horizon)  # noqa: SLF001
+
+
+def ids_in(conditions: object, vocabulary: Vocabulary) -> np.ndarray | None:
+    """The sorted ids of a basis in this vocabulary, or None for anything else."""
+    if isinstance(conditions, Basis) and conditions._log.vocabulary is vocabulary:  # noqa: SLF001
+        return conditions._ids  # noqa: SLF001
+    return None
+
+
+def given_channels(source: Source, given: str | Sequence[Hashable]) -> list[Hashable]:
+    channels = [find_channel(source, name) for name in as_names(given)]
     for name in channels:
-        require_usable(history._columns[name], "given")
+        require_usable(source.columns[name], "given")
     return channels

@@ -13,13 +13,8 @@ Weights = Mapping[Feature, float]
 NPlus = Callable[[Sequence[Conjunction]], Iterable[Extension]]
 
 
-@runtime_checkable
-class Objective(Protocol):
-    """What PULSE minimises. Its optimum should be sparse, and a feature of zero weight must not change its value."""
-
-    def prepare(self, history: History) -> Basis:
-        """Take the data, and say which conditions there are."""
-        ...
+class PreparedObjective(Protocol):
+    """An objective that has its data."""
 
     def screen(self, weights: Weights, n_plus: NPlus) -> Iterable[Feature]:
         """The candidates in `n_plus(kept conjunctions)` that could earn a weight. All of them is a valid answer."""
@@ -30,10 +25,22 @@ class Objective(Protocol):
         ...
 
 
+@runtime_checkable
+class Objective(PreparedObjective, Protocol):
+    """What PULSE minimises. Its optimum should be sparse, and a feature of zero weight must not change its value."""
+
+    def prepare(self, history: History) -> Basis:
+        """Take the data, and say which conditions there are."""
+        ...
+
+
 class Round(NamedTuple):
     n_candidates: int
     n_features: int
     objective: float
+
+
+OnRound = Callable[[Round], None]
 
 
 class Discovery(NamedTuple):
@@ -47,19 +54,31 @@ def discover(
     objective: Objective,
     *,
     start: Weights | None = None,
-    on_round: Callable[[Round], None] | None = None,
+    on_round: OnRound | None = None,
 ) -> Discovery:
     """Find a sparse set of features that no candidate of the expansion improves, from `start` or from none."""
     check_expansion(expansion)
     if not isinstance(objective, Objective) or isinstance(objective, type):
         raise TypeError(f"objective needs prepare, screen and optimize, like pulse.CRFObjective, not {objective!r}.")
-    basis = objective.prepare(history)
+    return grow_and_shrink(objective.prepare(history), expansion, objective, start, on_round)
+
+
+def grow_and_shrink(
+    basis: Basis,
+    expansion: Expansion,
+    objective: PreparedObjective,
+    start: Weights | None = None,
+    on_round: OnRound | None = None,
+) -> Discovery:
+    """The one loop behind every model and agent."""
 
     def n_plus(kept: Sequence[Conjunction]) -> Iterable[Extension]:
         return expansion.expand(kept, basis)
 
-    weights, rounds = dict(start or {}), []
-    last_tried, last_value = set[Feature](), math.nan
+    weights = dict(start or {})
+    rounds = []
+    last_tried: set[Feature] = set()
+    last_value = math.nan
     while True:
         candidates = {feature: 0.0 for feature in objective.screen(weights, n_plus) if feature not in weights}  # grow
         optimum, value = objective.optimize(weights | candidates)  # optimise
@@ -69,9 +88,12 @@ def discover(
         rounds.append(Round(len(candidates), len(kept), value))
         if on_round:
             on_round(rounds[-1])
-        if _same(kept, weights) and math.isclose(value, last_value, abs_tol=1e-15) and candidates.keys() <= last_tried:
+        unchanged = _same(kept, weights) and math.isclose(value, last_value, abs_tol=1e-15)
+        if unchanged and candidates.keys() <= last_tried:
             return Discovery(kept, rounds)
-        weights, last_tried, last_value = kept, set(candidates), value
+        weights = kept
+        last_tried = set(candidates)
+        last_value = value
 
 
 def _same(weights: Weights, others: Weights) -> bool:

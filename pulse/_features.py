@@ -20,7 +20,7 @@ START = _Marker.START
 
 @dataclass(frozen=True)
 class Not:
-    """As a condition's value: anything but `value`, no value included. Only the U-Tree agents use it."""
+    """As a condition's value: anything but `value`, no value included. The U-Tree agents' rules have it."""
 
     value: Any
 
@@ -50,11 +50,13 @@ class Condition(NamedTuple):
 def lags_of(condition: Condition) -> range:
     """Empty if the lag is no whole number."""
     nearest, furthest = condition.lag if isinstance(condition.lag, tuple) else (condition.lag, condition.lag)
-    return (
-        range(int(nearest), int(furthest) + 1)
-        if all(isinstance(n, Integral) for n in (nearest, furthest))
-        else range(0)
-    )
+    if not (isinstance(nearest, Integral) and isinstance(furthest, Integral)):
+        return range(0)
+    return range(int(nearest), int(furthest) + 1)
+
+
+def lag_spanning(lags: range) -> int | Window:
+    return lags[0] if len(lags) == 1 else Window(lags[0], lags[-1])
 
 
 def reach(conditions: Iterable[Condition]) -> int:

@@ -31,3 +31,11 @@ def check_l1(l1: object, *words: str) -> None:
     is_penalty = isinstance(l1, Real) and not isinstance(l1, bool) and 0 <= float(l1) < math.inf
     if not is_penalty and l1 not in words:
         raise ValueError(f"l1 must be {', '.join(map(repr, words))} or a number from 0 up, not {l1!r}.")
+
+
+def check_predictions(n_distinct: int, n_classes: int) -> None:
+    if n_distinct * n_classes > MAX_PREDICTIONS:
+        raise ValueError(
+            f"{n_distinct:,} distinct predictions of {n_classes:,} classes pass the limit of "
+            f"{MAX_PREDICTIONS:,} numbers. Predict one value, as in COLUMN=VALUE, or use fewer rows."
+        )

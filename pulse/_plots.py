@@ -1,6 +1,7 @@
 """Which event matters at which lag."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,35 +9,37 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from pulse._conditions.words import printable
 from pulse._data.timeline import Step
-from pulse._features import START, lags_of
-from pulse._model.base import RuleModel
-from pulse._wording import printable, statements_in_words
+from pulse._features import lags_of
+from pulse._model.estimator import RuleModel, rule_set_of
+from pulse._rules.wording import statements_in_words
 from swar._io.atomic import PathLike, replacing
 from swar._io.names import as_names, shortened
 
 MAX_ROWS = 30
 
 
-def save_lag_plot(model: RuleModel, path: PathLike) -> None:
+def save_lag_plot(model: RuleModel[Any], path: PathLike) -> None:
     with replacing(path) as scratch:
         lag_plot(model).savefig(scratch, dpi=150)
 
 
-def lag_strengths(model: RuleModel) -> tuple[list[str], np.ndarray]:
+def lag_strengths(model: RuleModel[Any]) -> tuple[list[str], np.ndarray]:
     """The events, strongest first, and events x lags of strength: each rule's is shared among its conditions."""
     rows: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(model.horizon + 1))
     for rule in model.features_:
         for condition in rule.conditions:
-            event = "the episode began" if condition.value is START else statements_in_words((condition,))
+            event = statements_in_words((condition,))
             rows[event][lags_of(condition)] += rule.strength / len(rule.conditions) / len(lags_of(condition))
     ranked = sorted(rows, key=lambda event: -rows[event].sum())[:MAX_ROWS] or [""]
     return [shortened(event, 48) for event in ranked], np.array([rows[event] for event in ranked])
 
 
-def lag_plot(model: RuleModel) -> Figure:
+def lag_plot(model: RuleModel[Any]) -> Figure:
     names, strengths = lag_strengths(model)
-    step, first_lag = model._fitted.step, 0 if strengths[:, 0].any() else min(1, model.horizon)
+    step = rule_set_of(model).schema.step
+    first_lag = 0 if strengths[:, 0].any() else min(1, model.horizon)
     size, unit = _step_in_units(step)
     figure = Figure(figsize=(9, 2.2 + 0.32 * len(names)), layout="constrained")
     axes = figure.subplots()

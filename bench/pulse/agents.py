@@ -8,10 +8,14 @@ import numpy as np
 from scipy import sparse
 
 import pulse
+from pulse._agents.base import knowledge_of
 from pulse._agents.experience import Experience
 from pulse._agents.lspi import LSPI, Steps
+from pulse._data.history import source_of
 
-STEPS, DISCOUNT, ACTIONS = 1_000_000, 0.5, 5
+STEPS = 1_000_000
+DISCOUNT = 0.5
+ACTIONS = 5
 
 
 def seconds(function: Callable[[], object], repeats: int = 3) -> float:
@@ -40,17 +44,20 @@ def scipy_update(design: sparse.csr_array, steps: Steps) -> Callable[[np.ndarray
 def compare(label: str, ours: LSPI, design: sparse.csr_array, steps: Steps, x: np.ndarray) -> None:
     theirs = scipy_update(design, steps)
     np.testing.assert_allclose(ours.system(ours.policy(x))[0], theirs(x), rtol=1e-5, atol=1e-3)
-    slow, fast = seconds(lambda: theirs(x)), seconds(lambda: ours.system(ours.policy(x)), 9)
+    slow = seconds(lambda: theirs(x))
+    fast = seconds(lambda: ours.system(ours.policy(x)), 9)
     print(f"  {label}: SciPy {1e3 * slow:.2f} ms, pulse {1e3 * fast:.2f} ms, {slow / fast:.1f}x")
 
 
 def lspi_update(history: pulse.History, agent: pulse.LinearQAgent) -> None:
-    problem = agent._problem(Experience(history, agent.bins, {}))
-    slots, data = problem.basis._vocabulary.slots, problem.transitions
-    loss = problem.loss([(slots(f.conditions), problem.terms.numbers[f.outcome]) for f in agent.features_])
-    x = np.r_[agent._knowledge.heads[0].intercepts, [feature.weight for feature in agent.features_]]
+    problem = agent._problem(Experience(source_of(history), agent.bins, {}))
+    ids = problem.vocabulary.ids
+    data = problem.transitions
+    loss = problem.loss([(ids(f.conditions), problem.terms.numbers[f.outcome]) for f in agent.features_])
+    x = np.r_[knowledge_of(agent).heads[0].intercepts, [feature.weight for feature in agent.features_]]
     print(f"One LSPI update, {STEPS:,} steps, {len(agent.features_)} features")
-    merged, design = loss._lspi.steps, loss._design
+    merged = loss._lspi.steps
+    design = loss._design
     number = np.random.default_rng(0).permutation(np.repeat(np.arange(len(merged.count)), merged.count.astype(int)))
     each = Steps(*(column[number] for column in merged[:4]), np.ones(int(data.count.sum())))
     compare("SciPy on a row per step, pulse as the agent runs it", loss._lspi, design, each, x)
@@ -76,7 +83,8 @@ def decisions_per_second(agent, env: gym.Env, steps: int) -> float:
 
 def main() -> None:
     env = gym.make("pulse/DelayedMaze4x4-v0").unwrapped
-    short, long = pulse.collect(env, 10_000, 101), pulse.collect(env, STEPS, 101)
+    short = pulse.collect(env, 10_000, 101)
+    long = pulse.collect(env, STEPS, 101)
     for agent in (pulse.CRFAgent(3, n_threads=1), pulse.LinearQAgent(3, DISCOUNT, n_threads=1)):
         quick = seconds(lambda agent=agent: agent.fit(short))
         rates = [decisions_per_second(agent, env, steps) for steps in (21, 100_000)]

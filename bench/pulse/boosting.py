@@ -21,7 +21,8 @@ def log_losses(frame: pd.DataFrame, target: str, episode: str, horizon: int, tes
     """Held-out nats of default trees stopped early on a fifth of the training episodes, and of the best of three
     tree sizes, refitted to all of them; and below those, the seconds that each took."""
     began = time.process_time()
-    inputs, (labels, classes) = lagged(frame, episode, horizon), pd.factorize(frame[target])
+    inputs = lagged(frame, episode, horizon)
+    (labels, classes) = pd.factorize(frame[target])
     validation = np.zeros(len(frame), bool)
     validation[~test] = pd.factorize(frame[episode][~test])[0] % 5 == 4
 
@@ -36,10 +37,12 @@ def log_losses(frame: pd.DataFrame, target: str, episode: str, horizon: int, tes
     common = COMMON | {"objective": "multiclass", "num_class": len(classes), "learning_rate": 0.05}
 
     def stopped_early(leaves: int) -> lightgbm.Booster:
-        stop, training = lightgbm.early_stopping(30, verbose=False), rows(~test & ~validation)
+        stop = lightgbm.early_stopping(30, verbose=False)
+        training = rows(~test & ~validation)
         return lightgbm.train(common | {"num_leaves": leaves}, training, 2_000, [rows(validation)], callbacks=[stop])
 
-    boosters, first_done = {31: stopped_early(31)}, time.process_time()
+    boosters = {31: stopped_early(31)}
+    first_done = time.process_time()
     boosters |= {leaves: stopped_early(leaves) for leaves in (4, 8)}
     best = min(boosters, key=lambda leaves: boosters[leaves].best_score["valid_0"]["multi_logloss"])
     refitted = lightgbm.train(common | {"num_leaves": best}, rows(~test), boosters[best].best_iteration)

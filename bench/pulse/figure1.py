@@ -21,7 +21,8 @@ from swar._io.tables import write_csv
 
 TABLE = Path(__file__).parent / "curves" / "figure1.csv"
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "figure1.png"
-SEEDS, TUNING_SEEDS = range(101, 121), range(12)
+SEEDS = range(101, 121)
+TUNING_SEEDS = range(12)
 LENGTHS = {
     "2x2": [30, 100, 150, 200, 300, 500, 1_000],
     "4x4": [1_000, 2_000, 5_000, 7_000, 10_000, 20_000, 50_000],
@@ -102,7 +103,8 @@ def main() -> None:
     best = {maze: best_reward_per_step(gym.make(name).unwrapped) for maze, (name, _) in MAZES.items()}
     if options.tune is not None:
         return tune(best, options.tune or list(AGENTS))
-    key, rows = ["maze", "agent", "discount", "steps"], pd.read_csv(TABLE).to_dict("records") if TABLE.exists() else []
+    key = ["maze", "agent", "discount", "steps"]
+    rows = pd.read_csv(TABLE).to_dict("records") if TABLE.exists() else []
     done = {tuple(row[name] for name in key) for row in rows}
     wanted = [(m, a, d, steps) for a, d, m in product(AGENTS, DISCOUNTS, MAZES) for steps in LENGTHS[m]]
     jobs = (joblib.delayed(summary)(*point) for point in wanted if point not in done)

@@ -20,7 +20,10 @@ import pulse
 from bench.common import megabytes, run_parts
 from pulse.datasets import PlantedRule, planted_log
 
-STEPS, FILES, HORIZON, CAP_BYTES = 100_000_000, 10, 16, 1_500_000_000
+STEPS = 100_000_000
+FILES = 10
+HORIZON = 16
+CAP_BYTES = 1_500_000_000
 
 
 def write_log(folder: Path, steps: int) -> set[PlantedRule]:
@@ -32,14 +35,16 @@ def write_log(folder: Path, steps: int) -> set[PlantedRule]:
 
 
 def fit_in_memory() -> tuple[list[pulse.Rule], float]:
-    columns, began = planted_log(STEPS).columns(), time.perf_counter()
+    columns = planted_log(STEPS).columns()
+    began = time.perf_counter()
     return pulse.CRF("y", HORIZON).fit(pulse.History(columns)).features_, time.perf_counter() - began
 
 
 def fit_under_the_cap(folder: Path) -> tuple[list[pulse.Rule], float, float]:
     """RLIMIT_DATA counts the heap and all other private writable memory, but no mapped file."""
     resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
-    samples, began = [], time.perf_counter()
+    samples = []
+    began = time.perf_counter()
 
     def watch() -> None:
         while True:

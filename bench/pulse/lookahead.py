@@ -9,10 +9,12 @@ from scipy.linalg import blas
 
 import pulse
 from bench.common import SEEDS, run_parts
-from pulse._data.workers import Workers
+from pulse._model.estimator import task_of
 from pulse._search.candidates import Candidates
 
-BLOCK_ROWS, TRAINING_STEPS, EPISODES = 4_096, 50_000, 100
+BLOCK_ROWS = 4_096
+TRAINING_STEPS = 50_000
+EPISODES = 100
 TASKS = [
     repeat_previous.RepeatPreviousEasy,
     repeat_previous.RepeatPreviousMedium,
@@ -34,29 +36,32 @@ def dense_gradients(inputs: np.ndarray, residuals: np.ndarray) -> np.ndarray:
 
 def pairs() -> None:
     """Every pair's gradient at the root, under the model that single steps have found."""
-    history = pulse.History((log := pulse.datasets.planted_log(200_000)).columns())
+    log = pulse.datasets.planted_log(200_000)
+    history = pulse.History(log.columns())
     model = pulse.CRF("y", 16, n_threads=1)
     began = time.perf_counter()
     model.fit(history)
     default = time.perf_counter() - began
-    problem = model._problem(history, Workers(1), (), None)
-    basis, slots = problem.basis, problem.basis._slots
-    loss = problem.loss([(basis._vocabulary.slots(rule.conditions), 0) for rule in model.features_])
-    offers = {(slot,): slots[:position] for position, slot in enumerate(slots.tolist())}
+    problem = task_of(model, history).problem()
+    ids = problem.basis
+    loss = problem.loss([(problem.vocabulary.ids(rule.conditions), 0) for rule in model.features_])
+    x = np.r_[model.intercepts_, [rule.weight for rule in model.features_]]
+    offers = {(condition,): ids[:position] for position, condition in enumerate(ids.tolist())}
+    basis = pulse.Basis(history, 16)
     inputs = basis.evaluate([condition] for condition in basis).astype(bool).toarray()
     residuals = model.predict_proba(history)[:, 1] - log.target
 
     began = time.perf_counter()
     expected = dense_gradients(inputs, residuals)
     dense = time.perf_counter() - began
-    print(f"{len(slots) * (len(slots) - 1) // 2:,} pairs on {len(history):,} steps. Dense product: {dense:.2f} s")
+    print(f"{len(ids) * (len(ids) - 1) // 2:,} pairs on {len(history):,} steps. Dense product: {dense:.2f} s")
     for exact in (True, False):
         began = time.perf_counter()
-        vectors = loss.gradients(model._fitted.x, exact=exact)
-        tables = list(Candidates(basis, problem.labels).tables(offers, vectors))
+        vectors = loss.gradients(x, exact=exact)
+        tables = list(Candidates(problem).tables(offers, vectors))
         seconds = time.perf_counter() - began
-        ours = np.concatenate([table[batch.slots >= 0, 0] for batch, table in tables])
-        error = np.abs(ours - expected.T[np.tril_indices(len(slots), -1)]).max()
+        ours = np.concatenate([table[batch.added >= 0, 0] for batch, table in tables])
+        error = np.abs(ours - expected.T[np.tril_indices(len(ids), -1)]).max()
         print(f"  pulse, {exact=}: {seconds:.2f} s, {dense / seconds:.1f}x, off by at most {error:.1g}", flush=True)
     began = time.perf_counter()
     pulse.CRF("y", 16, lookahead=2, n_threads=1).fit(history)
@@ -71,9 +76,11 @@ def mean_return(agent: pulse.CRFAgent, env: gym.Env, seed: int) -> float:
 def popgym() -> None:
     for task in TASKS:
         for seed in SEEDS[:3]:
-            history, began = pulse.collect(task(), TRAINING_STEPS, seed), time.perf_counter()
+            history = pulse.collect(task(), TRAINING_STEPS, seed)
+            began = time.perf_counter()
             agent = pulse.CRFAgent(horizon=70, discount=0.0, lookahead=2, n_threads=1).fit(history)
-            seconds, score = time.perf_counter() - began, mean_return(agent, task(), 1_000 + seed)
+            seconds = time.perf_counter() - began
+            score = mean_return(agent, task(), 1_000 + seed)
             print(f"{task.__name__}, seed {seed}: {score:.3f}, {len(agent.features_)} features, {seconds:.1f} s")
 
 

@@ -19,7 +19,8 @@ from bench.pulse.boosting import log_losses
 
 def fit_pulse(frame: pd.DataFrame, target: str, episode: str, horizon: int, test: np.ndarray, **settings) -> np.ndarray:
     """Held-out nats, and seconds."""
-    began, settings = time.process_time(), {"l1": "cv", "n_threads": 1} | settings
+    began = time.process_time()
+    settings = {"l1": "cv", "n_threads": 1} | settings
     model = pulse.CRF(target, horizon, **settings).fit(pulse.History(frame[~test], episode))
     seconds = time.process_time() - began
     return np.array([model.log_loss(pulse.History(frame[test], episode)), seconds])

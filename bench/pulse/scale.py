@@ -44,9 +44,11 @@ def measure(make: Callable[[], Workload], n_threads: int = 1) -> tuple[float, fl
     """Seconds, peak megabytes, and the numbers of true rules found, of true rules and of features."""
     columns, horizon, rules = make()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak of making the log
-    before, began = megabytes("VmRSS"), time.perf_counter()
+    before = megabytes("VmRSS")
+    began = time.perf_counter()
     model = pulse.CRF("y", horizon, n_threads=n_threads).fit(pulse.History(columns))
-    seconds, found = time.perf_counter() - began, {frozenset(rule.conditions) for rule in model.features_}
+    seconds = time.perf_counter() - began
+    found = {frozenset(rule.conditions) for rule in model.features_}
     return seconds, megabytes("VmHWM") - before, len(found & rules), len(rules), len(model.features_)
 
 
@@ -84,10 +86,12 @@ def threads() -> None:
 def kernel() -> None:
     """A cell update is what a plain histogram does once for each row of a parent, lag and channel."""
     columns, horizon, _ = STANDARD()
-    original, calls = batches.candidate_sums, []
+    original = batches.candidate_sums
+    calls = []
 
     def timed(shard, among, starts, slots, *rest):
-        began, table = time.perf_counter(), original(shard, among, starts, slots, *rest)
+        began = time.perf_counter()
+        table = original(shard, among, starts, slots, *rest)
         calls.append((time.perf_counter() - began, partial(shard.fingerprint, starts, slots, among, 0)))
         return table
 
@@ -100,7 +104,8 @@ def kernel() -> None:
                 began = time.perf_counter()
                 pulse.CRF("y", horizon, n_threads=1).fit(pulse.History(columns))
                 runs.append((time.perf_counter() - began, sum(seconds for seconds, _ in calls)))
-        (whole, counting), rows = sorted(runs)[2], sum(int(supports()[:, 0].sum()) for _, supports in calls)
+        (whole, counting) = sorted(runs)[2]
+        rows = sum(int(supports()[:, 0].sum()) for _, supports in calls)
         rate = rows * horizon * len(columns) / counting
         print(
             f"{path:<10}{whole:.2f} s, {counting / whole:.0%} of it counting, {rate / 1e9:.1f} G cell updates a second"

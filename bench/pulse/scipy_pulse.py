@@ -30,7 +30,8 @@ def solve(rows: list[np.ndarray], y: np.ndarray, start: np.ndarray, penalty: np.
     design = sparse.csc_matrix(
         (np.ones(sizes.sum()), np.concatenate(rows), np.r_[0, sizes.cumsum()]), (len(y), len(rows))
     )
-    scale, k = np.sqrt(sizes * y.var()), len(rows)
+    scale = np.sqrt(sizes * y.var())
+    k = len(rows)
 
     def objective(parts):  # the weights' positive and negative parts make L1 a bound constraint
         logit = design @ ((parts[:k] - parts[k:]) / scale)
@@ -47,13 +48,16 @@ def solve(rows: list[np.ndarray], y: np.ndarray, start: np.ndarray, penalty: np.
 
 
 def discover(codes: np.ndarray, target: np.ndarray, symbols: int, horizon: int) -> set[PlantedRule]:
-    basis, y = lagged_indicators(codes, symbols, horizon), target[horizon:].astype(float)
+    basis = lagged_indicators(codes, symbols, horizon)
+    y = target[horizon:].astype(float)
     columns = basis.indices.reshape(len(y), -1)
     noise = Z * y.std()
     rows = {frozenset(): np.arange(len(y), dtype=np.int32)}
-    weights, chance = {frozenset(): 0.0}, np.full(len(y), y.mean())
+    weights = {frozenset(): 0.0}
+    chance = np.full(len(y), y.mean())
     for _ in range(20):
-        residual, candidates = (y - chance).astype(np.float32), []
+        residual = (y - chance).astype(np.float32)
+        candidates = []
         for parent in weights:
             gradient = residual[rows[parent]] @ basis[rows[parent]] if parent else residual @ basis
             score = np.abs(gradient) / (noise * np.sqrt(len(rows[parent]) / symbols))

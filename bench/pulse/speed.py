@@ -20,7 +20,9 @@ from bench.pulse import boosting, scipy_pulse
 from pulse.datasets import PlantedLog, planted_log
 from swar._kernels import simd
 
-STEPS, HELD_OUT, HORIZON = 1_000_000, 200_000, 16
+STEPS = 1_000_000
+HELD_OUT = 200_000
+HORIZON = 16
 
 Predictor = Callable[[PlantedLog], np.ndarray] | None  # the chance of a 1 at each step from HORIZON on
 
@@ -59,15 +61,18 @@ def held_out_log() -> PlantedLog:
 def measure(fit: Callable[[PlantedLog], Predictor], path: str, folder: Path) -> tuple[float, float, float]:
     simd.use(path)
     log = PlantedLog(np.load(folder / "codes.npy"), np.load(folder / "target.npy"), np.empty(0), set())
-    before, began = megabytes("VmRSS"), time.perf_counter()
+    before = megabytes("VmRSS")
+    began = time.perf_counter()
     predict = fit(log)
-    seconds, memory = time.perf_counter() - began, megabytes("VmHWM") - before
+    seconds = time.perf_counter() - began
+    memory = megabytes("VmHWM") - before
     later = held_out_log()
     return seconds, memory, log_loss(predict(later), later) if predict else np.nan
 
 
 def main() -> None:
-    log, later = planted_log(STEPS), held_out_log()
+    log = planted_log(STEPS)
+    later = held_out_log()
     runs = {"SciPy baseline": (fit_scipy, "portable", 3)}
     runs |= {f"pulse, {path}": (fit_pulse, path, 5) for path in reversed(simd.available())}
     runs |= {"LightGBM, 100 trees": (fit_lightgbm, "portable", 1)}

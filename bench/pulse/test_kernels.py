@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pulse
-from pulse._data.workers import Workers
+from pulse._model.estimator import task_of
 from pulse._search.candidates import Candidates
 from pulse.datasets import planted_log
 from swar._kernels import simd
@@ -17,13 +17,13 @@ def log():
 
 @pytest.fixture(scope="module")
 def problem(log):
-    return pulse.CRF("y", 16)._problem(pulse.History(log.columns()), Workers(1), (), None)
+    return task_of(pulse.CRF("y", 16, n_threads=1), log.columns()).problem()
 
 
 @pytest.fixture(scope="module")
 def fragments(log, problem):
     """Every condition of every rule as a feature, which leaves the rows in many groups."""
-    return problem.loss(sorted({(problem.basis._vocabulary.slots([each]), 0) for rule in log.rules for each in rule}))
+    return problem.loss(sorted({(problem.vocabulary.ids([each]), 0) for rule in log.rules for each in rule}))
 
 
 @pytest.fixture(params=simd.available())
@@ -35,14 +35,14 @@ def path(request):
 
 
 def test_evaluate_and_group(benchmark, path, log, problem):
-    keys = [(problem.basis._vocabulary.slots(rule), 0) for rule in log.rules]
+    keys = [(problem.vocabulary.ids(rule), 0) for rule in log.rules]
     assert benchmark(problem.loss, keys).groups.size.sum() == 1_000_000
 
 
 def test_score_every_single_condition(benchmark, path, problem):
-    candidates = Candidates(problem.basis, problem.labels)
+    candidates = Candidates(problem)
     residuals = problem.loss([]).gradients(problem.intercepts(), exact=True)
-    ((_, table),) = benchmark(lambda: list(candidates.sums({(): problem.basis._slots}, residuals, 0)))
+    ((_, table),) = benchmark(lambda: list(candidates.sums({(): problem.basis}, residuals, 0)))
     assert len(table) == 1 + len(problem.basis)
 
 

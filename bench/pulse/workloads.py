@@ -16,14 +16,16 @@ def planted(steps: int, seed: int, horizon: int = 16, **shape: int) -> Workload:
 
 def with_rules(codes: np.ndarray, rng: np.random.Generator, base_logit: float = -2, n_classes: int = 2) -> Workload:
     """Nine rules of one to three conditions, on values drawn as often as they occur. Each raises one class."""
-    steps, channels, horizon = *codes.shape, 12
-    logits, rules = np.zeros((steps, n_classes)), set()
+    steps, channels = codes.shape
+    horizon = 12
+    logits = np.zeros((steps, n_classes))
+    rules = set()
     logits[:, 1:] = base_logit
     for number in range(9):
-        places = rng.choice(channels * horizon, 1 + number % 3, replace=False).tolist()
-        rule = [
-            (place % channels, 1 + place // channels, int(rng.choice(codes[:, place % channels]))) for place in places
-        ]
+        rule = []
+        for lagged_channel in rng.choice(channels * horizon, 1 + number % 3, replace=False).tolist():
+            lag, channel = divmod(lagged_channel, channels)
+            rule.append((channel, 1 + lag, int(rng.choice(codes[:, channel]))))
         holds = np.all(
             [np.r_[np.zeros(lag, bool), codes[:-lag, channel] == value] for channel, lag, value in rule], axis=0
         )
@@ -39,7 +41,8 @@ def slow_channels(rng: np.random.Generator) -> Workload:
 
 
 def correlated_channels(rng: np.random.Generator) -> Workload:
-    shared, own = rng.integers(5, size=(300_000, 1)), rng.integers(5, size=(300_000, 10))
+    shared = rng.integers(5, size=(300_000, 1))
+    own = rng.integers(5, size=(300_000, 10))
     return with_rules(np.where(rng.random(own.shape) < 0.8, shared, own), rng)
 
 
@@ -64,7 +67,9 @@ WORKLOADS: dict[str, Callable[[int], Workload]] = {
 def rare_events(steps: int, kinds: int, horizon: int, seed: int) -> Workload:
     """One channel of events that each occur in about one step of `kinds`. Ten of them raise the odds, at one lag."""
     rng = np.random.default_rng(seed)
-    events, logit, rules = rng.integers(kinds, size=steps), np.full(steps, -3.0), set()
+    events = rng.integers(kinds, size=steps)
+    logit = np.full(steps, -3.0)
+    rules = set()
     for kind, lag in zip(rng.choice(kinds, 10, replace=False), rng.integers(1, horizon + 1, 10), strict=True):
         logit[lag:] += 3 * (events[:-lag] == kind)
         rules.add(frozenset({("event", int(lag), int(kind))}))

@@ -10,12 +10,12 @@ from pulse._agents.experience import Experience
 from pulse._agents.knowledge import VERSION, AgentRule, Head, Knowledge
 from pulse._agents.policies import Policy
 from pulse._data.alphabet import STARTS
-from pulse._data.history import History
+from pulse._data.history import History, source_of
 from pulse._envs.channels import ACTION
 from pulse._expansion import Gradual
 from pulse._limits import MAX_ACTIONS, MAX_BINS, MAX_HORIZON, check_count
-from pulse._model.base import NotFittedError
-from pulse._wording import conditions_in_words
+from pulse._model.parameters import raise_not_fitted
+from pulse._rules.wording import conditions_in_words
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
 
@@ -25,7 +25,9 @@ class Agent(ABC):
     _SETTINGS: ClassVar[tuple[str, ...]]  # those beside horizon, discount and bins that a file keeps
 
     def __init__(self, horizon: int, discount: float = 0.95, bins: int = 5) -> None:
-        self.horizon, self.discount, self.bins = horizon, discount, bins
+        self.horizon = horizon
+        self.discount = discount
+        self.bins = bins
         self._learned: Knowledge | None = None
         self._policy: Policy | None = None
         self._state: int | None = None
@@ -43,7 +45,8 @@ class Agent(ABC):
     def reset(self, observation: Any) -> None:
         """Begin an episode."""
         self._acting.reset()
-        self._state, self._choice = self._acting.memory.start(observation), None
+        self._state = self._acting.memory.start(observation)
+        self._choice = None
 
     def act(self) -> Any:
         """The best of the actions seen in training. It changes nothing: tell the agent what happened with `observe`."""
@@ -53,7 +56,8 @@ class Agent(ABC):
 
     def observe(self, action: Any, observation: Any, reward: float) -> None:
         """Take note of a step. The action need not be the agent's choice."""
-        self._state, self._choice = self._acting.memory.step(self._present(), action, observation, reward), None
+        self._state = self._acting.memory.step(self._present(), action, observation, reward)
+        self._choice = None
 
     def action_values(self) -> dict[Any, float]:
         """Each action's discounted value, now. A planner gives the middle of the bounds that `max_nodes` allows."""
@@ -82,15 +86,6 @@ class Agent(ABC):
         content["memory"] = None if self._state is None else f"{self._state:x}"
         save_archive(path, Archive(self._KIND, VERSION, content, arrays))
 
-    @classmethod
-    def _restore(cls, archive: Archive) -> Self:
-        content = archive.content
-        expansion = {"expansion": Gradual(content["stride"])} if content["stride"] else {}
-        agent = cls(**content["settings"] | expansion)
-        agent._learned = Knowledge.from_stored(content, archive.arrays)
-        agent._state = None if content["memory"] is None else int(content["memory"], 16)
-        return agent
-
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_policy": None}  # compiled, and made again on demand
 
@@ -115,7 +110,7 @@ class Agent(ABC):
 
     def _fit(self, history: History, earlier: Knowledge | None) -> Self:
         self._check()
-        experience = Experience(history, self.bins, earlier.alphabets if earlier else {})
+        experience = Experience(source_of(history), self.bins, earlier.alphabets if earlier else {})
         if experience.n_actions > MAX_ACTIONS:
             raise ValueError(f"The history has {experience.n_actions:,} actions; the limit is {MAX_ACTIONS:,}.")
         heads = self._learn(experience, earlier.heads if earlier else [])
@@ -127,7 +122,7 @@ class Agent(ABC):
     @property
     def _knowledge(self) -> Knowledge:
         if self._learned is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(history) first.")
+            raise_not_fitted(self)
         return self._learned
 
     @property
@@ -140,3 +135,19 @@ class Agent(ABC):
         if self._state is None:
             raise ValueError("No episode is running. Call reset(observation) first, and again after each fit.")
         return self._state
+
+
+# The library's ways into an agent. They are no methods, since those would be public.
+
+
+def knowledge_of(agent: Agent) -> Knowledge:
+    return agent._knowledge  # noqa: SLF001
+
+
+def restore_agent(cls: type[Agent], archive: Archive) -> Agent:
+    content = archive.content
+    expansion = {"expansion": Gradual(content["stride"])} if content["stride"] else {}
+    agent = cls(**content["settings"] | expansion)
+    agent._learned = Knowledge.from_stored(content, archive.arrays)
+    agent._state = None if content["memory"] is None else int(content["memory"], 16)
+    return agent

@@ -16,7 +16,7 @@ from pulse._search.problem import Key, Problem
 from pulse._search.quadratic import sweep
 from pulse._search.vectors import RowVectors, ShardVectors
 
-FINEST, COARSEST = 1e-4, 0.01  # of the largest reward
+RESOLUTION_BOUNDS = (1e-4, 0.01)  # as shares of the largest reward
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class BellmanProblem(Problem):
     def resolution(self) -> float:
         """Errors are taken to be at least this large. A step's cost must show, however large a rare reward is."""
         sizes = np.abs(self.transitions.reward)
-        return float(np.clip(sizes[sizes > 0].min(initial=1) / 10, FINEST, COARSEST))
+        return float(np.clip(sizes[sizes > 0].min(initial=1) / 10, *RESOLUTION_BOUNDS))
 
     def intercepts(self) -> np.ndarray:
         zeros = np.zeros(self.terms.n_classes)
@@ -49,19 +49,25 @@ class BellmanLoss:
     """Half the sum of squared errors. States on which the same features hold are solved as one."""
 
     def __init__(self, problem: BellmanProblem, keys: Sequence[Key]) -> None:
-        self.keys, self._problem, self._n_actions = list(keys), problem, problem.terms.n_classes
-        data, conjunctions = problem.transitions, list(dict.fromkeys(slots for slots, _ in keys))
+        self.keys = list(keys)
+        self._problem = problem
+        self._n_actions = problem.terms.n_classes
+        data = problem.transitions
+        conjunctions = list(dict.fromkeys(ids for ids, _ in keys))
         groups = Groups(problem.labels, conjunctions)
         group = np.append(groups.of_steps()[data.rows], -1)
-        self._state_groups, state, following = group[:-1], group[data.state], group[data.following]
+        self._state_groups = group[:-1]
+        state = group[data.state]
+        following = group[data.following]
         merged = joint_ids([state, data.action, following])
         order = np.lexsort((data.action[firsts := first_rows(merged)], state[firsts]))
-        self._merged, firsts = np.argsort(order)[merged], firsts[order]
+        self._merged = np.argsort(order)[merged]
+        firsts = firsts[order]
         count = np.bincount(self._merged, data.count)
         reward = np.bincount(self._merged, data.count * data.reward) / count
         self._noise = data.reward_noise + data.count @ np.square(data.reward - reward[self._merged])
 
-        self._holds = groups.design[:, [0] * self._n_actions + [groups.columns[slots] for slots, _ in keys]]
+        self._holds = groups.design[:, [0] * self._n_actions + [groups.columns[ids] for ids, _ in keys]]
         self._terms = np.r_[np.arange(self._n_actions), [term for _, term in keys]].astype(int)
         holds = self._holds.tocoo()
         actions = problem.terms.classes[self._terms[holds.col]].tocoo()
@@ -81,22 +87,27 @@ class BellmanLoss:
         return self._vectors(self._slopes(x), False)
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
-        data, variance = self._problem.transitions, self._variance(x)
+        data = self._problem.transitions
+        variance = self._variance(x)
         counts = self._by_term(data.state, data.action, data.count)  # in standard errors, each step has variance 1
         return self._vectors(np.hstack([self._slopes(x) / math.sqrt(variance), counts]), True), counts.sum(axis=0)
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
         """With the targets held still, Wald's statistic is exact. They move after each pass."""
-        pins, costs = np.zeros(len(x)), np.r_[np.full(self._n_actions, -np.inf), costs]
+        pins = np.zeros(len(x))
+        costs = np.r_[np.full(self._n_actions, -np.inf), costs]
         while True:
             x = self._lspi.solve(x, pins, math.inf)
-            free, variance = np.flatnonzero(pins == 0), self._variance(x)
+            free = np.flatnonzero(pins == 0)
+            variance = self._variance(x)
             curvature = self._lspi.system(self._lspi.policy(x))[0] if self._problem.residual else self._lspi.gram
-            weights, needed = x[free], 2 * variance * costs[free]
+            weights = x[free]
+            needed = 2 * variance * costs[free]
             dropped = sweep(curvature[np.ix_(free, free)], weights, lambda rises, needed=needed: np.abs(rises) - needed)  # type: ignore[misc]
             if not dropped.any():
                 return x, self._problem.n_rows / 2 * math.log(variance)
-            x[free], pins[free[dropped]] = weights, np.inf
+            x[free] = weights
+            pins[free[dropped]] = np.inf
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
         return (x**2 * self._lspi.gram.diagonal() / (2 * self._variance(x)))[self._n_actions :]
@@ -128,7 +139,7 @@ class BellmanLoss:
 
     def _vectors(self, per_state: np.ndarray, with_variances: bool) -> RowVectors:
         data = self._problem.transitions
-        state = np.zeros(len(data.history), np.int32)
+        state = np.zeros(len(data.log), np.int32)
         state[data.rows] = np.arange(len(data.rows))
-        shards = [ShardVectors.listed(state[span], per_state) for span in data.history._timeline.spans]
+        shards = [ShardVectors.listed(state[span], per_state) for span in data.log.shard_spans]
         return RowVectors(shards, per_state.shape[1], with_variances, math.inf)

@@ -6,28 +6,29 @@ from pulse._agents.base import Agent
 from pulse._agents.experience import Experience
 from pulse._agents.knowledge import AgentRule, Head, Knowledge
 from pulse._agents.policies import Planning
-from pulse._basis import Basis
 from pulse._crf.problem import CRFProblem
-from pulse._crf.target import Target
-from pulse._data.history import History
-from pulse._data.labels import Labels
-from pulse._data.workers import Workers
-from pulse._discovery import discover
 from pulse._envs.channels import ACTION
+from pulse._execution.workers import Workers, say_nothing
 from pulse._expansion import AllLags, Expansion, check_expansion
 from pulse._features import Feature
 from pulse._limits import MAX_NODES, check_count, check_l1
-from pulse._model.fitted import Fitted
-from pulse._search.lasso import FavouringLasso, Lasso
+from pulse._model.preparing import rule_set_from
+from pulse._rules.wording import outcome_in_words
+from pulse._search.lasso import Lasso
+from pulse._search.penalties import favouring
 from pulse._search.search import Search
 from pulse._search.settings import Settings
 from pulse._search.significance import Significance
 from pulse._search.validation import cross_validated
-from pulse._wording import outcome_in_words
+from pulse._shards.labels import Labels
+from pulse._targets.classes import ClassTarget
 
 # The fine penalty, in nats, grows with the root of the steps and with the noise that the significant rules leave.
-PENALTY_PER_ROOT_STEP, PENALTY_PER_NAT = 1.5e-4, 1.0
-MAX_FINE_FEATURES, STEPS_PER_FEATURE = 1_000, 5
+PENALTY_PER_ROOT_STEP = 1.5e-4
+PENALTY_PER_NAT = 1.0
+MAX_FINE_FEATURES = 1_000
+STEPS_PER_FEATURE = 5  # a fine fit with fewer has learned noise by heart
+NATS_PER_FEATURE = 3  # about what one feature can learn by heart
 
 
 class CRFAgent(Agent):
@@ -48,7 +49,8 @@ class CRFAgent(Agent):
         n_threads: For fitting. By default, one per core.
     """
 
-    _KIND, _SETTINGS = "pulse.CRFAgent", ("l1", "lookahead", "max_nodes")
+    _KIND = "pulse.CRFAgent"
+    _SETTINGS = ("l1", "lookahead", "max_nodes")
 
     def __init__(
         self,
@@ -62,7 +64,10 @@ class CRFAgent(Agent):
         max_nodes: int = 10_000,
         n_threads: int | None = None,
     ) -> None:
-        self.l1, self.lookahead, self.max_nodes, self.n_threads = l1, lookahead, max_nodes, n_threads
+        self.l1 = l1
+        self.lookahead = lookahead
+        self.max_nodes = max_nodes
+        self.n_threads = n_threads
         self.expansion = AllLags() if expansion is None else expansion
         super().__init__(horizon, discount, bins)
 
@@ -74,29 +79,31 @@ class CRFAgent(Agent):
         check_count("max_nodes", self.max_nodes, 1, MAX_NODES)
 
     def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
-        history, workers = experience.distinct_steps(self.horizon, self.l1 == "cv"), Workers(self.n_threads)
-        past = Basis._of_past(history, experience.remembered, self.horizon, workers)
+        steps = experience.distinct_steps(self.horizon, in_folds=self.l1 == "cv")
+        log = experience.encode(steps, self.horizon, Workers(self.n_threads))
+        settings = Settings(self.horizon, lookahead=self.lookahead)
         chain = experience.predicted(self.discount)
-        heads, settings = [], Settings(self.horizon, lookahead=self.lookahead)
+        heads = []
         for number, channel in enumerate(chain):
-            target = Target.learn([channel], history, experience.alphabets, workers)
-            basis = past._given([ACTION, *chain[:number]])
-            problem = CRFProblem(basis, target.terms, Labels(basis._encoded, target), settings)
-            start = {Feature(*rule[:2]): rule.weight for h in earlier if h.channels == [channel] for rule in h.rules}
-            fitted = Fitted.from_search(self._discover(history, problem, start))
-            rules = [AgentRule(rule.conditions, rule.outcome, rule.weight, rule.support) for rule in fitted.rules]
-            heads.append(Head([channel], target.classes, fitted.intercepts, rules))
+            target = ClassTarget.learn([channel], log.source, experience.alphabets, log.workers)
+            basis = log.vocabulary.atoms.basis(known_now=[ACTION, *chain[:number]])
+            problem = CRFProblem(Labels(log, target), basis, target.terms, settings)
+            known = [rule for head in earlier if head.channels == [channel] for rule in head.rules]
+            start = {Feature(rule.conditions, rule.outcome): rule.weight for rule in known}
+            rule_set = rule_set_from(self._discover(problem, start))
+            rules = [AgentRule(rule.conditions, rule.outcome, rule.weight, rule.support) for rule in rule_set.rules]
+            heads.append(Head([channel], target.classes, rule_set.intercepts, rules))
         return heads
 
-    def _discover(self, history: History, problem: CRFProblem, start: dict[Feature, float]) -> Search:
+    def _discover(self, problem: CRFProblem, start: dict[Feature, float]) -> Search:
         if self.l1 == "cv":
-            return cross_validated(history, problem, self.expansion, lambda _: None)[0]
-        search = Significance(problem) if isinstance(self.l1, str) else Lasso(problem, self.l1 * problem.n_rows)
-        discover(history, self.expansion, search, start=search.resume(start))
+            return cross_validated(problem, self.expansion, say_nothing)[0]
+        search = Search(Significance(problem) if isinstance(self.l1, str) else Lasso(problem, self.l1 * problem.n_rows))
+        search.run(self.expansion, start)
         search.warn_if_full()
-        return self._refined(history, search) if self.l1 == "auto" else search
+        return self._refined(search) if self.l1 == "auto" else search
 
-    def _refined(self, history: History, significant: Search) -> Search:
+    def _refined(self, significant: Search) -> Search:
         """A nearly unpenalised fit, if it is still far smaller than the data; else the significant rules.
 
         A door that opened three times is not significant, but a planner needs it. Noise takes about a feature per
@@ -104,13 +111,14 @@ class CRFAgent(Agent):
         """
         problem = significant.problem
         budget = min(MAX_FINE_FEATURES, problem.n_rows // STEPS_PER_FEATURE)
-        mean_loss = significant.loss(significant.keys).value(significant.x) / problem.n_rows
-        if mean_loss * problem.labels.n_distinct_rows > 3 * budget:  # hopeless: a feature learns a few nats by heart
+        mean_loss = significant.loss().value(significant.fit.x) / problem.n_rows
+        if mean_loss * problem.labels.n_distinct_rows > NATS_PER_FEATURE * budget:
             return significant
         penalty = PENALTY_PER_ROOT_STEP * math.sqrt(problem.n_rows) + PENALTY_PER_NAT * mean_loss
-        fine = FavouringLasso(problem.but(max_features=max(budget, 1), lookahead=1), penalty, significant.keys)
-        discover(history, self.expansion, fine, start=fine.resume(significant.weights()))
-        return significant if len(fine.keys) >= budget else fine
+        bounded = problem.but(max_features=max(budget, 1), lookahead=1)
+        fine = Search(Lasso(bounded, penalty, factors=favouring(significant.fit.keys)))
+        fine.run(self.expansion, significant.weights())
+        return significant if len(fine.fit.keys) >= budget else fine
 
     def _make_policy(self, knowledge: Knowledge) -> Planning:
         return Planning(knowledge, self.discount, self.max_nodes, softmax=True)

@@ -6,19 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from pulse._agents.binning import still_fit, with_jackpots_apart
+from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import MISSING, Alphabet, learn_alphabets, require_usable
-from pulse._data.history import History, require_history
+from pulse._data.chunk import Chunk
+from pulse._data.folds import assign_folds
+from pulse._data.source import MemorySource, Source, whole_log
 from pulse._data.windows import earlier, first_rows, joint_ids, window_ids, with_context
-from pulse._data.workers import Workers
 from pulse._envs.channels import ACTION, REWARD, TERMINATED
+from pulse._execution.workers import Workers
+from pulse._shards.encoded import EncodedLog, atoms_of
 
 
 @dataclass(frozen=True)
 class Transitions:
     """The distinct steps between distinct states. A state is the window that an agent has seen when it must act."""
 
-    history: History  # holds the states; the weight of a state's row is its number of visits
-    rows: np.ndarray  # per state, the row of `history` whose lags from 1 up are that state
+    log: Chunk  # holds the states; the weight of a state's row is its number of visits
+    rows: np.ndarray  # per state, the row of `log` whose lags from 1 up are that state
     step: np.ndarray  # the rest is per transition: its first step in the whole history
     state: np.ndarray
     action: np.ndarray
@@ -31,21 +35,22 @@ class Transitions:
 class Experience:
     """The channels "action" and "reward" are required, and "terminated" is optional. All others are observed."""
 
-    def __init__(self, history: History, bins: int, kept_bins: Mapping[Hashable, Alphabet]) -> None:
-        self.history = require_history(history)
-        self._lengths = history._timeline.episode_lengths
-        if history.step is not None:
+    def __init__(self, source: Source, bins: int, kept_bins: Mapping[Hashable, Alphabet]) -> None:
+        self.log = log = whole_log(source)
+        self._lengths = log.timeline.episode_lengths
+        if log.schema.step is not None:
             raise ValueError("An agent needs one row per step. Make its history without step=.")
         for name in (ACTION, REWARD):
-            if name not in history._columns:
+            if name not in log.columns:
                 raise ValueError(
                     f"An agent's history needs the channel {name!r}, as pulse.collect records it. "
-                    f"This one has {list(history._columns)}."
+                    f"This one has {list(log.columns)}."
                 )
-        require_usable(history._columns[REWARD], "the reward")
-        if history._columns[ACTION].kind != "symbol":
+        require_usable(log.columns[REWARD], "the reward")
+        if log.columns[ACTION].kind != "symbol":
             raise ValueError(f"The actions must be symbols. If they are, say so with kinds={{{ACTION!r}: 'symbol'}}.")
-        actions, rewards = history._columns[ACTION].symbols, history._columns[REWARD].numbers()
+        actions = log.columns[ACTION].symbols
+        rewards = log.columns[REWARD].numbers()
         self.acted = (actions.codes >= 0) & ~np.isnan(rewards)
         if not self.acted.any():
             raise ValueError("No row of the history has both an action and a reward.")
@@ -54,20 +59,21 @@ class Experience:
             raise ValueError(f"The reward in row {np.isfinite(self.rewards).argmin() + 1:,} is infinite.")
         self.alphabets = self._alphabets(bins, kept_bins)
         self.codes = {
-            name: np.maximum(alphabet.positions(history._columns[name]), MISSING)
+            name: np.maximum(alphabet.positions(log.columns[name]), MISSING)
             for name, alphabet in self.alphabets.items()
         }
         self.remembered = {name: alphabet for name, alphabet in self.alphabets.items() if name != TERMINATED}
         self.reward_scale = float(np.abs(self.rewards).max()) or 1.0
-        self.terminal = np.zeros(len(history), bool)
-        if TERMINATED in history._columns:
-            self.terminal = np.nan_to_num(history._columns[TERMINATED].numbers()) != 0
+        self.terminal = np.zeros(len(log), bool)
+        if TERMINATED in log.columns:
+            self.terminal = np.nan_to_num(log.columns[TERMINATED].numbers()) != 0
         if self.terminal.sum() > self.terminal[np.cumsum(self._lengths) - 1].sum():
             raise ValueError("An episode goes on after a terminated step. Name each row's episode with episode=.")
-        self._row_ids = joint_ids([*self.codes.values(), history._timeline.depth(1)])
+        self._row_ids = joint_ids([*self.codes.values(), log.timeline.depth(1)])
 
     def _alphabets(self, bins: int, earlier: Mapping[Hashable, Alphabet]) -> dict[Hashable, Alphabet]:
-        alphabets, columns = learn_alphabets(self.history, bins, Workers(1)), self.history._columns
+        alphabets = learn_alphabets(MemorySource(self.log), bins)
+        columns = self.log.columns
         # An action that never got a reward, such as a placeholder in a reset's row, has no value to go by.
         actions = columns[ACTION].symbols
         taken = [actions.labels[code] for code in np.flatnonzero(np.bincount(actions.codes[self.acted]))]
@@ -95,42 +101,54 @@ class Experience:
 
     def mean_rewards(self) -> np.ndarray:
         """Per symbol or bin of the reward."""
-        codes, size = self.codes[REWARD][self.acted], len(self.alphabets[REWARD].labels)
-        sums, counts = np.bincount(codes, self.rewards[self.acted], size), np.bincount(codes, minlength=size)
+        codes = self.codes[REWARD][self.acted]
+        size = len(self.alphabets[REWARD].labels)
+        sums = np.bincount(codes, self.rewards[self.acted], size)
+        counts = np.bincount(codes, minlength=size)
         return sums / np.maximum(counts, 1)
 
-    def distinct_steps(self, horizon: int, in_folds: bool) -> History:
-        """A history with each distinct window once, or once per fold, weighted by its count."""
-        timeline = self.history._timeline
-        folds = timeline.folds(self.acted) if in_folds else np.zeros(len(self.acted), np.int8)
+    def encode(self, log: Chunk, horizon: int, workers: Workers) -> EncodedLog:
+        """Of an excerpt, the channels that an agent remembers."""
+        source = MemorySource(log)
+        return EncodedLog(source, Vocabulary(atoms_of(source, self.remembered, horizon)), workers)
+
+    def distinct_steps(self, horizon: int, in_folds: bool) -> Chunk:
+        """A log with each distinct window once, or once per fold, weighted by its count."""
+        timeline = self.log.timeline
+        folds = assign_folds(self.log, self.acted) if in_folds else np.zeros(len(self.acted), np.int8)
         windows = joint_ids([window_ids(self._row_ids, timeline.depth(horizon), horizon + 1), folds])
         firsts = first_rows(windows)
         weights = np.zeros(len(windows))
         weights[firsts] = np.bincount(windows) * self.acted[firsts]
         steps, lengths = with_context(np.flatnonzero(weights), self._lengths, horizon)
-        return self.history._excerpt(steps, lengths, weights[steps], folds[steps])
+        return self.log.excerpt(steps, lengths, weights[steps], folds[steps])
 
     def transitions(self, horizon: int) -> Transitions:
         # Each episode's last row comes twice, so that the state after it has a row too.
-        ends, lengths = np.cumsum(self._lengths), self._lengths + 1
+        ends = np.cumsum(self._lengths)
+        lengths = self._lengths + 1
         step_of_row = np.insert(np.arange(ends[-1]), ends, ends - 1)
         depth = np.arange(len(step_of_row)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         states = window_ids(earlier(self._row_ids[step_of_row], depth, 1), depth, horizon)
         steps = np.flatnonzero(self.acted)
         rows = steps + np.searchsorted(ends, steps, side="right")
         transition = joint_ids([states[rows], self._row_ids[steps]])
-        count, firsts = np.bincount(transition).astype(float), first_rows(transition)
+        count = np.bincount(transition).astype(float)
+        firsts = first_rows(transition)
         rewards = np.round(self.rewards[steps] / self.reward_scale, 12)  # so that their unit cannot break a tie
         means = np.round(np.bincount(transition, rewards) / count, 12)
         goes_on = ~self.terminal[steps[firsts]]
-        state, following = states[rows[firsts]], states[rows[firsts] + 1]
+        state = states[rows[firsts]]
+        following = states[rows[firsts] + 1]
         visits = np.bincount(np.r_[state, following[goes_on]], np.r_[count, count[goes_on]], states.max() + 1)
-        number, state_rows = np.cumsum(visits > 0) - 1, first_rows(states)[visits > 0]
-        kept, kept_lengths = with_context(state_rows, lengths, horizon)
-        weights, positions = np.zeros(len(kept)), np.searchsorted(kept, state_rows)
+        number = np.cumsum(visits > 0) - 1
+        state_rows = first_rows(states)[visits > 0]
+        excerpt_rows, excerpt_lengths = with_context(state_rows, lengths, horizon)
+        weights = np.zeros(len(excerpt_rows))
+        positions = np.searchsorted(excerpt_rows, state_rows)
         weights[positions] = visits[visits > 0]
         return Transitions(
-            self.history._excerpt(step_of_row[kept], kept_lengths, weights),
+            self.log.excerpt(step_of_row[excerpt_rows], excerpt_lengths, weights),
             positions,
             steps[firsts],
             number[state],

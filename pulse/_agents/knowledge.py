@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from pulse._conditions.predicate import cases_of
 from pulse._data.alphabet import Alphabet
-from pulse._data.codebook import Codebook
 from pulse._features import Conjunction
+from pulse._rules.codebook import Codebook
 
-VERSION = 1
+VERSION = 2
 
 
 class AgentRule(NamedTuple):
@@ -33,14 +34,16 @@ class Head:
     rules: list[AgentRule]
 
     def weights(self, alphabets: dict[Hashable, Alphabet]) -> tuple[list[Conjunction], sparse.csr_array]:
-        """The distinct conjunctions, and what each adds to each class."""
+        """The distinct conjunctions that a `Memory` must match, and what each adds to each class."""
         rows: dict[Conjunction, int] = {}
         entries: list[tuple[float, int, Any]] = []
         for rule in self.rules:
-            row = rows.setdefault(rule.conditions, len(rows))
             columns = [self.channels.index(channel) for channel, _, _ in rule.outcome]
             wanted = [alphabets[channel].position(value) for channel, _, value in rule.outcome]
-            entries += [(rule.weight, row, k) for k in np.flatnonzero((self.classes[:, columns] == wanted).all(axis=1))]
+            classes = np.flatnonzero((self.classes[:, columns] == wanted).all(axis=1))
+            for case in cases_of(rule.conditions):
+                row = rows.setdefault(case, len(rows))
+                entries += [(rule.weight, row, each) for each in classes]
         weight, *cell = np.reshape(entries, (-1, 3)).T
         return list(rows), sparse.csr_array((weight, np.array(cell, np.int32)), (len(rows), len(self.classes)))
 
@@ -52,7 +55,9 @@ class Knowledge:
     rewards: np.ndarray  # the mean of each symbol or bin of the reward
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        book, arrays, heads = Codebook(self.alphabets), {"rewards": self.rewards}, []
+        book = Codebook(self.alphabets)
+        arrays = {"rewards": self.rewards}
+        heads = []
         for number, head in enumerate(self.heads):
             rules = [[book.encode(r.conditions), book.encode(r.outcome), r.weight, r.support] for r in head.rules]
             heads.append({"channels": [book.names.index(name) for name in head.channels], "rules": rules})

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from pulse._conditions.predicate import Clause, parse
 from pulse._data.alphabet import MISSING, STARTS, Alphabet
 from pulse._envs.channels import ACTION, OBSERVATION, REWARD, TERMINATED, observed_values
-from pulse._features import Conjunction, Not
+from pulse._features import Conjunction
 
 
 class Memory:
@@ -15,7 +16,7 @@ class Memory:
 
     A conjunction has a bit for each lag from its furthest down to 0, which is set while all its conditions from the
     furthest lag to that one hold. A step shifts every bit one lag on, and clears those that its values contradict.
-    States are Python integers.
+    States are Python integers. Each condition has one lag: `cases_of` turns any others into such.
     """
 
     def __init__(self, conjunctions: Sequence[Conjunction], alphabets: Mapping[Hashable, Alphabet]) -> None:
@@ -29,16 +30,21 @@ class Memory:
         self._tested: dict[Hashable, int] = {}  # by channel, the bits that need some value of it
         self._flips: dict[tuple[Hashable, int], int] = {}  # by value, the bits that it treats unlike no value
         for conditions, final in zip(conjunctions, self.final_bits.tolist(), strict=True):
-            for channel, lag in dict.fromkeys(condition[:2] for condition in conditions):
-                values, span = [c.value for c in conditions if c[:2] == (channel, lag)], alphabets[channel].span
-                needed = [set(span(value)) for value in values if not isinstance(value, Not)]
-                barred = {position for value in values if isinstance(value, Not) for position in span(value.value)}
-                self._tested[channel] = self._tested.get(channel, 0) | bool(needed) << final - lag
-                for position in set.intersection(*needed) - barred if needed else barred:
-                    self._flips[channel, position] = self._flips.get((channel, position), 0) | 1 << final - lag
+            by_step: dict[tuple[Hashable, int], list[Clause]] = {}
+            for condition in conditions:
+                by_step.setdefault((condition.channel, condition.lag), []).append(parse(condition).clause(alphabets))
+            for (channel, lag), clauses in by_step.items():
+                self._add_test(channel, clauses, bit=1 << final - lag)
         self._blank = 0
         for _ in range(max(spans, default=0)):  # a negated condition holds before the episode
             self._blank = self._advance(self._blank, {})
+
+    def _add_test(self, channel: Hashable, clauses: list[Clause], bit: int) -> None:
+        needed = [set(clause.positions) for clause in clauses if not clause.negated]
+        barred = {position for clause in clauses if clause.negated for position in clause.positions}
+        self._tested[channel] = self._tested.get(channel, 0) | (bit if needed else 0)
+        for position in set.intersection(*needed) - barred if needed else barred:
+            self._flips[channel, position] = self._flips.get((channel, position), 0) | bit
 
     def mask(self, positions: Mapping[Hashable, int]) -> int:
         """The bits that survive these values, which are given by their positions in the alphabets."""

@@ -32,8 +32,10 @@ class Greedy:
     def __init__(self, knowledge: Knowledge) -> None:
         (head,) = knowledge.heads
         conjunctions, weights = head.weights(knowledge.alphabets)
-        self.memory, self._intercepts = Memory(conjunctions, knowledge.alphabets), head.intercepts
-        self._weights, self._tie = weights.toarray(), 1e-9 * np.abs(knowledge.rewards).max()
+        self.memory = Memory(conjunctions, knowledge.alphabets)
+        self._intercepts = head.intercepts
+        self._weights = weights.toarray()
+        self._tie = 1e-9 * np.abs(knowledge.rewards).max()
         self._choices: dict[int, int] = {}
 
     def reset(self) -> None:
@@ -56,7 +58,8 @@ class Planning:
     """The heads predict a step's channels in turn, each given the action and the heads before it."""
 
     def __init__(self, knowledge: Knowledge, discount: float, max_nodes: int, *, softmax: bool) -> None:
-        alphabets, heads = knowledge.alphabets, knowledge.heads
+        alphabets = knowledge.alphabets
+        heads = knowledge.heads
         conjunctions, weights = zip(*(head.weights(alphabets) for head in heads), strict=True)
         self.memory = memory = Memory([each for of_head in conjunctions for each in of_head], alphabets)
         finals = np.split(memory.final_bits, np.cumsum([len(of_head) for of_head in conjunctions])[:-1])

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse, special
 
 from pulse._agents.experience import Experience, Transitions
-from pulse._basis import Basis
-from pulse._data.workers import Workers
+from pulse._basis import basis_of
+from pulse._execution.workers import Workers
 from pulse._features import START, Condition, Conjunction, Not
 
 MAX_LEAVES = 2_000
@@ -29,10 +29,12 @@ class Tree:
     """Splits are binary, on the same conditions that PULSE has. A leaf is a state of the agent."""
 
     def __init__(self, experience: Experience, data: Transitions, horizon: int) -> None:
-        basis = Basis._of_past(data.history, experience.remembered, horizon, Workers(1))
+        log = experience.encode(data.log, horizon, Workers(1))
+        basis = basis_of(log, log.vocabulary.atoms.basis(known_now=[]), horizon)
         self._conditions = [condition for condition in basis if condition.value is not START]
         self._holds = sparse.csr_array(basis.evaluate([condition] for condition in self._conditions)[data.rows])
-        self._data, self._n_actions = data, experience.n_actions
+        self._data = data
+        self._n_actions = experience.n_actions
         self.leaves = [Node((), np.arange(len(data.rows)), np.arange(len(data.count)), None)]
 
     def leaf_of_states(self) -> np.ndarray:
@@ -43,7 +45,8 @@ class Tree:
 
     def best_split(self, leaf: Node, classes: np.ndarray, test: Test) -> tuple[float, int]:
         """The evidence for the best split of a leaf whose transitions have these classes, and its condition."""
-        data, n_classes = self._data, classes.max(initial=0) + 1
+        data = self._data
+        n_classes = classes.max(initial=0) + 1
         if n_classes == 1 or not self._conditions:
             return 0.0, 0
         cells = data.state[leaf.transitions], data.action[leaf.transitions] * n_classes + classes
@@ -54,7 +57,8 @@ class Tree:
         return float(evidence.max()), int(evidence.argmax())
 
     def split(self, leaf: Node, condition: int) -> list[Node]:
-        holds, (channel, lag, value) = self._holds[:, [condition]].toarray()[:, 0] > 0, self._conditions[condition]
+        holds = self._holds[:, [condition]].toarray()[:, 0] > 0
+        channel, lag, value = self._conditions[condition]
         taken = holds[self._data.state[leaf.transitions]]
         # A value rules out the others, which so need not be named.
         others = [c for c in leaf.conditions if c[:2] != (channel, lag)]
@@ -83,7 +87,9 @@ class Tree:
 
 def chi_square(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """Pearson's statistics and their degrees of freedom, summed over the actions."""
-    n, m, both = inside.sum(axis=2, keepdims=True), outside.sum(axis=2, keepdims=True), inside + outside
+    n = inside.sum(axis=2, keepdims=True)
+    m = outside.sum(axis=2, keepdims=True)
+    both = inside + outside
     statistic = (np.square(inside * m - outside * n) / np.maximum(both * n * m, 1)).sum(axis=(1, 2))
     freedom = (((both > 0).sum(axis=2) - 1) * (n * m > 0)[..., 0]).sum(axis=1)
     return _surprise(statistic, freedom)
@@ -91,7 +97,8 @@ def chi_square(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
 
 def kolmogorov_smirnov(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """For ordered classes. The actions' p-values are combined by Fisher's sum."""
-    n, m = inside.sum(axis=2), outside.sum(axis=2)
+    n = inside.sum(axis=2)
+    m = outside.sum(axis=2)
     below = [side.cumsum(axis=2) / np.maximum(size, 1)[..., None] for side, size in ((inside, n), (outside, m))]
     scaled = np.abs(below[0] - below[1]).max(axis=2) * np.sqrt(n * m / np.maximum(n + m, 1))
     log_p = np.where(scaled < 3, np.log(special.kolmogorov(np.minimum(scaled, 3))), np.log(2) - 2 * scaled**2)

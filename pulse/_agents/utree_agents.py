@@ -16,10 +16,11 @@ from pulse._agents.utree import MAX_LEAVES, Tree, chi_square, kolmogorov_smirnov
 from pulse._envs.channels import ACTION
 from pulse._features import Condition
 from pulse._limits import MAX_NODES, check_count
-from pulse._wording import statements_in_words, value_in_words
+from pulse._rules.wording import statements_in_words, value_in_words
 
 LEVELS = 64  # the targets in a leaf are ranked into at most this many
-SWEEPS, POLICIES = 500, 50  # of value iteration, and then of policy iteration, which a discount near 1 needs
+MAX_VALUE_ITERATIONS = 500
+MAX_POLICY_ITERATIONS = 50  # after those: a discount near 1 needs them
 
 
 class _UTreeAgent(Agent):
@@ -45,7 +46,8 @@ class UTreeModelAgent(_UTreeAgent):
     probabilities of outcomes, by leaf and action. `refit` grows a new tree.
     """
 
-    _KIND, _SETTINGS = "pulse.UTreeModelAgent", ("threshold", "max_nodes")
+    _KIND = "pulse.UTreeModelAgent"
+    _SETTINGS = ("threshold", "max_nodes")
 
     def __init__(
         self, horizon: int = 3, discount: float = 0.95, *, threshold: float = 2, bins: int = 5, max_nodes: int = 10_000
@@ -58,7 +60,8 @@ class UTreeModelAgent(_UTreeAgent):
         check_count("max_nodes", self.max_nodes, 1, MAX_NODES)
 
     def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
-        data, alphabets = experience.transitions(self.horizon), experience.alphabets
+        data = experience.transitions(self.horizon)
+        alphabets = experience.alphabets
         channels = experience.predicted(self.discount)
         values = np.column_stack([experience.codes[name][data.step] for name in channels])
         if (values < 0).any():
@@ -79,7 +82,8 @@ class UTreeModelAgent(_UTreeAgent):
         for leaf in tree.leaves:
             for action, label in enumerate(alphabets[ACTION].labels):
                 counts = np.bincount(outcome[sample := tree.sample(leaf, action)], data.count[sample])
-                conditions, total = (*leaf.conditions, Condition(ACTION, 0, label)), int(counts.sum())
+                conditions = (*leaf.conditions, Condition(ACTION, 0, label))
+                total = int(counts.sum())
                 rules += [AgentRule(conditions, named[k], counts.item(k) / total, total) for k in counts.nonzero()[0]]
         return [Head(channels, classes, np.zeros(len(classes)), rules)]
 
@@ -97,13 +101,15 @@ class UTreeValueAgent(_UTreeAgent):
     `LinearQAgent`. Its features are the Q-values, by leaf and action. `refit` grows a new tree.
     """
 
-    _KIND, _SETTINGS = "pulse.UTreeValueAgent", ("threshold",)
+    _KIND = "pulse.UTreeValueAgent"
+    _SETTINGS = ("threshold",)
 
     def __init__(self, horizon: int = 3, discount: float = 0.95, *, threshold: float = 0.1, bins: int = 5) -> None:
         super().__init__(horizon, discount, threshold, bins)
 
     def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
-        data, n_actions = experience.transitions(self.horizon), experience.n_actions
+        data = experience.transitions(self.horizon)
+        n_actions = experience.n_actions
         tree = Tree(experience, data, self.horizon)
         while True:
             q, targets, supports = self._value_iteration(tree, data, n_actions)
@@ -129,19 +135,23 @@ class UTreeValueAgent(_UTreeAgent):
     def _value_iteration(self, tree: Tree, data: Transitions, n_actions: int) -> tuple[np.ndarray, ...]:
         """Q by leaf and action, each transition's target, and the number of steps behind each Q."""
         samples = [tree.sample(leaf, action) for leaf in tree.leaves for action in range(n_actions)]
-        members, starts = np.concatenate(samples), np.cumsum([0, *map(len, samples)])
+        members = np.concatenate(samples)
+        starts = np.cumsum([0, *map(len, samples)])
         counts = sparse.csr_array((data.count[members], members, starts), (len(samples), len(data.count)))
-        supports, n_leaves = counts.sum(axis=1), len(tree.leaves)
+        supports = counts.sum(axis=1)
+        n_leaves = len(tree.leaves)
         means = sparse.diags_array(1 / np.maximum(supports, 1)) @ counts
         following = np.append(tree.leaf_of_states(), n_leaves)[data.following]  # the last stands for the end
         moves = means @ sparse.eye_array(n_leaves + 1, format="csr")[following]
-        rewards, values = means @ data.reward, np.zeros(n_leaves + 1)
-        for sweep in range(SWEEPS + POLICIES):
+        rewards = means @ data.reward
+        values = np.zeros(n_leaves + 1)
+        for sweep in range(MAX_VALUE_ITERATIONS + MAX_POLICY_ITERATIONS):
             q = (rewards + self.discount * (moves @ values)).reshape(-1, n_actions)
-            change, values[:-1] = np.abs(q.max(axis=1) - values[:-1]).max(), q.max(axis=1)
+            change = np.abs(q.max(axis=1) - values[:-1]).max()
+            values[:-1] = q.max(axis=1)
             if change <= 1e-10:
                 break
-            if sweep >= SWEEPS:
+            if sweep >= MAX_VALUE_ITERATIONS:
                 best = np.arange(n_leaves) * n_actions + q.argmax(axis=1)
                 system = sparse.eye_array(n_leaves) - self.discount * moves[best][:, :-1]
                 values[:-1] = spsolve(system.tocsc(), rewards[best])

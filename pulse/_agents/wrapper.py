@@ -7,10 +7,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from pulse._agents.base import Agent
+from pulse._agents.base import Agent, knowledge_of
 from pulse._agents.memory import Memory
-from pulse._features import Conjunction, Scalar, Window
-from pulse._model.base import RuleModel
+from pulse._conditions.predicate import cases_of, parse
+from pulse._features import Conjunction
+from pulse._model.estimator import RuleModel, rule_set_of
 
 
 class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -25,24 +26,27 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
             fitted to the channels of `pulse.collect(env, ...)`.
     """
 
-    def __init__(self, env: gym.Env, model: RuleModel | Agent) -> None:
+    def __init__(self, env: gym.Env, model: RuleModel[Any] | Agent) -> None:
         if not isinstance(model, RuleModel | Agent):
             raise TypeError(f"Expected a fitted pulse.CRF or agent, not a {type(model).__name__}.")
         gym.utils.RecordConstructorArgs.__init__(self, model=model, _disable_deepcopy=True)
         gym.Wrapper.__init__(self, env)
-        alphabets = model._fitted.alphabets if isinstance(model, RuleModel) else model._knowledge.alphabets
+        alphabets = rule_set_of(model).alphabets if isinstance(model, RuleModel) else knowledge_of(model).alphabets
         conjunctions = list(dict.fromkeys(each for rule in model.features_ for each in _at_exact_lags(rule.conditions)))
-        self._memory, self._state = Memory(conjunctions, alphabets), 0
+        self._memory = Memory(conjunctions, alphabets)
+        self._state = 0
         bits: dict[Conjunction, int] = {}
         for conditions, final in zip(conjunctions, self._memory.final_bits.tolist(), strict=True):
             for to_go in range(1, max((condition.lag for condition in conditions), default=0) + 1):
                 part = tuple(c._replace(lag=c.lag - to_go) for c in conditions if c.lag >= to_go)
                 bits.setdefault(part, final - to_go)
-        self.parts, self._bits = list(bits), np.array(list(bits.values()), int)
+        self.parts = list(bits)
+        self._bits = np.array(list(bits.values()), int)
         flat = spaces.flatten_space(env.observation_space)
         if not isinstance(flat, spaces.Box):
             raise ValueError(f"The observations cannot be flattened into one vector: {env.observation_space}.")
-        low, high = np.r_[flat.low, np.zeros(len(bits))], np.r_[flat.high, np.ones(len(bits))]
+        low = np.r_[flat.low, np.zeros(len(bits))]
+        high = np.r_[flat.high, np.ones(len(bits))]
         with np.errstate(over="ignore"):  # the largest float64, as a bound, means none
             self.observation_space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
 
@@ -66,7 +70,6 @@ def _at_exact_lags(conditions: Conjunction) -> Iterator[Conjunction]:
 
     The ways in which several windows can hold together are too many to list.
     """
-    if any(isinstance(condition.value, Scalar) for condition in conditions):
-        raise ValueError("TEFObservation remembers conditions, not numbers. Fit the model without scalars.")
-    yield tuple(condition for condition in conditions if not isinstance(condition.lag, Window))
-    yield from ((c._replace(lag=c.lag.furthest),) for c in conditions if isinstance(c.lag, Window))
+    predicates = [parse(condition) for condition in conditions]
+    yield from cases_of(tuple(each.condition for each in predicates if len(each.lags) == 1))
+    yield from ((each.at(each.lags[-1]),) for each in predicates if len(each.lags) > 1)

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,10 +11,12 @@ from pulse._cli import report
 from pulse._cli.options import Log, Lookahead, Plot, Text, Threads, penalty, repeatable
 from pulse._cli.scheduler import connect
 from pulse._crf.model import CRF
-from pulse._crf.target import target_channels
-from pulse._data.history import History
+from pulse._data.history import History, source_of
+from pulse._data.source import find_channel
+from pulse._execution import workers_for
 from pulse._expansion import AllLags, Gradual
 from pulse._regression.model import Regressor
+from pulse._targets.classes import target_channels
 from swar._io.atomic import check_outputs, check_picture
 from swar._io.parquet import ParquetFiles, open_table
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
@@ -42,6 +44,9 @@ def discover(
         bool, typer.Option("--gradual", help="Reach one lag further per round, as in the paper.")
     ] = False,
     lookahead: Lookahead = 1,
+    conditions: Annotated[
+        Literal["exact", "rich"] | None, typer.Option(help="rich also tries windows, thresholds and sets of symbols.")
+    ] = None,
     windows: Annotated[bool, typer.Option("--windows", help="Also try ranges of lags, for delays that vary.")] = False,
     thresholds: Annotated[bool, typer.Option("--thresholds", help="Also try cuts on numeric columns.")] = False,
     scalar: Annotated[list[str] | None, repeatable("Also let this column's number multiply a rule.")] = None,
@@ -73,6 +78,7 @@ def discover(
         "l1": penalty(l1),
         "expansion": Gradual() if gradual else AllLags(),
         "lookahead": lookahead,
+        "conditions": conditions,
         "windows": windows,
         "thresholds": thresholds,
         "scalars": scalar or (),
@@ -97,9 +103,10 @@ def discover(
         in_memory = False if scheduler and isinstance(table, ParquetFiles) and step is None else None
         spelling |= {"kinds": kinds, "time_format": time_format, "text": text or (), "in_memory": in_memory}
         history = History.read(log, chosen, episode, time, step, **spelling)
-        history._workers(threads, client, notices.print)  # they make the first pass over a log on disk
+        source = source_of(history)
+        source.scan(workers_for(source, threads, client, notices.print))
         report.show_history(history)
-        if len(targets) == 1 and event is None and history.kinds[history._channel(targets[0])] == "numeric":
+        if len(targets) == 1 and event is None and history.kinds[find_channel(source, targets[0])] == "numeric":
             model = Regressor(**settings)
         model.client = client
         model.fit(history, checkpoint=checkpoint)

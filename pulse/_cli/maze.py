@@ -68,7 +68,8 @@ def maze(
         results.print(f"{min(top, len(some)):,} of {len(some):,} rules{kind}, with weight and support:")
         for rule, weight, support, _ in some.head(top).itertuples(index=False):
             results.print(f"  {weight:+7.2f} {support:>7,}  {rule}", soft_wrap=True)
-    reward, best = evaluate(learner, env, TEST_STEPS, seed + 1), best_reward_per_step(env)
+    reward = evaluate(learner, env, TEST_STEPS, seed + 1)
+    best = best_reward_per_step(env)
     results.print(
         f"Reward per step: {reward:.4f} over {TEST_STEPS:,} steps, {reward / best:.0%} of the best, {best:.4f}.",
         soft_wrap=True,

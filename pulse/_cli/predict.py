@@ -2,20 +2,25 @@
 
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
 import typer
 
 from pulse._cli import report
 from pulse._cli.options import Log, Text, Threads
 from pulse._crf.model import CRF
-from pulse._data.history import History
-from pulse._features import reach
+from pulse._data.history import History, source_of
+from pulse._data.source import MemorySource, Source
+from pulse._execution.workers import Workers
 from pulse._loading import load
+from pulse._model.estimator import rule_set_of
 from pulse._regression.model import Regressor
+from pulse._rules.rule_set import RuleSet
+from pulse._targets.classes import ClassTarget
+from pulse._targets.number import NumericTarget
 from swar._io.atomic import check_outputs, replacing
 from swar._io.parquet import open_table
 from swar._io.tables import csv_text
@@ -38,41 +43,49 @@ def predict(
     loaded = load(model)
     if not isinstance(loaded, CRF | Regressor):
         raise ValueError(f"{model} holds a pulse.{type(loaded).__name__}, not a model from pulse discover.")
-    loaded.n_threads, fitted = threads, loaded._fitted
-    time_format, missing = time_format or fitted.spelling.time_format, [*fitted.spelling.missing, *(missing or ())]
+    rule_set = rule_set_of(loaded)
+    schema = rule_set.schema
+    time_format = time_format or schema.time_format
+    missing = [*schema.missing, *(missing or ())]
     spelling: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "skip": skip, "missing": missing}
     table = open_table(log, **spelling)
     check_outputs([model, *table.paths], out)
-    episode, time = (None if name is None else table.match(str(name)) for name in (fitted.episode, fitted.time))
-    names = {table.match(str(name)): name for name in fitted.channels_used if name != fitted.episode}
-    used = {found: fitted.alphabets[name] for found, name in names.items() if name in fitted.alphabets}
+    episode, time = (None if name is None else table.match(str(name)) for name in (schema.episode, schema.time))
+    names = {table.match(str(name)): name for name in rule_set.channels_used}
+    used = {found: rule_set.alphabets[name] for found, name in names.items() if name in rule_set.alphabets}
     # With no rules, any other column serves to count the rows.
     channels = list(names) or [name for name in table.names if name not in (episode, time)][:1]
     text = [*(text or ()), *(name for name in channels if not names or (name in used and used[name].has_text))]
-    history = History.read(log, channels, episode, time, fitted.step, time_format=time_format, text=text, **spelling)
+    history = History.read(log, channels, episode, time, schema.step, time_format=time_format, text=text, **spelling)
     report.warn_of_unseen_values(history, used)
+    pieces = _csv_pieces(rule_set, source_of(history), threads)
     if out is None:
-        sys.stdout.writelines(_csv_pieces(loaded, history))
+        sys.stdout.writelines(pieces)
         return
     with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(_csv_pieces(loaded, history))
+        file.writelines(pieces)
     notices.print(f"Wrote {len(history):,} rows to {out}.")
 
 
-def _csv_pieces(model: CRF | Regressor, history: History) -> Iterator[str]:
-    context = 1 + max((reach(rule.conditions) for rule in model.features_), default=0)
-    for number, frame in enumerate(history._per_row(partial(_predictions, model), context)):
-        yield csv_text(frame, header=number == 0)
+def _csv_pieces(rule_set: RuleSet[Any], source: Source, threads: int | None) -> Iterator[str]:
+    """A chunk at a time, since a log on disk may have more predictions than memory holds."""
+    workers = Workers(threads)
+    if source.in_memory:
+        results = iter([_table(rule_set.target, rule_set.predict(source, workers))])
+    else:
+        chunks = (MemorySource(load()) for load in source.chunks(list(source.columns), rule_set.context))
+        results = source.in_input_order(_table(rule_set.target, rule_set.predict(each, workers)) for each in chunks)
+    for number, columns in enumerate(zip(source.indexes(), results, strict=True)):
+        yield csv_text(pd.concat(columns, axis=1), header=number == 0)
 
 
-def _predictions(model: CRF | Regressor, history: History) -> pd.DataFrame:
-    target = model._fitted.target
-    if isinstance(model, Regressor):
-        return pd.DataFrame({f"predicted {target.name}": model.predict(history)})
-    chances, names = model.predict_proba(history), target.channels
+def _table(target: ClassTarget | NumericTarget, predictions: np.ndarray) -> pd.DataFrame:
+    if isinstance(target, NumericTarget):
+        return pd.DataFrame({f"predicted {target.name}": predictions})
+    names = target.channels
     if target.event is not None:
         event = target.alphabets[names[0]].labels[target.event]
-        return pd.DataFrame({f"P({names[0]}={event})": chances @ model.classes_})
-    values = model.classes_.tolist() if len(names) > 1 else [(label,) for label in model.classes_.tolist()]
+        return pd.DataFrame({f"P({names[0]}={event})": predictions[:, 1]})
+    values = target.labels if len(names) > 1 else [(label,) for label in target.labels]
     outcomes = [", ".join(f"{name}={value}" for name, value in zip(names, row, strict=True)) for row in values]
-    return pd.DataFrame(chances, columns=[f"P({outcome})" for outcome in outcomes])
+    return pd.DataFrame(predictions, columns=[f"P({outcome})" for outcome in outcomes])

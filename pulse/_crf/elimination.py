@@ -74,7 +74,8 @@ class Elimination:
                 start = trial if trial_loss < likelihood(plain)[0] else plain
                 trial, trial_loss = likelihood.solve(start, pins, 0.05, TRIAL_STEPS)
             if trial_loss - loss < cost[weakest]:
-                x, loss = trial, trial_loss
+                x = trial
+                loss = trial_loss
                 covariance -= np.outer(pull, covariance[weakest])
                 covariance[weakest] = covariance[:, weakest] = 0
                 self._ratios.pop(keys[weakest], None)
@@ -108,5 +109,6 @@ def _newton(
         trial_loss, gradient = likelihood(trial)
         if not trial_loss < loss:
             break
-        x, loss = trial, trial_loss
+        x = trial
+        loss = trial_loss
     return x, loss, False

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse, special
 
-from pulse._data.labels import Labels
-from pulse._limits import MAX_PREDICTIONS
+from pulse._limits import check_predictions
 from pulse._search.groups import Groups
-from pulse._search.problem import Key, Terms
+from pulse._search.problem import Key
+from pulse._shards.labels import Labels
+from pulse._targets.terms import Terms
 from swar._kernels.crf import Normaliser, hessian
 from swar._kernels.owlqn import minimize
 
@@ -21,26 +22,25 @@ class Likelihood:
     """A function of x, which holds an intercept per class and then a weight per feature. It adds ridge / 2 * w²."""
 
     def __init__(self, labels: Labels, terms: Terms, keys: Sequence[Key], ridge: float = 0) -> None:
-        self.keys, self.terms, self.n_classes = list(keys), terms, terms.n_classes
+        self.keys = list(keys)
+        self.terms = terms
+        self.n_classes = terms.n_classes
         self._workers = labels.encoded.workers
-        self.groups = groups = Groups(labels, list(dict.fromkeys(slots for slots, _ in keys)))
-        if len(groups.size) * max(self.n_classes, len(terms)) > MAX_PREDICTIONS:
-            raise ValueError(
-                f"{len(groups.size):,} distinct predictions of {self.n_classes:,} classes pass the limit of "
-                f"{MAX_PREDICTIONS:,} numbers. Predict one value, as in COLUMN=VALUE, or use fewer rows."
-            )
+        self.groups = groups = Groups(labels, list(dict.fromkeys(ids for ids, _ in keys)))
+        check_predictions(len(groups.size), max(self.n_classes, len(terms)))
         self.ridge = ridge * np.r_[np.full(self.n_classes, INTERCEPT_RIDGE), np.ones(len(keys))]
-        self._columns = np.array([groups.columns[slots] for slots, _ in keys], int)
+        self._columns = np.array([groups.columns[ids] for ids, _ in keys], int)
         self._terms = np.array([term for _, term in keys], int)
         # An entry is one weight's part in one class.
-        members, intercepts = terms.classes[self._terms].tocoo(), np.arange(self.n_classes)
+        members = terms.classes[self._terms].tocoo()
+        intercepts = np.arange(self.n_classes)
         self._entry_weight = np.r_[intercepts, self.n_classes + members.row].astype(np.int32)
         self._entry_class = np.r_[intercepts, members.col].astype(np.int32)
         self._entry_column = np.r_[0 * intercepts, self._columns[members.row]].astype(np.int32)
         self._kernel = Normaliser(
             groups.design.indptr.astype(np.int64), groups.design.indices.astype(np.int32, copy=False), groups.size,
             self._entry_column, self._entry_class, self._entry_weight, self.n_classes,
-            groups.design.data if groups.valued else None,
+            groups.design.data if groups.has_scalars else None,
         )  # fmt: skip
 
     @cached_property
@@ -87,7 +87,8 @@ class Likelihood:
     def tables(self) -> np.ndarray:
         """Per feature, 2 x 2 counts of rows: where its conditions hold or not, by whether its outcome does or not."""
         holds = self.groups.holds
-        with_both, supports = self._sums(holds)[self.n_classes :], (holds.T @ self.groups.size)[self._columns]
+        with_both = self._sums(holds)[self.n_classes :]
+        supports = (holds.T @ self.groups.size)[self._columns]
         outcomes = (self.terms.classes @ self.observed[: self.n_classes])[self._terms]
         with_neither = self.groups.size.sum() - supports - outcomes + with_both
         return np.column_stack([with_both, supports - with_both, outcomes - with_both, with_neither]).reshape(-1, 2, 2)
@@ -97,11 +98,14 @@ class Likelihood:
         tables = self.tables()
         independent = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / self.groups.size.sum()
         gains = special.rel_entr(tables, independent).sum(axis=(1, 2))
-        if not self.groups.valued:
+        if not self.groups.has_scalars:
             return gains
         # A feature with a scalar has no table. The score test stands in.
-        design, n_rows = self.groups.design[:, self._columns], self.groups.size.sum()
-        sums, squares, rates = design.sum(axis=0), design.power(2).sum(axis=0), tables[:, :, 0].sum(axis=1) / n_rows
+        design = self.groups.design[:, self._columns]
+        n_rows = self.groups.size.sum()
+        sums = design.sum(axis=0)
+        squares = design.power(2).sum(axis=0)
+        rates = tables[:, :, 0].sum(axis=1) / n_rows
         variances = rates * (1 - rates) * (squares - sums**2 / n_rows)
         scores = np.square(self.observed[self.n_classes :] - rates * sums) / (2 * np.maximum(variances, 1e-30))
         return np.where(sums == squares, gains, scores)
@@ -113,7 +117,8 @@ class Likelihood:
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
         """The lesser of each feature's lone gain and the rise in loss if its weight were zero."""
-        active, weights = self.groups.design[:, self._columns].tocoo(), x[self.n_classes :]
+        active = self.groups.design[:, self._columns].tocoo()
+        weights = x[self.n_classes :]
         p = np.clip(self.term_probabilities(x)[active.row, self._terms[active.col]], 1e-300, 1 - 1e-16)
         shifts = self.groups.size[active.row] * np.logaddexp(
             np.log1p(-p), np.log(p) - weights[active.col] * active.data
@@ -131,7 +136,7 @@ class Likelihood:
         second_derivatives = hessian(
             holds.indptr.astype(np.int64), holds.indices.astype(np.int32, copy=False), self._entry_class[chosen],
             weights.astype(np.int32), len(covered), self.groups.size, self.probabilities(x),
-            holds.data if self.groups.valued else None,
+            holds.data if self.groups.has_scalars else None,
         )  # fmt: skip
         # A hair more on the diagonal keeps rounding from making a flat direction negative.
         second_derivatives[np.diag_indices(len(covered))] += self.ridge[covered] + 1e-10 * second_derivatives.diagonal()

@@ -4,26 +4,31 @@ from typing import Any
 
 from pulse._basis import Basis
 from pulse._crf.problem import CRFProblem
-from pulse._data.history import History, require_history
+from pulse._data.history import History, source_of
 from pulse._discovery import NPlus, Weights
+from pulse._execution import workers_for
 from pulse._features import Feature
-from pulse._model.preparing import search_for
+from pulse._model.preparing import Task, search_for
 from pulse._search.settings import Names, Settings
 
 
 class CRFObjective:
     """The penalised likelihood that `pulse.CRF` minimises, for use with `pulse.discover`.
 
-    It takes the CRF's arguments, except `expansion`, `verbose` and `l1="cv"`. Intercepts are not features.
+    It takes the CRF's arguments, except `expansion`, `verbose`, `l1="cv"` and those that describe a frame.
+    Intercepts are not features.
     """
 
     def __init__(self, target: Names, horizon: int, **settings: Any) -> None:
-        self._target, self._settings = target, Settings(horizon, **settings)
+        self._target = target
+        self._settings = Settings(horizon, **settings)
 
     def prepare(self, history: History) -> Basis:
-        workers = require_history(history)._workers(self._settings.n_threads, self._settings.client)
-        self._search = search_for(CRFProblem.prepare(history, self._target, self._settings, workers))
-        return self._search.prepare(history)
+        source = source_of(history)
+        workers = workers_for(source, self._settings.n_threads, self._settings.client)
+        source.scan(workers)
+        self._search = search_for(Task(source, self._target, self._settings, workers, CRFProblem.prepare).problem())
+        return self._search.basis()
 
     def screen(self, weights: Weights, n_plus: NPlus) -> list[Feature]:
         return self._search.screen(self._scaled(weights), n_plus)

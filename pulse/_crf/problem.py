@@ -1,6 +1,7 @@
 """The CRF's likelihood on a history, in the form that the searches take."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,15 +9,12 @@ import numpy as np
 from pulse._crf.elimination import Elimination
 from pulse._crf.likelihood import Likelihood
 from pulse._crf.residuals import residuals
-from pulse._crf.target import Target, target_channels
-from pulse._data.alphabet import Alphabet
-from pulse._data.history import History
-from pulse._data.labels import Folds, Labels
-from pulse._data.workers import Workers
-from pulse._model.preparing import basis_for
+from pulse._data.source import find_channel
+from pulse._model.preparing import Task
 from pulse._search.problem import Key, Problem
-from pulse._search.settings import Names, Settings
 from pulse._search.vectors import RowVectors
+from pulse._shards.labels import Labels
+from pulse._targets.classes import ClassTarget, target_channels
 
 
 class CRFLoss(Likelihood):
@@ -36,21 +34,15 @@ class CRFLoss(Likelihood):
 
 class CRFProblem(Problem):
     @classmethod
-    def prepare(
-        cls,
-        history: History,
-        named: Names,
-        settings: Settings,
-        workers: Workers,
-        folds: Folds = (),
-        alphabets: Mapping[Hashable, Alphabet] | None = None,
-    ) -> Self:
-        channels = target_channels(named, history._channel)[0]
-        if settings.thresholds and (numeric := [name for name in channels if history.kinds[name] == "numeric"]):
+    def prepare(cls, task: Task) -> Self:
+        source = task.source
+        channels, _ = target_channels(task.target, partial(find_channel, source))
+        numeric = [name for name in channels if source.columns[name].kind == "numeric"]
+        if numeric and task.settings.with_thresholds:
             raise ValueError(f"With thresholds, {numeric[0]!r} has too many bins to be classes. Use pulse.Regressor.")
-        basis = basis_for(history, channels, settings, workers, alphabets)
-        target = Target.learn(named, history, basis._vocabulary.alphabets, workers, folds)
-        return cls(basis, target.terms, Labels(basis._encoded, target, folds), settings)
+        log, basis = task.encode(channels)
+        target = ClassTarget.learn(task.target, source, log.vocabulary.atoms.alphabets, task.workers, task.splits)
+        return cls(Labels(log, target, task.splits), basis, target.terms, task.settings)
 
     def intercepts(self) -> np.ndarray:
         log_counts = np.log(np.maximum(self.labels.counts, 0.1))

@@ -19,19 +19,23 @@ def residuals(likelihood: Likelihood, x: np.ndarray, *, variances: bool, exact: 
     Unless `exact`, small groups of like odds share their mean, so that their rows can be counted in bulk. That is
     good enough to choose what to fit.
     """
-    groups, p = likelihood.groups, likelihood.term_probabilities(x)
-    expected, size, of_cells = np.hstack([p, p * (1 - p)]) if variances else p, groups.size, groups.of_cells
+    groups = likelihood.groups
+    p = likelihood.term_probabilities(x)
+    expected = np.hstack([p, p * (1 - p)]) if variances else p
+    size = groups.size
+    of_cells = groups.of_cells
     if pooled := not exact and likelihood.n_classes == 2 and groups.cells[0].weight is None:
         logits = np.log(p[:, 0]) - np.log1p(-np.minimum(p[:, 0], 1 - 1e-16))
         small = size < SMALL_GROUP * size.sum()
         levels = np.where(small, np.round(logits * POOLS_PER_LOGIT), 1e4 + np.arange(len(p)))
         pool = np.unique(levels, return_inverse=True)[1].astype(np.int32)
         expected = np.column_stack([np.bincount(pool, size * column) for column in expected.T])
-        size, of_cells = np.bincount(pool, size), [pool[group] for group in of_cells]
+        size = np.bincount(pool, size)
+        of_cells = [pool[group] for group in of_cells]
         expected /= size[:, None]
     own = [(group, expected) if pooled or len(of_cells) == 1 else _own_groups(group, expected) for group in of_cells]
-    shards = groups.workers.keep(partial(_shard_vectors, pooled, likelihood.terms.of_class), groups.kept, own)
-    return RowVectors(shards, expected.shape[1], variances, np.inf if groups.valued else 1), size @ expected
+    shards = groups.workers.hold_map(partial(_shard_vectors, pooled, likelihood.terms.of_class), groups.shards, own)
+    return RowVectors(shards, expected.shape[1], variances, np.inf if groups.has_scalars else 1), size @ expected
 
 
 def _own_groups(of_cells: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +46,8 @@ def _own_groups(of_cells: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray,
 def _shard_vectors(
     pooled: bool, observed: np.ndarray, grouped: Grouped, own: tuple[np.ndarray, np.ndarray]
 ) -> ShardVectors:
-    (of_cells, expected), cells = own, grouped.cells
+    of_cells, expected = own
+    cells = grouped.cells
     if not pooled:
         return ShardVectors(grouped.cell_of_row, of_cells, cells.label, cells.weight, expected, observed)
     merged = look_up(np.append(np.int32(-1), 2 * of_cells + cells.label), grouped.cell_of_row)

@@ -12,14 +12,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pulse._data.columns import FEW_FLOATS, Column, Symbols, read_small_integers
-from pulse._data.history import History
-from pulse._data.workers import Workers
+from pulse._data.columns import FEW_FLOATS, Column, ColumnSummary, Symbols
+from pulse._data.source import Source
 from pulse._features import START
 from pulse._limits import MAX_SYMBOLS
 from swar._kernels.groups import look_up
 
-MISSING, UNSEEN = -1, -2
+MISSING = -1
+UNSEEN = -2
 FINER_BINS = 16
 
 
@@ -29,27 +29,29 @@ class Alphabet:
     numeric: bool = False  # if so, the labels are intervals that cover the line
 
     @classmethod
-    def learn(cls, column: Column, bins: int, tails: bool = False) -> Self:
+    def learn(cls, column: ColumnSummary, bins: int, tails: bool = False) -> Self:
         if column.kind == "numeric":
             ordered = _ordered(column)
             outer = _tail_edges(ordered, bins) if tails else []
             return cls.from_edges(sorted({*_quantile_edges(ordered, bins), *outer}))
-        occurring = np.flatnonzero(column.symbols.counts)
+        occurring = column.symbol_counts()
         if len(occurring) > MAX_SYMBOLS:
             raise ValueError(
                 f"Column {column.name!r} has {len(occurring):,} symbols; the limit is {MAX_SYMBOLS:,}. "
                 "Leave it out with --columns (columns=), or if it holds amounts, bin it with --numeric (kinds=)."
             )
-        return cls(tuple(column.symbols.labels[code] for code in occurring))
+        return cls(tuple(occurring))
 
     @classmethod
     def from_edges(cls, edges: list[float]) -> Self:
         bounds = pairwise([-math.inf, *edges, math.inf])
         return cls(tuple(pd.Interval(low, high, closed="left") for low, high in bounds), numeric=True)
 
-    def refined(self, column: Column, cuts: Iterable[float]) -> Self:
+    def refined(self, column: ColumnSummary, cuts: Iterable[float]) -> Self:
         """With the bins on both sides of each cut divided further."""
-        ordered, bounds, edges = _ordered(column), [-math.inf, *self.edges, math.inf], set(self.edges)
+        ordered = _ordered(column)
+        bounds = [-math.inf, *self.edges, math.inf]
+        edges = set(self.edges)
         for position in map(bounds.index, cuts):
             first, past = np.searchsorted(ordered, [bounds[position - 1], bounds[position + 1]])
             edges.update(_quantile_edges(ordered[first:past], FINER_BINS))
@@ -64,6 +66,10 @@ class Alphabet:
         if not isinstance(value, pd.Interval) or value.closed != "left" or not {value.left, value.right} <= {*bounds}:
             return range(0)
         return range(bounds.index(value.left), bounds.index(value.right))
+
+    def interval(self, start: int, stop: int) -> pd.Interval:
+        """The numbers in the bins from `start` up to `stop`."""
+        return pd.Interval(self.labels[start].left, self.labels[stop - 1].right, closed="left")
 
     @cached_property
     def edges(self) -> list[float]:
@@ -81,14 +87,17 @@ class Alphabet:
             symbols = Symbols.counted(np.where(np.isnan(numbers), MISSING, codes).astype(np.int16), list(self.labels))
         else:
             symbols = column.symbols
-            # "7" is not 7: unchecked, every value would pass for unseen.
-            retyped = self.has_text != Alphabet(tuple(symbols.labels)).has_text
-            if retyped and self.labels and symbols.labels and set(self.labels).isdisjoint(symbols.labels):
-                raise ValueError(
-                    f"Column {column.name!r} held values like {self.labels[0]!r} at the fit, but now like "
-                    f"{symbols.labels[0]!r}. Convert it, or read it as text with text=."
-                )
+            self.require_same_type(column.name, symbols.labels)
         return symbols, np.array([MISSING, *(self._lookup.get(label, UNSEEN) for label in symbols.labels)], np.int32)
+
+    def require_same_type(self, name: Hashable, labels: list[Any]) -> None:
+        """The text "7" is not the number 7: unchecked, every value would pass for unseen."""
+        retyped = self.has_text != Alphabet(tuple(labels)).has_text
+        if retyped and self.labels and labels and set(self.labels).isdisjoint(labels):
+            raise ValueError(
+                f"Column {name!r} held values like {self.labels[0]!r} at the fit, but now like {labels[0]!r}. "
+                "Convert it, or read it as text with text=."
+            )
 
     def positions(self, column: Column) -> np.ndarray:
         """Each row's position in `labels`, MISSING or UNSEEN."""
@@ -117,10 +126,9 @@ class Alphabet:
 STARTS = Alphabet((START,))
 
 
-def learn_alphabets(history: History, bins: int, workers: Workers, tails: bool = False) -> dict[Hashable, Alphabet]:
-    read_small_integers(history._columns.values(), workers)
+def learn_alphabets(source: Source, bins: int, tails: bool = False) -> dict[Hashable, Alphabet]:
     alphabets = {}
-    for name, column in history._columns.items():
+    for name, column in source.columns.items():
         if column.kind in ("symbol", "numeric"):
             alphabets[name] = Alphabet.learn(column, bins, tails)
             if tails and len(labels := alphabets[name].labels) > FEW_FLOATS and isinstance(labels[0], int):
@@ -131,18 +139,18 @@ def learn_alphabets(history: History, bins: int, workers: Workers, tails: bool =
     return alphabets
 
 
-def require_usable(column: Column, role: str) -> None:
+def require_usable(column: ColumnSummary, role: str) -> None:
     if column.kind not in ("symbol", "numeric"):
         raise ValueError(f"Column {column.name!r} cannot be {role}: {_why_left_out(column)}")
 
 
-def _why_left_out(column: Column) -> str:
+def _why_left_out(column: ColumnSummary) -> str:
     if column.kind == "time":
         return "it holds times. To order the rows by it, use --time (time=)."
     return "most of its values occur once, as ids do. To use it, give its kind with --numeric or --symbol (kinds=)."
 
 
-def _ordered(column: Column) -> np.ndarray:
+def _ordered(column: ColumnSummary) -> np.ndarray:
     numbers = column.sample()
     return np.sort(numbers[np.isfinite(numbers)])
 
@@ -158,12 +166,14 @@ def _quantile_edges(ordered: np.ndarray, bins: int) -> list[float]:
         return []
     cuts = ordered[len(ordered) * np.arange(1, bins) // bins]
     # A value that fills a bin alone, as zero often does, is also cut off from the values above it.
-    first, past = np.searchsorted(ordered, cuts, side="left"), np.searchsorted(ordered, cuts, side="right")
+    first = np.searchsorted(ordered, cuts, side="left")
+    past = np.searchsorted(ordered, cuts, side="right")
     positions = np.union1d(first, past[(past - first) * bins >= len(ordered)])
     slack = len(ordered) // (50 * bins)
     edges = set()
     for position in positions[(positions > 0) & (positions < len(ordered))]:
-        below, above = ordered[max(position - 1 - slack, 0)], ordered[min(position + slack, len(ordered) - 1)]
+        below = ordered[max(position - 1 - slack, 0)]
+        above = ordered[min(position + slack, len(ordered) - 1)]
         edges.add(_roundest(float(ordered[position]), below, above))
     return sorted(edges)
 

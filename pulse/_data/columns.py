@@ -4,12 +4,12 @@ import datetime
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
-from pulse._data.workers import Workers
+from pulse._execution.workers import Workers
 from swar._kernels.groups import count_codes
 
 Kind = Literal["symbol", "numeric", "identifier", "time"]
@@ -17,7 +17,8 @@ Kind = Literal["symbol", "numeric", "identifier", "time"]
 FEW_FLOATS = 32  # up to this many distinct floats are symbols
 SMALL_INTEGERS = 127  # fewer than this many are their own codes, which spares hashing them
 SAMPLE_ROWS = 2**19
-BAND_ROWS, BAND_BYTES = 8_192, 2**21  # at least; about
+BAND_BYTES = 2**21  # of a matrix that is read at once, to stay in the cache
+MIN_BAND_ROWS = 8_192
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,24 @@ class Symbols:
     @classmethod
     def counted(cls, codes: np.ndarray, labels: list[Any]) -> Self:
         return cls(codes, labels, count_codes(codes, len(labels)))
+
+
+class ColumnSummary(Protocol):
+    """What a fit learns a channel's symbols or bins from. It is small, however long the log."""
+
+    @property
+    def name(self) -> Hashable: ...
+
+    @property
+    def kind(self) -> Kind: ...
+
+    def symbol_counts(self) -> dict[Any, int]:
+        """The symbols that occur, sorted."""
+        ...
+
+    def sample(self) -> np.ndarray:
+        """The numbers that bins are learned from."""
+        ...
 
 
 class Column:
@@ -46,47 +65,48 @@ class Column:
             "decimal",
         ):
             values = pd.Series(values.to_numpy(float, na_value=np.nan))
-        self._values = values.dt.total_seconds() if values.dtype.kind == "m" else values.infer_objects()
-        if kind or self._values.dtype.kind not in "iu":  # integers cannot be at fault, so they wait for a fit's threads
+        self.values = values.dt.total_seconds() if values.dtype.kind == "m" else values.infer_objects()
+        if kind or self.values.dtype.kind not in "iu":  # integers cannot be at fault, so they wait for a fit's threads
             self.kind = "symbol" if kind == "symbol" else "numeric" if kind else self.kind
         if kind == "numeric":
             self.numbers()
 
     def take(self, rows: np.ndarray) -> "Column":
         """Some rows, of the same kind."""
-        return Column(self.name, self._values.take(rows), "numeric" if self.kind == "numeric" else "symbol")
+        return Column(self.name, self.values.take(rows), "numeric" if self.kind == "numeric" else "symbol")
 
     @cached_property
     def kind(self) -> Kind:
-        values = self._values
+        values = self.values
         if values.dtype.kind == "M":
             return "time"
         if values.dtype.kind == "f":
             few = values.iloc[:1000].nunique() <= FEW_FLOATS and values.nunique() <= FEW_FLOATS
             return "symbol" if few else "numeric"
-        return symbolic_kind(self.symbols)
+        return symbolic_kind(self.symbols.labels, self.symbols.counts)
 
     @property
     def is_float(self) -> bool:
-        return self._values.dtype.kind == "f"
+        return self.values.dtype.kind == "f"
 
     @property
-    def _is_plain_integer(self) -> bool:
-        return isinstance(self._values.dtype, np.dtype) and self._values.dtype.kind in "iu"
+    def is_plain_integer(self) -> bool:
+        return isinstance(self.values.dtype, np.dtype) and self.values.dtype.kind in "iu"
 
     def compact(self) -> "Column":
         """With its values in their least room."""
-        if self.kind in ("symbol", "identifier") and self._values.dtype.kind in "Oiu":
+        if self.kind in ("symbol", "identifier") and self.values.dtype.kind in "Oiu":
             labels = pd.Index(self.symbols.labels, dtype=object)
-            self._values = pd.Series(pd.Categorical.from_codes(self.symbols.codes, labels, validate=False))
+            self.values = pd.Series(pd.Categorical.from_codes(self.symbols.codes, labels, validate=False))
         return self
 
     @cached_property
     def symbols(self) -> Symbols:
-        values = self._values
-        if self._is_plain_integer:
+        values = self.values
+        if self.is_plain_integer:
             integers = np.ascontiguousarray(values.to_numpy())
-            low, high = int(integers.min()), int(integers.max())
+            low = int(integers.min())
+            high = int(integers.max())
             if high - low < SMALL_INTEGERS:
                 return Symbols.counted((integers - low).astype(np.int8, copy=False), list(range(low, high + 1)))
         try:
@@ -102,14 +122,17 @@ class Column:
         rank[order] = np.arange(len(labels))
         return Symbols.counted(rank[codes], [labels[position] for position in order])
 
+    def symbol_counts(self) -> dict[Any, int]:
+        symbols = self.symbols
+        return {symbols.labels[code]: symbols.counts.item(code) for code in np.flatnonzero(symbols.counts)}
+
     def sample(self) -> np.ndarray:
-        """The numbers that bins are learned from."""
-        return self.numbers()[sampled_rows(0, len(self._values), len(self._values))]
+        return self.numbers()[sampled_rows(0, len(self.values), len(self.values))]
 
     def numbers(self) -> np.ndarray:
         """As floats, with NaN for no value."""
-        if self._values.dtype.kind in "fiub":
-            return np.asarray(self._values.to_numpy(float, na_value=np.nan))
+        if self.values.dtype.kind in "fiub":
+            return np.asarray(self.values.to_numpy(float, na_value=np.nan))
         labels = pd.Series(self.symbols.labels, dtype=object)
         numbers = pd.to_numeric(labels, errors="coerce")
         if numbers.isna().any():
@@ -122,12 +145,14 @@ def read_small_integers(columns: Iterable[Column], workers: Workers) -> None:
 
     They are often views across the rows of one matrix. A band of rows at a time, that matrix is read only once.
     """
-    unread = [column for column in columns if "symbols" not in vars(column) and column._is_plain_integer]
-    views = {column: column._values.to_numpy() for column in unread}
+    unread = [column for column in columns if "symbols" not in vars(column) and column.is_plain_integer]
+    views = {column: column.values.to_numpy() for column in unread}
     if not views:
         return
-    n_rows, stride = len(views[unread[0]]), max(abs(view.strides[0]) for view in views.values())
-    band, codes = max(BAND_BYTES // max(stride, 8), BAND_ROWS), {column: np.empty(n_rows, np.int8) for column in views}
+    n_rows = len(views[unread[0]])
+    stride = max(abs(view.strides[0]) for view in views.values())
+    band = max(BAND_BYTES // max(stride, 8), MIN_BAND_ROWS)
+    codes = {column: np.empty(n_rows, np.int8) for column in views}
 
     def read_band(first: int) -> list[int]:
         highest = []
@@ -154,11 +179,11 @@ def sampled_rows(first: int, count: int, total: int) -> np.ndarray | slice:
     return np.flatnonzero(scattered < np.uint64(2**64 * SAMPLE_ROWS // total))
 
 
-def symbolic_kind(symbols: Symbols) -> Kind:
-    if symbols.labels and isinstance(symbols.labels[0], datetime.date):
+def symbolic_kind(labels: list[Any], counts: np.ndarray) -> Kind:
+    if labels and isinstance(labels[0], datetime.date):
         return "time"
-    lone = np.count_nonzero(symbols.counts == 1)
-    return "identifier" if lone > 20 and lone > symbols.counts.sum() / 2 else "symbol"
+    n_seen_once = np.count_nonzero(counts == 1)
+    return "identifier" if n_seen_once > 20 and n_seen_once > counts.sum() / 2 else "symbol"
 
 
 def sorted_positions(labels: list[Any]) -> list[int]:

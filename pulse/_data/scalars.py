@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from pulse._data import workers
-from pulse._data.history import History
+from pulse._data.chunk import Chunk, steps_per_chunk
+from pulse._data.source import Source, find_channel
 from pulse._features import Scalar
 from swar._io.names import as_names
 
@@ -32,7 +32,9 @@ class WindowFunction:
     ) -> None:
         if not inspect.isfunction(getattr(function, "py_func", function)):
             raise TypeError(f"Numba compiles only what def or lambda makes, not {function!r}. Call it from one.")
-        self.function, self.channels, self.name = function, as_names(channels), name or function.__name__
+        self.function = function
+        self.channels = as_names(channels)
+        self.name = name or function.__name__
         if not self.channels:
             raise TypeError(f"Name the channels that {self.name!r} reads.")
 
@@ -49,32 +51,34 @@ class ScalarSource:
     function: Callable[[np.ndarray], float] | None = field(default=None, compare=False)
 
     @classmethod
-    def learn(cls, wanted: Hashable | WindowFunction, history: History, horizon: int) -> Self:
+    def learn(cls, wanted: Hashable | WindowFunction, source: Source, horizon: int) -> Self:
         if isinstance(wanted, WindowFunction):
-            if wanted.name in (*history._columns, history.episode, history.time):
+            if wanted.name in (*source.columns, *source.schema.keys):
                 raise ValueError(f"The function {wanted.name!r} has a column's name. Give it another with name=.")
-            channels = tuple(map(history._channel, wanted.channels))
-            source = cls(wanted.name, channels, max(horizon, 1), function=wanted.function)
+            channels = tuple(find_channel(source, name) for name in wanted.channels)
+            scalar = cls(wanted.name, channels, max(horizon, 1), function=wanted.function)
         else:
-            source = cls(history._channel(wanted), (history._channel(wanted),))
-        values = source.values(history._chunks(source.channels, 0)[0]())[: workers.FAN_IN * workers.SHARD_STEPS]
+            scalar = cls(find_channel(source, wanted), (find_channel(source, wanted),))
+        first_chunk = source.chunks(scalar.channels, 0)[0]()
+        values = scalar.values(first_chunk)[: steps_per_chunk()]  # the same steps in memory as on disk
         values = values[~np.isnan(values)]
         if not len(values):
-            return source
-        mean, spread = values.mean(), values.std()
+            return scalar
+        mean = values.mean()
+        spread = values.std()
         digits = 1 - int(np.floor(np.log10(spread or 1)))
         offset = round(float(mean), digits) if abs(mean) > FAR_FROM_ZERO * spread else 0
-        return replace(source, offset=offset, scale=float(np.sqrt(np.mean((values - offset) ** 2))) or 1)
+        return replace(scalar, offset=offset, scale=float(np.sqrt(np.mean((values - offset) ** 2))) or 1)
 
     @property
     def atom(self) -> tuple[Hashable, Scalar]:
         return self.name, Scalar(self.offset)
 
-    def values(self, history: History) -> np.ndarray:
+    def values(self, chunk: Chunk) -> np.ndarray:
         """Per step, with NaN for no value."""
-        columns = np.column_stack([history._step_numbers(name) for name in self.channels])
-        values = self._applied(columns, history._timeline.depth(self.window)) if self.window else columns[:, 0]
-        require_moderate(values, f"The scalar {self.name!r}", history)
+        columns = np.column_stack([chunk.step_numbers(name) for name in self.channels])
+        values = self._applied(columns, chunk.timeline.depth(self.window)) if self.window else columns[:, 0]
+        require_moderate(values, f"The scalar {self.name!r}", chunk)
         return (values - self.offset) / self.scale
 
     def _applied(self, columns: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -93,8 +97,8 @@ class ScalarSource:
             ) from error
 
 
-def require_moderate(values: np.ndarray, what: str, history: History) -> None:
+def require_moderate(values: np.ndarray, what: str, chunk: Chunk) -> None:
     if (huge := np.abs(values) > LARGEST).any():
         size = "infinite" if np.isinf(value := values[huge.argmax()]) else f"too large ({value:.3g})"
-        step = history._timeline.first_step + int(huge.argmax()) + 1
+        step = chunk.first_step + int(huge.argmax()) + 1
         raise ValueError(f"{what} is {size} at step {step:,}. Correct it, or leave it without a value.")

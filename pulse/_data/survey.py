@@ -1,4 +1,4 @@
-"""What one pass tells about a history on disk: its channels' values, its episodes, and whether it is in order."""
+"""What one pass tells about a log on disk: its channels' values, its episodes, and whether it is in order."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pulse._data.columns import FEW_FLOATS, Column, Kind, Symbols, sampled_rows, sorted_positions, symbolic_kind
-from pulse._data.history import History
+from pulse._data.chunk import Chunk
+from pulse._data.columns import FEW_FLOATS, Column, Kind, sampled_rows, sorted_positions, symbolic_kind
 from pulse._limits import MAX_SYMBOLS
 
 
@@ -22,8 +22,10 @@ class ColumnTally:
     samples: list[np.ndarray] = field(default_factory=list)
 
     def add(self, other: "ColumnTally") -> None:
-        self.kinds, self.is_float = self.kinds | other.kinds, self.is_float or other.is_float
-        self.is_text, self.samples = self.is_text | other.is_text, self.samples + other.samples
+        self.kinds |= other.kinds
+        self.is_float |= other.is_float
+        self.is_text |= other.is_text
+        self.samples += other.samples
         if len(self.counts) <= MAX_SYMBOLS:  # past that, the column is left out or refused
             self.counts.update(other.counts)
 
@@ -36,23 +38,28 @@ class ChunkTally(NamedTuple):
     times_in_order: bool
 
 
-class SummaryColumn(Column):
-    """Stands for a column on disk, with its symbols' counts or a sample of its numbers."""
+class SurveyedColumn:
+    """The `ColumnSummary` of a column on disk."""
 
     def __init__(self, name: Hashable, tally: ColumnTally, kind: str | None) -> None:
         if len(tally.is_text) > 1:
             raise ValueError(f"Column {name!r} holds numbers in some files, and not in others. Give it one type.")
         labels = list(tally.counts)
-        labels = [labels[position] for position in sorted_positions(labels)]
-        counts = np.array([tally.counts[label] for label in labels], np.int64)
-        self.name, self.symbols = name, Symbols(np.empty(0, np.int32), labels, counts)
+        self.name = name
+        self._counts = {labels[position]: tally.counts[labels[position]] for position in sorted_positions(labels)}
         self._sample = np.concatenate([np.empty(0), *tally.samples])
+        self.kind: Kind
         if kind:
             self.kind = "numeric" if kind == "numeric" else "symbol"
         elif tally.is_float:
             self.kind = "numeric" if "numeric" in tally.kinds or len(labels) > FEW_FLOATS else "symbol"
+        elif "time" in tally.kinds:
+            self.kind = "time"
         else:
-            self.kind = "time" if "time" in tally.kinds else symbolic_kind(self.symbols)
+            self.kind = symbolic_kind(list(self._counts), np.array(list(self._counts.values())))
+
+    def symbol_counts(self) -> dict[Any, int]:
+        return self._counts
 
     def sample(self) -> np.ndarray:
         return self._sample
@@ -60,41 +67,56 @@ class SummaryColumn(Column):
 
 class Survey:
     def __init__(self, chunks: Iterable[ChunkTally], kinds: Mapping[Hashable, str]) -> None:
+        self.first_episodes: list[int] = []  # per chunk, the number of the episode that it begins in
+        self.n_episodes = 0
+        self.longest_episode = 0
         tallies: dict[Hashable, ColumnTally] = {}
-        self.first_episodes, self.n_episodes, self.longest_episode = list[int](), 0, 0
-        names, running, in_order = [], 0, True
+        episode_names = []
+        last_length = 0
+        times_in_order = True
         for chunk in chunks:
             for name, tally in chunk.columns.items():
                 tallies.setdefault(name, ColumnTally()).add(tally)
-            lengths = chunk.lengths + np.r_[running * chunk.continues, 0 * chunk.lengths[1:]]
+            lengths = chunk.lengths.copy()
+            if chunk.continues:
+                lengths[0] += last_length
+            last_length = int(lengths[-1])
             self.first_episodes.append(self.n_episodes - chunk.continues)
             self.n_episodes += len(lengths) - chunk.continues
-            self.longest_episode, running = max(self.longest_episode, int(lengths.max())), int(lengths[-1])
-            names.append(chunk.names)
-            in_order &= chunk.times_in_order
-        self.in_order = in_order and pd.Index(np.concatenate(names)).is_unique
-        self.columns = {name: SummaryColumn(name, tally, kinds.get(name)) for name, tally in tallies.items()}
+            self.longest_episode = max(self.longest_episode, int(lengths.max()))
+            episode_names.append(chunk.names)
+            times_in_order &= chunk.times_in_order
+        self.in_order = times_in_order and pd.Index(np.concatenate(episode_names)).is_unique
+        self.columns = {name: SurveyedColumn(name, tally, kinds.get(name)) for name, tally in tallies.items()}
 
 
-def tally_chunk(n_steps: int, chunk: History) -> ChunkTally:
+def tally_chunk(n_steps: int, chunk: Chunk) -> ChunkTally:
     """For a chunk with one row of context, or with none if it is the first."""
-    timeline, skipped = chunk._timeline, chunk._timeline.n_context
-    sampled, columns = sampled_rows(timeline.first_step + skipped, len(chunk) - skipped, n_steps), {}
-    for name, column in chunk._columns.items():
-        columns[name] = tally = ColumnTally({column.kind}, column.is_float)
-        if column.kind in ("symbol", "identifier"):
-            codes, labels = column.symbols.codes, column.symbols.labels
-            counts = column.symbols.counts - np.bincount(codes[:skipped][codes[:skipped] >= 0], minlength=len(labels))
-            tally.counts.update({labels[i]: counts.item(i) for i in np.flatnonzero(counts)[: MAX_SYMBOLS + 1]})
-            tally.is_text = {isinstance(label, str) for label in labels[:1]}
-        if column.kind == "numeric" or column.is_float:
-            tally.samples.append(column.numbers()[skipped:][sampled].copy())
-    lengths, starts = timeline.episode_lengths.copy(), timeline.episode_starts[skipped:]
-    lengths[0] -= skipped
-    names, in_order = np.empty(0, np.uint64), True
-    if chunk.episode is not None:
-        names = pd.util.hash_array(timeline.index[chunk.episode].iloc[starts].to_numpy(object))
-    if chunk.time is not None:
-        times = timeline.index[chunk.time].to_numpy()
+    timeline = chunk.timeline
+    n_context = chunk.n_context
+    sampled = sampled_rows(chunk.first_step + n_context, len(chunk) - n_context, n_steps)
+    columns = {name: _tally_column(column, n_context, sampled) for name, column in chunk.columns.items()}
+    lengths = timeline.episode_lengths.copy()
+    lengths[0] -= n_context
+    names = np.empty(0, np.uint64)
+    if chunk.schema.episode is not None:
+        starts = timeline.episode_starts[n_context:]
+        names = pd.util.hash_array(timeline.index[chunk.schema.episode].iloc[starts].to_numpy(object))
+    in_order = True
+    if chunk.schema.time is not None:
+        times = timeline.index[chunk.schema.time].to_numpy()
         in_order = bool(((times[1:] >= times[:-1]) | (timeline.depth(1)[1:] == 0)).all())
-    return ChunkTally(columns, lengths[lengths > 0], bool(skipped and lengths[0]), names, in_order)
+    return ChunkTally(columns, lengths[lengths > 0], bool(n_context and lengths[0]), names, in_order)
+
+
+def _tally_column(column: Column, n_context: int, sampled: np.ndarray | slice) -> ColumnTally:
+    tally = ColumnTally({column.kind}, column.is_float)
+    if column.kind in ("symbol", "identifier"):
+        labels = column.symbols.labels
+        context = column.symbols.codes[:n_context]
+        counts = column.symbols.counts - np.bincount(context[context >= 0], minlength=len(labels))
+        tally.counts.update({labels[code]: counts.item(code) for code in np.flatnonzero(counts)[: MAX_SYMBOLS + 1]})
+        tally.is_text = {isinstance(label, str) for label in labels[:1]}
+    if column.kind == "numeric" or column.is_float:
+        tally.samples.append(column.numbers()[n_context:][sampled].copy())
+    return tally

@@ -8,11 +8,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from pulse._data import workers
 from pulse._limits import MAX_CLOCK_STEPS
 from swar._io.cells import parse_times
-
-N_FOLDS = 5
 
 Step: TypeAlias = pd.Timedelta | float
 StepLike = str | float | datetime.timedelta
@@ -20,20 +17,10 @@ StepLike = str | float | datetime.timedelta
 
 @dataclass(frozen=True)
 class Timeline:
-    order: np.ndarray | None  # the given rows in sorted order; None if they came sorted
+    order: np.ndarray | None  # the input's rows in sorted order; None if they came sorted
     episode_lengths: np.ndarray  # in steps
     event_steps: np.ndarray | None  # on a clock, the step of each sorted row; otherwise rows are steps
     index: pd.DataFrame  # the episode and time of each row of the history, as the user sees them
-    # A chunk or an excerpt of a history has these too:
-    first_step: int = 0  # in the whole history
-    n_context: int = 0  # leading rows that belong to the chunk before
-    fold_digits: np.ndarray | None = None  # per step, the whole history's folds, as digits in base N_FOLDS
-
-    @property
-    def spans(self) -> list[slice]:
-        """The steps of each shard."""
-        firsts = range(self.n_context, self.n_steps, workers.SHARD_STEPS)
-        return [slice(first, min(first + workers.SHARD_STEPS, self.n_steps)) for first in firsts]
 
     @property
     def n_steps(self) -> int:
@@ -45,28 +32,22 @@ class Timeline:
 
     def depth(self, horizon: int) -> np.ndarray:
         """How far each step can look back."""
-        depth, shallow = np.full(self.n_steps, horizon, np.uint16), np.minimum(self.episode_lengths, horizon)
+        depth = np.full(self.n_steps, horizon, np.uint16)
+        shallow = np.minimum(self.episode_lengths, horizon)  # per episode, the steps that see less than the horizon
         position = np.arange(shallow.sum()) - np.repeat(np.cumsum(shallow) - shallow, shallow)
         depth[np.repeat(self.episode_starts, shallow) + position] = position
         return depth
 
-    def given_order(self) -> np.ndarray | slice:
+    def steps_of_rows(self) -> np.ndarray | None:
+        """On a clock, the step of each of the user's rows, if each step has just one."""
+        if self.order is None or self.event_steps is None:
+            return None
+        has_a_row_per_step = np.array_equal(self.event_steps, np.arange(self.n_steps))
+        return np.argsort(self.order) if has_a_row_per_step else None
+
+    def input_order(self) -> np.ndarray | slice:
         """The index that puts per-step results into the order of the user's rows."""
         return slice(None) if self.order is None or self.event_steps is not None else np.argsort(self.order)
-
-    def folds(self, among: np.ndarray, level: int = 0) -> np.ndarray:
-        """A fold for each step of the mask: whole episodes in turn, or with few episodes, spans of time.
-
-        `level` counts the cuts into folds that made the mask.
-        """
-        if self.fold_digits is not None:
-            return self.fold_digits // N_FOLDS**level % N_FOLDS
-        episode = np.repeat(np.arange(len(self.episode_lengths)), self.episode_lengths)[among]
-        _, rank, sizes = np.unique(episode, return_inverse=True, return_counts=True)
-        by_episode = sizes.max(initial=0) * N_FOLDS <= len(episode)
-        folds = np.full(self.n_steps, -1, np.int8)
-        folds[among] = rank % N_FOLDS if by_episode else np.arange(len(episode)) * N_FOLDS // len(episode)
-        return folds
 
 
 def arrange(
@@ -81,7 +62,7 @@ def arrange(
     if episode is not None:
         keys.append(_episode_ranks(episode))
         lengths = np.bincount(keys[-1])
-    order = np.lexsort(keys) if keys else None  # stable, so ties keep the order given
+    order = np.lexsort(keys) if keys else None  # stable, so ties keep the input's order
     if step is not None:
         if times is None or order is None:
             raise ValueError("A step needs a time column. Name it with --time (time=).")

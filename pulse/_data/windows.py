@@ -8,22 +8,26 @@ import pandas as pd
 
 def joint_ids(columns: Iterable[np.ndarray]) -> np.ndarray:
     """Rows that agree in all columns share a number. Numbers run from 0 by first row; the columns' from -1."""
-    ids, size = np.zeros(1, np.int64), 1
+    ids = np.zeros(1, np.int64)
+    size = 1
     for column in columns:
         radix = int(column.max()) + 2
         if size * radix >= 2**63:
             ids = pd.factorize(ids)[0]
             size = int(ids.max()) + 1
-        ids, size = ids * radix + column + 1, size * radix
+        ids = ids * radix + column + 1
+        size = size * radix
     return pd.factorize(ids)[0]
 
 
 def window_ids(row_ids: np.ndarray, depth: np.ndarray, length: int) -> np.ndarray:
     """Numbers the windows of `length` rows that end at each row. A window stops at its episode's start."""
-    ids, covered = joint_ids([row_ids]), 1
+    ids = joint_ids([row_ids])
+    covered = 1
     while covered < length and ids.max() + 1 < len(ids):  # two windows make one of up to twice their length
         lag = min(covered, length - covered)
-        ids, covered = joint_ids([ids, earlier(ids, depth, lag)]), covered + lag
+        ids = joint_ids([ids, earlier(ids, depth, lag)])
+        covered = covered + lag
     return ids
 
 

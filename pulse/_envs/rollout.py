@@ -92,8 +92,8 @@ def _steps(env: gym.Env, steps: int, seed: int, choose: Callable[[int], Any], ag
                 agent.reset(observation)
             yield Step(observation)
         action = choose(step)
-        observation, given, terminated, truncated, _ = env.step(action)
-        if not math.isfinite(reward := float(given)):
+        observation, raw_reward, terminated, truncated, _ = env.step(action)
+        if not math.isfinite(reward := float(raw_reward)):
             raise ValueError(f"The environment gave the reward {reward} at step {step + 1:,}.")
         if agent is not None:
             agent.observe(action, observation, reward)

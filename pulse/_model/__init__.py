@@ -1,1 +1,1 @@
-"""What the CRF and the Regressor share: fitting, rules and files."""
+"""What the CRF and the Regressor share: fitting, and their face to scikit-learn."""

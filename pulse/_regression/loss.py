@@ -1,4 +1,4 @@
-"""The squared error on a history, in the form that the searches take."""
+"""The squared error, for a fixed set of features."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,40 +9,30 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pulse._data.labels import Labels, ShardLabels
-from pulse._regression.target import NumericTarget
 from pulse._search.groups import Grouped, Groups
-from pulse._search.problem import Key, Problem
+from pulse._search.problem import Key
 from pulse._search.quadratic import solve_with_l1, sweep, with_ridge
 from pulse._search.vectors import RowVectors, ShardVectors
+from pulse._shards.labels import Labels, ShardLabels
+from pulse._targets.number import NumericTarget
 
 RESOLUTION = 1e-4  # of the target's spread: errors are taken to be at least this large
 LEVELS_PER_DEVIATION = 4  # rough passes round the errors so finely, and count equal ones in bulk
 _TILTS = np.geomspace(1e-3, 20, 80)
 
 
-class RegressionProblem(Problem):
-    @property
-    def unit(self) -> float:
-        return cast(NumericTarget, self.labels.outcome).scale
-
-    def intercepts(self) -> np.ndarray:
-        return self.loss([]).solve(np.zeros(1), np.zeros(1), 0)[0]
-
-    def loss(self, keys: Sequence[Key], ridge: float = 0) -> "SquaredError":
-        return SquaredError(self.labels, keys)
-
-
 class SquaredError:
     """Half the sum of squared errors. It needs only the groups' sizes and sums."""
 
     def __init__(self, labels: Labels, keys: Sequence[Key]) -> None:
-        self.keys, self._labels, self._n_rows = list(keys), labels, labels.n_rows
-        self._groups = groups = Groups(labels, [slots for slots, _ in keys])
+        self.keys = list(keys)
+        self._labels = labels
+        self._n_rows = labels.n_rows
+        self._groups = groups = Groups(labels, [ids for ids, _ in keys])
         self._design = groups.design.astype(float)
         totals = np.concatenate([cast(np.ndarray, cells.total) for cells in groups.cells])
         self._means = np.bincount(np.concatenate(groups.of_cells), totals) / groups.size
-        self._within = max(groups.workers.total(_squares, labels.kept)[0] - groups.size @ self._means**2, 0)
+        self._within = max(groups.workers.total(_squares, labels.shards)[0] - groups.size @ self._means**2, 0)
 
     def value(self, x: np.ndarray) -> float:
         return float(self._groups.size @ np.square(self._design @ x - self._means) + self._within) / 2
@@ -54,18 +44,20 @@ class SquaredError:
     def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
         width = 0 if exact else self._deviation(x) / LEVELS_PER_DEVIATION
         return RowVectors(
-            self._over_errors(self._groups.workers.keep, partial(_vectors, width, None), x), 1, bound=math.inf
+            self._over_errors(self._groups.workers.hold_map, partial(_vectors, width, None), x), 1, bound=math.inf
         )
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
         vectors = partial(_vectors, (deviation := self._deviation(x)) / LEVELS_PER_DEVIATION, deviation)
-        shards = self._over_errors(self._groups.workers.keep, vectors, x)
+        shards = self._over_errors(self._groups.workers.hold_map, vectors, x)
         return RowVectors(shards, 2, with_variances=True), np.array([float(self._n_rows)])
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
-        pins, costs = np.zeros(len(x)), np.r_[-np.inf, costs]
+        pins = np.zeros(len(x))
+        costs = np.r_[-np.inf, costs]
         while True:
-            x, free = self.solve(x, pins, math.inf)[0], np.flatnonzero(pins == 0)
+            x = self.solve(x, pins, math.inf)[0]
+            free = np.flatnonzero(pins == 0)
             noise = self._deviation(x), self._log_moments(x), self._excess_variances(x)[free]
             margins = partial(_margins, *noise, self._sizes[free], self._n_rows, costs[free])
             if not (dropped := sweep(self._gram[np.ix_(free, free)], x[free], margins)).any():
@@ -73,14 +65,18 @@ class SquaredError:
             pins[free[dropped]] = np.inf
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
-        sums, gram = self._design.T @ (self._groups.size * self._means), self._gram
+        sums = self._design.T @ (self._groups.size * self._means)
+        gram = self._gram
         spread = np.maximum(gram.diagonal() - gram[0] ** 2 / gram[0, 0], 1e-30)
         alone = np.square(sums - gram[0] * sums[0] / gram[0, 0]) / spread
         return np.minimum(alone, x**2 * spread)[1:] / (2 * self._deviation(x) ** 2)
 
     def rates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        target, size, holds = cast(NumericTarget, self._labels.outcome), self._groups.size, self._groups.holds
-        rows, sums = holds.T @ size, holds.T @ (size * self._means)
+        target = cast(NumericTarget, self._labels.outcome)
+        size = self._groups.size
+        holds = self._groups.holds
+        rows = holds.T @ size
+        sums = holds.T @ (size * self._means)
         means = sums[1:] / np.maximum(rows[1:], 1), (sums[0] - sums[1:]) / np.maximum(rows[0] - rows[1:], 1)
         return rows[1:].astype(int), target.offset + target.scale * means[0], target.offset + target.scale * means[1]
 
@@ -108,7 +104,8 @@ class SquaredError:
         """How many times the mean squared error it is on the rows that decide each weight; at least 1."""
         of_cells = np.concatenate(self._over_errors(self._groups.workers.map, _squared_errors, x))
         errors = np.bincount(np.concatenate(self._groups.of_cells), of_cells)
-        means, squares = self._gram[0] / self._n_rows, self._design.power(2).T
+        means = self._gram[0] / self._n_rows
+        squares = self._design.power(2).T
         local = squares @ errors - 2 * means * (self._design.T @ errors) + means**2 * errors.sum()
         spread = np.maximum(self._gram.diagonal() - self._n_rows * means**2, 1e-30)
         return np.maximum(local / (spread * self._deviation(x) ** 2), 1)
@@ -116,7 +113,7 @@ class SquaredError:
     def _over_errors(self, run: Callable[..., Any], function: Callable[..., Any], x: np.ndarray) -> Any:
         predictions = self._design @ x
         of_cells = [predictions[groups] for groups in self._groups.of_cells]
-        return run(function, self._groups.kept, self._labels.kept, of_cells)
+        return run(function, self._groups.shards, self._labels.shards, of_cells)
 
 
 def _margins(
@@ -134,7 +131,8 @@ def _margins(
     its rows' mean from the residuals as they would be without it. So outliers make no rule, however heavy the tails.
     """
     normal = np.abs(rises) / (2 * deviation**2)
-    tilted, share = np.sqrt(2 * normal / sizes)[:, None] * _TILTS, np.minimum(sizes / n_rows, 0.5)[:, None]
+    tilted = np.sqrt(2 * normal / sizes)[:, None] * _TILTS
+    share = np.minimum(sizes / n_rows, 0.5)[:, None]
     shifts = np.logaddexp(np.log1p(-share), np.log(share) + tilted) - share * tilted
     bound = sizes * (tilted - log_moments[(rises < 0).astype(int)] - shifts).max(axis=1)
     common = sizes > n_rows / 100  # its mean is near enough to normal
@@ -159,7 +157,8 @@ def _squares(labels: ShardLabels) -> np.ndarray:
 
 def _levels(width: float, grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row's level of error, then each level's mean error and rows. With no width, a row is its own level."""
-    counts, errors = labels.classes >= 0, _errors(grouped, labels, predictions)
+    counts = labels.classes >= 0
+    errors = _errors(grouped, labels, predictions)
     level = np.zeros(len(counts), np.int32)
     level[counts] = pd.factorize(np.rint(errors / width).astype(np.int64))[0] if width else np.arange(len(errors))
     rows = np.bincount(level[counts])

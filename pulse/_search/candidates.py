@@ -1,175 +1,138 @@
 """Sums over the rows of every candidate of N+."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
 
-from pulse._basis import Basis
-from pulse._data.labels import Labels, ShardLabels
-from pulse._data.parts import Part
-from pulse._data.vocabulary import Packed, Slots
-from pulse._expansion import Extension, checked_extensions
-from pulse._features import Conjunction, as_conjunction
-from pulse._search.batches import NOTHING, Batch, Offers, Sweep, batches, plain_sums, valued_sums
-from pulse._search.unions import Unions
+from pulse._conditions.vocabulary import Ids, Packed
+from pulse._search.batches import NOTHING, Batch, Offers, Tables, batches, extended, plain_sums
+from pulse._search.problem import Key, Problem
+from pulse._search.scalar_sums import scalar_tables, split_by_scalars
 from pulse._search.vectors import RowVectors, ShardVectors
+from pulse._shards.labels import ShardLabels
+from pulse._shards.parts import Part
+
+BATCHES_AT_ONCE = 64  # bounds the memory of the tables that are under way
+SUGGESTIONS_ALONE = 32  # conditions beyond the basis that are scored exactly, as features by themselves
+SUGGESTIONS_PER_PARENT = 4  # and beside each parent, of which there may be hundreds
 
 Fingerprint = tuple[int, int]  # a conjunction's number of rows, and a hash of them and of its scalars
-Tables = Iterator[tuple[Batch, np.ndarray]]
+Identity = tuple[Fingerprint, int]  # features that share it hold on the same rows, and have the same term
 
 
 class Candidates:
     """Scores candidates on the steps that count, and remembers what does not depend on the weights."""
 
-    def __init__(self, basis: Basis, labels: Labels, unions: Unions | None = None) -> None:
-        self._basis, self._labels, self._unions = basis, labels, unions
-        self.vocabulary, self._workers = basis._vocabulary, basis._encoded.workers
-        self._allowed = np.zeros(self.vocabulary.n_slots, bool)
-        self._allowed[basis._slots] = True
-        self._parents: dict[Conjunction, Slots] = {}
-        self._proper: dict[Slots, tuple[np.ndarray, np.ndarray]] = {}
-        self._fingerprints: dict[Slots, Fingerprint] = {}
+    def __init__(self, problem: Problem) -> None:
+        self.vocabulary = problem.vocabulary
+        self._basis = problem.basis
+        self._labels = problem.labels
+        self._parts = problem.labels.encoded.parts
+        self._workers = problem.labels.encoded.workers
+        self._fingerprints: dict[Ids, Fingerprint] = {}
+        self._splits: dict[Ids, tuple[np.ndarray, np.ndarray]] = {}  # the conditions that split a parent, and supports
 
-    def slots(self, conditions: Iterable) -> Slots:
-        slots = self.vocabulary.slots(as_conjunction(conditions))
-        if leaks := [slot for slot in slots if not self._allowed[slot % self.vocabulary.n_slots]]:
-            leak = self.vocabulary.conditions(leaks)[0]
-            raise ValueError(f"{leak} is not in the basis: only `given` channels are known at lag 0.")
-        return slots
-
-    def offers(self, extensions: Iterable[Extension]) -> dict[Slots, np.ndarray]:
-        offers: dict[Slots, np.ndarray] = {}
-        listed: dict[int, tuple[object, np.ndarray]] = {}  # by identity: one tuple often serves every parent
-        for conditions_of_parent, conditions in checked_extensions(extensions):
-            key = tuple(conditions_of_parent)
-            if key not in self._parents:
-                self._parents[key] = self.slots(key)
-            if isinstance(conditions, Basis) and conditions._vocabulary is self.vocabulary:
-                slots = conditions._slots
-            elif isinstance(conditions, tuple) and id(conditions) in listed:
-                slots = listed[id(conditions)][1]
-            else:
-                given = self.slots(conditions)
-                slots = np.array([slot for slot in given if slot < self.vocabulary.n_slots], np.int32)
-                if len(slots) == len(given):
-                    listed[id(conditions)] = conditions, slots
-                for union in given[len(slots) :]:  # scored as a parent
-                    offers.setdefault(tuple(sorted({*self._parents[key], union})), NOTHING)
-            earlier = offers.get(parent := self._parents[key], slots)
-            offers[parent] = slots if earlier is slots else np.union1d(earlier, slots)
-        return offers
-
-    def fingerprints(self, conjunctions: Sequence[Slots]) -> list[Fingerprint]:
-        """Conjunctions that hold on the same rows, with the same scalars, have the same fingerprint."""
-        if new := list({slots for slots in conjunctions if slots not in self._fingerprints}):
+    def fingerprints(self, conjunctions: Sequence[Ids]) -> list[Fingerprint]:
+        if new := list({ids for ids in conjunctions if ids not in self._fingerprints}):
             of_shard = partial(_fingerprint, self.vocabulary.pack(new))
-            prints = self._workers.total(of_shard, self._basis._encoded.parts, self._labels.kept).tolist()
-            for slots, (n_rows, code) in zip(new, prints, strict=True):
-                self._fingerprints[slots] = n_rows, code + hash(tuple(self.vocabulary.factors(slots)))
-        return [self._fingerprints[slots] for slots in conjunctions]
+            totals = self._workers.total(of_shard, self._parts, self._labels.shards).tolist()
+            for ids, (n_rows, code) in zip(new, totals, strict=True):
+                self._fingerprints[ids] = n_rows, code + hash(tuple(self.vocabulary.factors(ids)))
+        return [self._fingerprints[ids] for ids in conjunctions]
 
-    def correlations(self, pairs: Sequence[tuple[int, int]]) -> list[float]:
-        """Of each atom with itself, so many steps earlier."""
-        n_atoms = self.vocabulary.n_atoms
-        conjunctions = [slots for atom, lag in pairs for slots in [(atom,), (atom, atom + lag * n_atoms)]]
-        rows, *counts = (n_rows for n_rows, _ in self.fingerprints([(), *conjunctions]))
-        return [
-            (both * rows - n * n) / max(n * (rows - n), 1) for n, both in zip(counts[::2], counts[1::2], strict=True)
-        ]
+    def supports(self, conjunctions: Sequence[Ids]) -> list[int]:
+        return [n_rows for n_rows, _ in self.fingerprints(conjunctions)]
 
-    def implied(self, conjunctions: Sequence[Slots]) -> dict[Slots, list[int]]:
-        """The plain slots that hold wherever each conjunction does."""
-        implied: dict[Slots, list[int]] = {slots: [] for slots in conjunctions}
-        for batch, table in self._counts(dict.fromkeys(conjunctions, self._basis._slots)):
-            always = np.flatnonzero((table == batch.per_candidate(table[batch.starts[:-1]]))[:, 0] & (batch.slots >= 0))
-            for owner, slot in zip(batch.owners(always).tolist(), batch.slots[always].tolist(), strict=True):
-                implied[batch.parents[owner]].append(slot)
-        return implied
+    def identities(self, keys: Sequence[Key]) -> list[Identity]:
+        fingerprints = self.fingerprints([ids for ids, _ in keys])
+        return [(fingerprint, term) for fingerprint, (_, term) in zip(fingerprints, keys, strict=True)]
 
-    def sums(self, offers: Offers, vectors: RowVectors, min_support: float, fitted: Container[Slots] = ()) -> Tables:
-        """Each batch with its table. Candidates on at most `min_support` rows, or all their parent's, may be absent.
+    def distinct(self, keys: Sequence[Key], fitted: Sequence[Key]) -> list[Key]:
+        """In order, the simplest of each set of identical features, unless one of the `fitted` is the same."""
+        taken = set(self.identities(fitted))
+        alike: dict[Identity, list[Key]] = {}
+        for key, identity in zip(keys, self.identities(keys), strict=True):
+            if identity not in taken:
+                alike.setdefault(identity, []).append(key)
+        complexity = self.vocabulary.complexity
+        return [same[0] if len(same) == 1 else min(same, key=lambda key: complexity(key[0])) for same in alike.values()]
 
-        The best unions that extend a parent follow as parents of their own. A candidate with a scalar is scored for
-        what it adds to its parent, if that is among the `fitted`.
+    def sums(
+        self,
+        offers: Offers,
+        vectors: RowVectors,
+        min_support: float,
+        fitted: Container[Ids] = (),
+        is_pairs: bool = False,
+    ) -> Tables:
+        """Candidates on at most `min_support` rows, or on all their parent's, may be absent.
+
+        The best conditions beyond the basis follow, each with its parent, as parents of their own.
         """
-        if self.vocabulary.scalars:
-            offers, valued = self._without_scalars(offers)
-            yield from self._valued_tables(valued, vectors, fitted)
-        sweeping = isinstance(offers, Sweep)
-        # Counting rows first rules out many cells. For a narrow table, that pays only if its parent comes again.
-        if not sweeping and (vectors.width > 2 or (len(self._basis) > 8_192 and not vectors.with_variances)):
-            offers = self._pruned(offers, 0 if self._unions else min_support)
-        wider: list[Slots] = []
+        if self.vocabulary.atoms.scalars:
+            offers, with_scalars = split_by_scalars(offers, self.vocabulary)
+            yield from scalar_tables(self._labels, with_scalars, vectors, fitted)
+        if is_pairs:
+            yield from self.tables(offers, vectors)
+            return
+        suggests = bool(self.vocabulary.domain.kinds)
+        if vectors.width > 2:  # then counting rows first rules out more work than it takes
+            offers = self._pruned(offers, 0 if suggests else min_support)
+        suggested: list[Ids] = []
         for batch, table in self.tables(offers, vectors):
-            if self._unions and not sweeping:
-                wider += self._unions.best(batch, table, vectors.with_variances)
+            if suggests:
+                suggested += self._suggestions(batch, table, vectors.with_variances)
             yield batch, table
-        yield from self.tables({slots: NOTHING for slots in wider if slots not in offers}, vectors)
+        yield from self.tables({ids: NOTHING for ids in suggested if ids not in offers}, vectors)
 
     def tables(self, offers: Offers, vectors: RowVectors) -> Tables:
-        """Every candidate's sums, with each scalar taken as 1."""
+        """Just the candidates on offer, with any scalar taken as 1."""
         pending = batches(offers, vectors.width)
-        while some := list(islice(pending, 64)):
-            jobs = [partial(plain_sums, self.vocabulary.pack(b.parents), (b.starts, b.slots)) for b in some]
-            yield from zip(some, self._totals(jobs, vectors), strict=True)
+        while some := list(islice(pending, BATCHES_AT_ONCE)):
+            jobs = [partial(plain_sums, self.vocabulary.pack(each.parents), each.starts, each.added) for each in some]
+            totals = self._workers.totals(jobs, self._parts, self._labels.shards, vectors.shards)
+            yield from zip(some, totals, strict=True)
 
-    def _totals(self, jobs: Sequence[partial], vectors: RowVectors) -> Iterator[np.ndarray]:
-        return self._workers.totals(jobs, self._basis._encoded.parts, self._labels.kept, vectors.shards)
-
-    def _counts(self, offers: Offers) -> Tables:
-        return self.tables(offers, self._ones) if offers else iter(())
+    def _suggestions(self, batch: Batch, table: np.ndarray, with_variances: bool) -> Iterator[Ids]:
+        for parent, span in batch.spans():
+            added = batch.added[span][1:]
+            if len(added) < 2:
+                continue
+            sums = _as_splits(table[span]) if with_variances else table[span][1:]
+            most = SUGGESTIONS_PER_PARENT if parent else SUGGESTIONS_ALONE
+            best = self.vocabulary.suggestions(
+                added, sums, most, with_variances=with_variances, has_parent=bool(parent)
+            )
+            yield from (extended(parent, condition) for condition in best)
 
     @cached_property
     def _ones(self) -> RowVectors:
-        return RowVectors(self._workers.keep(ShardVectors.ones, self._labels.kept), 1)
+        return RowVectors(self._workers.hold_map(ShardVectors.ones, self._labels.shards), 1)
 
     def _pruned(self, offers: Offers, min_support: float) -> Offers:
-        every_slot = self._basis._slots
-        for batch, table in self._counts({p: every_slot for p in offers if p not in self._proper}):
-            support = table[:, 0].astype(np.int64)
-            proper = np.flatnonzero((support > 0) & (support < batch.per_candidate(support[batch.starts[:-1]])))
-            bounds, slots, support = np.searchsorted(proper, batch.starts), batch.slots[proper], support[proper]
-            for parent, begin, end in zip(batch.parents, bounds[:-1], bounds[1:], strict=True):
-                self._proper[parent] = slots[begin:end], support[begin:end]
-        pruned, mask, masked = {}, self._allowed, every_slot
+        if new := {parent: self._basis for parent in offers if parent not in self._splits}:
+            for batch, table in self.tables(new, self._ones):
+                for parent, span in batch.spans():
+                    supports = table[span, 0].astype(np.int64)
+                    splits = (supports > 0) & (supports < supports[0])
+                    self._splits[parent] = batch.added[span][splits], supports[splits]
+        pruned = {}
         for parent, offered in offers.items():
-            slots, support = self._proper[parent]
-            if offered is not masked:
-                mask, masked = np.zeros_like(mask), offered
-                mask[offered] = True
-            pruned[parent] = slots[(support > min_support) & mask[slots]]
+            conditions, supports = self._splits[parent]
+            conditions = conditions[supports > min_support]
+            is_whole_basis = len(offered) == len(self._basis)
+            pruned[parent] = conditions if is_whole_basis else conditions[np.isin(conditions, offered, kind="table")]
         return pruned
 
-    def _without_scalars(self, offers: Offers) -> tuple[Offers, Offers]:
-        """The offers that have no scalar, and the others."""
-        plain, valued = Sweep() if isinstance(offers, Sweep) else {}, {}
-        for parent, slots in offers.items():
-            is_scalar = slots % self.vocabulary.n_atoms >= self.vocabulary.first_scalar
-            if self.vocabulary.factors(parent):
-                valued[parent] = slots[~np.isin(slots, parent)]
-                continue
-            plain[parent] = slots[~is_scalar]
-            if is_scalar.any():
-                valued[parent] = slots[is_scalar]
-        return plain, valued
 
-    def _valued_tables(self, offers: Offers, vectors: RowVectors, fitted: Container[Slots]) -> Tables:
-        for batch in batches(offers, vectors.width):
-            factors = [self.vocabulary.factors(parent) for parent in batch.parents]
-            lists = self.vocabulary.pack(batch.parents), (batch.starts, batch.slots)
-            (table,) = self._totals([partial(valued_sums, *lists, factors, vectors.with_variances)], vectors)
-            if vectors.with_variances:
-                gradient, variance, covariance = np.hsplit(table, 3)
-                own = batch.per_candidate(batch.starts[:-1])
-                adjusted = batch.per_candidate([parent in fitted for parent in batch.parents]) & (batch.slots >= 0)
-                slope = covariance / (variance[own] + 1e-300) * adjusted[:, None]
-                table = np.hstack([gradient - slope * gradient[own], variance - slope * covariance])
-            valued = (batch.slots >= 0) | batch.per_candidate([bool(each) for each in factors])
-            yield replace(batch, valued=valued.astype(np.uint8)), table
+def _as_splits(table: np.ndarray) -> np.ndarray:
+    """From one parent's table, the statistics that `Scan` takes, for each candidate but the parent alone."""
+    gradient, variance = np.hsplit(table, 2)
+    share = variance[1:] / (variance[0] + 1e-300)
+    return np.hstack([gradient[1:] - share * gradient[0], variance[1:], share])
 
 
 def _fingerprint(packed: Packed, part: Part, labels: ShardLabels) -> np.ndarray:
-    return part.shard.fingerprint(*packed, labels.among, part.first_step)
+    return part.shard.fingerprint(packed.starts, packed.items, labels.among, part.first_step)

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from pulse._data.labels import Labels, ShardLabels
-from pulse._data.parts import Factors, Part, indicator
-from pulse._data.vocabulary import Packed, Slots
+from pulse._conditions.vocabulary import Ids, Packed
+from pulse._shards.labels import Labels, ShardLabels
+from pulse._shards.parts import Part, indicator
 from swar._kernels.groups import count_codes, merge_rows
 
 
@@ -33,30 +32,24 @@ class Groups:
     """The rows that count, grouped by conjunctions. If any has a scalar, each row is a group of its own.
 
     `design` is groups x conjunctions, after a first column that always holds; `counts` is groups x classes.
+    `of_cells` has, for each shard, the group of each cell.
     """
 
-    def __init__(self, labels: Labels, conjunctions: Sequence[Slots]) -> None:
-        self.columns = {slots: column for column, slots in enumerate([(), *conjunctions])}
-        encoded, n_classes = labels.encoded, labels.outcome.n_classes
-        factors = [encoded.vocabulary.factors(slots) for slots in conjunctions]
-        self.valued, self.workers = any(factors), encoded.workers
-        group_shard = partial(_group, encoded.vocabulary.pack(conjunctions), factors if self.valued else [], n_classes)
-        self.kept = self.workers.keep(group_shard, encoded.parts, labels.kept)
-        self.cells = cells = self.workers.map(_cells, self.kept)
-        stacked = cells[0].design if len(cells) == 1 else sparse.vstack([each.design for each in cells], format="csc")
-        if self.valued:
-            group = np.arange(stacked.shape[0], dtype=np.int32)
-            self.design = sparse.hstack([sparse.csc_array(np.ones((len(group), 1))), stacked], format="csc")
-        else:
-            lists = stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False)
-            group, firsts, starts, groups = merge_rows(*lists, np.zeros(stacked.shape[0], np.int32), 1)
-            every_group = np.arange(len(firsts), dtype=np.int32)
-            self.design = indicator(np.r_[0, len(firsts) + starts], np.r_[every_group, groups], len(firsts))
-        label, steps = np.concatenate([each.label for each in cells]), np.concatenate([each.steps for each in cells])
+    def __init__(self, labels: Labels, conjunctions: Sequence[Ids]) -> None:
+        log = labels.encoded
+        n_classes = labels.outcome.n_classes
+        packed = log.vocabulary.pack(conjunctions)
+        self.columns = {ids: column for column, ids in enumerate([(), *conjunctions])}
+        self.has_scalars = bool(packed.factors)
+        self.workers = log.workers
+        self.shards = self.workers.hold_map(partial(_group, packed, n_classes), log.parts, labels.shards)
+        self.cells = self.workers.map(_cells, self.shards)
+        group, self.design = _merged([cells.design for cells in self.cells], self.has_scalars)
+        label = np.concatenate([cells.label for cells in self.cells])
+        steps = np.concatenate([cells.steps for cells in self.cells])
         self.counts = sparse.csr_array((steps, (group, label)), (self.design.shape[0], n_classes))
         self.size = self.counts.sum(axis=1)
-        spans = starmap(slice, pairwise(np.cumsum([0, *(len(each.label) for each in cells)])))
-        self.of_cells = [group[span] for span in spans]
+        self.of_cells = np.split(group, np.cumsum([len(cells.label) for cells in self.cells[:-1]], dtype=int))
 
     @property
     def holds(self) -> sparse.csc_array:
@@ -65,25 +58,30 @@ class Groups:
 
     def of_steps(self) -> np.ndarray:
         """Each step's group, or -1."""
-        return np.concatenate(self.workers.map(_groups_of_rows, self.kept, self.of_cells))
+        return np.concatenate(self.workers.map(_groups_of_rows, self.shards, self.of_cells))
 
 
-def _group(packed: Packed, factors: Factors, n_classes: int, part: Part, labels: ShardLabels) -> Grouped:
-    if factors:
-        counts = labels.classes >= 0
-        first_rows, cell_of_row = np.flatnonzero(counts), np.where(counts, np.cumsum(counts) - 1, -1).astype(np.int32)
-        design = part.evaluate(packed, factors, labels.among).tocsr()[first_rows].tocsc()
-    else:
-        kinds, n_kinds = labels.classes, n_classes
-        if labels.weights is not None:
-            weights, ranks = np.unique(labels.weights, return_inverse=True)
-            kinds, n_kinds = (
-                np.where(kinds >= 0, ranks * n_classes + kinds, -1).astype(np.int32),
-                n_classes * len(weights),
-            )
-        cell_of_row, first_rows, starts, cells = merge_rows(*part.shard.evaluate(*packed, labels.among), kinds, n_kinds)
-        design = indicator(starts, cells, len(first_rows))
-    cell_of_row = np.maximum(cell_of_row, -1, out=cell_of_row)
+def _merged(designs: list[sparse.csc_array], has_scalars: bool) -> tuple[np.ndarray, sparse.csc_array]:
+    """The group of each shard's cells in turn, and the groups' design."""
+    stacked = designs[0] if len(designs) == 1 else sparse.vstack(designs, format="csc")
+    n_cells = stacked.shape[0]
+    if has_scalars:
+        always = sparse.csc_array(np.ones((n_cells, 1)))
+        return np.arange(n_cells, dtype=np.int32), sparse.hstack([always, stacked], format="csc")
+    lists = stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False)
+    group, first_cells, starts, groups = merge_rows(*lists, np.zeros(n_cells, np.int32), 1)
+    n_groups = len(first_cells)
+    return group, indicator(np.r_[0, n_groups + starts], np.r_[np.arange(n_groups, dtype=np.int32), groups], n_groups)
+
+
+def _group(packed: Packed, n_classes: int, part: Part, labels: ShardLabels) -> Grouped:
+    strata = labels.classes
+    n_strata = n_classes
+    if labels.weights is not None:
+        weights, ranks = np.unique(labels.weights, return_inverse=True)
+        strata = np.where(strata >= 0, ranks * n_classes + strata, -1).astype(np.int32)
+        n_strata *= len(weights)
+    cell_of_row, first_rows, design = part.distinct_rows(packed, labels.among, strata, n_strata)
     weight = None if labels.weights is None else labels.weights[first_rows]
     steps = count_codes(cell_of_row, len(first_rows)) * (1.0 if weight is None else weight)
     total = None if labels.values is None else np.bincount(cell_of_row + 1, labels.values, len(steps) + 1)[1:]

@@ -1,146 +1,137 @@
 """The paper's objective: a loss plus an L1 penalty, solved on a working set."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
-from pulse._data.vocabulary import Slots
-from pulse._discovery import NPlus, Weights
-from pulse._features import Feature
-from pulse._search.batches import NOTHING, Offers, Sweep, extended
-from pulse._search.problem import Key, Problem
-from pulse._search.search import Extend, Search
-from pulse._search.vectors import RowVectors
+from pulse._conditions.vocabulary import Ids
+from pulse._search.batches import NOTHING, Offers, extended
+from pulse._search.candidates import Candidates
+from pulse._search.frontier import Frontier
+from pulse._search.moves import adjustments
+from pulse._search.penalties import PenaltyFactors, equal_penalties
+from pulse._search.problem import Fit, Key, LastLoss, Problem
 from swar._kernels.expansion import steepest_terms
 
-EXACT = 1e-6  # the solver's tolerance at the end, in standard errors
-MIN_ADMITTED = 24
+EXACT_TOLERANCE = 1e-6  # of the last fits, in standard errors
+ROUGH_TOLERANCE = 0.05  # at most, while new features still earn weights
+ROUGH_SHARE = 0.02  # of the penalty, as that tolerance; and of the features, as the violators that a rough end leaves
+ROUGH_MARGIN = 1.05  # times the penalty: a rough fit's gradients are a little off, and that alone should admit nothing
+MIN_QUOTA = 24  # features admitted in a round; a larger fit may double
 
 
-class Lasso(Search):
+class Lasso:
     """A candidate whose gradient is below its penalty would stay at zero, so only violators are ever built.
 
-    `penalty` is in nats per unit of weight, against the loss summed over the rows. The search ends at the optimum
-    over all of N+(F).
+    Args:
+        penalty: In nats per unit of weight, against the loss summed over the rows. It may be changed between runs.
+        factors: The multiple of the penalty that each feature pays.
+        exact: Whether to end at the optimum over all of N+(F), or once held-out loss could not tell the difference.
+        max_tries: Of one feature, for a loss whose targets move with the fit, and so may swing for ever.
     """
 
-    exact = True
-
-    def __init__(self, problem: Problem, penalty: float, ridge: float = 0) -> None:
-        super().__init__(problem, ridge)
+    def __init__(
+        self,
+        problem: Problem,
+        penalty: float,
+        *,
+        ridge: float = 0,
+        factors: PenaltyFactors = equal_penalties,
+        exact: bool = True,
+        max_tries: float = math.inf,
+    ) -> None:
+        self.problem = problem
         self.penalty = penalty
-        self._settled = False  # whether fits are made to the final tolerance
-        self._solved: tuple[list[Key], float] | None = None  # the features and penalty of a fit that needs no more work
-        self._last_admitted: set[Key] = set()
-        self._value = math.nan
+        self.candidates = Candidates(problem)
+        self.loss = LastLoss(problem, ridge)
+        self._factors = factors
+        self._ends_exactly = exact
+        self._max_tries = max_tries
+        self._tries: Counter[Key] = Counter()
+        self.last_tried: set[Key] = set()
+        self._is_rough = True  # until a round adds no feature
+        self._last = Fit([], np.empty(0))
+        self._last_value = math.nan
+        self._solved_at = math.nan  # the penalty at which the last fit needs no more work
 
-    def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        """The multiple of the penalty that parents[owners] AND slots pay; a slot of -1 adds nothing. At least 1."""
-        return np.ones(len(slots))
+    @property
+    def l1(self) -> float:
+        return self.penalty * self.problem.unit / self.problem.n_rows
 
-    def _residuals(self) -> RowVectors:
-        return self.loss(self.keys).gradients(self.x, exact=self._settled)
+    def threshold(self, exact: bool) -> float:
+        """The gradient above which a candidate is a violator."""
+        return self.penalty * (1 if exact else ROUGH_MARGIN) + 2 * EXACT_TOLERANCE * math.sqrt(self.problem.n_rows)
 
-    def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
-        if self._unions and not isinstance(offers, Sweep):
-            offers = {slots: NOTHING for _, (slots, _) in self._unions.reshapings(self.keys)} | dict(offers)
-        admitted = self._admit(offers)
-        if self.exact and not self._settled and set(admitted) <= self._last_admitted:
-            self._settled = True  # the search may be about to end, which only exact gradients can tell
-            admitted = self._admit(offers)
-        self._last_admitted = set(admitted)
-        return admitted
+    def steepest_slope(self, fit: Fit) -> float:
+        """A penalty above which no single condition would enter."""
+        residuals = self.loss(fit.keys).gradients(fit.x, exact=False)
+        tables = self.candidates.sums({(): self.problem.basis}, residuals, 0)
+        return max(float(np.abs(table).max(initial=0)) for _, table in tables)
 
-    def _threshold(self) -> float:
-        """A rough fit leaves gradients that are a little off, and that alone should admit nothing."""
-        return self.penalty * (1 if self._settled else 1.05) + 2 * EXACT * math.sqrt(self.n_rows)
+    def propose(self, fit: Fit, frontier: Frontier) -> list[Key]:
+        admitted = self._admit(fit, frontier, exact=not self._is_rough)
+        if self._ends_exactly and self._is_rough and set(admitted) <= self.last_tried:
+            admitted = self._admit(fit, frontier, exact=True)  # only exact gradients can tell that the search may end
+        return [key for key in admitted if self._tries[key] < self._max_tries]
 
-    def _admit(self, offers: Offers) -> list[Key]:
-        parents, ranked = self._violators(offers, self._threshold())
-        quota = max(MIN_ADMITTED, len(self.keys))
-        n_seen = 2 * quota
+    def optimize(self, start: Fit) -> tuple[Fit, float]:
+        earlier = set(self._last.keys)
+        self.last_tried = set(start.keys) - earlier
+        self._tries.update(self.last_tried)
+        if start.keys != self._last.keys or self.penalty != self._solved_at:
+            self._last, self._last_value = self._solve(start, earlier)
+            self._solved_at = math.nan if self._is_rough and self._ends_exactly else self.penalty
+        return self._last, self._last_value * self.problem.unit**2
+
+    def _solve(self, start: Fit, earlier: set[Key]) -> tuple[Fit, float]:
+        loss = self.loss(start.keys)
+        n_features = len(start.keys)
+        factors = self._factors([ids for ids, _ in start.keys], np.arange(n_features), np.full(n_features, -1))
+        penalties = np.r_[np.zeros(len(start.intercepts)), self.penalty * factors]
+        x = start.x
+        if self._is_rough:
+            x, value = loss.solve(x, penalties, min(max(ROUGH_SHARE * self.penalty, EXACT_TOLERANCE), ROUGH_TOLERANCE))
+            has_grown = not earlier.issuperset(Fit(start.keys, x).without_zeros().keys)
+            self._is_rough = has_grown or not self._ends_exactly
+        if not self._is_rough:
+            x, value = loss.solve(x, penalties, EXACT_TOLERANCE)
+        return Fit(start.keys, x).without_zeros(), value
+
+    def _admit(self, fit: Fit, frontier: Frontier, exact: bool) -> list[Key]:
+        """The steepest violators that differ from each other and from the fit's features."""
+        moves = () if frontier.is_pairs else adjustments(self.problem.vocabulary, fit.keys)
+        offers = {ids: NOTHING for ids, _ in moves} | dict(frontier.offers)
+        parents, violators = self._violators(fit, offers, frontier.is_pairs, exact)
+        quota = max(MIN_QUOTA, len(fit.keys))
+        n_steepest = 2 * quota
         while True:
-            keys = [(extended(parents[owner], slot), term) for owner, slot, term in ranked[:n_seen].tolist()]
-            admitted = self._distinct([key for key in keys if key[0]])
-            if len(admitted) >= quota or n_seen >= len(ranked):
-                return admitted[:quota] if self.exact or len(admitted) > 0.02 * len(self.keys) else []
-            n_seen *= 4
+            keys = [(extended(parents[parent], added), term) for parent, added, term in violators[:n_steepest].tolist()]
+            admitted = self.candidates.distinct([key for key in keys if key[0]], fit.keys)
+            if len(admitted) >= quota or n_steepest >= len(violators):
+                break
+            n_steepest *= 4
+        is_near_enough = not self._ends_exactly and len(admitted) <= ROUGH_SHARE * len(fit.keys)
+        return [] if is_near_enough else admitted[:quota]
 
-    def _violators(self, offers: Offers, threshold: float) -> tuple[list[Slots], np.ndarray]:
-        """The parents, and a row of (parent's number, slot, term) per violator, steepest first."""
-        parents: list[Slots] = []
-        violators, steepness = [np.empty((0, 3), int)], [np.empty(0)]
-        residuals = self._residuals()
-        for batch, table in self._candidates.sums(offers, residuals, self.penalty / residuals.bound):
+    def _violators(self, fit: Fit, offers: Offers, is_pairs: bool, exact: bool) -> tuple[Sequence[Ids], np.ndarray]:
+        """The parents, and a row of (parent's number, added condition, term) per violator, steepest first."""
+        threshold = self.threshold(exact)
+        residuals = self.loss(fit.keys).gradients(fit.x, exact=exact)
+        parents: list[Ids] = []
+        violators = [np.empty((0, 3), int)]
+        steepness = [np.empty(0)]
+        for batch, table in self.candidates.sums(offers, residuals, self.penalty / residuals.bound, (), is_pairs):
             terms, slopes = steepest_terms(table)
-            children = np.flatnonzero((np.abs(slopes) > threshold) & (batch.slots >= 0))
-            # A parent's own terms are all tried, since its steepest is often one that is already kept.
-            own, own_terms = np.nonzero(np.abs(table[batch.starts[:-1]]) > threshold)
-            rows, terms = np.r_[children, batch.starts[own]], np.r_[terms[children], own_terms]
-            owners, slots = batch.owners(rows), batch.slots[rows]
-            slopes = np.abs(table[rows, terms]) / self._factors(batch.parents, owners, slots)
-            violators.append(np.column_stack([len(parents) + owners, slots, terms])[slopes > threshold])
+            children = np.flatnonzero((np.abs(slopes) > threshold) & (batch.added >= 0))
+            # A parent's own terms are all tried, since its steepest is often one that is fitted already.
+            alone, terms_alone = np.nonzero(np.abs(table[batch.parent_rows]) > threshold)
+            rows = np.r_[children, batch.parent_rows[alone]]
+            terms = np.r_[terms[children], terms_alone]
+            numbers = batch.parent_numbers(rows)
+            slopes = np.abs(table[rows, terms]) / self._factors(batch.parents, numbers, batch.added[rows])
+            violators.append(np.column_stack([len(parents) + numbers, batch.added[rows], terms])[slopes > threshold])
             steepness.append(slopes[slopes > threshold])
             parents += batch.parents
         return parents, np.concatenate(violators)[np.argsort(-np.concatenate(steepness), kind="stable")]
-
-    def _fit(self, keys: list[Key], x: np.ndarray) -> tuple[list[Key], np.ndarray, float]:
-        if self._solved == (keys, self.penalty):
-            return keys, x, self._value
-        n_classes, loss = self._terms.n_classes, self.loss(keys)
-        factors = self._factors([slots for slots, _ in keys], np.arange(len(keys)), np.full(len(keys), -1))
-        penalty = np.r_[np.zeros(n_classes), self.penalty * factors]
-
-        def survivors() -> list[Key]:
-            return [key for key, weight in zip(keys, x[n_classes:], strict=True) if weight]
-
-        if not self._settled:  # while new features still earn weights, a rough fit will do
-            x, self._value = loss.solve(x, penalty, min(max(0.02 * self.penalty, EXACT), 0.05))
-            self._settled = self.exact and set(survivors()) <= set(self.keys)
-        if self._settled:
-            x, self._value = loss.solve(x, penalty, EXACT)
-        self._solved = (survivors(), self.penalty) if self._settled or not self.exact else None
-        return keys, x, self._value
-
-
-class FavouringLasso(Lasso):
-    """Conjunctions other than the favoured ones pay double, so that of equal explanations the favoured one stays."""
-
-    def __init__(self, problem: Problem, penalty: float, favoured: Iterable[Key]) -> None:
-        super().__init__(problem, penalty)
-        self._favoured = {slots for slots, _ in favoured}
-
-    def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        pairs = zip(owners.tolist(), slots.tolist(), strict=True)
-        return np.array([1.0 if extended(parents[owner], slot) in self._favoured else 2.0 for owner, slot in pairs])
-
-
-class ShapedLasso(Lasso):
-    """For prediction: longer features, and those at less useful lags, pay more.
-
-    A feature pays (the sum of its lags' ranks) ** GROWTH times the penalty. The search ends once held-out loss
-    could not tell it from the optimum. It does not look ahead: the `seeds` that a search which did has found stay
-    on offer.
-    """
-
-    exact = False
-    GROWTH, RIDGE = 0.7, 0.1
-
-    def __init__(self, problem: Problem, lag_ranks: np.ndarray, seeds: Iterable[Feature]) -> None:
-        super().__init__(problem.but(lookahead=1), math.inf, self.RIDGE)
-        self._seeds = [feature.conditions for feature in seeds]
-        self._slot_ranks = np.append(np.repeat(lag_ranks, self._vocabulary.n_atoms), 0)
-
-    def screen(self, weights: Weights, n_plus: NPlus) -> list[Feature]:
-        return super().screen(weights, lambda kept: n_plus([*kept, *self._seeds]))
-
-    def steepest_slope(self) -> float:
-        """A penalty above which no single condition would enter."""
-        tables = self._candidates.sums({(): self.problem.basis._slots}, self._residuals(), 0)
-        return max(float(np.abs(table).max(initial=0)) for _, table in tables)
-
-    def _factors(self, parents: Sequence[Slots], owners: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        n_slots = self._vocabulary.n_slots
-        ranks = np.array([sum(self._slot_ranks.item(slot % n_slots) for slot in parent) for parent in parents], float)
-        return np.maximum(ranks[owners] + self._slot_ranks[slots], 1) ** self.GROWTH

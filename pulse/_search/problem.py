@@ -6,36 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
-from scipy import sparse
 
-from pulse._basis import Basis
-from pulse._data.labels import Labels
-from pulse._data.vocabulary import Slots
-from pulse._features import Conjunction
+from pulse._conditions.vocabulary import Ids, Vocabulary
 from pulse._limits import MAX_LOOKAHEAD_BASIS
 from pulse._search.settings import Settings
 from pulse._search.vectors import RowVectors
+from pulse._shards.labels import Labels
+from pulse._targets.terms import Terms
 
-Key = tuple[Slots, int]  # a feature: its conjunction and its outcome term
-
-
-class Terms:
-    """The outcomes that features put their weights on. Each picks some of the classes."""
-
-    def __init__(self, outcomes: list[Conjunction], members: Sequence[tuple[int, ...]], n_classes: int) -> None:
-        self.outcomes, self.n_classes = outcomes, n_classes
-        self.numbers = {outcome: term for term, outcome in enumerate(outcomes)}
-        starts, classes = np.cumsum([0, *map(len, members)]), [k for classes in members for k in classes]
-        self.classes = sparse.csr_array(
-            (np.ones(len(classes)), np.array(classes, int), starts), (len(outcomes), n_classes)
-        )
-        by_class = self.classes.tocsc()
-        sizes = np.diff(by_class.indptr)
-        self.of_class = np.full((n_classes, sizes.max()), -1, np.int32)
-        self.of_class[np.arange(sizes.max()) < sizes[:, None]] = by_class.indices
-
-    def __len__(self) -> int:
-        return len(self.outcomes)
+Key = tuple[Ids, int]  # a feature: its conjunction and its outcome term
 
 
 class Loss(Protocol):
@@ -60,7 +39,7 @@ class Loss(Protocol):
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
         """Refit, with zeros for the features that save fewer nats than they cost. Returns x and its loss in nats.
 
-        `notes` are the loss's own, and are kept for it from one set of features to the next.
+        `notes` are the loss's own, and are held for it from one set of features to the next.
         """
         ...
 
@@ -71,9 +50,9 @@ class Loss(Protocol):
 
 @dataclass(frozen=True)
 class Problem(ABC):
-    basis: Basis
-    terms: Terms
     labels: Labels
+    basis: np.ndarray  # the sorted ids of the plain conditions that features may use
+    terms: Terms
     settings: Settings
 
     def __post_init__(self) -> None:
@@ -82,6 +61,10 @@ class Problem(ABC):
                 f"lookahead=2 tries all pairs of {len(self.basis):,} conditions; the limit is {MAX_LOOKAHEAD_BASIS:,}. "
                 "Shorten the horizon, or use fewer columns."
             )
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.labels.encoded.vocabulary
 
     @property
     def n_rows(self) -> int:
@@ -104,3 +87,38 @@ class Problem(ABC):
 
     @abstractmethod
     def loss(self, keys: Sequence[Key], ridge: float = 0) -> Loss: ...
+
+
+class LastLoss:
+    """Builds a loss, which takes a pass over the log, only when the features have changed."""
+
+    def __init__(self, problem: Problem, ridge: float) -> None:
+        self._problem = problem
+        self._ridge = ridge
+        self._loss: Loss | None = None
+
+    def __call__(self, keys: list[Key]) -> Loss:
+        if self._loss is None or keys != self._loss.keys:
+            self._loss = None  # its memory is freed first
+            self._loss = self._problem.loss(keys, self._ridge)
+        return self._loss
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Features, and an x for them: an intercept per class, then a weight per feature."""
+
+    keys: list[Key]
+    x: np.ndarray
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        return self.x[: len(self.x) - len(self.keys)]
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.x[len(self.x) - len(self.keys) :]
+
+    def without_zeros(self) -> "Fit":
+        nonzero = np.flatnonzero(self.weights)
+        return Fit([self.keys[feature] for feature in nonzero], np.r_[self.intercepts, self.weights[nonzero]])

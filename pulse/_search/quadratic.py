@@ -19,7 +19,8 @@ def solve_with_l1(A: np.ndarray, b: np.ndarray, penalty: np.ndarray, x: np.ndarr
 
     Coordinate steps find which weights are free, and linear solves settle them, however they correlate.
     """
-    x, columns = np.where(np.isinf(penalty), 0, x), np.ascontiguousarray(A.T)
+    x = np.where(np.isinf(penalty), 0, x)
+    columns = np.ascontiguousarray(A.T)
     for _ in range(50):
         _settle(A, b, penalty, x)
         if descend_coordinates(columns, b - A @ x, penalty, x, tolerance, 20):
@@ -48,7 +49,8 @@ def sweep(gram: np.ndarray, x: np.ndarray, margins: Callable[[np.ndarray], np.nd
 
     `margins` gets the rise in the sum of squares without each weight, signed like the weight.
     """
-    inverse, dropped = linalg.inv(gram, check_finite=False), np.zeros(len(x), bool)
+    inverse = linalg.inv(gram, check_finite=False)
+    dropped = np.zeros(len(x), bool)
     while True:
         left = np.where(dropped, np.inf, margins(x * np.abs(x) / np.maximum(inverse.diagonal(), 1e-30)))
         if left[weakest := int(left.argmin())] > 0:

@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pulse._conditions.predicate import KINDS, Predicate
 from pulse._data.scalars import WindowFunction
 from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_ORDER, check_count, check_l1
 from swar._io.names import as_names
 
 Names = str | Sequence[Hashable]
 L1 = float | Literal["significant", "cv"]
+Conditions = Literal["exact", "rich"]
 Scalars = str | WindowFunction | Sequence[Hashable | WindowFunction]
 
 
@@ -29,6 +31,7 @@ class Settings:
     windows: bool = False
     thresholds: bool = False
     scalars: Scalars = ()
+    conditions: Conditions | None = None
     n_threads: int | None = None
     client: Any = None
 
@@ -46,6 +49,8 @@ class Settings:
         for name in ("windows", "thresholds"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        if self.conditions not in (None, "exact", "rich"):
+            raise ValueError(f"conditions must be 'exact' or 'rich', not {self.conditions!r}.")
         if any(callable(scalar) for scalar in as_names(self.scalars)):
             raise TypeError(
                 "Name the channels that a function reads: scalars=[pulse.WindowFunction(function, channels)]."
@@ -55,10 +60,23 @@ class Settings:
         if self.certify is not None:
             self._check_certify()
 
+    @property
+    def with_windows(self) -> bool:
+        return self.windows or self.conditions == "rich"
+
+    @property
+    def with_thresholds(self) -> bool:
+        return self.thresholds or self.conditions == "rich"
+
+    @property
+    def kinds(self) -> list[type[Predicate]]:
+        """Of condition, which the search tries beyond the basis."""
+        return [kind for kind in KINDS if self.conditions == "rich" or (kind.SETTING and getattr(self, kind.SETTING))]
+
     def _check_certify(self) -> None:
         if isinstance(self.certify, bool) or not isinstance(self.certify, Real) or not self.certify > 0:
             raise ValueError(f"certify is a time budget in seconds, above 0, not {self.certify!r}.")
         if isinstance(self.l1, str):
             raise ValueError(f"A certificate is for the L1 objective: give l1 as a number, not {self.l1!r}.")
-        if self.windows or self.thresholds or as_names(self.scalars):
+        if self.kinds or as_names(self.scalars):
             raise ValueError("A certificate covers plain conditions only: leave out windows, thresholds and scalars.")

@@ -1,111 +1,76 @@
 """The default objective: a feature stays only if it saves more log-likelihood than it takes to name it."""
 
 import math
-from collections import Counter
-from itertools import combinations
 
 import numpy as np
 
-from pulse._data.vocabulary import Slots
-from pulse._search.batches import Offers
+from pulse._search.admission import Attempts, admit
+from pulse._search.beam import BeamSearch
+from pulse._search.candidates import Candidates
 from pulse._search.costs import Costs
-from pulse._search.problem import Key, Problem
-from pulse._search.scouting import Echoes, Estimate, Scouting
-from pulse._search.search import Extend, Search
+from pulse._search.frontier import Frontier
+from pulse._search.moves import local_moves
+from pulse._search.problem import Fit, Key, LastLoss, Problem
+from pulse._search.redundancy import Estimate
 
 RIDGE = 0.1  # keeps weights finite under perfect prediction
-WORTH_A_FIT = 0.6  # estimated gains can be this far below the true ones
-MIN_ADMITTED = 64
-MAX_TRIES = 3
-PATIENCE = 4  # fruitless rounds, after which echoes stop waiting: outliers suggest hundreds that all fail
-MAX_IMPLIED = 16
 
 
-class Significance(Search):
-    """Minimises negative log-likelihood + the sum of the features' costs + a weak ridge."""
+class Significance:
+    """Minimises negative log-likelihood + the sum of the features' costs + a weak ridge.
 
-    def __init__(self, problem: Problem, strictness: float = 1) -> None:
-        super().__init__(problem, RIDGE)
-        self._costs = Costs(problem.basis, len(self._terms), strictness)
-        self._notes: dict[Key, float] = {}
-        self._estimates: dict[tuple[Slots, ...], list[Estimate]] = {}  # for the current fit, by the parents searched
-        self._tries: Counter[object] = Counter()
-        self._failed_at: dict[object, float] = {}  # the gain that a feature promised when it last failed
-        self._rewordings_tried: set[tuple[Key, Key]] = set()
-        self._shortest: dict[Slots, Slots] = {}
-        self._value = math.inf
-        self._stalls = 0  # rounds since the fit last improved
+    A round that does not lower that is undone, unless the loss has `moving_targets` that change with the fit.
+    Each failure is noted in `Attempts`, so in the end nothing is left to propose, and the search stops.
+    """
 
-    def _propose(self, offers: Offers, extend: Extend) -> list[Key]:
-        if tuple(offers) not in self._estimates:
-            scouting = Scouting(self._candidates, self._costs, self.keys, *self.loss(self.keys).scores(self.x))
-            self._estimates[tuple(offers)] = scouting.estimates(offers, extend)
-        bar = 1 if self._stalls else WORTH_A_FIT
-        promising = {each.key: each for each in self._estimates[tuple(offers)] if each.gain > bar * each.cost}
-        keys = self._distinct(list(promising))
-        admitted, echoes = [], Echoes(self._costs, self._candidates, keys)
-        for key, identity in zip(keys, self._identities(keys), strict=True):
-            estimate = promising[key]
-            exhausted = self._tries[identity] >= MAX_TRIES or estimate.gain <= 1.25 * self._failed_at.get(identity, 0)
-            if exhausted or (self._stalls < PATIENCE and echoes.include(estimate)):
-                continue
-            echoes.add(estimate)
-            admitted.append(key)
-            self._tries[identity] += 1
-            self._failed_at[identity] = estimate.gain
-            if len(admitted) >= max(MIN_ADMITTED, len(self.keys)):
-                break
-        return list(dict.fromkeys(admitted + self._rewordings()))
+    l1 = "significant"
 
-    def _rewordings(self) -> list[Key]:
-        """Neighbours of kept features that gain nothing beside them, but may do the same job for less."""
-        kept, forms, place = set(self.keys), [], self._costs.place
-        kept_places = {(tuple(map(place, slots)), term) for slots, term in kept}
-        for slots, term in self.keys:
-            for slot in slots:
-                shorter = tuple(other for other in slots if other != slot)
-                opposite = self._vocabulary.opposite(slot)
-                flipped = None if opposite is None else tuple(sorted({*shorter, opposite}))
-                if not shorter:
-                    continue
-                if flipped and (tuple(map(place, shorter)), term) in kept_places:  # A, with A and not B, is A and B
-                    forms.append(((slots, term), (flipped, term)))
-                (support, _), (wider, _) = self._candidates.fingerprints([slots, shorter])
-                if wider <= 1.5 * support or (flipped, term) in kept:  # the condition rules out little
-                    forms.append(((slots, term), (shorter, term)))
-        forms += self._unions.reshapings(self.keys) if self._unions else ()
-        new = [form for key, form in forms if (key, form) not in self._rewordings_tried and form not in kept]
-        self._rewordings_tried.update(forms)
-        return new
+    def __init__(self, problem: Problem, strictness: float = 1, moving_targets: bool = False) -> None:
+        self.problem = problem
+        self.candidates = Candidates(problem)
+        self.loss = LastLoss(problem, RIDGE)
+        self._costs = Costs(problem, strictness)
+        self._moving_targets = moving_targets
+        self._best = Fit([], np.empty(0))
+        self._best_value = math.inf
+        self._attempts = Attempts()
+        self._loss_notes: dict[Key, float] = {}
+        self._estimates: dict[tuple[object, ...], list[Estimate]] = {}  # a round that is undone needs no new ones
 
-    def _abbreviated(self, keys: list[Key], kept: np.ndarray) -> list[Key]:
-        """Where events entail each other, two conditions may pick the very rows of a longer feature."""
-        long = {slots for (slots, _), keep in zip(keys, kept, strict=True) if keep and len(slots) > 2}
-        for slots, implied in self._candidates.implied(list(long - self._shortest.keys())).items():
-            pairs = list(combinations(implied if len(implied) <= MAX_IMPLIED else slots, 2))
-            own, *prints = self._candidates.fingerprints([slots, *pairs])
-            self._shortest[slots] = pairs[prints.index(own)] if own in prints else slots
-        shorter = [(self._shortest[slots] if slots in long else slots, term) for slots, term in keys]
-        uses = Counter(key for key, keep in zip(shorter, kept, strict=True) if keep)
-        return [short if uses[short] == 1 else key for key, short in zip(keys, shorter, strict=True)]
+    def propose(self, fit: Fit, frontier: Frontier) -> list[Key]:
+        admitted = admit(self._estimated(fit, frontier), fit.keys, self.candidates, self._attempts)
+        moves = local_moves(self.candidates, fit.keys, self._attempts.explored)
+        fitted = set(fit.keys)
+        return [key for key in dict.fromkeys([*admitted, *moves]) if key not in fitted]
 
-    def _is_better(self, value: float) -> bool:
-        return value < self._value
+    def optimize(self, start: Fit) -> tuple[Fit, float]:
+        if start.keys == self._best.keys and self._best_value < math.inf:
+            return self._best, self._best_value
+        self._note_attempt(start.keys)
+        costs = np.array([self._costs(ids) for ids, _ in start.keys])
+        x, loss = self.loss(start.keys).eliminate(start.x, costs, self._loss_notes)
+        fit = Fit(start.keys, x).without_zeros()
+        value = loss + sum(self._costs(ids) for ids, _ in fit.keys)
+        is_progress = fit.keys != self._best.keys and (self._moving_targets or value < self._best_value)
+        if is_progress:
+            self._attempts.rejected.clear()
+            self._estimates.clear()
+        if is_progress or self._best_value == math.inf:
+            self._best = fit
+            self._best_value = value
+        return self._best, self._best_value
 
-    def _fit(self, keys: list[Key], x: np.ndarray) -> tuple[list[Key], np.ndarray, float]:
-        self._stalls += 1
-        if keys == self.keys and self._value < math.inf:
-            return keys, x, self._value
-        costs = np.array([self._costs(slots) for slots, _ in keys])
-        x, loss = self.loss(keys).eliminate(x, costs, self._notes)
-        kept = x[self._terms.n_classes :] != 0
-        keys = self._abbreviated(keys, kept)
-        kept_keys = [key for key, keep in zip(keys, kept, strict=True) if keep]
-        value = loss + sum(self._costs(slots) for slots, _ in kept_keys)
-        if self._value < math.inf and (not self._is_better(value) or kept_keys == self.keys):
-            return self.keys, self.x, self._value
-        for identity in self._identities(kept_keys):
-            self._failed_at.pop(identity, None)
-        self._value, self._stalls = value, 0
-        self._estimates.clear()
-        return keys, x, value
+    def _estimated(self, fit: Fit, frontier: Frontier) -> list[Estimate]:
+        asked = tuple(fit.keys), fit.x.tobytes(), tuple(frontier.offers)
+        if asked not in self._estimates:
+            residuals, variances = self.loss(fit.keys).scores(fit.x)
+            beam = BeamSearch(self.candidates, self._costs, fit.keys, residuals, variances)
+            self._estimates[asked] = beam.estimates(frontier)
+        return self._estimates[asked]
+
+    def _note_attempt(self, keys: list[Key]) -> None:
+        fitted = set(self._best.keys)
+        identities = set(self.candidates.identities([key for key in keys if key not in fitted]))
+        self._attempts.tries.update(identities)
+        self._attempts.rejected |= identities
+        self._attempts.explored |= fitted

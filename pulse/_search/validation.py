@@ -1,94 +1,121 @@
 """Chooses the penalty by held-out likelihood."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from pulse._data.history import History
-from pulse._data.timeline import N_FOLDS
-from pulse._discovery import Round, Weights, discover
-from pulse._expansion import Expansion
-from pulse._search.lasso import ShapedLasso
+from pulse._basis import Basis
+from pulse._data.folds import N_FOLDS
+from pulse._discovery import Round, Weights
+from pulse._expansion import Expansion, Extension
+from pulse._features import Conjunction
+from pulse._search.lasso import Lasso
+from pulse._search.penalties import by_lag_ranks
 from pulse._search.problem import Problem
 from pulse._search.search import Search
-from pulse._search.significance import Significance
+from pulse._search.significance import RIDGE, Significance
 
-ENOUGH_HELD_OUT = 2_000  # rows; further folds are not fitted
-DECAY = 0.65  # from one penalty to the next
-SMALLEST_PENALTY = 0.02  # in nats; below it the ridge decides
-HOPELESS = 6  # a path that trails the significant rules with this many times their features only adds noise
-CLEARLY_WORSE = 3.0  # nats above the best held-out loss, at which the path ends
+MIN_HELD_OUT_ROWS = 2_000  # enough to rank the penalties, so further folds are not fitted
+PENALTY_DECAY = 0.65  # from one penalty to the next
+MIN_PENALTY = 0.02  # in nats; below it the ridge decides
+MAX_TRAILING_SIZE = 6  # a path that trails the significant rules with this many times their features only adds noise
+MAX_EXCESS_LOSS = 3.0  # nats above the best held-out loss, from which a path does not come back
 
 
-class _Step(NamedTuple):
+class _Point(NamedTuple):
+    """On the path of falling penalties."""
+
     loss: float
     penalty: float
     weights: Weights  # on the first fold
 
 
-def cross_validated(
-    history: History, problem: Problem, expansion: Expansion, say: Callable[[str], None]
-) -> tuple[Search, list[Round]]:
+@dataclass(frozen=True)
+class _Seeded:
+    """The significant rules stay on offer. They were found by looking ahead, so the path need not."""
+
+    expansion: Expansion
+    pilots: Sequence[Search]
+
+    def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterable[Extension]:
+        seeds = [feature.conditions for pilot in self.pilots for feature in pilot.weights()]
+        return self.expansion.expand([*kept, *seeds], basis)
+
+
+def cross_validated(problem: Problem, expansion: Expansion, say: Callable[[str], None]) -> tuple[Search, list[Round]]:
     """The finished search on all rows and its rounds: under the penalty that predicted best, or by significance."""
     if problem.n_rows < 2 * N_FOLDS:
         raise ValueError(f"l1='cv' needs at least {2 * N_FOLDS} rows with a target, not {problem.n_rows}.")
-    if not len(problem.terms):
-        return _significant(history, problem, expansion)
-    used = range(min(N_FOLDS, math.ceil(ENOUGH_HELD_OUT * N_FOLDS / problem.n_rows)))
-    training, held_out = ([problem.within(fold, inside) for fold in used] for inside in (False, True))
+    if len(problem.terms):
+        folds = _Folds(problem, expansion, say)
+        best = min(folds.path(), key=attrgetter("loss"))
+        if best.loss < folds.significant_loss:
+            final = Search(folds.lasso(problem, best.penalty))
+            return final, final.run(_Seeded(expansion, folds.pilots), best.weights)
+    significant = Search(Significance(problem))
+    return significant, significant.run(expansion)
 
-    def held_out_loss(searches: Sequence[Search], setting: str) -> float:
-        loss = 0.0
-        for search, rows in zip(searches, held_out, strict=True):
-            discover(history, expansion, search, start=search.weights())
-            loss += rows.loss(search.keys).value(search.x)
-        mean = loss / sum(rows.n_rows for rows in held_out)
-        say(f"l1 = {setting}: {len(searches[0].keys):,} features, held-out loss {mean:.4f}")
+
+class _Folds:
+    """Finds the significant rules on each fold, and then tries the lasso against them."""
+
+    def __init__(self, problem: Problem, expansion: Expansion, say: Callable[[str], None]) -> None:
+        folds = range(min(N_FOLDS, math.ceil(MIN_HELD_OUT_ROWS * N_FOLDS / problem.n_rows)))
+        self._n_rows = problem.n_rows
+        self._expansion = expansion
+        self._say = say
+        self._held_out = [problem.within(fold, inside=True) for fold in folds]
+        self.pilots = [Search(Significance(problem.within(fold, inside=False))) for fold in folds]
+        for pilot in self.pilots:
+            pilot.run(expansion)
+        self.significant_loss = self._held_out_loss(self.pilots, "significant")
+        self._factors = by_lag_ranks(problem.vocabulary, _lag_ranks(self.pilots))
+
+    def lasso(self, problem: Problem, penalty: float) -> Lasso:
+        return Lasso(problem.but(lookahead=1), penalty, ridge=RIDGE, factors=self._factors, exact=False)
+
+    def path(self) -> list[_Point]:
+        lassos = [self.lasso(pilot.problem, math.inf) for pilot in self.pilots]
+        searches = [Search(lasso) for lasso in lassos]
+        penalty = max(lassos[0].steepest_slope(searches[0].fit), MIN_PENALTY)
+        path: list[_Point] = []
+        while penalty >= MIN_PENALTY and not any(search.is_full for search in searches):
+            for lasso, search, pilot in zip(lassos, searches, self.pilots, strict=True):
+                lasso.penalty = penalty
+                search.run(_Seeded(self._expansion, [pilot]))
+            loss = self._held_out_loss(searches, f"{penalty / self._n_rows:.2g}")
+            path.append(_Point(loss, penalty, searches[0].weights()))
+            if self._is_past_its_best(path):
+                break
+            penalty *= PENALTY_DECAY
+        return path
+
+    def _held_out_loss(self, searches: Sequence[Search], setting: str) -> float:
+        fits = [search.fit for search in searches]
+        loss = sum(rows.loss(fit.keys).value(fit.x) for fit, rows in zip(fits, self._held_out, strict=True))
+        mean = loss / sum(rows.n_rows for rows in self._held_out)
+        self._say(f"l1 = {setting}: {len(fits[0].keys):,} features, held-out loss {mean:.4f}")
         return loss
 
-    pilots = [Significance(rows) for rows in training]
-    significant_loss = held_out_loss(pilots, "significant")
-    ranks = _lag_ranks(pilots)
-    lassos = [ShapedLasso(pilot.problem, ranks, pilot.weights()) for pilot in pilots]
-    penalty, path = max(lassos[0].steepest_slope(), SMALLEST_PENALTY), list[_Step]()
-    while penalty >= SMALLEST_PENALTY and not any(lasso.is_full for lasso in lassos):
-        for lasso in lassos:
-            lasso.penalty = penalty
-        path.append(_Step(held_out_loss(lassos, f"{penalty / problem.n_rows:.2g}"), penalty, lassos[0].weights()))
-        trails = path[-1].loss > significant_loss
-        if _is_past_its_best([step.loss for step in path], trails):
-            break
-        if trails and len(lassos[0].keys) > HOPELESS * (len(pilots[0].keys) + 5):
-            break
-        penalty *= DECAY
-    best = min(path, key=attrgetter("loss"))
-    if significant_loss <= best.loss:
-        return _significant(history, problem, expansion)
-    final = ShapedLasso(problem, ranks, [feature for pilot in pilots for feature in pilot.weights()])
-    final.penalty = best.penalty
-    return final, discover(history, expansion, final, start=final.resume(best.weights)).rounds
+    def _is_past_its_best(self, path: list[_Point]) -> bool:
+        losses = [point.loss for point in path]
+        if losses[-1] > min(losses) + MAX_EXCESS_LOSS:
+            return True
+        if losses[-1] > self.significant_loss:
+            return len(path[-1].weights) > MAX_TRAILING_SIZE * (len(self.pilots[0].fit.keys) + 5)
+        # The last points cost the most. So once the path leads, a parabola through three may speak for the next.
+        return len(losses) > 2 and 2 * (losses[-2] - losses[-1]) < losses[-3] - losses[-2]
 
 
-def _significant(history: History, problem: Problem, expansion: Expansion) -> tuple[Search, list[Round]]:
-    search = Significance(problem)
-    return search, discover(history, expansion, search).rounds
-
-
-def _is_past_its_best(losses: list[float], trails: bool) -> bool:
-    """The last steps cost the most. So once the path leads, a parabola through three of them may speak for the next."""
-    if losses[-1] > min(losses) + CLEARLY_WORSE:
-        return True
-    return not trails and len(losses) > 2 and 2 * (losses[-2] - losses[-1]) < losses[-3] - losses[-2]
-
-
-def _lag_ranks(pilots: Sequence[Significance]) -> np.ndarray:
+def _lag_ranks(pilots: Sequence[Search]) -> np.ndarray:
     """1 for lag 0 and for the lag that the significant rules use most, and so on; of unused lags, the nearer first."""
-    vocabulary = pilots[0].problem.basis._vocabulary
-    use = np.zeros(vocabulary.horizon + 1)
+    vocabulary = pilots[0].problem.vocabulary
+    use = np.zeros(vocabulary.domain.horizon + 1)
     for pilot in pilots:
-        for (slots, _), strength in zip(pilot.keys, pilot.loss(pilot.keys).strengths(pilot.x), strict=True):
-            np.add.at(use, [vocabulary.extent(slot).lag for slot in slots], strength / len(slots))
+        for (ids, _), strength in zip(pilot.fit.keys, pilot.loss().strengths(pilot.fit.x), strict=True):
+            np.add.at(use, [vocabulary.predicate(each).lags[0] for each in ids], strength / len(ids))
     return np.r_[1, 1 + np.argsort(np.argsort(-use[1:], kind="stable"))]

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pulse._data.labels import ShardLabels
-from pulse._data.workers import Kept
+from pulse._execution.workers import Held
+from pulse._shards.labels import ShardLabels
 
 
 class ShardVectors(NamedTuple):
@@ -22,7 +22,8 @@ class ShardVectors(NamedTuple):
     @classmethod
     def listed(cls, cell_of_row: np.ndarray, vectors: np.ndarray) -> Self:
         """Cell i has vectors[i]."""
-        cells, vectors = np.arange(len(vectors), dtype=np.int32), np.ascontiguousarray(vectors, float)
+        cells = np.arange(len(vectors), dtype=np.int32)
+        vectors = np.ascontiguousarray(vectors, float)
         return cls(
             cell_of_row.astype(np.int32, copy=False), cells, 0 * cells, None, vectors, np.empty((1, 0), np.int32)
         )
@@ -35,7 +36,8 @@ class ShardVectors(NamedTuple):
         return cls.listed(ranks, weights[:, None])
 
     def of_cells(self) -> np.ndarray:
-        vectors, observed = self.expected[self.group], self.observed[self.label]
+        vectors = self.expected[self.group]
+        observed = self.observed[self.label]
         cells, nth = np.nonzero(observed >= 0)
         vectors[cells, observed[cells, nth]] -= 1
         return vectors if self.weight is None else vectors * self.weight[:, None]
@@ -48,7 +50,7 @@ class ShardVectors(NamedTuple):
 
 @dataclass(frozen=True)
 class RowVectors:
-    shards: Kept[ShardVectors]
+    shards: Held[ShardVectors]
     width: int
     with_variances: bool = False  # whether the second half of the columns are the first half's variances
     bound: float = 1  # on the size of any number that one step adds

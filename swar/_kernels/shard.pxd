@@ -17,6 +17,7 @@ cdef class Shard:
 
     cdef void measure(self)
     cdef void bits_of(self, const int32_t* slots, Py_ssize_t n_slots, const uint64_t* among, uint64_t* scratch) noexcept nogil
+    cdef void require_clause(self, uint64_t* holds, const int32_t* clause, uint64_t* spare) noexcept nogil
     cdef void require(self, uint64_t* holds, Py_ssize_t atom, Py_ssize_t lag, uint64_t* spare) noexcept nogil
     cdef void require_depth(self, uint64_t* holds, Py_ssize_t least, uint64_t* deep) noexcept nogil
     cdef Py_ssize_t rows_of(

@@ -1,5 +1,8 @@
 import numpy as np
 
+ANY_OF: int
+NONE_OF: int
+
 class Shard:
     n_rows: int
     horizon: int

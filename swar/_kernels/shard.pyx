@@ -1,9 +1,11 @@
 """A run of steps as events, and the evaluation of history features on it.
 
 An *atom* is one value of one channel, and a *slot* is an atom at a lag: slot = lag * n_atoms + atom.
-Conjunctions of slots come as CSR lists (`starts`, `slots`). In them, the four numbers (-1, slot, n_lags, n_values) stand for a
-union: any of the n_values atoms from the slot's on, at any of n_lags lags from its own back. Sets of rows are
-little-endian bitsets.
+Conjunctions come as CSR lists (`starts`, `slots`). An item of a list is a slot, or a *clause* of several numbers:
+
+    ANY_OF or NONE_OF, the nearest lag, the number of lags, the number of atoms, the atoms
+
+It holds where any, or none, of these atoms occurred at these lags. Sets of rows are little-endian bitsets.
 """
 
 import numpy as np
@@ -14,7 +16,13 @@ from libc.string cimport memcpy, memset
 from swar._kernels.simd cimport SIMD_MAX_BYTES, active, lowest_bit
 
 cdef enum:
+    ANY_MARK = -1
+    NONE_MARK = -2
+    CLAUSE_HEADER = 4  # the numbers before a clause's atoms
     FEW_CODES = 16  # a vectorised pass for each is then faster than one pass through a table
+
+ANY_OF = ANY_MARK
+NONE_OF = NONE_MARK
 
 ctypedef fused code_t:
     int8_t
@@ -119,8 +127,7 @@ cdef class Shard:
         """Copy the bytes into the bit rows, and turn them into bit columns, eight rows of eight atoms at a time."""
         if not self.n_dense:
             return
-        cdef Py_ssize_t row_bytes = self.row_bytes
-        cdef Py_ssize_t column_bytes = 8 * self.bit_columns.shape[1]
+        cdef Py_ssize_t row_bytes = self.row_bytes, column_bytes = 8 * self.bit_columns.shape[1]
         cdef Py_ssize_t eight, group, byte, i, n_rows = self.horizon + self.n_rows
         cdef uint8_t* rows = <uint8_t*>&self.bit_rows[0]
         cdef uint8_t* columns = <uint8_t*>&self.bit_columns[0, 0]
@@ -159,30 +166,38 @@ cdef class Shard:
     cdef void bits_of(self, const int32_t* slots, Py_ssize_t n_slots, const uint64_t* among, uint64_t* scratch) noexcept nogil:
         """Leave the rows of `among` where all slots hold at the start of `scratch`, which has 4 * n_words words."""
         cdef uint64_t* holds = scratch
-        cdef uint64_t* either = scratch + self.n_words
-        cdef uint64_t* member = scratch + 2 * self.n_words
-        cdef uint64_t* spare = scratch + 3 * self.n_words
-        cdef Py_ssize_t word, lag, atom, first_lag, first_atom, i = 0, deepest = 0
+        cdef uint64_t* spare = scratch + self.n_words
+        cdef Py_ssize_t i = 0, deepest = 0
         memcpy(holds, among, 8 * self.n_words)
         while i < n_slots:
             if slots[i] >= 0:
                 self.require(holds, slots[i] % self.n_atoms, slots[i] // self.n_atoms, spare)
                 deepest = max(deepest, slots[i] // self.n_atoms)
                 i += 1
-                continue
-            first_lag = slots[i + 1] // self.n_atoms
-            first_atom = slots[i + 1] % self.n_atoms
-            memset(either, 0, 8 * self.n_words)
-            for lag in range(first_lag, first_lag + slots[i + 2]):
-                self.require_depth(holds, lag, spare)  # a row too shallow for this lag is so for the further ones
-                for atom in range(first_atom, first_atom + slots[i + 3]):
-                    memcpy(member, holds, 8 * self.n_words)
-                    self.require(member, atom, lag, spare)
-                    for word in range(self.n_words):
-                        either[word] |= member[word]
-            memcpy(holds, either, 8 * self.n_words)
-            i += 4
+            else:
+                self.require_clause(holds, slots + i, spare)
+                i += CLAUSE_HEADER + slots[i + 3]
         self.require_depth(holds, deepest, spare)
+
+    cdef void require_clause(self, uint64_t* holds, const int32_t* clause, uint64_t* spare) noexcept nogil:
+        """`spare` has 3 * n_words words."""
+        cdef uint64_t* occurred = spare + self.n_words
+        cdef uint64_t* member = spare + 2 * self.n_words
+        cdef bint negated = clause[0] == NONE_MARK
+        cdef Py_ssize_t lag, nth, word
+        memset(occurred, 0, 8 * self.n_words)
+        for lag in range(clause[1], clause[1] + clause[2]):
+            if not negated:  # a row too shallow for this lag is so for the further ones
+                self.require_depth(holds, lag, spare)
+            for nth in range(clause[3]):
+                memcpy(member, holds, 8 * self.n_words)
+                self.require(member, clause[CLAUSE_HEADER + nth], lag, spare)
+                if negated:
+                    self.require_depth(member, lag, spare)
+                for word in range(self.n_words):
+                    occurred[word] |= member[word]
+        for word in range(self.n_words):
+            holds[word] = holds[word] & ~occurred[word] if negated else occurred[word]
 
     cdef void require(self, uint64_t* holds, Py_ssize_t atom, Py_ssize_t lag, uint64_t* spare) noexcept nogil:
         cdef Py_ssize_t event, row, word, place = self.place[atom]
@@ -229,8 +244,7 @@ cdef class Shard:
         cdef uint64_t[::1] scratch = np.empty(4 * self.n_words, np.uint64)
         cdef int64_t[::1] ends = np.zeros(len(starts), np.int64)
         cdef int32_t[::1] rows
-        cdef Py_ssize_t c = 0
-        cdef Py_ssize_t n_conjunctions = len(starts) - 1
+        cdef Py_ssize_t c = 0, n_conjunctions = len(starts) - 1
         cdef const int32_t* first = start_of(slots)
         found = np.empty(0, np.int32)
         while c < n_conjunctions:

@@ -56,8 +56,14 @@ class Log:
         return shard
 
 
+def pack(lists):
+    starts = np.cumsum([0, *map(len, lists)], dtype=np.int64)
+    return starts, np.array([item for items in lists for item in items], np.int32)
+
+
 def random_log(rng):
-    n_rows, horizon = rng.choice([1, 63, 64, 65, 300, 2_500]), int(rng.choice([0, 1, 3, 9, 70]))
+    n_rows = rng.choice([1, 63, 64, 65, 300, 2_500])
+    horizon = int(rng.choice([0, 1, 3, 9, 70]))
     n_atoms = rng.choice([1, 7, 8, 9, 40] if horizon > 9 else [1, 7, 8, 9, 40, 130])
     starts = rng.random(n_rows) < rng.choice([0, 0.01, 0.3])
     steps = np.arange(n_rows)
@@ -97,7 +103,8 @@ def signed_gains(table, parent_row, fitted, variances):
     slope, variance = np.hsplit(table, 2)
     own_slope, own_variance = np.hsplit(parent_row, 2)
     share = variance / np.where(fitted, own_variance, variances)
-    slope, variance = slope - fitted * share * own_slope, np.maximum(variance * (1 - share), 1e-6)
+    slope = slope - fitted * share * own_slope
+    variance = np.maximum(variance * (1 - share), 1e-6)
     ratio = np.abs(slope) / variance
     bennett = variance * ((1 + ratio) * np.log1p(ratio) - ratio)
     return -np.sign(slope) * bennett * (1 - 0.1 * share - 0.02 * (slope > 0))

@@ -11,8 +11,10 @@ seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
 @given(seeds, st.sampled_from([0.0, 1.0, 400.0]))
 def test_normaliser_matches_numpy(simd_path, rng, scale):
-    n_groups, n_classes = rng.choice([1, 17, 700]), rng.choice([1, 2, 5, 130])
-    design, size = rng.random((n_groups, 6)) < rng.random(6), rng.integers(1, 50, n_groups).astype(float)
+    n_groups = rng.choice([1, 17, 700])
+    n_classes = rng.choice([1, 2, 5, 130])
+    design = rng.random((n_groups, 6)) < rng.random(6)
+    size = rng.integers(1, 50, n_groups).astype(float)
     entries = rng.integers([6, n_classes, 9], size=(20, 3), dtype=np.int32)
     weights = rng.normal(0, scale, 9) * (rng.random(9) < 0.8)
     valued = rng.random() < 0.5
@@ -39,8 +41,11 @@ def test_normaliser_matches_numpy(simd_path, rng, scale):
 
 @given(seeds)
 def test_hessian_matches_numpy(rng):
-    holds, size, p = rng.random((30, 12)) < rng.random(12), rng.uniform(1, 50, 30), rng.dirichlet(np.ones(4), 30)
-    classes, weights = rng.integers(4, size=12, dtype=np.int32), rng.integers(7, size=12, dtype=np.int32)
+    holds = rng.random((30, 12)) < rng.random(12)
+    size = rng.uniform(1, 50, 30)
+    p = rng.dirichlet(np.ones(4), 30)
+    classes = rng.integers(4, size=12, dtype=np.int32)
+    weights = rng.integers(7, size=12, dtype=np.int32)
     valued = rng.random() < 0.5
     holds = holds * rng.normal(size=holds.shape) if valued else holds
     rows = sparse.csr_array(holds)

@@ -30,7 +30,8 @@ def operand(rng, shape, layout):
 @example(0, 2, 7, 256, 1, "shared", "rows", (True, False, False))
 @example(0, 1, 6, 1, 127, "rows", "transposed", (False, False, True))
 def test_product_matches_numpy(product, seed, members, rows, depth, columns, left_layout, right_layout, options):
-    rng, (biased, relu, gated) = np.random.default_rng(seed), options
+    rng = np.random.default_rng(seed)
+    (biased, relu, gated) = options
     left = operand(rng, (members, rows, depth), left_layout)
     right = operand(rng, (members, depth, columns), right_layout)
     bias = operand(rng, (members, 1, columns), "rows") if biased else None

@@ -2,9 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse._data.vocabulary import pack
 from swar._kernels.expansion import candidate_sums, likeliest_terms, steepest_terms
-from tests.kernels.reference import random_conjunctions, random_log, signed_gains
+from tests.kernels.reference import pack, random_conjunctions, random_log, signed_gains
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -14,10 +13,12 @@ def test_sums_match_numpy(simd_path, rng):
     log = random_log(rng)
     parents = [(), *random_conjunctions(rng, log, 3)]
     offered = [(-1, *rng.permutation(rng.integers(log.n_slots + 1))[:600].tolist()) for _ in parents]
-    n_cells, width = rng.choice([1, 3, 500]), rng.choice([1, 2, 19])  # large cells are counted, small ones listed
+    n_cells = rng.choice([1, 3, 500])  # large cells are counted, small ones listed
+    width = rng.choice([1, 2, 19])
     cell_of_row = rng.integers(n_cells, size=len(log.depth), dtype=np.int32)
     cell_group, cell_class = rng.integers(4, size=(2, n_cells), dtype=np.int32)
-    expected, observed = rng.random((4, width)), rng.integers(-1, width, size=(4, 1), dtype=np.int32)
+    expected = rng.random((4, width))
+    observed = rng.integers(-1, width, size=(4, 1), dtype=np.int32)
     cell_weight = rng.random(n_cells) if rng.random() < 0.5 else None
 
     table = candidate_sums(

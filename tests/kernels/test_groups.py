@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from pulse._data.parts import indicator
+from pulse._shards.parts import indicator
 from swar._kernels.groups import count_codes, look_up, merge_rows
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)

@@ -21,7 +21,9 @@ def lists(dense):
 def test_sums_and_products_match_numpy(rng):
     design = (rng.random(rng.integers(1, 12, size=2)) < rng.random()).astype(float)
     n_rows, n_features = design.shape
-    left, right, counts = rng.integers(n_rows, size=60), rng.integers(-1, n_rows, size=60), rng.uniform(0.1, 5, 60)
+    left = rng.integers(n_rows, size=60)
+    right = rng.integers(-1, n_rows, size=60)
+    counts = rng.uniform(0.1, 5, 60)
     left = np.sort(left) if rng.random() < 0.5 else left
     weights = rng.normal(size=n_features)
     np.testing.assert_allclose(row_sums(*lists(design), weights), design @ weights, atol=1e-12)
@@ -32,8 +34,11 @@ def test_sums_and_products_match_numpy(rng):
 @given(seeds)
 def test_both_l1_solvers_match_plain_coordinate_descent(rng):
     inputs = rng.normal(size=(40, 8))
-    gram, linear, penalty = inputs.T @ inputs, rng.normal(0, 10, 8), rng.choice([0, 3, 10, np.inf], 8)
-    expected, x = lasso_by_coordinates(gram, linear, penalty), np.zeros(8)
+    gram = inputs.T @ inputs
+    linear = rng.normal(0, 10, 8)
+    penalty = rng.choice([0, 3, 10, np.inf], 8)
+    expected = lasso_by_coordinates(gram, linear, penalty)
+    x = np.zeros(8)
     assert descend_coordinates(gram, linear.copy(), penalty, x, 1e-12, 10_000)
     np.testing.assert_allclose(x, expected, atol=1e-9)
     np.testing.assert_allclose(solve_with_l1(gram, linear, penalty, rng.normal(size=8), 1e-12), expected, atol=1e-9)
@@ -56,7 +61,8 @@ def dense_system(design, steps, policy, residual):
 @given(seeds)
 def test_the_update_matches_a_dense_solve(residual, rng):
     design, steps = random_problem(rng)
-    lspi, x = LSPI(sparse.csr_array(design), 3, steps, 0.7, residual), rng.normal(size=7)
+    lspi = LSPI(sparse.csr_array(design), 3, steps, 0.7, residual)
+    x = rng.normal(size=7)
     policy = (design @ x).reshape(-1, 3).argmax(axis=1)
     np.testing.assert_array_equal(lspi.policy(x), policy)
     expected = np.linalg.solve(*dense_system(design, steps, policy, residual))

@@ -70,7 +70,8 @@ def test_certain_probabilities_are_certain():
 
 
 def test_marginals_of_each_element():
-    probabilities, draws = np.linspace(0.01, 0.99, 500), 10_000
+    probabilities = np.linspace(0.01, 0.99, 500)
+    draws = 10_000
     rates = draw(probabilities, draws=draws).mean(axis=0, dtype=float)
     assert_standard_normal((rates - probabilities) / np.sqrt(probabilities * (1 - probabilities) / draws))
 
@@ -118,6 +119,7 @@ def test_no_stream_is_a_shift_of_its_neighbour(other):
 
 def test_the_kernel_works_where_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr(CacheImpl, "_locator_classes", [])
-    uncached, out = runpy.run_path(masks.__file__)["draw_masks"], np.empty((1, 64), np.float32)
+    uncached = runpy.run_path(masks.__file__)["draw_masks"]
+    out = np.empty((1, 64), np.float32)
     uncached(np.full(64, 0.5, np.float32), np.uint64(0), np.uint64(0), out)
     np.testing.assert_array_equal(out, draw([0.5] * 64))

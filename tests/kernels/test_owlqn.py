@@ -16,7 +16,8 @@ def quadratic(gram, linear):
 def test_it_reaches_the_lasso_optimum_and_its_exact_zeros(rng):
     n = rng.integers(1, 15)
     design = rng.normal(size=(40, n)) * 10 ** rng.uniform(-1, 2, n)
-    gram, linear = design.T @ design, design.T @ rng.normal(size=40)
+    gram = design.T @ design
+    linear = design.T @ rng.normal(size=40)
     penalty = np.abs(linear) * rng.choice([0, 0.3, 1.5], n)
 
     x, value, violation = minimize(

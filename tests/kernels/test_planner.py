@@ -45,7 +45,8 @@ def holds(conditions, window):
 @given(seeds)
 def test_memory_matches_the_windows(rng):
     conjunctions = [random_conjunction(rng, rng.choice([2, 70]), 0) for _ in range(12)]
-    memory, rows = Memory(conjunctions, ALPHABETS), [(None, 1, None)]
+    memory = Memory(conjunctions, ALPHABETS)
+    rows = [(None, 1, None)]
     state = memory.start(1)
     for _ in range(90):
         expected = [holds(conditions, [None, *rows]) for conditions in conjunctions]
@@ -74,14 +75,16 @@ def exact_values(heads, discount):
     chance, going_on = np.ones((2, len(rows), len(rows)))
     for (i, last), (j, row) in product(enumerate(rows), repeat=2):
         for position, head in enumerate(heads, start=1):
-            labels, logits = ALPHABETS[head.channels[0]].labels, head.intercepts.copy()
+            labels = ALPHABETS[head.channels[0]].labels
+            logits = head.intercepts.copy()
             for rule in head.rules:
                 logits[labels.index(rule.outcome[0].value)] += rule.weight * holds(rule.conditions, [row, last])
             if position < 3:
                 chance[i, j] *= special.softmax(logits)[labels.index(row[position])]
             else:
                 going_on[i, j] = special.softmax(logits)[0]
-    q, rewards = np.zeros((len(rows), 2)), np.array(rows)[:, 2]
+    q = np.zeros((len(rows), 2))
+    rewards = np.array(rows)[:, 2]
     for _ in range(300):
         q = (chance * (rewards + discount * going_on * q.max(axis=1))).reshape(len(rows), 2, -1).sum(axis=2)
     return rows, q

@@ -2,10 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulse._data.parts import indicator
-from pulse._data.vocabulary import pack
-from swar._kernels.shard import Shard
-from tests.kernels.reference import random_conjunctions, random_log
+from pulse._shards.parts import indicator
+from swar._kernels.shard import ANY_OF, NONE_OF, Shard
+from tests.kernels.reference import pack, random_conjunctions, random_log
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -19,15 +18,18 @@ def test_evaluation_matches_numpy(simd_path, rng):
 
 
 @given(seeds)
-def test_a_union_holds_where_any_member_does(simd_path, rng):
+def test_a_clause_holds_where_any_or_none_of_its_members_does(simd_path, rng):
     log = random_log(rng)
-    n_atoms, (other,) = log.events.shape[1], random_conjunctions(rng, log, 1)
-    lag, atom = rng.integers([log.horizon + 1, n_atoms])
-    n_lags, n_values = rng.integers(1, [log.horizon + 2 - lag, min(n_atoms - atom, 5) + 1])
-    slots = np.array([*other[:1], -1, lag * n_atoms + atom, n_lags, n_values, *other[1:]], np.int32)
-    _, rows = log.shard(rng).evaluate(np.array([0, len(slots)]), slots, log.row_set())
-    members = [log.holds([(lag + i) * n_atoms + atom + j]) for i in range(n_lags) for j in range(n_values)]
-    np.testing.assert_array_equal(rows, np.flatnonzero(np.any(members, axis=0) & log.holds(other)))
+    n_atoms = log.events.shape[1]
+    (other,) = random_conjunctions(rng, log, 1)
+    nearest = rng.integers(log.horizon + 1)
+    lags = range(nearest, rng.integers(nearest, log.horizon + 1) + 1)
+    atoms = rng.permutation(n_atoms)[: rng.integers(1, 6)].tolist()
+    occurred = np.any([log.holds([lag * n_atoms + atom]) for lag in lags for atom in atoms], axis=0)
+    for mark, expected in [(ANY_OF, occurred), (NONE_OF, ~occurred)]:
+        items = [*other[:1], mark, nearest, len(lags), len(atoms), *atoms, *other[1:]]
+        _, rows = log.shard(rng).evaluate(*pack([items]), log.row_set())
+        np.testing.assert_array_equal(rows, np.flatnonzero(expected & log.holds(other)))
 
 
 @given(seeds)

@@ -6,10 +6,16 @@ import pandas as pd
 from distributed import LocalCluster
 
 import pulse
+from pulse._data.history import source_of
 
 
 def shifted(values, lag, fill=False):
     return np.r_[np.full(lag, fill), values[: len(values) - lag]]
+
+
+def numbers_of(history):
+    """Each channel of a history in memory, as floats."""
+    return {name: column.numbers() for name, column in source_of(history).columns.items()}
 
 
 def chance_target(rng, holds, high=0.9, low=0.1):
@@ -19,7 +25,8 @@ def chance_target(rng, holds, high=0.9, low=0.1):
 def alarm_log(n=4_000, seed=0):
     """y follows `a` = 2 three steps earlier together with `b` = "on" one step earlier."""
     rng = np.random.default_rng(seed)
-    a, b = rng.integers(4, size=n), rng.choice(["on", "off", "idle"], n)
+    a = rng.integers(4, size=n)
+    b = rng.choice(["on", "off", "idle"], n)
     return pd.DataFrame({"a": a, "b": b, "y": chance_target(rng, shifted(a == 2, 3) & shifted(b == "on", 1))})
 
 
@@ -47,9 +54,11 @@ def holds(frame, conditions, episode=None):
 def mixed_log(steps=7_000):
     """Sorted cases with text, numbers and gaps. `y` and `amount` follow the word and the level of earlier steps."""
     rng = np.random.default_rng(0)
-    word, level = rng.choice(["on", "off", "idle"], steps), rng.normal(size=steps).round(3)
+    word = rng.choice(["on", "off", "idle"], steps)
+    level = rng.normal(size=steps).round(3)
     cause = shifted(word == "on", 3) & shifted(level > 0.8, 1)
-    case, time = np.arange(steps) // 90, pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(steps), "min")
+    case = np.arange(steps) // 90
+    time = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(steps), "min")
     columns = {"case": case, "time": time, "word": word, "level": np.where(rng.random(steps) < 0.05, np.nan, level)}
     outcomes = {"y": (rng.random(steps) < 0.1 + 0.7 * cause).astype(int), "amount": rng.normal(3 * cause).round(3)}
     return pd.DataFrame(columns | outcomes)

@@ -14,13 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pulse
-from pulse._data import columns, history, scratch, workers
+from pulse._data import chunk, columns, history
+from pulse._execution import scratch, workers
 from tests.pulse.logs import mixed_log, write_parquet
 
 
 @pytest.fixture(autouse=True)
 def small(monkeypatch, tmp_path):
-    monkeypatch.setattr(workers, "SHARD_STEPS", 256)
+    monkeypatch.setattr(chunk, "SHARD_STEPS", 256)
     monkeypatch.setattr(columns, "SAMPLE_ROWS", 2_000)
     (tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
@@ -54,12 +55,11 @@ def predictions(model, log):
 )
 def test_the_model_is_the_one_in_memory(model, keys, tmp_path):
     frame = mixed_log().drop(columns=[] if "time" in keys else "time")
-    whole, stored = (
-        pulse.History(frame, **keys),
-        pulse.History.read(in_files(frame, tmp_path / "log"), **keys, in_memory=False),
-    )
+    whole = pulse.History(frame, **keys)
+    stored = pulse.History.read(in_files(frame, tmp_path / "log"), **keys, in_memory=False)
     assert (len(stored), stored.n_episodes, stored.kinds) == (len(whole), whole.n_episodes, whole.kinds)
-    rules, expected = model.fit(whole).features_, predictions(model, whole)
+    rules = model.fit(whole).features_
+    expected = predictions(model, whole)
     assert rules
     assert model.fit(stored).features_ == rules
     np.testing.assert_array_equal(predictions(model, stored), expected)
@@ -69,7 +69,7 @@ def test_one_episode_runs_across_files_and_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(history, "MAX_CELLS_IN_MEMORY", 1_000)
     frame = mixed_log()[["word", "y"]]
     stored = pulse.History.read(in_files(frame, tmp_path / "log") / "part-*.parquet")
-    assert not stored._in_memory
+    assert not history.source_of(stored).in_memory
     conditions = [[("word", lag, "on")] for lag in (1, 300)]
     expected = np.column_stack([frame["word"].shift(lag) == "on" for lag in (1, 300)])
     np.testing.assert_array_equal(pulse.Basis(stored, 300).evaluate(conditions).toarray(), expected)
@@ -164,7 +164,8 @@ class Interrupting(pulse.AllLags):
 
 def test_an_interrupted_fit_goes_on_from_its_last_round(tmp_path, capsys):
     frame = mixed_log()[["word", "level", "y"]]
-    log, path = pulse.History(frame), tmp_path / "checkpoint"
+    log = pulse.History(frame)
+    path = tmp_path / "checkpoint"
     with pytest.raises(KeyboardInterrupt):
         pulse.CRF("y", 4, expansion=Interrupting(path)).fit(log, checkpoint=path)
     with pytest.raises(ValueError, match="a fit with another horizon"):
@@ -174,12 +175,10 @@ def test_an_interrupted_fit_goes_on_from_its_last_round(tmp_path, capsys):
             pulse.CRF("y", 4).fit(pulse.History(other), checkpoint=path)
     write_parquet(frame, tmp_path / "log.parquet")
     stored = pulse.History.read(tmp_path / "log.parquet", in_memory=False)
-    whole, resumed = (
-        pulse.CRF("y", 4).fit(log),
-        pulse.CRF("y", 4, verbose=True).fit(stored, checkpoint=path),
-    )
+    whole = pulse.CRF("y", 4).fit(log)
+    resumed = pulse.CRF("y", 4, verbose=True).fit(stored, checkpoint=path)
     assert "resuming from" in capsys.readouterr().err
-    assert resumed.rounds_[0].n_candidates == 0 < whole.rounds_[0].n_candidates
+    assert len(resumed.rounds_) == len(whole.rounds_) - 1
     assert [rule.conditions for rule in resumed.features_] == [rule.conditions for rule in whole.features_]
     assert resumed.rounds_[-1].objective == pytest.approx(whole.rounds_[-1].objective, rel=1e-6)
     assert not path.exists()

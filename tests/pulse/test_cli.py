@@ -10,6 +10,7 @@ import pytest
 
 import pulse
 from pulse._cli.demo import pump_log
+from pulse._model.estimator import rule_set_of
 from pulse._plots import lag_plot, lag_strengths
 from tests.pulse.logs import alarm_log, mixed_log
 
@@ -32,13 +33,15 @@ def test_discover_prints_rules_and_tells_its_progress_apart(run, tmp_path):
 
 
 def test_json_holds_the_rules_and_a_loss_on_the_last_fifth(run):
-    report, frame = json.loads(run(*DISCOVER, "--json", "--columns", "A,b")[1]), alarm_log()
+    report = json.loads(run(*DISCOVER, "--json", "--columns", "A,b")[1])
+    frame = alarm_log()
     assert report["rules"][0]["conditions"] == [
         {"channel": "b", "lag": 1, "value": "on"},
         {"channel": "a", "lag": 3, "value": 2},
     ]
     model = pulse.CRF("y", 3).fit(pulse.History(frame[:3_200]))
-    rate, later = frame["y"][:3_200].mean(), frame["y"][3_200:]
+    rate = frame["y"][:3_200].mean()
+    later = frame["y"][3_200:]
     assert report["held_out"] == {
         "rows": 800,
         "loss": pytest.approx(model.log_loss(pulse.History(frame.assign(y=later))), abs=1e-4),
@@ -133,7 +136,7 @@ def test_predict_reads_as_discover_did(run):
     frame[:10].assign(a=-999, b="on").rename(columns=str.upper).to_csv("few.csv", index=False)
     chances = pd.read_csv(io.StringIO(run("predict", "model", "few.csv")[1]))
     assert (chances["T"][1], chances["P(y=1)"].nunique()) == ("2024-01-02", 1)
-    assert pulse.load("model")._fitted.spelling.missing == ("-999",)
+    assert rule_set_of(pulse.load("model")).schema.missing == ("-999",)
 
 
 @pytest.mark.filterwarnings("default")

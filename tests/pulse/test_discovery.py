@@ -18,7 +18,8 @@ def test_a_users_expansion_bounds_the_search(l1):
 
 
 def test_the_crf_objective_gives_the_crfs_weights():
-    history, seen = pulse.History(alarm_log()), []
+    history = pulse.History(alarm_log())
+    seen = []
     weights, rounds = pulse.discover(
         history, pulse.Gradual(3), pulse.CRFObjective("y", 3, l1=0.002), on_round=seen.append
     )

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import pulse
-from pulse._data import workers
+from pulse._data import chunk
 from tests.pulse.logs import ALARM_RULE, alarm_log, chance_target, found, holds, shifted
 
 
@@ -46,7 +46,7 @@ def test_lags_cross_shards(monkeypatch, step):
     history = pulse.History(frame, episode="case", time="time", step=step)
     whole = fit(history, 70, l1=0.012)
     conditions = [[("a", 70, 1), ("rare", 65, 3)], [("rare", 1, 63)], [("case", 66, pulse.START)]]
-    monkeypatch.setattr(workers, "SHARD_STEPS", 64)
+    monkeypatch.setattr(chunk, "SHARD_STEPS", 64)
     pieces = fit(history, 70, l1=0.012)
     assert found(pieces) == found(whole)
     np.testing.assert_allclose(pieces.predict_proba(history), whole.predict_proba(history), atol=1e-6)

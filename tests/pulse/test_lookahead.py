@@ -19,7 +19,7 @@ def xor_log(steps, channels, first, second, noise=0.1, seed=0):
     return frame.assign(y=one ^ other ^ (rng.random(steps) < noise))
 
 
-def places(model):
+def lagged_channels(model):
     return {condition[:2] for rule in model.features_ for condition in rule.conditions}
 
 
@@ -27,7 +27,7 @@ def test_a_noisy_xor_among_20_channels_and_50_lags_is_found_exactly():
     causes = ("c3", 50), ("c17", 23)
     history = pulse.History(xor_log(20_000, 20, *causes))
     model = pulse.CRF("y", 50, lookahead=2).fit(history)
-    assert places(model) == set(causes)
+    assert lagged_channels(model) == set(causes)
     assert len(model.features_) == 2
     assert model.log_loss(history) < 0.335  # the noise alone costs 0.325
     assert pulse.CRF("y", 50).fit(history).features_ == []
@@ -38,7 +38,7 @@ def test_a_pair_is_found_on_a_kept_feature():
     rng = np.random.default_rng(1)
     frame["y"] = np.where(shifted(frame["c0"].to_numpy(), 2), frame["y"], rng.random(len(frame)) < 0.05)
     model = pulse.CRF("y", 10, lookahead=2, expansion=OnlyOn("c0")).fit(pulse.History(frame))
-    assert places(model) == {("c0", 2), ("c1", 9), ("c2", 4)}
+    assert lagged_channels(model) == {("c0", 2), ("c1", 9), ("c2", 4)}
 
 
 class OnlyOn:
@@ -88,7 +88,8 @@ def best_objective(frame, horizon, max_order, l1):
 def test_the_certified_objective_is_that_of_every_conjunction(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.integers([2, 2, rng.integers(2, 4)], size=(150, 3)), columns=["a", "b", "y"])
-    l1, max_order = rng.uniform(0.01, 0.03), int(rng.integers(2, 4))
+    l1 = rng.uniform(0.01, 0.03)
+    max_order = int(rng.integers(2, 4))
     model = pulse.CRF("y", 2, l1=l1, max_order=max_order, certify=60).fit(pulse.History(frame))
     assert (model.certificate_.proven, model.certificate_.proven_order) == (True, max_order)
     assert model.rounds_[-1].objective == pytest.approx(best_objective(frame, 2, max_order, l1), abs=1e-7)
@@ -101,7 +102,7 @@ def test_the_greedy_result_can_be_worse_than_the_certified_one(tmp_path):
     greedy = pulse.CRF("y", 2, l1=0.02, max_order=3, lookahead=2).fit(history)
     certified = pulse.CRF("y", 2, l1=0.02, certify=60).fit(history)
     assert certified.rounds_[-1].objective < greedy.rounds_[-1].objective - 0.1
-    assert places(certified) == {("c0", 2), ("c1", 1), ("c2", 2)}
+    assert lagged_channels(certified) == {("c0", 2), ("c1", 1), ("c2", 2)}
     assert str(certified.certificate_) == "Proven: no conjunction of any order would improve the objective."
     assert greedy.certificate_ is None
     certified.save(tmp_path / "model")

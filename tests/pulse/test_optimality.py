@@ -41,7 +41,8 @@ def test_the_objective_equals_scikit_learns_on_the_same_features(frame, l1):
 @pytest.mark.parametrize("target", ["y", ["y", "b"]])
 @pytest.mark.parametrize("expansion", [pulse.AllLags(), pulse.Gradual()])
 def test_no_candidate_violates_optimality_and_the_objective_never_rises(target, expansion):
-    frame, l1 = three_class_log(), 3e-3
+    frame = three_class_log()
+    l1 = 3e-3
     history = pulse.History(frame, episode="case")
     model = pulse.CRF(target, 3, given="a", l1=l1, expansion=expansion).fit(history)
     names = np.atleast_1d(target)

@@ -125,11 +125,11 @@ def test_cv_keeps_clean_rules_where_they_predict_best():
 
 def test_effects_that_add_up_are_not_mistaken_for_a_conjunction():
     log = planted_log(40_000, channels=6, symbols=2, horizon=4, rules=9, seed=1)
-    places = [
+    lagged_channels = [
         {frozenset(condition[:2] for condition in rule) for rule in rules}
         for rules in (log.rules, found(fit(log.columns(), 4)))
     ]
-    assert places[0] == places[1]
+    assert lagged_channels[0] == lagged_channels[1]
 
 
 def test_cv_keeps_what_lookahead_found():

@@ -12,7 +12,8 @@ from tests.pulse.logs import shifted
 
 def flow_log(steps=8_000, noise=1.0, seed=0):
     rng = np.random.default_rng(seed)
-    valve, pump = rng.choice(["open", "half", "shut"], steps), rng.integers(4, size=steps)
+    valve = rng.choice(["open", "half", "shut"], steps)
+    pump = rng.integers(4, size=steps)
     flow = 20 + 3.0 * (shifted(valve == "open", 4) & shifted(pump == 2, 1)) - 1.0 * shifted(pump == 0, 3)
     return pd.DataFrame({"valve": valve, "pump": pump, "flow": flow + rng.normal(0, noise, steps)})
 
@@ -39,15 +40,17 @@ def test_predictions_rules_and_files_agree(tmp_path):
     pulse.Regressor("flow", 5).fit(history).save(tmp_path / "model")
     model = pulse.load(tmp_path / "model")
     assert model.mean_squared_error(history) == pytest.approx(np.nanmean((model.predict(history) - frame["flow"]) ** 2))
-    first, holds = model.rules().iloc[0], model.transform(history).toarray()[:, 0] > 0
+    first = model.rules().iloc[0]
+    holds = model.transform(history).toarray()[:, 0] > 0
     assert first["rule"] == "valve = open (4 steps earlier) and pump = 2 (1 step earlier) → flow higher"
     assert [first["mean_with"], first["mean_without"]] == pytest.approx(
         [frame["flow"][m].mean() for m in (holds, ~holds)]
     )
 
 
-def test_format_1_opens():
-    model = pulse.load(Path(__file__).parent / "saved" / "regressor-1.safetensors")
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_opens(version):
+    model = pulse.load(Path(__file__).parent / "saved" / f"regressor-{version}.safetensors")
     assert model.rules()["rule"].tolist() == [
         "load ≥ 80 (2 to 4 steps earlier) → heat higher",
         "per unit of speed − 50 (1 step earlier) → heat higher",
@@ -57,7 +60,8 @@ def test_format_1_opens():
 
 
 def test_a_number_for_l1_is_scikit_learns_lasso_on_every_conjunction():
-    frame, l1 = flow_log(400), 0.03
+    frame = flow_log(400)
+    l1 = 0.03
     history = pulse.History(frame)
     model = pulse.Regressor("flow", 2, l1=l1, bins=2, max_order=2, certify=60).fit(history)
     basis = pulse.Basis(history, 2, bins=2)

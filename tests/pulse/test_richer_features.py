@@ -12,7 +12,7 @@ from scipy import special
 
 import pulse
 from pulse import Condition, Scalar, Window
-from tests.pulse.logs import shifted
+from tests.pulse.logs import numbers_of, shifted
 
 
 def reloaded(model, history, tmp_path, **options):
@@ -27,7 +27,8 @@ def jittered_log(steps, seed=0, chance=1.0):
     """With this chance, a "fault" sets off one alarm after 5 to 12 steps."""
     rng = np.random.default_rng(seed)
     event = rng.choice(["fault", "a", "b", "c"], steps, p=[0.01, 0.33, 0.33, 0.33])
-    alarm, faults = rng.random(steps + 13) < 0.01, np.flatnonzero((event == "fault") & (rng.random(steps) < chance))
+    alarm = rng.random(steps + 13) < 0.01
+    faults = np.flatnonzero((event == "fault") & (rng.random(steps) < chance))
     alarm[faults + rng.integers(5, 13, len(faults))] = True
     return pd.DataFrame({"event": event, "other": rng.integers(5, size=steps), "y": alarm[:steps]})
 
@@ -94,7 +95,7 @@ def test_cross_validation_refines_the_cut_too():
 
 @pytest.mark.parametrize(("lookahead", "most_bins"), [(1, 160), (2, 50)])
 def test_many_cuts_do_not_multiply_the_bins(lookahead, most_bins, monkeypatch):
-    monkeypatch.setattr("pulse._model.base.MAX_LOOKAHEAD_BASIS", 200)
+    monkeypatch.setattr("pulse._model.fitting.MAX_LOOKAHEAD_BASIS", 200)
     load = np.random.default_rng(0).uniform(0, 100, 2_000)
     history = pulse.History({"load": load, "y": np.roll(load, 1)})
     model = pulse.Regressor("y", 1, thresholds=True, l1=0.5, max_order=1, lookahead=lookahead).fit(history)
@@ -104,7 +105,8 @@ def test_many_cuts_do_not_multiply_the_bins(lookahead, most_bins, monkeypatch):
 
 def test_integers_get_thresholds_only_as_amounts(tmp_path):
     rate = np.random.default_rng(0).integers(60, 100, 2_000)
-    columns, model = {"rate": rate, "y": shifted(rate >= 90, 1)}, pulse.CRF("y", 1, thresholds=np.True_)
+    columns = {"rate": rate, "y": shifted(rate >= 90, 1)}
+    model = pulse.CRF("y", 1, thresholds=np.True_)
     with pytest.warns(UserWarning, match="'rate' gets no thresholds"):
         model.fit(pulse.History(columns))
     history = pulse.History(columns, kinds={"rate": "numeric"})
@@ -123,7 +125,9 @@ def test_a_threshold_within_a_window():
 
 def test_scalars_multiply(tmp_path):
     rng = np.random.default_rng(0)
-    u, v, mode = rng.normal(0, 10, 20_000), rng.normal(500, 2, 20_000), rng.choice(["x", "y", "z"], 20_000)
+    u = rng.normal(0, 10, 20_000)
+    v = rng.normal(500, 2, 20_000)
+    mode = rng.choice(["x", "y", "z"], 20_000)
     u[::50] = np.nan
     product = np.nan_to_num(np.roll(u, 2)) * np.roll(mode == "x", 1)
     logit = 0.2 * product + 0.5 * (np.roll(v, 3) - 500)
@@ -203,7 +207,7 @@ def test_what_is_no_scalar_is_named(scalars, message):
 def test_the_wrapper_remembers_when_a_windows_event_occurred():
     env = gym.make("pulse/DelayedMaze2x2-v0")
     history = pulse.collect(env, 5_000)
-    seen = history._columns["observation"].numbers()
+    seen = numbers_of(history)["observation"]
     columns = {"observation": seen, "y": np.any([shifted(seen == 3, lag) for lag in (2, 3, 4)], axis=0)}
     model = pulse.CRF("y", 5, windows=True, expansion=OnlyObservations()).fit(pulse.History(columns))
     assert sorted(pulse.TEFObservation(env, model).parts) == [(("observation", lag, 3),) for lag in range(4)]

@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 import pulse
+from pulse._rules.storage import VERSION
 from swar._io.archive import load_archive, save_archive
 from swar._io.atomic import replacing
 from swar._io.labels import label_from_json, label_to_json
@@ -38,18 +40,30 @@ def test_a_saved_model_opens_whole(tmp_path, settings):
     np.testing.assert_array_equal(loaded.predict_proba(history), model.predict_proba(history))
 
 
-def test_format_1_still_opens():
-    model = pulse.load(SAVED / "crf-1.safetensors")
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_every_format_opens(version):
+    model = pulse.load(SAVED / f"crf-{version}.safetensors")
     expected = json.loads((SAVED / "crf-1.json").read_text(encoding="utf-8"))
     history = pulse.History(expected["log"], "machine", "time", step="5min")
     assert model.rules()["rule"].tolist() == expected["rules"]
     np.testing.assert_allclose(model.predict_proba(history)[:, 1], expected["chances"])
 
 
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_checkpoint_of_every_format_resumes(version, tmp_path, capsys):
+    step = np.arange(600)
+    word = np.array(["on", "off", "idle"])[step**2 // 7 % 3]
+    log = pulse.History({"word": word, "level": step * 37 % 101 / 2, "y": np.roll(word == "on", 2)})
+    path = shutil.copy(SAVED / f"checkpoint-{version}.safetensors", tmp_path)
+    model = pulse.CRF("y", 3, verbose=True).fit(log, checkpoint=path)
+    assert "resuming from 1 rules" in capsys.readouterr().err
+    assert model.rules()["rule"].tolist() == ["word = on (2 steps earlier) → y = True more likely"]
+
+
 def test_a_newer_or_foreign_file_is_refused_by_name(path):
-    archive = load_archive(path, {"pulse.CRF": 1})
-    save_archive(path, replace(archive, version=2))
-    with pytest.raises(ValueError, match="model has format 2"):
+    archive = load_archive(path, {"pulse.CRF": VERSION})
+    save_archive(path, replace(archive, version=VERSION + 1))
+    with pytest.raises(ValueError, match=f"model has format {VERSION + 1}"):
         pulse.load(path)
     save_archive(path, replace(archive, kind="swar.InvaseClassifier"))
     with pytest.raises(ValueError, match=r"model holds a swar\.InvaseClassifier"):

@@ -11,6 +11,7 @@ import pytest
 from gymnasium import spaces
 
 import pulse
+from tests.pulse.logs import numbers_of
 from tests.pulse_agents.worlds import Cue, Table
 
 AGENTS = [pulse.CRFAgent, pulse.LinearQAgent, pulse.UTreeModelAgent, pulse.UTreeValueAgent]
@@ -23,7 +24,7 @@ def maze(name="DelayedMaze2x2"):
 
 
 def actions(agent, env, steps=40):
-    return pulse.collect(env, steps, 3, agent=agent, epsilon=0.3)._columns["action"].numbers()[1:].tolist()
+    return numbers_of(pulse.collect(env, steps, 3, agent=agent, epsilon=0.3))["action"][1:].tolist()
 
 
 @every_agent
@@ -109,14 +110,16 @@ def test_every_kind_of_observation_is_remembered(kind, space, show):
 @every_agent
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_the_unit_of_reward_does_not_matter(kind, scale):
-    plain, scaled = maze("CheeseMaze"), gym.wrappers.TransformReward(maze("CheeseMaze"), lambda r: r * scale)
+    plain = maze("CheeseMaze")
+    scaled = gym.wrappers.TransformReward(maze("CheeseMaze"), lambda r: r * scale)
     first, second = (actions(kind(2, 0.5).fit(pulse.collect(env, 600)), env) for env in (plain, scaled))
     assert first == second
 
 
 @pytest.mark.parametrize("kind", AGENTS[:2])
 def test_refitting_drops_the_rules_of_a_world_that_is_gone(kind):
-    agent, changed = kind(4, 0, lookahead=2).fit(pulse.collect(Cue(delay=2), 1_000)), Cue(delay=4)
+    agent = kind(4, 0, lookahead=2).fit(pulse.collect(Cue(delay=2), 1_000))
+    changed = Cue(delay=4)
     assert {c.lag for rule in agent.features_ for c in rule.conditions if c.channel == "observation"} == {2}
     agent.refit(pulse.collect(changed, 1_000, agent=agent, epsilon=0.5))
     assert {c.lag for rule in agent.features_ for c in rule.conditions if c.channel == "observation"} == {4}
@@ -127,14 +130,16 @@ def test_refitting_starts_from_the_present_features():
     """Without looking ahead, a fresh search does not see this rule."""
     env = Cue(delay=3)
     agent = pulse.CRFAgent(3, 0, l1=0.02, lookahead=2).fit(pulse.collect(env, 4_000))
-    agent.lookahead, later = 1, pulse.collect(env, 4_000, seed=1)
+    agent.lookahead = 1
+    later = pulse.collect(env, 4_000, seed=1)
     assert pulse.evaluate(agent.refit(later), env, 300) > 0.98
     assert pulse.evaluate(agent.fit(later), env, 300) < 0.7
 
 
 @every_agent
 def test_acting_and_learning_in_turn(kind):
-    agent, history = kind(2, 0.5), pulse.collect(maze(), 50)
+    agent = kind(2, 0.5)
+    history = pulse.collect(maze(), 50)
     for seed in range(1, 5):
         recent = pulse.collect(maze(), 400, seed, agent=agent.refit(history), epsilon=0.6)
         history = pulse.History.concat([history, recent])
@@ -148,7 +153,8 @@ def test_saved_and_copied_agents_go_on_alike(kind, tmp_path):
     agent.reset(0)
     agent.observe(3, 1, -0.1)
     agent.save(tmp_path / "agent")
-    values, others = agent.action_values(), [pulse.load(tmp_path / "agent"), copy.deepcopy(agent)]
+    values = agent.action_values()
+    others = [pulse.load(tmp_path / "agent"), copy.deepcopy(agent)]
     for other in others:
         assert (type(other), other.discount, other.features_) == (kind, 0.6, agent.features_)
         assert other.action_values() == values
@@ -157,8 +163,9 @@ def test_saved_and_copied_agents_go_on_alike(kind, tmp_path):
 
 
 @every_agent
-def test_format_1_opens(kind):
-    agent = pulse.load(SAVED / f"{kind.__name__}-1.safetensors")
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_opens(kind, version):
+    agent = pulse.load(SAVED / f"{kind.__name__}-{version}.safetensors")
     assert agent.action_values() == pytest.approx(
         dict(enumerate(json.loads((SAVED / "values-1.json").read_text())[kind.__name__])), abs=1e-3
     )
@@ -168,7 +175,8 @@ def test_format_1_opens(kind):
 @every_agent
 def test_a_history_made_by_hand_works_with_its_own_labels(kind):
     rng = np.random.default_rng(0)
-    light, action = rng.choice(["red", "green"], 600), rng.choice(["stop", "go"], 600)
+    light = rng.choice(["red", "green"], 600)
+    action = rng.choice(["stop", "go"], 600)
     reward = np.where(action == "go", np.where(np.roll(light, 1) == "green", 1, -5), 0)
     agent = kind(1, 0.5).fit(pulse.History({"action": action, "light": light, "reward": reward}))
     for seen, expected in [("green", "go"), ("red", "stop")]:

@@ -5,11 +5,12 @@ import pytest
 from gymnasium import spaces
 
 import pulse
+from tests.pulse.logs import numbers_of
 from tests.pulse_agents.worlds import Cue, Table
 
 
 def frame(history):
-    return history.index.assign(**{name: column.numbers() for name, column in history._columns.items()})
+    return history.index.assign(**numbers_of(history))
 
 
 def test_a_row_holds_an_action_and_what_followed_and_a_reset_has_its_own():

@@ -7,6 +7,7 @@ from gymnasium.utils.env_checker import check_env
 
 import pulse
 from pulse._envs.solving import best_reward_per_step
+from tests.pulse.logs import numbers_of
 
 MAZES = {  # the best reward per step, and the random policy's
     "pulse/DelayedMaze2x2-v0": (0.25, 0.020),
@@ -24,13 +25,14 @@ def test_the_checker_passes(name):
 def test_the_best_and_the_random_reward(name):
     best, random = MAZES[name]
     assert best_reward_per_step(gym.make(name).unwrapped) == pytest.approx(best, abs=5e-5)
-    rewards = pulse.collect(gym.make(name), 30_000)._columns["reward"].numbers()
+    rewards = numbers_of(pulse.collect(gym.make(name), 30_000))["reward"]
     assert np.nanmean(rewards) == pytest.approx(random, abs=0.004 if random > 0 else 0.012)
 
 
 def test_the_best_lap_of_the_4x4_maze_pays_ten():
     lap = [5, 1, 2, 3, 2, 1, 0, 4, 8, 9, 13, 13, 12, 13, 14, 15, 15, 11, 10, 6, 5]
-    moves, switches = {-4: 0, 4: 1, -1: 2, 1: 3}, {5: 1, 13: 1, 15: 3}
+    moves = {-4: 0, 4: 1, -1: 2, 1: 3}
+    switches = {5: 1, 13: 1, 15: 3}
     env = gym.make("pulse/DelayedMaze4x4-v0")
     env.reset()
     steps = [env.step(moves.get(to - cell) if to != cell else switches[cell]) for cell, to in pairwise([5, *lap])]

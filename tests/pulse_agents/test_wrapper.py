@@ -4,6 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import pulse
+from tests.pulse.logs import numbers_of
 from tests.pulse_agents.worlds import Cue
 
 MAZE = "pulse/DelayedMaze2x2-v0"
@@ -31,9 +32,7 @@ def test_parts_match_the_history_across_episodes(kind):
     inner = gym.wrappers.TimeLimit(gym.make("pulse/CheeseMaze-v0"), 6)
     history = pulse.collect(inner, 800)
     env = pulse.TEFObservation(inner, kind(3, 0.5, l1=2e-3).fit(history))
-    shown = np.column_stack(
-        [column.numbers() for name, column in pulse.collect(env, 800)._columns.items() if "." in name]
-    )
+    shown = np.column_stack([numbers for name, numbers in numbers_of(pulse.collect(env, 800)).items() if "." in name])
     expected = pulse.Basis(history, 3, given=list(history.kinds)).evaluate(env.parts).toarray()
     assert len(env.parts) > 10
     np.testing.assert_array_equal(shown[:, 6:], expected)

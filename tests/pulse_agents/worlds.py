@@ -10,7 +10,8 @@ class Table(gym.Env):
 
     def __init__(self, moves):
         self.moves = moves
-        self.observation_space, self.action_space = spaces.Discrete(len(moves)), spaces.Discrete(len(moves[0]))
+        self.observation_space = spaces.Discrete(len(moves))
+        self.action_space = spaces.Discrete(len(moves[0]))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -35,7 +36,9 @@ class Cue(gym.Env):
     action_space = spaces.Discrete(2, start=5)
 
     def __init__(self, space=None, show=lambda cue, rng: cue, delay=2):
-        self.observation_space, self.show, self.delay = space or spaces.Discrete(2), show, delay
+        self.observation_space = space or spaces.Discrete(2)
+        self.show = show
+        self.delay = delay
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)

@@ -1,0 +1,116 @@
+"""Another kind's event, at least once in a range of lags: "fault = True (5 to 12 steps earlier)"."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Spell, condition_from_json, parse
+from pulse._conditions.scan import Events, Scan, Suggestion
+from pulse._conditions.words import lag_in_words
+from pulse._data.timeline import Step
+from pulse._features import Condition, Conjunction, Not, Window
+from pulse._limits import MAX_HORIZON
+from swar._io.labels import label_to_json
+
+# The scan tries these numbers of lags, each √2 times the last. `neighbours` finds those between.
+WIDTHS = sorted({round(2 ** (half / 2)) for half in range(2, 2 * MAX_HORIZON.bit_length())})
+
+
+class Within(Predicate):
+    PRECEDENCE = 1  # its lag decides, whatever its value
+    SETTING = "windows"
+
+    @classmethod
+    def accepts(cls, condition: Condition) -> bool:
+        return isinstance(condition.lag, tuple)
+
+    @property
+    def event(self) -> Predicate:
+        """At the nearest lag."""
+        return parse(self.at(self.lag[0]))
+
+    def clause(self, alphabets: Alphabets) -> Clause:
+        if len(self.lags) > 1 and not self.event.FITS_A_WINDOW:
+            raise ValueError(f"{self.condition} is not in the basis: a scalar or a negation has one lag.")
+        return self.event.clause(alphabets)._replace(lags=self.lags)
+
+    def cases(self) -> list[Conjunction]:
+        """One for each lag at which the event may last have occurred."""
+        absences = [Condition(self.channel, lag, Not(self.value)) for lag in self.lags]
+        return [(self.at(lag), *absences[:n_nearer]) for n_nearer, lag in enumerate(self.lags)]
+
+    def statement(self) -> str:
+        return self.event.statement()
+
+    def in_words(self, step: Step | None) -> str:
+        nearest, furthest = self.lag
+        start = nearest if step is None else lag_in_words(nearest, step)
+        return f"{self.statement()} ({start} to {lag_in_words(furthest, step)} earlier)"
+
+    def value_to_json(self, spell: Spell) -> Any:
+        return self.event.value_to_json(spell)
+
+    def to_json(self, spell: Spell = label_to_json) -> dict[str, Any]:
+        return self.event.to_json(spell) | {"lag": Window(*self.lag)._asdict()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Condition | None:
+        if not isinstance(stored["lag"], dict):
+            return None
+        return condition_from_json(stored | {"lag": 0})._replace(lag=Window(**stored["lag"]))
+
+    def cost(self, domain: Domain) -> float:
+        return self.event.cost(domain) + math.log(domain.horizon)
+
+    @classmethod
+    def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:
+        yield from _best_windows(scan, scan.basis)
+        for kind in domain.kinds:
+            for events in kind.events(scan):
+                yield from _best_windows(scan, events)
+
+    @classmethod
+    def neighbours(cls, predicate: Predicate, domain: Domain) -> Iterator[Condition]:
+        """With one end moved by a step, or with a neighbour of its event."""
+        nearest = predicate.lags[0]
+        furthest = predicate.lags[-1]
+        if nearest == 0 or not predicate.FITS_A_WINDOW:
+            return
+        for start, end in [(-1, 0), (1, 0), (0, -1), (0, 1)]:
+            if 1 <= nearest + start <= furthest + end <= domain.horizon:
+                yield predicate.at(Window(nearest + start, furthest + end))
+        if isinstance(predicate, cls):
+            for kind in domain.kinds:
+                if kind is not cls:
+                    yield from (each._replace(lag=predicate.lag) for each in kind.neighbours(predicate.event, domain))
+
+    @classmethod
+    def merge(cls, one: Predicate, other: Predicate, domain: Domain) -> Condition | None:
+        window = Window(min(one.lags[0], other.lags[0]), max(one.lags[-1], other.lags[-1]))
+        if window.nearest in (0, window.furthest) or not (one.FITS_A_WINDOW and other.FITS_A_WINDOW):
+            return None
+        if one.value == other.value:
+            return one.at(window)
+        events = parse(one.at(window.nearest)), parse(other.at(window.nearest))
+        merged = next(filter(None, (kind.merge(*events, domain) for kind in domain.kinds)), None)
+        return merged and merged._replace(lag=window)
+
+
+def _best_windows(scan: Scan, events: Events) -> Iterator[Suggestion]:
+    """For rare events, a window's sums are about those of its lags, added up. No window takes in the present step."""
+    n_lags = len(events.sums)
+    widths = [width for width in WIDTHS if width < n_lags]
+    if not widths:
+        return
+    running = events.sums.cumsum(axis=0)
+    scores = np.zeros((len(widths), n_lags, events.sums.shape[1]))  # by width, nearest lag and event
+    for of_width, width in zip(scores, widths, strict=True):
+        of_width[1 : n_lags - width + 1] = scan.scores(running[width:] - running[:-width], width)
+
+    def window_of_row(row: int) -> Window:
+        nth_width, nearest = divmod(row, n_lags)
+        return Window(nearest, nearest + widths[nth_width] - 1)
+
+    yield from scan.best(events, scores.reshape(len(widths) * n_lags, -1), window_of_row)

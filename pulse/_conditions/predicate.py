@@ -1,0 +1,167 @@
+"""What every kind of condition can do. A `Condition` is plain data, and `parse` gives it its kind's behaviour."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, product
+from typing import Any, ClassVar, NamedTuple
+
+from pulse._conditions.scan import Events, Scan, Suggestion
+from pulse._conditions.words import lag_in_words
+from pulse._data.alphabet import Alphabet
+from pulse._data.timeline import Step
+from pulse._features import Condition, Conjunction, lags_of
+from swar._io.labels import label_from_json, label_to_json
+
+Alphabets = Mapping[Hashable, Alphabet]
+Spell = Callable[[Any], Any]  # turns a user's label into JSON
+
+KINDS: list[type["Predicate"]] = []  # in the order in which `parse` asks them
+
+
+class Clause(NamedTuple):
+    """Holds where the channel had any of these values at any of these lags; if negated, everywhere else.
+
+    The kernels and the agents' memory both run on clauses, and know no kinds.
+    """
+
+    channel: Hashable
+    positions: tuple[int, ...]  # in the channel's alphabet, sorted
+    lags: range
+    negated: bool = False
+
+
+@dataclass(frozen=True)
+class Domain:
+    """What a search builds its conditions from."""
+
+    alphabets: Alphabets
+    horizon: int
+    kinds: Sequence[type["Predicate"]] = ()  # those that it tries beyond the basis
+
+
+@dataclass(frozen=True)
+class Predicate(ABC):
+    channel: Hashable
+    lag: Any
+    value: Any
+
+    PRECEDENCE: ClassVar[int] = 0  # of the kinds that accept a condition, the highest gets it
+    JSON_KEYS: ClassVar[frozenset[str]] = frozenset()  # of the object that stands for its value
+    SETTING: ClassVar[str | None] = None  # a flag that makes the search try it, as conditions="rich" does
+    FITS_A_WINDOW: ClassVar[bool] = True
+    IS_NUMBER: ClassVar[bool] = False  # whether it multiplies a feature, beyond holding or not
+
+    def __init_subclass__(cls) -> None:
+        KINDS.append(cls)
+        KINDS.sort(key=lambda kind: (-kind.PRECEDENCE, kind.__name__))
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, condition: Condition) -> bool:
+        """Whether the condition is of this kind."""
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(self.channel, self.lag, self.value)
+
+    @property
+    def lags(self) -> range:
+        return lags_of(self.condition)
+
+    def at(self, lag: Any) -> Condition:
+        """The same statement about other steps."""
+        return Condition(self.channel, lag, self.value)
+
+    # Its rows.
+
+    @abstractmethod
+    def clause(self, alphabets: Alphabets) -> Clause:
+        """With no positions if the alphabets lack its value."""
+
+    def cases(self) -> list[Conjunction]:
+        """For a memory that takes a step at a time: the ways in which it can hold, in conditions of one lag each.
+
+        No two of them hold together.
+        """
+        return [(self.condition,)]
+
+    # Its words and JSON.
+
+    @abstractmethod
+    def statement(self) -> str:
+        """What it says, without when."""
+
+    def in_words(self, step: Step | None) -> str:
+        when = f"{lag_in_words(self.lag, step)} earlier" if self.lag else "this step"
+        return f"{self.statement()} ({when})"
+
+    @abstractmethod
+    def value_to_json(self, spell: Spell) -> Any: ...
+
+    @classmethod
+    def value_from_json(cls, stored: Any) -> Any:
+        return label_from_json(stored)
+
+    def to_json(self, spell: Spell = label_to_json) -> dict[str, Any]:
+        return {"channel": spell(self.channel), "lag": self.lag, "value": self.value_to_json(spell)}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Condition | None:
+        """None if it is of another kind."""
+        if not isinstance(stored["value"], dict) or stored["value"].keys() != cls.JSON_KEYS:
+            return None
+        return Condition(label_from_json(stored["channel"]), stored["lag"], cls.value_from_json(stored["value"]))
+
+    # Its part in the search. The class methods give conditions of their own kind, so no kind needs to know another.
+
+    def cost(self, domain: Domain) -> float:
+        """The log of the number of conditions like it, for each one in the basis. It must gain that much more."""
+        return 0
+
+    def opposite(self, domain: Domain) -> Condition | None:
+        """The condition that holds on the channel's other values, if the search has one."""
+        return None
+
+    @classmethod
+    def events(cls, scan: Scan) -> Iterator[Events]:
+        """Values worth scoring at every lag, in groups that are much alike."""
+        return iter(())
+
+    @classmethod
+    def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:
+        """The conditions that look best beside the scan's parent. The search then scores them exactly."""
+        for events in cls.events(scan):
+            yield from scan.best(events, scan.scores(events.sums))
+
+    @classmethod
+    def neighbours(cls, predicate: "Predicate", domain: Domain) -> Iterator[Condition]:
+        """Those a small change away from a condition of any kind."""
+        return iter(())
+
+    @classmethod
+    def merge(cls, one: "Predicate", other: "Predicate", domain: Domain) -> Condition | None:
+        """The narrowest that holds wherever either of two conditions on one channel does, if there is one."""
+        return None
+
+
+def parse(condition: Iterable[Any]) -> Predicate:
+    condition = Condition._make(condition)
+    return next(kind for kind in KINDS if kind.accepts(condition))(*condition)
+
+
+def cases_of(conditions: Conjunction) -> list[Conjunction]:
+    """The ways in which they can all hold, as `Predicate.cases` describes them."""
+    return [tuple(chain(*cases)) for cases in product(*(parse(condition).cases() for condition in conditions))]
+
+
+def condition_from_json(stored: dict[str, Any]) -> Condition:
+    try:
+        return next(filter(None, (kind.from_json(stored) for kind in KINDS)))
+    except (KeyError, ValueError) as error:  # it was taken for a symbol
+        raise ValueError(f"This release knows no condition such as {stored}. Upgrade swar-pulse.") from error
+
+
+def positions_of(alphabets: Alphabets, channel: Hashable, value: Any) -> tuple[int, ...]:
+    """Of a symbol, or of the bins that make up an interval."""
+    return tuple(alphabets[channel].span(value)) if channel in alphabets else ()

@@ -1,0 +1,79 @@
+"""Estimates conditions beyond the basis from sums that are there already.
+
+The sums of "any of these values" are those of the values, added up. So once a search has scored a parent with every
+condition of the basis, ranges, sets and windows can be compared at little cost.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pulse._data.alphabet import Alphabet
+from pulse._features import Condition
+
+
+class Events(NamedTuple):
+    """Things that can happen in one step."""
+
+    sums: np.ndarray  # lags x events x statistics
+    describe: Callable[[int], tuple[Hashable, Any]]  # an event's channel and value
+    n_wanted: int = 2  # of them, the most that are worth an exact score
+
+
+class Suggestion(NamedTuple):
+    score: float
+    condition: Condition
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One parent's sums. The statistics are each term's gradient; then, if `with_variances`, its variance and its
+    share of the parent's variance."""
+
+    basis: Events
+    alphabets: Mapping[Hashable, Alphabet]
+    spans: Mapping[Hashable, range]  # each channel's events in the basis
+    with_variances: bool
+    has_parent: bool
+
+    def of_channel(self, channel: Hashable) -> np.ndarray:
+        """lags x values x statistics."""
+        span = self.spans[channel]
+        return self.basis.sums[:, span.start : span.stop]
+
+    def gradients(self, sums: np.ndarray) -> np.ndarray:
+        return np.split(sums, 3, axis=-1)[0] if self.with_variances else sums
+
+    def effects(self, sums: np.ndarray) -> np.ndarray:
+        """Per term, a number that orders events as their weights would."""
+        if not self.with_variances:
+            return -sums
+        gradient, variance, _ = np.split(sums, 3, axis=-1)
+        return -gradient / (variance + 1)
+
+    def scores(self, sums: np.ndarray, n_lags: int = 1) -> np.ndarray:
+        """Of the best term, for sums that are added over `n_lags` lags."""
+        if not self.with_variances:
+            return np.square(sums).max(axis=-1) / n_lags
+        gradient, variance, share = np.split(sums, 3, axis=-1)
+        # A window shows whether an event occurred, not how often, and so loses some of a frequent one's signal.
+        factor = share / np.expm1(share.clip(1e-9, 50)) if n_lags > 1 else 1 / np.maximum(1 - share, 1e-3)
+        return (gradient**2 / (variance + 1) * factor).max(axis=-1)
+
+    def worth_naming(self, sums: np.ndarray) -> np.ndarray:
+        """Which events to keep. Without a parent, an event and its absence say the same, and the rarer reads better."""
+        if self.has_parent or not self.with_variances:
+            return np.arange(sums.shape[1])
+        return np.flatnonzero(sums[..., -1].max(axis=0) <= 0.5)
+
+    @staticmethod
+    def best(events: Events, scores: np.ndarray, lag_of_row: Callable[[int], Any] = int) -> Iterator[Suggestion]:
+        """The best events, each at its best row of the scores, which are rows x events."""
+        top_scores = scores.max(axis=0)
+        for event in np.argsort(-top_scores, kind="stable")[: events.n_wanted].tolist():
+            if top_scores[event] > 0:
+                channel, value = events.describe(event)
+                lag = lag_of_row(int(scores[:, event].argmax()))
+                yield Suggestion(top_scores.item(event), Condition(channel, lag, value))

@@ -1,0 +1,61 @@
+"""A stretch of a log in memory. Every pass over a log reads it as chunks."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pulse._data.columns import Column
+from pulse._data.schema import Schema
+from pulse._data.timeline import Timeline
+from pulse._execution.workers import FAN_IN
+
+SHARD_STEPS = 131_072  # a shard's bits then stay in the processor's cache
+
+
+def steps_per_chunk() -> int:
+    """Of a log on disk. A log in memory is one chunk."""
+    return FAN_IN * SHARD_STEPS
+
+
+@dataclass(frozen=True)
+class Chunk:
+    schema: Schema
+    columns: Mapping[Hashable, Column]  # with their rows in the timeline's order
+    timeline: Timeline
+    first_step: int = 0  # in the whole log
+    n_context: int = 0  # leading steps that belong to the chunk before, and are only looked back on
+    weights: np.ndarray | None = None  # the number of steps that each row stands for, if not one
+    fold_digits: np.ndarray | None = None  # per step, its folds in the whole log, as digits in base N_FOLDS
+
+    def __len__(self) -> int:
+        return self.timeline.n_steps
+
+    @property
+    def shard_spans(self) -> list[slice]:
+        """The steps of each shard."""
+        firsts = range(self.n_context, len(self), SHARD_STEPS)
+        return [slice(first, min(first + SHARD_STEPS, len(self))) for first in firsts]
+
+    def column(self, name: Hashable) -> Column:
+        return self.columns[self.schema.find_channel(name, self.columns)]
+
+    def step_numbers(self, name: Hashable) -> np.ndarray:
+        """A channel's number at each step, or NaN. On a clock, the mean of the step's events."""
+        numbers = self.column(name).numbers()
+        steps = self.timeline.event_steps
+        if steps is None:
+            return numbers
+        present = ~np.isnan(numbers)
+        counts = np.bincount(steps[present], minlength=len(self))
+        sums = np.bincount(steps[present], numbers[present], len(self))
+        return sums / np.where(counts, counts, np.nan)
+
+    def excerpt(
+        self, steps: np.ndarray, episode_lengths: np.ndarray, weights: np.ndarray, folds: np.ndarray | None = None
+    ) -> "Chunk":
+        """Some steps of a log without a clock, each with a weight."""
+        columns = {name: column.take(steps) for name, column in self.columns.items()}
+        timeline = Timeline(None, episode_lengths, None, pd.DataFrame(index=pd.RangeIndex(len(steps))))
+        return Chunk(self.schema, columns, timeline, weights=weights, fold_digits=folds)

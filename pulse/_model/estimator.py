@@ -1,0 +1,253 @@
+"""The scikit-learn estimator that the CRF and the Regressor share. It holds settings, and a fitted rule set."""
+
+import inspect
+import sys
+from collections.abc import Callable, Hashable
+from dataclasses import asdict, fields, replace
+from typing import Any, ClassVar, Generic, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from pulse._data.history import History
+from pulse._data.scalars import WindowFunction
+from pulse._data.schema import Schema
+from pulse._data.source import Source
+from pulse._data.timeline import StepLike, parse_step
+from pulse._discovery import Round
+from pulse._execution import workers_for
+from pulse._execution.workers import Workers
+from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
+from pulse._features import Rule
+from pulse._limits import MAX_FEATURES
+from pulse._model.checkpoint import Checkpoint
+from pulse._model.fitting import Fitted, fit_rules
+from pulse._model.inputs import Log, as_source, require_a_row_per_step, with_target
+from pulse._model.parameters import Parameters, raise_not_fitted
+from pulse._model.preparing import Task
+from pulse._rules.rule_set import AnyTarget, RuleSet
+from pulse._rules.storage import Functions, from_archive, to_archive
+from pulse._rules.wording import rule_in_words
+from pulse._search.certificate import Certificate
+from pulse._search.problem import Problem
+from pulse._search.settings import L1, Conditions, Names, Scalars, Settings
+from pulse._targets.target import Target
+from swar._io.archive import Archive, save_archive
+from swar._io.atomic import PathLike
+from swar._io.labels import label_from_json, label_to_json
+from swar._io.names import as_names
+
+_NOT_SAVED = ("expansion", "n_threads", "client", "verbose")  # code, or a matter of this machine
+
+
+class RuleModel(Parameters, Generic[AnyTarget]):
+    _TARGET: ClassVar[type[Target]]
+    _problem: Callable[[Task], Problem]
+    _KIND: ClassVar[str]  # of its saved files
+    _AVERAGE: ClassVar[str]  # what `rules()` calls the outcome's average
+
+    def __init__(
+        self,
+        target: Names,
+        horizon: int,
+        *,
+        given: Names = (),
+        l1: L1 = "significant",
+        expansion: Expansion | None = None,
+        lookahead: int = 1,
+        conditions: Conditions | None = None,
+        windows: bool = False,
+        thresholds: bool = False,
+        scalars: Scalars = (),
+        max_order: int | None = None,
+        certify: float | None = None,
+        bins: int = 5,
+        max_features: int = MAX_FEATURES,
+        episode: Hashable | None = None,
+        time: Hashable | None = None,
+        step: StepLike | None = None,
+        n_threads: int | None = None,
+        client: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.target = target
+        self.horizon = horizon
+        self.given = given
+        self.l1 = l1
+        self.expansion = AllLags() if expansion is None else expansion
+        self.lookahead = lookahead
+        self.conditions = conditions
+        self.windows = windows
+        self.thresholds = thresholds
+        self.scalars = scalars
+        self.max_order = max_order
+        self.certify = certify
+        self.bins = bins
+        self.max_features = max_features
+        self.episode = episode
+        self.time = time
+        self.step = step
+        self.n_threads = n_threads
+        self.client = client
+        self.verbose = verbose
+        self._fitted_rules: RuleSet[AnyTarget] | None = None
+        # Bad settings are refused now, not after the data is read.
+        self._settings()
+        self._expansion()
+        self._schema()
+
+    def fit(self, history: Log, y: Any = None, *, checkpoint: PathLike | None = None) -> Self:
+        """Discover the features and their weights. Sets `rounds_`, `certificate_`, and `l1_`, the setting in effect.
+
+        Args:
+            history: A `History`, or a frame, which `episode`, `time` and `step` then describe.
+            y: The target's values, for a frame that has no such column. Its past then stays out of the rules.
+            checkpoint: A file that each round is written to, and from which an interrupted fit goes on.
+                A finished fit removes it.
+        """
+        log, from_y = with_target(history, y, self.target)
+        task = replace(self._task(log), excluded=from_y)
+        saved = None if checkpoint is None else Checkpoint(checkpoint, task, self._saved_settings(), self._TARGET)
+        self._adopt(fit_rules(task, saved))
+        if saved:
+            saved.remove()
+        return self
+
+    @property
+    def features_(self) -> list[Rule]:
+        """Strongest first, without intercepts."""
+        return list(self._rule_set.rules)
+
+    @property
+    def channels_(self) -> dict[Hashable, tuple[Any, ...]]:
+        """The symbols or bins that were learned for each channel."""
+        rule_set = self._rule_set
+        return {name: each.labels for name, each in rule_set.alphabets.items() if name != rule_set.schema.episode}
+
+    def transform(self, history: Log) -> sparse.csr_matrix:
+        """A row per history row and a column per feature: where its conditions hold, 1 times any scalars."""
+        return self._rule_set.activations(*self._open(history))
+
+    def fit_transform(self, history: Log, y: Any = None) -> sparse.csr_matrix:
+        """`fit`, then `transform`, as a pipeline calls them."""
+        if y is not None:
+            require_a_row_per_step(history, self._schema())
+        return self.fit(history, y).transform(history)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The rule behind each column of `transform`, in words."""
+        return np.array([rule_in_words(rule, self._rule_set.schema.step) for rule in self.features_], object)
+
+    def rules(self) -> pd.DataFrame:
+        """The features in words, strongest first, with weight, support, and the outcome's average with and without."""
+        rows = [
+            (words, rule.weight, rule.support, rule.rate_with, rule.rate_without)
+            for words, rule in zip(self.get_feature_names_out(), self.features_, strict=True)
+        ]
+        average = self._AVERAGE
+        return pd.DataFrame(rows, columns=["rule", "weight", "support", f"{average}_with", f"{average}_without"])
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, for `pulse.load`. An expansion or a function of your own is code, and is not saved."""
+        rule_set = self._rule_set
+        certificate = self.certificate_ and asdict(self.certificate_)
+        results = {"l1_": label_to_json(self.l1_), "rounds": self.rounds_, "certificate": certificate}
+        save_archive(path, to_archive(self._KIND, rule_set, self._saved_settings() | results))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(target={self.target!r}, horizon={self.horizon}, l1={self.l1!r})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted_rules is not None
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags  # slow to import
+
+        return Tags(
+            estimator_type=None,
+            target_tags=TargetTags(required=False),
+            transformer_tags=TransformerTags(preserves_dtype=[]),
+            input_tags=InputTags(allow_nan=True, categorical=True, string=True),
+        )
+
+    @property
+    def _rule_set(self) -> RuleSet[AnyTarget]:
+        if self._fitted_rules is None:
+            raise_not_fitted(self)
+        return self._fitted_rules
+
+    def _adopt(self, fitted: Fitted) -> None:
+        self._fitted_rules = fitted.rule_set
+        self.rounds_ = fitted.rounds
+        self.l1_ = fitted.l1
+        self.certificate_ = fitted.certificate
+
+    def _settings(self) -> Settings:
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+
+    def _expansion(self) -> Expansion:
+        expansion = AllLags() if self.expansion is None else self.expansion
+        check_expansion(expansion)
+        return expansion
+
+    def _schema(self) -> Schema:
+        return Schema(self.episode, self.time, None if self.step is None else parse_step(self.step))
+
+    def _saved_settings(self) -> dict[str, Any]:
+        settings = {name: getattr(self, name) for name in _parameter_names() if name not in _NOT_SAVED}
+        settings["target"] = self.target if isinstance(self.target, str) else as_names(self.target)
+        settings["given"] = as_names(self.given)
+        settings["scalars"] = tuple(name for name in as_names(self.scalars) if not isinstance(name, WindowFunction))
+        settings["stride"] = self.expansion.stride if isinstance(self.expansion, Gradual) else None
+        return {name: label_to_json(value) for name, value in settings.items()}
+
+    def _task(self, log: Log) -> Task:
+        source = as_source(log, self._schema())
+        if isinstance(log, History):
+            self._schema().require_met_by(source.schema)
+        return Task(source, self.target, self._settings(), self._workers(source), self._problem, self._expansion())
+
+    def _open(self, log: Log, y: Any = None) -> tuple[Source, Workers]:
+        """For a fitted model. A frame is laid out as the log of the fit was."""
+        schema = self._rule_set.schema
+        source = as_source(with_target(log, y, self.target)[0], schema)
+        return source, self._workers(source)
+
+    def _workers(self, source: Source) -> Workers:
+        workers = workers_for(source, self.n_threads, self.client, _say if self.verbose else None)
+        source.scan(workers)
+        return workers
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _parameter_names() -> list[str]:
+    return list(inspect.signature(RuleModel).parameters)
+
+
+# The library's ways into a model. They are no methods, since those would be public.
+
+
+def rule_set_of(model: RuleModel[AnyTarget]) -> RuleSet[AnyTarget]:
+    return model._rule_set  # noqa: SLF001
+
+
+def task_of(model: RuleModel[Any], log: Log) -> Task:
+    return model._task(log)  # noqa: SLF001
+
+
+def restore_model(cls: type[RuleModel[Any]], archive: Archive, functions: Functions) -> RuleModel[Any]:
+    saved = archive.content["settings"]
+    rule_set = from_archive(archive, cls._TARGET, functions)
+    settings: dict[str, Any] = {name: label_from_json(saved[name]) for name in _parameter_names() if name in saved}
+    settings["scalars"] = [
+        *settings.get("scalars", ()),
+        *(WindowFunction(each.function, each.channels, str(each.name)) for each in rule_set.scalars if each.function),
+    ]
+    model = cls(**settings, expansion=Gradual(saved["stride"]) if saved["stride"] else None)
+    certificate = Certificate(**saved["certificate"]) if saved.get("certificate") else None
+    model._adopt(Fitted(rule_set, [Round(*each) for each in saved["rounds"]], saved["l1_"], certificate))
+    return model

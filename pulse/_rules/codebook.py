@@ -1,0 +1,59 @@
+"""The saved form of alphabets and conditions."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
+
+from pulse._conditions.predicate import condition_from_json, parse
+from pulse._data.alphabet import STARTS, Alphabet
+from pulse._features import Condition, Conjunction, Not, Scalar, Window
+from swar._io.labels import label_from_json, label_to_json
+
+
+class Codebook:
+    def __init__(self, alphabets: Mapping[Hashable, Alphabet], scalars: Sequence[tuple[Hashable, Scalar]] = ()) -> None:
+        self.alphabets = dict(alphabets)
+        self.names = list(alphabets)
+        self._scalars = list(scalars)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [{"name": label_to_json(name), **_stored_alphabet(each)} for name, each in self.alphabets.items()]
+
+    @classmethod
+    def from_json(cls, channels: list[dict[str, Any]], scalars: Sequence[tuple[Hashable, Scalar]] = ()) -> Self:
+        return cls({label_from_json(channel["name"]): _alphabet(channel) for channel in channels}, scalars)
+
+    @staticmethod
+    def encode(conditions: Conjunction) -> list[dict[str, Any]]:
+        """Each kind writes its own JSON."""
+        return [parse(condition).to_json() for condition in conditions]
+
+    def decode(self, stored: list[Any]) -> Conjunction:
+        return tuple(condition_from_json(each) if isinstance(each, dict) else self._format_1(*each) for each in stored)
+
+    def _format_1(self, channel: Any, position: Any, lag: Any, form: str | None = None) -> Condition:
+        """By positions in the lists of channels and of their values. A run of bins and a window give both ends."""
+        lag = Window(*lag) if isinstance(lag, list) else lag
+        if channel == "scalar":
+            name, scalar = self._scalars[position]
+            return Condition(name, lag, scalar)
+        alphabet = self.alphabets[self.names[channel]]
+        value = (
+            alphabet.interval(position[0], position[1] + 1) if isinstance(position, list) else alphabet.labels[position]
+        )
+        return Condition(self.names[channel], lag, Not(value) if form == "not" else value)
+
+
+def _stored_alphabet(alphabet: Alphabet) -> dict[str, Any]:
+    if alphabet == STARTS:
+        return {"kind": "start"}
+    if alphabet.numeric:
+        return {"kind": "numeric", "edges": alphabet.edges}
+    return {"kind": "symbol", "labels": [label_to_json(label) for label in alphabet.labels]}
+
+
+def _alphabet(stored: dict[str, Any]) -> Alphabet:
+    if stored["kind"] == "start":
+        return STARTS
+    if stored["kind"] == "numeric":
+        return Alphabet.from_edges(stored["edges"])
+    return Alphabet(tuple(map(label_from_json, stored["labels"])))

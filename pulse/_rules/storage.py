@@ -1,0 +1,69 @@
+"""The saved form of a CRF or a Regressor."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+import numpy as np
+
+from pulse._data.scalars import ScalarSource, WindowFunction
+from pulse._data.schema import Schema
+from pulse._features import Rule
+from pulse._rules.codebook import Codebook
+from pulse._rules.rule_set import RuleSet
+from pulse._targets.target import Target
+from swar._io.archive import Archive
+from swar._io.labels import label_from_json, label_to_json
+
+VERSION = 2
+_RULE_NUMBERS = ("weight", "support", "rate_with", "rate_without", "strength")
+
+Functions = Mapping[str, Callable[[np.ndarray], float] | WindowFunction]
+
+
+def to_archive(kind: str, rule_set: RuleSet[Any], settings: dict[str, Any]) -> Archive:
+    book = Codebook(rule_set.alphabets)
+    target, arrays = rule_set.target.to_stored(book.names)
+    content = {
+        "settings": settings,
+        "channels": book.to_json(),
+        "scalars": [label_to_json((s.name, s.channels, s.window, s.offset))["tuple"] for s in rule_set.scalars],
+        "target": target,
+        "time_format": rule_set.schema.time_format,
+        "missing": [str(word) for word in rule_set.schema.missing],
+        "rules": [[book.encode(rule.conditions), book.encode(rule.outcome)] for rule in rule_set.rules],
+        **{field: label_to_json(getattr(rule_set.schema, field)) for field in ("episode", "time", "step")},
+    }
+    arrays |= {field: np.array([getattr(rule, field) for rule in rule_set.rules]) for field in _RULE_NUMBERS}
+    arrays |= {"intercepts": rule_set.intercepts, "class_counts": rule_set.class_counts}
+    return Archive(kind, VERSION, content, arrays)
+
+
+def from_archive(archive: Archive, target_type: type[Target], functions: Functions) -> RuleSet[Any]:
+    content = archive.content
+    arrays = archive.arrays
+    scalars = [_scalar(functions, *map(label_from_json, stored)) for stored in content.get("scalars", [])]
+    book = Codebook.from_json(content["channels"], [source.atom for source in scalars])
+    target = target_type.from_stored(content["target"], arrays, book.alphabets)
+    numbers = (arrays[field].tolist() for field in _RULE_NUMBERS)
+    rules = [  # format 1 leaves out a numeric target, which is every rule's outcome
+        Rule(book.decode(conditions), book.decode(outcome) or target.terms.outcomes[0], *values)
+        for (conditions, outcome), *values in zip(content["rules"], *numbers, strict=True)
+    ]
+    episode, time, step = (label_from_json(content[field]) for field in ("episode", "time", "step"))
+    schema = Schema(episode, time, cast(Any, step), content["time_format"], tuple(content["missing"]))
+    return RuleSet(
+        tuple(rules), arrays["intercepts"], target, arrays["class_counts"], book.alphabets, tuple(scalars), schema
+    )
+
+
+def _scalar(functions: Functions, name: Any, channels: Any, window: Any, offset: Any) -> ScalarSource:
+    if not window:
+        return ScalarSource(name, channels, window, offset)
+    if not isinstance(functions, Mapping) or name not in functions:
+        raise ValueError(
+            f"The model uses the function {name!r} of {list(channels)}, and no code is stored. "
+            f"Pass it in Python: pulse.load(path, functions={{{name!r}: function}})."
+        )
+    supplied = functions[name]
+    checked = supplied if isinstance(supplied, WindowFunction) else WindowFunction(supplied, channels)
+    return ScalarSource(name, channels, window, offset, function=checked.function)

@@ -1,0 +1,31 @@
+"""Rules in words."""
+
+from pulse._conditions.predicate import parse
+from pulse._conditions.words import printable
+from pulse._data.timeline import Step
+from pulse._features import Conjunction, Rule
+
+
+def rule_in_words(rule: Rule, step: Step | None) -> str:
+    """As in "load ≥ 80 (3 steps earlier) and fan = off (1 step earlier) → state = down more likely"."""
+    return f"{' and '.join(conditions_in_words(rule.conditions, step))} → {outcome_in_words(rule.outcome, rule.weight)}"
+
+
+def conditions_in_words(conditions: Conjunction, step: Step | None) -> list[str]:
+    """The earliest first, and numbers last."""
+    predicates = sorted(map(parse, conditions), key=lambda each: (each.IS_NUMBER, -each.lags[-1]))
+    return [predicate.in_words(step) for predicate in predicates]
+
+
+def outcome_in_words(outcome: Conjunction, weight: float) -> str:
+    if parse(outcome[0]).IS_NUMBER:
+        return f"{printable(outcome[0].channel)} {'higher' if weight > 0 else 'lower'}"
+    return f"{statements_in_words(outcome)} {'more' if weight > 0 else 'less'} likely"
+
+
+def value_in_words(action: Conjunction) -> str:
+    return f"Q of {statements_in_words(action) or 'every action'}"
+
+
+def statements_in_words(conditions: Conjunction) -> str:
+    return " and ".join(parse(condition).statement() for condition in conditions)

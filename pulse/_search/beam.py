@@ -1,0 +1,156 @@
+"""Proposing: a beam search for the features that promise the most, while the fit stands still."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from pulse._conditions.vocabulary import Ids
+from pulse._search.batches import Batch, Offers
+from pulse._search.candidates import Candidates
+from pulse._search.costs import Costs
+from pulse._search.frontier import Frontier
+from pulse._search.problem import Key
+from pulse._search.redundancy import Estimate, Redundancy
+from pulse._search.vectors import RowVectors
+from swar._kernels.expansion import likeliest_terms
+
+BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak its parts
+MIN_BEAM_WIDTH = 8
+MAX_BEAM_WIDTH = 256
+BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's parts are weakest, afford a wide beam
+SHORTLIST_SIZE = 1_024  # per level: building a key for each of a million candidates would outlast scoring them
+MIN_JOINT_GAIN = 1  # nats beyond its two parts, or a conjunction only imitates their sum
+MAX_FURTHER_OUTCOMES = 16  # of one fitted conjunction, in one round
+
+
+class BeamSearch:
+    """The best candidates become parents in turn, significant or not.
+
+    That finds a conjunction whose parts are too weak to be fitted, and spares fitting the parts of any other.
+    """
+
+    def __init__(
+        self, candidates: Candidates, costs: Costs, fitted: Sequence[Key], residuals: RowVectors, variances: np.ndarray
+    ) -> None:
+        self._candidates = candidates
+        self._costs = costs
+        self._residuals = residuals
+        self._variances = variances
+        self._fitted_terms: dict[Ids, list[int]] = {(): list(range(len(variances)))}
+        for ids, term in fitted:
+            self._fitted_terms.setdefault(ids, []).append(term)
+        self._expanded = set(candidates.fingerprints(list(self._fitted_terms)))
+        # Each plain condition's best term and gain as a feature by itself. The last entry serves "no condition".
+        self._lone_terms = np.zeros(candidates.vocabulary.n_plain + 1, np.int32)
+        self._lone_gains = np.zeros(candidates.vocabulary.n_plain + 1)
+
+    def estimates(self, frontier: Frontier) -> list[Estimate]:
+        """Best first."""
+        (n_rows,) = self._candidates.supports([()])
+        width = int(np.clip(BEAM_CELLS / (n_rows * self._costs.n_lagged_channels), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH))
+        latest = self._level(frontier.offers, {}, frontier.is_pairs)
+        found = list(latest)
+        for depth in range(BEAM_DEPTH):
+            if not (beam := self._beam(latest, width // 2**depth)):
+                break
+            latest = self._level(frontier.beyond(list(beam)), beam, False)
+            found += latest
+        return _ranked(found)
+
+    def _beam(self, estimates: list[Estimate], width: int) -> dict[Ids, float]:
+        """The next level's parents, each with its gain. No two hold on the same rows."""
+        estimates = list(self._without_redundant_conditions(estimates))
+        # Significant candidates come on top: else many strong rules would fill the beam, and hide the weak ones.
+        width += min(sum(estimate.gain > estimate.cost for estimate in estimates), MAX_BEAM_WIDTH)
+        beam: dict[Ids, float] = {}
+        while estimates and (n_wanted := width - len(beam)):
+            best = estimates[:n_wanted]
+            estimates = estimates[n_wanted:]
+            fingerprints = self._candidates.fingerprints([estimate.key[0] for estimate in best])
+            for estimate, fingerprint in zip(best, fingerprints, strict=True):
+                if fingerprint not in self._expanded:
+                    self._expanded.add(fingerprint)
+                    beam[estimate.key[0]] = estimate.gain
+        return beam
+
+    def _without_redundant_conditions(self, estimates: list[Estimate]) -> Iterator[Estimate]:
+        """A single condition holds on many rows, and so is the dearest kind of parent."""
+        redundancy = Redundancy(self._candidates.vocabulary)
+        for estimate in estimates:
+            if len(estimate.key[0]) > 1 or not redundancy.covers(estimate):
+                redundancy.add(estimate)
+                yield estimate
+
+    def _level(self, offers: Offers, beam: Mapping[Ids, float], is_pairs: bool) -> list[Estimate]:
+        """The shortlist of the offers, whose parents are those of the frontier if there is no beam yet."""
+        found: list[Estimate] = []
+        shortlist = _Shortlist()
+        for batch, table in self._candidates.sums(offers, self._residuals, 1, self._fitted_terms, is_pairs):
+            is_fitted = np.zeros((len(batch.parents), len(self._variances)), np.uint8)
+            for of_parent, parent in zip(is_fitted, batch.parents, strict=True):
+                of_parent[self._fitted_terms.get(parent, [])] = 1
+            terms, signed_gains = likeliest_terms(table, batch.starts, is_fitted, self._variances, batch.has_scalar)
+            gains = np.abs(signed_gains)
+            parent_numbers = batch.per_candidate(range(len(batch.parents)))
+            costs = self._costs.of_extensions(batch.parents, parent_numbers, batch.added)
+            if not beam:
+                self._note_lone_gains(batch, terms, gains)
+                found += self._further_outcomes(batch, table, is_fitted)
+            of_parts = self._gains_of_parts(batch, terms, beam) if beam else 0
+            rows = shortlist.select(gains - costs, gains > of_parts + MIN_JOINT_GAIN)
+            keys = zip(batch.conjunctions(rows), terms[rows].tolist(), strict=True)
+            found += map(Estimate, keys, gains[rows].tolist(), costs[rows].tolist(), (signed_gains[rows] > 0).tolist())
+        return _ranked([estimate for estimate in found if estimate.key[0]])
+
+    def _note_lone_gains(self, batch: Batch, terms: np.ndarray, gains: np.ndarray) -> None:
+        is_lone = batch.per_candidate([not parent for parent in batch.parents])
+        self._lone_terms[batch.added[is_lone]] = terms[is_lone]
+        self._lone_gains[batch.added[is_lone]] = gains[is_lone]
+
+    def _gains_of_parts(self, batch: Batch, terms: np.ndarray, beam: Mapping[Ids, float]) -> np.ndarray:
+        of_parents = batch.per_candidate([_gain_in(beam, parent) for parent in batch.parents])
+        return of_parents + self._lone_gains[batch.added] * (self._lone_terms[batch.added] == terms)
+
+    def _further_outcomes(self, batch: Batch, table: np.ndarray, is_fitted: np.ndarray) -> Iterator[Estimate]:
+        """Of many classes, one conjunction often moves several, and a round for each would be slow."""
+        if batch.has_scalar is not None:
+            return
+        sums = table[batch.parent_rows]
+        starts = np.arange(len(batch.parents) + 1)
+        costs = np.array([self._costs(parent) for parent in batch.parents])
+        for _ in range(min(len(self._variances) // 4, MAX_FURTHER_OUTCOMES)):
+            terms, gains = likeliest_terms(sums, starts, is_fitted, self._variances)
+            for row in np.flatnonzero(np.abs(gains) > costs):
+                yield Estimate((batch.parents[row], int(terms[row])), abs(gains[row]), costs[row], gains[row] > 0)
+            sums[starts[:-1], terms] = 0
+
+
+class _Shortlist:
+    """Passes the candidates that are among the best so far, batch by batch."""
+
+    def __init__(self) -> None:
+        self._best = np.empty(0)
+        self._bar = -math.inf
+
+    def select(self, margins: np.ndarray, is_eligible: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(is_eligible & (margins > self._bar))
+        self._best = np.sort(np.r_[self._best, margins[rows]])[-SHORTLIST_SIZE:]
+        if len(self._best) == SHORTLIST_SIZE:
+            self._bar = self._best[0]
+        return rows[margins[rows] >= self._bar][: 2 * SHORTLIST_SIZE]  # ties could pass without end
+
+
+def _gain_in(beam: Mapping[Ids, float], parent: Ids) -> float:
+    """A parent that is not in the beam is one that is, with a suggested condition."""
+    if parent in beam:
+        return beam[parent]
+    return max(beam.get(parent[:omitted] + parent[omitted + 1 :], 0) for omitted in range(len(parent)))
+
+
+def _ranked(estimates: list[Estimate]) -> list[Estimate]:
+    """Best first, each feature once: it may have been reached from several parents."""
+    best: dict[Key, Estimate] = {}
+    for estimate in sorted(estimates, key=lambda estimate: estimate.cost - estimate.gain):
+        best.setdefault(estimate.key, estimate)
+    return list(best.values())

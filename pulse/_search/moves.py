@@ -1,0 +1,78 @@
+"""Proposing: local moves, which change one condition of a fitted feature.
+
+A move gains nothing beside the feature that it comes from, so no estimate finds it. It may do the same job for less.
+"""
+
+from collections.abc import Container, Iterator, Sequence
+
+from pulse._conditions.vocabulary import Ids, Vocabulary
+from pulse._search.batches import extended
+from pulse._search.candidates import Candidates
+from pulse._search.problem import Key
+
+MIN_SHARE_PASSED = 0.5  # a condition that rules out more of a feature's rows is seldom needless, and slow to try
+
+
+def local_moves(candidates: Candidates, fitted: Sequence[Key], explored: Container[Key]) -> Iterator[Key]:
+    """The moves of the features that are not `explored`."""
+    shorter = _omissions(candidates, [key for key in fitted if key not in explored])
+    yield from _by_rarer_sides(candidates, shorter)
+    yield from _flips(candidates.vocabulary, fitted, explored)
+    yield from adjustments(candidates.vocabulary, fitted, explored)
+
+
+def _omissions(candidates: Candidates, keys: Sequence[Key]) -> list[Key]:
+    """Each feature without a condition that rules out little."""
+    moves = [(ids, rest, term) for ids, term in keys for _, rest in _each_with_the_rest(ids) if rest]
+    supports = candidates.supports([ids for ids, _, _ in moves])
+    wider_supports = candidates.supports([rest for _, rest, _ in moves])
+    return [
+        (rest, term)
+        for (_, rest, term), support, wider in zip(moves, supports, wider_supports, strict=True)
+        if support >= MIN_SHARE_PASSED * wider
+    ]
+
+
+def _flips(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Key]) -> Iterator[Key]:
+    """A rule on "A" with an exception on "A and not B" may be one rule, on "A and B"."""
+
+    def subject(ids: Ids, term: int) -> Key:
+        """The same for a rule on "A" and one on "not A"."""
+        return tuple(map(vocabulary.lagged_channel, ids)), term
+
+    rule_on = {subject(*key): key for key in fitted}
+    for ids, term in fitted:
+        for condition, rest in _each_with_the_rest(ids):
+            rule = rule_on.get(subject(rest, term))
+            if rule is None or (rule in explored and (ids, term) in explored):
+                continue
+            if (opposite := vocabulary.opposite(condition)) is not None:
+                yield extended(rest, opposite), term
+
+
+def _by_rarer_sides(candidates: Candidates, keys: Sequence[Key]) -> Iterator[Key]:
+    """Alone, a condition and its opposite say the same, and the rarer reads better."""
+    n_rows, *supports = candidates.supports([(), *(ids for ids, _ in keys)])
+    for (ids, term), support in zip(keys, supports, strict=True):
+        is_common = len(ids) == 1 and 2 * support > n_rows
+        opposite = candidates.vocabulary.opposite(ids[0]) if is_common else None
+        yield ids if opposite is None else (opposite,), term
+
+
+def adjustments(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Key] = ()) -> Iterator[Key]:
+    """Each feature with a neighbour of one condition, or merged with a feature that differs only in that one."""
+    if not vocabulary.domain.kinds:
+        return
+    rivals: dict[Key, list[int]] = {}  # by the rest of their features
+    for ids, term in fitted:
+        for condition, rest in _each_with_the_rest(ids):
+            rivals.setdefault((rest, term), []).append(condition)
+    for ids, term in (key for key in fitted if key not in explored):
+        for condition, rest in _each_with_the_rest(ids):
+            others = (other for other in rivals[rest, term] if other != condition)
+            merged = [each for other in others for each in vocabulary.merges(condition, other)]
+            yield from ((extended(rest, moved), term) for moved in [*vocabulary.neighbours(condition), *merged])
+
+
+def _each_with_the_rest(ids: Ids) -> Iterator[tuple[int, Ids]]:
+    return ((condition, ids[:position] + ids[position + 1 :]) for position, condition in enumerate(ids))
