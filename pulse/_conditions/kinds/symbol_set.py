@@ -1,0 +1,130 @@
+"""Any of several symbols: "Activity is CRP or Leucocytes"."""
+
+import math
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Spell, positions_of
+from pulse._conditions.scan import Events, Scan
+from pulse._conditions.words import printable
+from pulse._features import Condition
+from swar._io.labels import label_from_json
+
+MAX_SET_SIZE = 32  # a longer list is no rule that a person can read
+ORDERINGS = 4  # per channel: its symbols are sorted by their effect at this many pairs of a lag and an outcome
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class OneOf:
+    """As a condition's value: any of these symbols."""
+
+    values: frozenset[Any]
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        if isinstance(values, str):
+            raise TypeError(f"OneOf takes a list of symbols, not the text {values!r}.")
+        object.__setattr__(self, "values", frozenset(values))
+
+    def __repr__(self) -> str:
+        return f"OneOf({_in_order(self.values)})"
+
+
+class SymbolSet(Predicate):
+    JSON_KEYS = frozenset({"one of"})
+
+    @classmethod
+    def accepts(cls, condition: Condition) -> bool:
+        return isinstance(condition.value, OneOf)
+
+    def clause(self, alphabets: Alphabets) -> Clause:
+        positions = {each for symbol in self.value.values for each in positions_of(alphabets, self.channel, symbol)}
+        return Clause(self.channel, tuple(sorted(positions)), self.lags)
+
+    def statement(self) -> str:
+        *others, last = map(printable, _in_order(self.value.values))
+        return f"{printable(self.channel)} is {', '.join(others)}{' or ' if others else ''}{last}"
+
+    def value_to_json(self, spell: Spell) -> Any:
+        return {"one of": [spell(symbol) for symbol in _in_order(self.value.values)]}
+
+    @classmethod
+    def value_from_json(cls, stored: Any) -> Any:
+        return OneOf(map(label_from_json, stored["one of"]))
+
+    def cost(self, domain: Domain) -> float:
+        """Naming the size k with probability 1 / (k (k - 1)), and then one of the sets of that size."""
+        n_symbols = len(domain.alphabets[self.channel].labels)
+        size = len(self.clause(domain.alphabets).positions)
+        return math.log(max(size * (size - 1), 1)) + math.log(math.comb(n_symbols, size)) - math.log(n_symbols)
+
+    def opposite(self, domain: Domain) -> Condition | None:
+        positions = set(range(len(domain.alphabets[self.channel].labels)))
+        return _condition(self, positions.difference(self.clause(domain.alphabets).positions), domain)
+
+    @classmethod
+    def events(cls, scan: Scan) -> Iterator[Events]:
+        for channel, alphabet in scan.alphabets.items():
+            if not alphabet.numeric and len(alphabet.labels) > 2:
+                yield _promising_sets(scan, channel)
+
+    @classmethod
+    def neighbours(cls, predicate: Predicate, domain: Domain) -> Iterator[Condition]:
+        """With one symbol fewer or, where there are few to try, one more."""
+        if not isinstance(predicate, cls):
+            return
+        labels = domain.alphabets[predicate.channel].labels
+        members = set(predicate.clause(domain.alphabets).positions)
+        for position in range(len(labels)) if len(labels) <= MAX_SET_SIZE else sorted(members):
+            if changed := _condition(predicate, members ^ {position}, domain):
+                yield changed
+
+    @classmethod
+    def merge(cls, one: Predicate, other: Predicate, domain: Domain) -> Condition | None:
+        if one.lag != other.lag or not (_names_symbols(one, domain) and _names_symbols(other, domain)):
+            return None
+        positions = {*one.clause(domain.alphabets).positions, *other.clause(domain.alphabets).positions}
+        return _condition(one, positions, domain)
+
+
+def _promising_sets(scan: Scan, channel: Hashable) -> Events:
+    """For one outcome, the best set is a run from either end of the symbols sorted by effect, as in a decision tree."""
+    labels = scan.alphabets[channel].labels
+    sums = scan.of_channel(channel)
+    effects = scan.effects(sums)
+    signal = -(scan.gradients(sums) * effects).sum(axis=1)  # lags x terms
+    strongest = np.argsort(-signal, axis=None, kind="stable")[:ORDERINGS]
+    longest = min(len(labels) - 1, MAX_SET_SIZE)
+    sets = []
+    for lag, term in zip(*np.unravel_index(strongest, signal.shape), strict=True):
+        ascending = np.argsort(effects[lag, :, term], kind="stable")
+        for order in (ascending, ascending[::-1]):
+            of_runs = sums[lag, order[:longest]].cumsum(axis=0)
+            size = 2 + int(scan.scores(of_runs[1:]).argmax())
+            sets.append(tuple(sorted(order[:size].tolist())))
+    sets = list(dict.fromkeys(sets))
+    of_sets = np.stack([sums[:, list(members)].sum(axis=1) for members in sets], axis=1)
+    named = scan.worth_naming(of_sets)
+    return Events(of_sets[:, named], lambda event: (channel, OneOf(labels[each] for each in sets[named[event]])))
+
+
+def _names_symbols(predicate: Predicate, domain: Domain) -> bool:
+    if predicate.IS_NUMBER or domain.alphabets[predicate.channel].numeric:
+        return False
+    return not predicate.clause(domain.alphabets).negated
+
+
+def _condition(like: Predicate, positions: set[int], domain: Domain) -> Condition | None:
+    """On these symbols, if they are neither none, all, nor too many."""
+    labels = domain.alphabets[like.channel].labels
+    if not 0 < len(positions) <= min(len(labels) - 1, MAX_SET_SIZE):
+        return None
+    symbols = [labels[position] for position in positions]
+    return Condition(like.channel, like.lag, OneOf(symbols) if len(symbols) > 1 else symbols[0])
+
+
+def _in_order(symbols: Iterable[Any]) -> list[Any]:
+    return sorted(symbols, key=lambda symbol: (0, symbol) if isinstance(symbol, Real) else (1, str(symbol)))
