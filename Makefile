@@ -22,7 +22,7 @@ demo: build
 test lint: EXTRAS := ,cluster,envs,test
 
 test: build-for-tests
-	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal --cov
 
 lint: build-for-tests
 	$(BIN)/ruff check
