@@ -6,6 +6,7 @@ from pulse._agents.linear_q import LinearQAgent
 from pulse._agents.utree_agents import UTreeModelAgent, UTreeValueAgent
 from pulse._agents.wrapper import TEFObservation
 from pulse._basis import Basis
+from pulse._conditions.kinds.symbol_set import OneOf
 from pulse._crf.model import CRF
 from pulse._crf.objective import CRFObjective
 from pulse._data.history import History
@@ -34,6 +35,7 @@ __all__ = [
     "LinearQAgent",
     "Not",
     "Objective",
+    "OneOf",
     "Regressor",
     "Rule",
     "Scalar",
