@@ -11,10 +11,9 @@ from swar._io.archive import load_archive
 from swar._io.atomic import PathLike
 from swar._selection import estimators
 
-_ESTIMATORS = {kind._KIND: kind for kind in (estimators.InvaseClassifier, estimators.InvaseRegressor)}
 _AGENTS = {td3.KIND: td3.TD3, td_swar.KIND: td_swar.TDSWAR, dyn_swar.KIND: dyn_swar.DynSWAR}
 _NEWEST_FORMATS = {
-    **dict.fromkeys(_ESTIMATORS, estimators.FORMAT_VERSION),
+    **dict.fromkeys(estimators.KINDS, estimators.FORMAT_VERSION),
     selector.KIND: selector.FORMAT_VERSION,
     **dict.fromkeys(_AGENTS, td3.FORMAT_VERSION),
 }
@@ -32,4 +31,4 @@ def load(path: PathLike, env: Env | None = None, device: str | torch.device = "a
         raise ValueError(f"{path} holds a {archive.kind}, which is no agent and takes no env.")
     if archive.kind == selector.KIND:
         return selector.restore_selector(archive.content, archive.arrays)
-    return _ESTIMATORS[archive.kind]._from_archive(archive)
+    return estimators.restore_estimator(archive)

@@ -9,7 +9,7 @@ import gymnasium as gym
 
 import swar
 from bench.common import SEEDS, parser_for, print_table
-from bench.swar.common import kept, prepare
+from bench.swar.common import cached, prepare
 from swar._agents.td3 import dimensions_in_use
 
 WARMUP = 5_000
@@ -35,7 +35,7 @@ def learn(name: str, seed: int) -> dict:
 
 
 def row(name: str, seeds: list[int]) -> list[str]:
-    runs = [kept("pendulum", learn, name, seed) for seed in seeds]
+    runs = [cached("pendulum", learn, name, seed) for seed in seeds]
     formats = {"passed": ",", "last": ".0f", "dimensions": ".1f"}
     cells = (["never" if run[key] is None else format(run[key], form) for run in runs] for key, form in formats.items())
     return [name, *map(" / ".join, cells)]

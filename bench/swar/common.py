@@ -1,4 +1,4 @@
-"""What swar's benchmarks share: one thread, fits and kept results."""
+"""What swar's benchmarks share: one thread, fits and cached results."""
 
 import json
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def fit(workload: Workload, seed: int, recipe: str | swar.InvaseRecipe = "fast")
     return estimator(recipe, random_state=seed, device="cpu").fit(workload.X[train], workload.y[train])
 
 
-def kept(name: str, compute: Callable[..., dict], *arguments: object) -> dict:
+def cached(name: str, compute: Callable[..., dict], *arguments: object) -> dict:
     """A slow result, computed once."""
     path = RESULTS / f"{'-'.join(map(str, (name, *arguments)))}.json"
     if not path.exists():

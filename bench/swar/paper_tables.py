@@ -2,14 +2,14 @@
 
     python -m bench.swar.paper_tables [--features 11] [--methods ic] [--seed 0]
 
-Each run is kept in bench/results/swar/, so an interrupted table goes on where it stopped. Delete one to repeat it.
+Each run is cached in bench/results/swar/, so an interrupted table goes on where it stopped. Delete one to repeat it.
 """
 
 from collections.abc import Iterator
 
 import swar
 from bench.common import parser_for, print_table
-from bench.swar.common import fit, kept, prepare
+from bench.swar.common import cached, fit, prepare
 from bench.swar.workloads import Workload
 
 ITERATIONS = (1, 2, 3, 4)
@@ -65,7 +65,7 @@ def run(name: str, n_features: int, method: str, seed: int) -> dict:
 def rows(n_features: int, seed: int, methods: list[str] | None) -> Iterator[list[str]]:
     for (width, name, method), published in PUBLISHED.items():
         if width == n_features and (methods is None or method in methods):
-            result = kept("paper", run, name, n_features, method, seed)
+            result = cached("paper", run, name, n_features, method, seed)
             pairs = zip(result["scores"], published.split(), strict=True)
             cells = [f"{tpr:.1f}/{fdr:.1f} ({theirs})" for (tpr, fdr), theirs in pairs]
             yield [name.title(), METHODS[n_features][method][0], *cells]

@@ -3,7 +3,7 @@
     python -m bench.swar.quality [syn] [planted] [unknown] [--seeds 1 2 3]
 
 syn: the paper's six sets. planted: other tables whose truth is known, beside Lasso and gradient boosting.
-unknown: tables without a known truth, by the held-out score. The peers' results are kept in bench/results/swar/.
+unknown: tables without a known truth, by the held-out score. The peers' results are cached in bench/results/swar/.
 """
 
 import time
@@ -14,7 +14,7 @@ import numpy as np
 import swar
 from bench.common import SEEDS, parser_for, print_table
 from bench.swar import peers
-from bench.swar.common import fit, kept, prepare
+from bench.swar.common import cached, fit, prepare
 from bench.swar.workloads import PLANTED, SYN, UNKNOWN, WORKLOADS, Workload
 
 PEERS = {"lasso": peers.lasso, "boosting": peers.boosting}
@@ -45,7 +45,7 @@ def run_peers(name: str, seed: int) -> dict:
 
 
 def peer_means(name: str, seeds: list[int]) -> dict[str, np.ndarray]:
-    runs = [kept("peers", run_peers, name, seed) for seed in seeds]
+    runs = [cached("peers", run_peers, name, seed) for seed in seeds]
     return {peer: np.mean([run[peer] for run in runs], axis=0) for peer in runs[0]}
 
 

@@ -131,7 +131,7 @@ class Predicate(ABC):
     @classmethod
     def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:
         """The conditions that look best beside the scan's parent. The search then scores them exactly."""
-        for events in cls.events(scan):
+        for events in scan.cached(cls.events):
             yield from scan.best(events, scan.scores(events.sums))
 
     @classmethod

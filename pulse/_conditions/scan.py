@@ -4,8 +4,8 @@ The sums of "any of these values" are those of the values, added up. So once a s
 condition of the basis, ranges, sets and windows can be compared at little cost.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,13 @@ class Scan:
     spans: Mapping[Hashable, range]  # each channel's events in the basis
     with_variances: bool
     has_parent: bool
+    _events: dict[object, list[Events]] = field(default_factory=dict)
+
+    def cached(self, events: Callable[["Scan"], Iterable[Events]]) -> list[Events]:
+        """A kind's events serve both its own suggestions and the windows around them."""
+        if events not in self._events:
+            self._events[events] = list(events(self))
+        return self._events[events]
 
     def of_channel(self, channel: Hashable) -> np.ndarray:
         """lags x values x statistics."""
@@ -44,20 +51,20 @@ class Scan:
         return self.basis.sums[:, span.start : span.stop]
 
     def gradients(self, sums: np.ndarray) -> np.ndarray:
-        return np.split(sums, 3, axis=-1)[0] if self.with_variances else sums
+        return _thirds(sums)[0] if self.with_variances else sums
 
     def effects(self, sums: np.ndarray) -> np.ndarray:
         """Per term, a number that orders events as their weights would."""
         if not self.with_variances:
             return -sums
-        gradient, variance, _ = np.split(sums, 3, axis=-1)
+        gradient, variance, _ = _thirds(sums)
         return -gradient / (variance + 1)
 
     def scores(self, sums: np.ndarray, n_lags: int = 1) -> np.ndarray:
         """Of the best term, for sums that are added over `n_lags` lags."""
         if not self.with_variances:
             return np.square(sums).max(axis=-1) / n_lags
-        gradient, variance, share = np.split(sums, 3, axis=-1)
+        gradient, variance, share = _thirds(sums)
         # A window shows whether an event occurred, not how often, and so loses some of a frequent one's signal.
         factor = share / np.expm1(share.clip(1e-9, 50)) if n_lags > 1 else 1 / np.maximum(1 - share, 1e-3)
         return (gradient**2 / (variance + 1) * factor).max(axis=-1)
@@ -77,3 +84,9 @@ class Scan:
                 channel, value = events.describe(event)
                 lag = lag_of_row(int(scores[:, event].argmax()))
                 yield Suggestion(top_scores.item(event), Condition(channel, lag, value))
+
+
+def _thirds(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `np.split`, which takes longer than the arithmetic on such small tables."""
+    n_terms = sums.shape[-1] // 3
+    return sums[..., :n_terms], sums[..., n_terms : 2 * n_terms], sums[..., 2 * n_terms :]

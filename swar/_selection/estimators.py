@@ -28,6 +28,8 @@ from swar._selection.saving import fitted_from_saved, fitted_to_saved
 from swar._selection.scaling import mean_and_deviation
 
 FORMAT_VERSION = 1
+_CLASSIFIER_KIND = "swar.InvaseClassifier"
+_REGRESSOR_KIND = "swar.InvaseRegressor"
 MAX_CLASSES = 1000
 _PAPER_MIN_SELECTION_RATE = 0.01  # the paper's recipes select useless columns on a few rows
 
@@ -188,7 +190,7 @@ class InvaseClassifier(ClassifierMixin, _Invase):
         classes_, n_features_in_, feature_names_in_: As in scikit-learn.
     """
 
-    _KIND = "swar.InvaseClassifier"
+    _KIND = _CLASSIFIER_KIND
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """One column for each of `classes_`."""
@@ -225,7 +227,7 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
     of `InvaseClassifier`, without `classes_`.
     """
 
-    _KIND = "swar.InvaseRegressor"
+    _KIND = _REGRESSOR_KIND
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """In the units and the shape of the `y` that was fitted."""
@@ -246,3 +248,10 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
     def _target_from_json(self, stored: dict[str, Any]) -> None:
         self._y_mean = np.array(stored["mean"])
         self._y_deviation = np.array(stored["deviation"])
+
+
+KINDS: dict[str, type[_Invase]] = {_CLASSIFIER_KIND: InvaseClassifier, _REGRESSOR_KIND: InvaseRegressor}
+
+
+def restore_estimator(archive: Archive) -> _Invase:
+    return KINDS[archive.kind]._from_archive(archive)  # noqa: SLF001

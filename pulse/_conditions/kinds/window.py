@@ -68,7 +68,7 @@ class Within(Predicate):
     def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:
         yield from _best_windows(scan, scan.basis)
         for kind in domain.kinds:
-            for events in kind.events(scan):
+            for events in scan.cached(kind.events):
                 yield from _best_windows(scan, events)
 
     @classmethod
