@@ -9,7 +9,7 @@ from pulse._search.problem import Key
 from pulse._search.redundancy import Estimate, Redundancy
 
 MIN_GAIN_SHARE = 0.6  # of its cost: an estimate can be this far below the gain that a fit finds
-MIN_QUOTA = 64  # features admitted in a round; a larger fit may double
+MIN_QUOTA = 64  # features admitted in a round: all at once, they would split the rows into too many groups
 MAX_TRIES = 3  # a feature that failed beside so many fits will fail again
 
 
@@ -39,4 +39,9 @@ def admit(
         if attempts.may_try(identity) and not (may_wait and redundancy.covers(promising[key])):
             redundancy.add(promising[key])
             admitted.append(key)
-    return admitted[: max(MIN_QUOTA, len(fitted))]
+    return admitted[: round_quota(len(fitted))]
+
+
+def round_quota(n_fitted: int) -> int:
+    """A large fit may double."""
+    return max(MIN_QUOTA, n_fitted)

@@ -10,10 +10,11 @@ import numpy as np
 from pulse._conditions.vocabulary import Ids
 from pulse._discovery import NPlus, Weights
 from pulse._features import Feature
+from pulse._search.admission import MIN_QUOTA
 from pulse._search.batches import Batch, Offers
 from pulse._search.certificate import Certificate
 from pulse._search.frontier import Frontier
-from pulse._search.lasso import MIN_QUOTA, Lasso
+from pulse._search.lasso import Lasso
 from pulse._search.problem import Fit, Key
 from pulse._search.search import Search
 from pulse._search.vectors import RowVectors, ShardVectors

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids
+from pulse._search.admission import round_quota
 from pulse._search.batches import NOTHING, Offers, extended
 from pulse._search.candidates import Candidates
 from pulse._search.frontier import Frontier
@@ -16,10 +17,9 @@ from pulse._search.problem import Fit, Key, LastLoss, Problem
 from swar._kernels.expansion import steepest_terms
 
 EXACT_TOLERANCE = 1e-6  # of the last fits, in standard errors
-ROUGH_TOLERANCE = 0.05  # at most, while new features still earn weights
-ROUGH_SHARE = 0.02  # of the penalty, as that tolerance; and of the features, as the violators that a rough end leaves
-ROUGH_MARGIN = 1.05  # times the penalty: a rough fit's gradients are a little off, and that alone should admit nothing
-MIN_QUOTA = 24  # features admitted in a round; a larger fit may double
+ROUGH_TOLERANCE = 0.05  # while new features still earn weights, since the next round moves the optimum anyway
+ROUGH_MARGIN = 1.05  # times the penalty: a rough gradient is a little off, and would let noise trim the true rules
+MAX_VIOLATOR_SHARE = 0.02  # of the features: so few violators are not worth a round, unless the end must be exact
 
 
 class Lasso:
@@ -92,7 +92,7 @@ class Lasso:
         penalties = np.r_[np.zeros(len(start.intercepts)), self.penalty * factors]
         x = start.x
         if self._is_rough:
-            x, value = loss.solve(x, penalties, min(max(ROUGH_SHARE * self.penalty, EXACT_TOLERANCE), ROUGH_TOLERANCE))
+            x, value = loss.solve(x, penalties, ROUGH_TOLERANCE)
             has_grown = not earlier.issuperset(Fit(start.keys, x).without_zeros().keys)
             self._is_rough = has_grown or not self._ends_exactly
         if not self._is_rough:
@@ -104,7 +104,7 @@ class Lasso:
         moves = () if frontier.is_pairs else adjustments(self.problem.vocabulary, fit.keys)
         offers = {ids: NOTHING for ids, _ in moves} | dict(frontier.offers)
         parents, violators = self._violators(fit, offers, frontier.is_pairs, exact)
-        quota = max(MIN_QUOTA, len(fit.keys))
+        quota = round_quota(len(fit.keys))
         n_steepest = 2 * quota
         while True:
             keys = [(extended(parents[parent], added), term) for parent, added, term in violators[:n_steepest].tolist()]
@@ -112,7 +112,7 @@ class Lasso:
             if len(admitted) >= quota or n_steepest >= len(violators):
                 break
             n_steepest *= 4
-        is_near_enough = not self._ends_exactly and len(admitted) <= ROUGH_SHARE * len(fit.keys)
+        is_near_enough = not self._ends_exactly and len(admitted) <= MAX_VIOLATOR_SHARE * len(fit.keys)
         return [] if is_near_enough else admitted[:quota]
 
     def _violators(self, fit: Fit, offers: Offers, is_pairs: bool, exact: bool) -> tuple[Sequence[Ids], np.ndarray]:

@@ -102,13 +102,10 @@ class _Folds:
         return loss
 
     def _is_past_its_best(self, path: list[_Point]) -> bool:
-        losses = [point.loss for point in path]
-        if losses[-1] > min(losses) + MAX_EXCESS_LOSS:
-            return True
-        if losses[-1] > self.significant_loss:
-            return len(path[-1].weights) > MAX_TRAILING_SIZE * (len(self.pilots[0].fit.keys) + 5)
-        # The last points cost the most. So once the path leads, a parabola through three may speak for the next.
-        return len(losses) > 2 and 2 * (losses[-2] - losses[-1]) < losses[-3] - losses[-2]
+        last = path[-1]
+        has_turned = last.loss > min(point.loss for point in path) + MAX_EXCESS_LOSS
+        is_large = len(last.weights) > MAX_TRAILING_SIZE * (len(self.pilots[0].fit.keys) + 5)
+        return has_turned or (is_large and last.loss > self.significant_loss)
 
 
 def _lag_ranks(pilots: Sequence[Search]) -> np.ndarray:

@@ -37,8 +37,8 @@ def test_the_small_maze_is_solved(kind):
     [("DelayedMaze2x2", 2, 300, 0.25), ("CheeseMaze", 2, 2_000, 0.1558), ("DelayedMaze4x4", 3, 10_000, 10 / 21)],
 )
 def test_the_crf_agent_nears_the_best_from_few_steps(name, horizon, steps, best):
-    agent = pulse.CRFAgent(horizon).fit(pulse.collect(maze(name), steps))
-    assert pulse.evaluate(agent, maze(name), 5_000) > 0.9 * best
+    agents = [pulse.CRFAgent(horizon).fit(pulse.collect(maze(name), steps, seed)) for seed in range(3)]
+    assert np.mean([pulse.evaluate(agent, maze(name), 5_000) for agent in agents]) > 0.9 * best
 
 
 @pytest.mark.parametrize(
