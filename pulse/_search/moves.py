@@ -15,8 +15,7 @@ MIN_SHARE_PASSED = 0.5  # a condition that rules out more of a feature's rows is
 
 def local_moves(candidates: Candidates, fitted: Sequence[Key], explored: Container[Key]) -> Iterator[Key]:
     """The moves of the features that are not `explored`."""
-    shorter = _omissions(candidates, [key for key in fitted if key not in explored])
-    yield from _by_rarer_sides(candidates, shorter)
+    yield from _omissions(candidates, [key for key in fitted if key not in explored])
     yield from _flips(candidates.vocabulary, fitted, explored)
     yield from adjustments(candidates.vocabulary, fitted, explored)
 
@@ -48,15 +47,6 @@ def _flips(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Ke
                 continue
             if (opposite := vocabulary.opposite(condition)) is not None:
                 yield extended(rest, opposite), term
-
-
-def _by_rarer_sides(candidates: Candidates, keys: Sequence[Key]) -> Iterator[Key]:
-    """Alone, a condition and its opposite say the same, and the rarer reads better."""
-    n_rows, *supports = candidates.supports([(), *(ids for ids, _ in keys)])
-    for (ids, term), support in zip(keys, supports, strict=True):
-        is_common = len(ids) == 1 and 2 * support > n_rows
-        opposite = candidates.vocabulary.opposite(ids[0]) if is_common else None
-        yield ids if opposite is None else (opposite,), term
 
 
 def adjustments(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Key] = ()) -> Iterator[Key]:

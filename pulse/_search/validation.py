@@ -1,18 +1,15 @@
 """Chooses the penalty by held-out likelihood."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from pulse._basis import Basis
 from pulse._data.folds import N_FOLDS
 from pulse._discovery import Round, Weights
-from pulse._expansion import Expansion, Extension
-from pulse._features import Conjunction
+from pulse._expansion import Expansion
 from pulse._search.lasso import Lasso
 from pulse._search.penalties import by_lag_ranks
 from pulse._search.problem import Problem
@@ -34,18 +31,6 @@ class _Point(NamedTuple):
     weights: Weights  # on the first fold
 
 
-@dataclass(frozen=True)
-class _Seeded:
-    """The significant rules stay on offer. They were found by looking ahead, so the path need not."""
-
-    expansion: Expansion
-    pilots: Sequence[Search]
-
-    def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterable[Extension]:
-        seeds = [feature.conditions for pilot in self.pilots for feature in pilot.weights()]
-        return self.expansion.expand([*kept, *seeds], basis)
-
-
 def cross_validated(problem: Problem, expansion: Expansion, say: Callable[[str], None]) -> tuple[Search, list[Round]]:
     """The finished search on all rows and its rounds: under the penalty that predicted best, or by significance."""
     if problem.n_rows < 2 * N_FOLDS:
@@ -55,7 +40,7 @@ def cross_validated(problem: Problem, expansion: Expansion, say: Callable[[str],
         best = min(folds.path(), key=attrgetter("loss"))
         if best.loss < folds.significant_loss:
             final = Search(folds.lasso(problem, best.penalty))
-            return final, final.run(_Seeded(expansion, folds.pilots), best.weights)
+            return final, final.run(expansion, best.weights)
     significant = Search(Significance(problem))
     return significant, significant.run(expansion)
 
@@ -84,9 +69,9 @@ class _Folds:
         penalty = max(lassos[0].steepest_slope(searches[0].fit), MIN_PENALTY)
         path: list[_Point] = []
         while penalty >= MIN_PENALTY and not any(search.is_full for search in searches):
-            for lasso, search, pilot in zip(lassos, searches, self.pilots, strict=True):
+            for lasso, search in zip(lassos, searches, strict=True):
                 lasso.penalty = penalty
-                search.run(_Seeded(self._expansion, [pilot]))
+                search.run(self._expansion)
             loss = self._held_out_loss(searches, f"{penalty / self._n_rows:.2g}")
             path.append(_Point(loss, penalty, searches[0].weights()))
             if self._is_past_its_best(path):

@@ -71,7 +71,8 @@ def test_a_set_fits_in_a_window():
 @pytest.mark.parametrize("l1", ["significant", 0.02])
 def test_a_set_moves_a_number(l1):
     rng, frame = letters_log(0)
-    model = fit(frame.assign(y=rng.normal(shifted(frame["letter"].isin(list("amt")), 1))), 4, pulse.Regressor, l1=l1)
+    frame["y"] = rng.normal(shifted(frame["letter"].isin(list("amt")), 1))
+    model = fit(frame, 4, pulse.Regressor, l1=l1, max_features=40)
     assert found(model) == {frozenset({("letter", 1, OneOf(list("amt")))})}
 
 
