@@ -106,7 +106,7 @@ def test_a_pages_code_runs_and_prints_what_it_says(page, run_pulse, run_swar, ca
         request.addfinalizer((cluster := local_cluster(tmp_path, n_workers=1, processes=False)).close)
         address = cluster.scheduler_address
     for language, block in blocks(page):
-        assert language in ("python", "console", "sh")
+        assert language in ("python", "console", "sh", "text")
         code = block.replace(SCHEDULER, address)
         if language == "python":
             with torch.random.fork_rng([]):
