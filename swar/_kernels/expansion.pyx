@@ -11,6 +11,7 @@ from swar._kernels.simd cimport SIMD_COUNT_BATCH, SIMD_MAX_BYTES, active, lowest
 
 cdef enum:
     BULK_WIDTH = 4
+    FEW_CELLS = 4
 
 
 def candidate_sums(
@@ -38,7 +39,7 @@ def candidate_sums(
     cdef Histogram histogram = Histogram(shard, table)
     cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
     cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32)
-    cdef int32_t[::1] by_cell = np.empty(shard.n_rows, np.int32)
+    cdef int32_t[::1] by_cell = np.empty(shard.n_rows + 1, np.int32)
     cdef Py_ssize_t n_classes = len(observed_columns)
     cdef Py_ssize_t most = max(len(cell_group), len(expected), n_classes)
     cdef int32_t[::1] cells = np.empty(most + 1, np.int32)
@@ -58,7 +59,12 @@ def candidate_sums(
             )
             if n_found == 0:
                 continue
-            n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], NULL, &by_cell[0], &cells[0], &cell_end[0])
+            if cell_group.shape[0] <= FEW_CELLS:
+                n_cells = filter_by_cell(
+                    &rows[0], n_found, &cell_of_row[0], cell_group.shape[0], &by_cell[0], &cells[0], &cell_end[0]
+                )
+            else:
+                n_cells = sort_by_cell(&rows[0], n_found, &cell_of_row[0], NULL, &by_cell[0], &cells[0], &cell_end[0])
             histogram.open(&candidate_slots[0], candidate_starts[parent], candidate_starts[parent + 1])
             n_groups = n_cells
             if not weighted and n_cells > 2 * n_classes > 4:
@@ -133,6 +139,27 @@ cdef inline Py_ssize_t sort_by_cell(
         cell = merged[cell_of_row[rows[i]]] if merged else cell_of_row[rows[i]]
         by_cell[cell_end[cell]] = rows[i]
         cell_end[cell] += 1
+    return n_cells
+
+
+cdef inline Py_ssize_t filter_by_cell(
+    const int32_t* rows, Py_ssize_t n_rows, const int32_t* cell_of_row, Py_ssize_t n_possible, int32_t* by_cell,
+    int32_t* cells, int32_t* cell_end,
+) noexcept nogil:
+    """`sort_by_cell` in a pass per cell. With few cells, each of that sort's counts would wait for the one before.
+
+    `by_cell` needs room for one more row.
+    """
+    cdef Py_ssize_t i, cell, begin, n_cells = 0, end = 0
+    for cell in range(n_possible):
+        begin = end
+        for i in range(n_rows):
+            by_cell[end] = rows[i]
+            end += cell_of_row[rows[i]] == cell
+        if end > begin:
+            cells[n_cells] = cell
+            cell_end[cell] = end
+            n_cells += 1
     return n_cells
 
 

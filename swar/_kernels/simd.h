@@ -10,7 +10,8 @@
 #endif
 
 #define SIMD_MAX_BYTES 64    /* the widest vector: buffers are padded by this much */
-#define SIMD_COUNT_BATCH 1024 /* rows in one call of count_bits: a multiple of 16, at most 255 * 16 */
+#define SIMD_COUNT_BATCH 4080 /* rows in one call of count_bits: 255 * 16, as many as its byte counters hold */
+#define SIMD_TILE_BYTES 512   /* of each row, counted together: the tile and its counters fit the first cache */
 
 typedef struct {
     const char *name;

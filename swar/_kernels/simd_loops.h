@@ -15,24 +15,51 @@ typedef uint64_t NAME(bits) __attribute__((vector_size(BYTES), aligned(1), may_a
 #define ADD_8(high, i) ADD_4(four_a, i) ADD_4(four_b, i + 4) ADD(high, fours, four_a, four_b)
 #define BIT_PER_BYTE(vector) (((vector) >> bit) & 0x0101010101010101ULL)
 
+/* How often each bit of one vector was set: in binary below 16, and beyond that in a byte for each bit. */
+typedef struct {
+    NAME(bits) ones, twos, fours, eights, sixteens[8];
+} NAME(counter);
+
 /* Harley-Seal counting: 16 rows cost 15 adders, and only their last carry is spread into byte counters. */
+TARGET static inline __attribute__((always_inline)) void NAME(count_16_rows)(
+    const uint8_t **rows, const uint8_t **masks, const int masked, ptrdiff_t byte, NAME(counter) *restrict counter) {
+    NAME(bits) ones = counter->ones, twos = counter->twos, fours = counter->fours, eights = counter->eights;
+    NAME(bits) two_a, two_b, four_a, four_b, eight_a, eight_b, carry;
+    ADD_8(eight_a, 0) ADD_8(eight_b, 8) ADD(carry, eights, eight_a, eight_b)
+    for (int bit = 0; bit < 8; bit++) counter->sixteens[bit] += BIT_PER_BYTE(carry);
+    counter->ones = ones, counter->twos = twos, counter->fours = fours, counter->eights = eights;
+}
+
+TARGET static inline __attribute__((always_inline)) void NAME(add_counter)(
+    const NAME(counter) *restrict counter, uint32_t *restrict counts, ptrdiff_t stride) {
+    for (int bit = 0; bit < 8; bit++) {
+        NAME(bits) rest = BIT_PER_BYTE(counter->ones) | BIT_PER_BYTE(counter->twos) << 1 |
+                          BIT_PER_BYTE(counter->fours) << 2 | BIT_PER_BYTE(counter->eights) << 3;
+        uint8_t low[BYTES], high[BYTES];
+        memcpy(low, &rest, BYTES);
+        memcpy(high, &counter->sixteens[bit], BYTES);
+        for (int lane = 0; lane < BYTES; lane++) counts[bit * stride + lane] += 16 * high[lane] + low[lane];
+    }
+}
+
+/* In tiles of 16 rows, so that each cache line is fetched once, and while the tile before it is counted. */
 TARGET static inline __attribute__((always_inline)) void NAME(count_rows)(
     const uint8_t **rows, const uint8_t **masks, const int masked, ptrdiff_t n_rows, ptrdiff_t n_bytes,
     uint32_t *restrict counts, ptrdiff_t stride) {
-    for (ptrdiff_t byte = 0; byte < n_bytes; byte += BYTES) {
-        NAME(bits) ones = {0}, twos = {0}, fours = {0}, eights = {0}, sixteens[8] = {{0}};
-        for (ptrdiff_t i = 0; i < n_rows; i += 16) {
-            NAME(bits) two_a, two_b, four_a, four_b, eight_a, eight_b, carry;
-            ADD_8(eight_a, i) ADD_8(eight_b, i + 8) ADD(carry, eights, eight_a, eight_b)
-            for (int bit = 0; bit < 8; bit++) sixteens[bit] += BIT_PER_BYTE(carry);
+    NAME(counter) counters[SIMD_TILE_BYTES / BYTES] __attribute__((aligned(BYTES)));
+    for (ptrdiff_t first = 0; first < n_bytes; first += SIMD_TILE_BYTES) {
+        ptrdiff_t width = n_bytes - first < SIMD_TILE_BYTES ? n_bytes - first : SIMD_TILE_BYTES;
+        ptrdiff_t n_vectors = (width + BYTES - 1) / BYTES;
+        memset(counters, 0, n_vectors * sizeof *counters);
+        for (ptrdiff_t row = 0; row < n_rows; row += 16) {
+            for (ptrdiff_t v = 0; v < n_vectors; v++) {
+                ptrdiff_t byte = first + v * BYTES;
+                if (row + 16 < n_rows && byte % 64 == 0)
+                    for (int next = 16; next < 32; next++) __builtin_prefetch(rows[row + next] + byte);
+                NAME(count_16_rows)(rows + row, masked ? masks + row : NULL, masked, byte, counters + v);
+            }
         }
-        for (int bit = 0; bit < 8; bit++) {
-            NAME(bits) rest = BIT_PER_BYTE(ones) | BIT_PER_BYTE(twos) << 1 | BIT_PER_BYTE(fours) << 2 | BIT_PER_BYTE(eights) << 3;
-            uint8_t low[BYTES], high[BYTES];
-            memcpy(low, &rest, BYTES);
-            memcpy(high, &sixteens[bit], BYTES);
-            for (int lane = 0; lane < BYTES; lane++) counts[bit * stride + byte + lane] += 16 * high[lane] + low[lane];
-        }
+        for (ptrdiff_t v = 0; v < n_vectors; v++) NAME(add_counter)(counters + v, counts + first + v * BYTES, stride);
     }
 }
 

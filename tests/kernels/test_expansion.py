@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from swar._kernels.expansion import candidate_sums, likeliest_terms, steepest_terms
-from tests.kernels.reference import pack, random_conjunctions, random_log, signed_gains
+from swar._kernels.shard import Shard
+from tests.kernels.reference import Log, pack, random_conjunctions, random_log, signed_gains
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -38,6 +40,25 @@ def test_sums_match_numpy(simd_path, rng):
     vectors *= 1 if cell_weight is None else cell_weight[cell_of_row, None]
     candidates = [p + (slot,) * (slot >= 0) for p, slots in zip(parents, offered, strict=True) for slot in slots]
     np.testing.assert_allclose(table, np.array([log.holds(slots) for slots in candidates]) @ vectors, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_rows", [4_080, 4_081, 9_000])
+def test_counts_stay_exact_in_full_batches_of_wide_windows(simd_path, n_rows):
+    horizon = 40
+    n_atoms = 130  # a window is then wider than a tile
+    rng = np.random.default_rng(0)
+    events = rng.random((horizon + n_rows, n_atoms)) < rng.choice([0.5, 1.0], n_atoms)
+    log = Log(events, np.full(n_rows, horizon, np.uint16), horizon, np.ones(n_rows, bool))
+    shard = Shard(log.depth, horizon, np.arange(n_atoms, dtype=np.int32), n_atoms)
+    rows, atoms = np.nonzero(events)
+    shard.add_dense(atoms.astype(np.int16), np.arange(-1, n_atoms, dtype=np.int32), 0, rows.astype(np.int32))
+    shard.finish()
+    one_cell = np.zeros(n_rows, np.int32), np.zeros(1, np.int32), np.zeros(1, np.int32), None
+    vector_of_one = np.ones((1, 1)), np.full((1, 1), -1, np.int32)
+
+    table = candidate_sums(shard, log.row_set(), *pack([()]), *pack([range(log.n_slots)]), *one_cell, *vector_of_one)
+
+    assert table.ravel().tolist() == [log.holds([slot]).sum() for slot in range(log.n_slots)]
 
 
 @given(seeds)
