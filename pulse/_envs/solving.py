@@ -4,7 +4,7 @@ from collections import defaultdict
 from fractions import Fraction
 from typing import Any
 
-from scipy import optimize, sparse
+from scipy import sparse
 
 from pulse._envs.grid import GridMaze
 
@@ -39,7 +39,9 @@ def best_reward_per_step(maze: GridMaze) -> float:
     flows += [(1.0, len(beliefs), column) for column in range(len(rewards))]
     amounts, rows, columns = zip(*flows, strict=True)
     balance = sparse.coo_array((amounts, (rows, columns)))
-    return -optimize.linprog([-r for r in rewards], A_eq=balance, b_eq=[0] * len(beliefs) + [1]).fun
+    from scipy.optimize import linprog  # at the top, it would slow every command's start
+
+    return -linprog([-r for r in rewards], A_eq=balance, b_eq=[0] * len(beliefs) + [1]).fun
 
 
 def _by_observation(maze: GridMaze, chances: dict[Any, Fraction]) -> dict[Belief, Fraction]:
