@@ -23,7 +23,7 @@ from pulse._features import Rule
 from pulse._limits import MAX_FEATURES
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitting import Fitted, fit_rules
-from pulse._model.inputs import Log, as_source, require_a_row_per_step, with_target
+from pulse._model.inputs import Log, as_source, has_target, require_a_row_per_step, require_y_to_match, with_target
 from pulse._model.parameters import Parameters, raise_not_fitted
 from pulse._model.preparing import Task
 from pulse._rules.rule_set import AnyTarget, RuleSet
@@ -32,6 +32,7 @@ from pulse._rules.wording import rule_in_words
 from pulse._search.certificate import Certificate
 from pulse._search.problem import Problem
 from pulse._search.settings import L1, Conditions, Names, Scalars, Settings
+from pulse._targets.classes import ClassTarget
 from pulse._targets.target import Target
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
@@ -106,6 +107,7 @@ class RuleModel(Parameters, Generic[AnyTarget]):
             checkpoint: A file that each round is written to, and from which an interrupted fit goes on.
                 A finished fit removes it.
         """
+        self._check_y(history, y)
         log, from_y = with_target(history, y, self.target)
         task = replace(self._task(log), excluded=from_y)
         saved = None if checkpoint is None else Checkpoint(checkpoint, task, self._saved_settings(), self._TARGET)
@@ -133,7 +135,8 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         """`fit`, then `transform`, as a pipeline calls them."""
         if y is not None:
             require_a_row_per_step(history, self._schema())
-        return self.fit(history, y).transform(history)
+        own_y = None if has_target(history, self.target) else y  # else it is for the pipeline's later steps
+        return self.fit(history, own_y).transform(history)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The rule behind each column of `transform`, in words."""
@@ -156,7 +159,10 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         save_archive(path, to_archive(self._KIND, rule_set, self._saved_settings() | results))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(target={self.target!r}, horizon={self.horizon}, l1={self.l1!r})"
+        arguments = {"target": self.target, "horizon": self.horizon, "l1": self.l1}
+        usual = type(self)("y", 1).get_params()
+        arguments |= {name: value for name, value in self.get_params().items() if repr(value) != repr(usual[name])}
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})"
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted_rules is not None
@@ -211,8 +217,12 @@ class RuleModel(Parameters, Generic[AnyTarget]):
     def _open(self, log: Log, y: Any = None) -> tuple[Source, Workers]:
         """For a fitted model. A frame is laid out as the log of the fit was."""
         schema = self._rule_set.schema
+        self._check_y(log, y)
         source = as_source(with_target(log, y, self.target)[0], schema)
         return source, self._workers(source)
+
+    def _check_y(self, log: Log, y: Any) -> None:
+        require_y_to_match(log, y, self.target, as_classes=self._TARGET is ClassTarget)
 
     def _workers(self, source: Source) -> Workers:
         workers = workers_for(source, self.n_threads, self.client, _say if self.verbose else None)

@@ -40,7 +40,7 @@ def require_a_row_per_step(log: Log, schema: Schema) -> None:
 
 def with_target(log: Log, y: Any, target: Names) -> tuple[Log, tuple[Hashable, ...]]:
     """The log, with `y` as its target if it is a frame that has none; and the names of the columns that were added."""
-    if y is None or not isinstance(log, pd.DataFrame | Mapping) or _has_target(log, target):
+    if y is None or not isinstance(log, pd.DataFrame | Mapping) or has_target(log, target):
         return log, ()
     names = as_names(target)
     if not isinstance(y, pd.Series | pd.DataFrame):
@@ -51,9 +51,28 @@ def with_target(log: Log, y: Any, target: Names) -> tuple[Log, tuple[Hashable, .
     return dict(log.items()) | {name: values for name, (_, values) in zip(names, columns.items(), strict=True)}, names
 
 
-def _has_target(frame: Frame, target: Names) -> bool:
+def require_y_to_match(log: Log, y: Any, target: Names, *, as_classes: bool) -> None:
+    """A target column counts before `y`, so a `y` that says otherwise would be lost in silence.
+
+    Classes may come renamed, as scikit-learn's tools number them.
+    """
+    if y is None or not isinstance(log, pd.DataFrame | Mapping) or not isinstance(target, str) or target not in log:
+        return
+    both = [pd.Series(np.asarray(values, object).ravel()) for values in (log[target], y)]
+    if as_classes:
+        is_same = np.array_equal(*(pd.factorize(values)[0] for values in both))
+    else:
+        column, other = (pd.to_numeric(values, errors="coerce").to_numpy(float) for values in both)
+        is_same = len(column) == len(other) and np.allclose(column, other, equal_nan=True)
+    if not is_same:
+        raise ValueError(f"y differs from the frame's column {target!r}. Put y there, or name another target.")
+
+
+def has_target(log: Log, target: Names) -> bool:
+    if not isinstance(log, pd.DataFrame | Mapping):
+        return True
     try:
-        target_channels(target, partial(match_column, columns=list(frame.keys())))
+        target_channels(target, partial(match_column, columns=list(log.keys())))
     except ValueError:
         return False
     return True

@@ -128,3 +128,25 @@ def test_the_layout_is_saved(shuffled, tmp_path):
     loaded = pulse.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict_proba(shuffled), model.predict_proba(shuffled))
     assert found(clone(loaded).fit(shuffled)) == found(model)
+
+
+@pytest.mark.parametrize(("kind", "target"), [(pulse.CRF, "y"), (pulse.Regressor, "amount")])
+def test_a_y_that_contradicts_the_target_column_is_refused(kind, target):
+    frame = mixed_log(1_000)[["word", target]]
+    other = frame[target].shift(-1, fill_value=0) if kind is pulse.CRF else 2 * frame[target]
+    model = kind(target, 3).fit(frame, frame[target])
+    for method in (model.fit, model.score):
+        with pytest.raises(ValueError, match=f"y differs from the frame's column '{target}'"):
+            method(frame, other)
+
+
+def test_a_pipeline_may_use_the_rules_of_one_column_to_predict_another():
+    frame = alarm_log()
+    pipeline = make_pipeline(pulse.CRF("y", 3), LogisticRegression()).fit(frame, frame["b"])
+    assert found(pipeline[0]) == {ALARM_RULE}
+    assert pipeline.classes_.tolist() == ["idle", "off", "on"]
+
+
+def test_the_repr_shows_what_is_not_the_default():
+    assert repr(pulse.CRF("y", 1)) == "CRF(target='y', horizon=1, l1='significant')"
+    assert repr(pulse.CRF("y", 3, episode="case")) == "CRF(target='y', horizon=3, l1='significant', episode='case')"

@@ -106,3 +106,20 @@ def test_the_wrapper_remembers_a_set():
 def test_one_text_is_not_taken_for_its_letters():
     with pytest.raises(TypeError, match="list of symbols"):
         OneOf("CRP")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_set_names_no_symbol_that_never_occurs_with_the_rest_of_its_rule(seed):
+    rng, frame = letters_log(seed)
+    letter = frame["letter"]
+    frame["alert"] = letter.isin(list("abcdef")) & (rng.random(len(frame)) < 0.5)
+    holds = shifted(frame["alert"] & letter.isin(list("abc")), 2)
+    assert found(fit(frame.assign(y=chance_target(rng, holds)))) == {
+        frozenset({("alert", 2, True), ("letter", 2, OneOf(list("abc")))})
+    }
+
+
+def test_a_larger_set_always_costs_more():
+    domain = Domain({"letter": Alphabet(tuple(LETTERS))}, horizon=1)
+    costs = [parse(("letter", 1, OneOf(LETTERS[:size]))).cost(domain) for size in range(2, 20)]
+    assert (np.diff(costs) > 0).all()

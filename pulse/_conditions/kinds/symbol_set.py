@@ -56,10 +56,14 @@ class SymbolSet(Predicate):
         return OneOf(map(label_from_json, stored["one of"]))
 
     def cost(self, domain: Domain) -> float:
-        """Naming the size k with probability 1 / (k (k - 1)), and then one of the sets of that size."""
+        """Naming the size k with probability 1 / (k (k - 1)), and then one of the sets of that size.
+
+        Beyond half the symbols there are fewer sets again. No discount is given, or idle symbols would pad a set.
+        """
         n_symbols = len(domain.alphabets[self.channel].labels)
         size = len(self.clause(domain.alphabets).positions)
-        return math.log(max(size * (size - 1), 1)) + math.log(math.comb(n_symbols, size)) - math.log(n_symbols)
+        n_sets = math.comb(n_symbols, min(size, n_symbols // 2))
+        return math.log(max(size * (size - 1), 1)) + math.log(n_sets) - math.log(n_symbols)
 
     def opposite(self, domain: Domain) -> Condition | None:
         positions = set(range(len(domain.alphabets[self.channel].labels)))
@@ -97,16 +101,19 @@ def _promising_sets(scan: Scan, channel: Hashable) -> Events:
     effects = scan.effects(sums)
     signal = -(scan.gradients(sums) * effects).sum(axis=1)  # lags x terms
     strongest = np.argsort(-signal, axis=None, kind="stable")[:ORDERINGS]
-    longest = min(len(labels) - 1, MAX_SET_SIZE)
     sets = []
     for lag, term in zip(*np.unravel_index(strongest, signal.shape), strict=True):
-        ascending = np.argsort(effects[lag, :, term], kind="stable")
-        for order in (ascending, ascending[::-1]):
+        occurring = np.flatnonzero(sums[lag].any(axis=1))
+        longest = min(len(occurring) - 1, MAX_SET_SIZE)
+        ascending = occurring[np.argsort(effects[lag, occurring, term], kind="stable")]
+        for order in (ascending, ascending[::-1]) if longest > 1 else ():
             of_runs = sums[lag, order[:longest]].cumsum(axis=0)
             size = 2 + int(scan.scores(of_runs[1:]).argmax())
             sets.append(tuple(sorted(order[:size].tolist())))
     sets = list(dict.fromkeys(sets))
-    of_sets = np.stack([sums[:, list(members)].sum(axis=1) for members in sets], axis=1)
+    of_sets = np.zeros((len(sums), len(sets), sums.shape[2]))
+    for number, members in enumerate(sets):
+        of_sets[:, number] = sums[:, list(members)].sum(axis=1)
     named = scan.worth_naming(of_sets)
     return Events(of_sets[:, named], lambda event: (channel, OneOf(labels[each] for each in sets[named[event]])))
 

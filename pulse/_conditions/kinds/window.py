@@ -113,4 +113,4 @@ def _best_windows(scan: Scan, events: Events) -> Iterator[Suggestion]:
         nth_width, nearest = divmod(row, n_lags)
         return Window(nearest, nearest + widths[nth_width] - 1)
 
-    yield from scan.best(events, scores.reshape(len(widths) * n_lags, -1), window_of_row)
+    yield from scan.best(events, scores.reshape(len(widths) * n_lags, scores.shape[2]), window_of_row)
