@@ -23,7 +23,7 @@ from pulse._features import Rule
 from pulse._limits import MAX_FEATURES
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitting import Fitted, fit_rules
-from pulse._model.inputs import Log, as_source, has_target, require_a_row_per_step, require_y_to_match, with_target
+from pulse._model.inputs import Log, as_source, has_target, require_a_row_per_step, with_target
 from pulse._model.parameters import Parameters, raise_not_fitted
 from pulse._model.preparing import Task
 from pulse._rules.rule_set import AnyTarget, RuleSet
@@ -32,7 +32,6 @@ from pulse._rules.wording import rule_in_words
 from pulse._search.certificate import Certificate
 from pulse._search.problem import Problem
 from pulse._search.settings import L1, Conditions, Names, Scalars, Settings
-from pulse._targets.classes import ClassTarget
 from pulse._targets.target import Target
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
@@ -107,10 +106,9 @@ class RuleModel(Parameters, Generic[AnyTarget]):
             checkpoint: A file that each round is written to, and from which an interrupted fit goes on.
                 A finished fit removes it.
         """
-        self._check_y(history, y)
         log, from_y = with_target(history, y, self.target)
         task = replace(self._task(log), excluded=from_y)
-        saved = None if checkpoint is None else Checkpoint(checkpoint, task, self._saved_settings(), self._TARGET)
+        saved = None if checkpoint is None else Checkpoint(checkpoint, task, _to_json(self._arguments()), self._TARGET)
         self._adopt(fit_rules(task, saved))
         if saved:
             saved.remove()
@@ -156,12 +154,12 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         rule_set = self._rule_set
         certificate = self.certificate_ and asdict(self.certificate_)
         results = {"l1_": label_to_json(self.l1_), "rounds": self.rounds_, "certificate": certificate}
-        save_archive(path, to_archive(self._KIND, rule_set, self._saved_settings() | results))
+        save_archive(path, to_archive(self._KIND, rule_set, _to_json(self._fitted_arguments) | results))
 
     def __repr__(self) -> str:
         arguments = {"target": self.target, "horizon": self.horizon, "l1": self.l1}
-        usual = type(self)("y", 1).get_params()
-        arguments |= {name: value for name, value in self.get_params().items() if repr(value) != repr(usual[name])}
+        defaults = RuleModel[Any]("y", 1)._arguments()  # noqa: SLF001
+        arguments |= {name: value for name, value in self._arguments().items() if repr(value) != repr(defaults[name])}
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})"
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -185,6 +183,7 @@ class RuleModel(Parameters, Generic[AnyTarget]):
 
     def _adopt(self, fitted: Fitted) -> None:
         self._fitted_rules = fitted.rule_set
+        self._fitted_arguments = self._arguments() | {"client": None}  # `set_params` counts only from the next fit
         self.rounds_ = fitted.rounds
         self.l1_ = fitted.l1
         self.certificate_ = fitted.certificate
@@ -200,13 +199,9 @@ class RuleModel(Parameters, Generic[AnyTarget]):
     def _schema(self) -> Schema:
         return Schema(self.episode, self.time, None if self.step is None else parse_step(self.step))
 
-    def _saved_settings(self) -> dict[str, Any]:
-        settings = {name: getattr(self, name) for name in _parameter_names() if name not in _NOT_SAVED}
-        settings["target"] = self.target if isinstance(self.target, str) else as_names(self.target)
-        settings["given"] = as_names(self.given)
-        settings["scalars"] = tuple(name for name in as_names(self.scalars) if not isinstance(name, WindowFunction))
-        settings["stride"] = self.expansion.stride if isinstance(self.expansion, Gradual) else None
-        return {name: label_to_json(value) for name, value in settings.items()}
+    def _arguments(self) -> dict[str, Any]:
+        """Unlike `get_params`, whatever a subclass takes."""
+        return {name: getattr(self, name) for name in _parameter_names()}
 
     def _task(self, log: Log) -> Task:
         source = as_source(log, self._schema())
@@ -217,12 +212,8 @@ class RuleModel(Parameters, Generic[AnyTarget]):
     def _open(self, log: Log, y: Any = None) -> tuple[Source, Workers]:
         """For a fitted model. A frame is laid out as the log of the fit was."""
         schema = self._rule_set.schema
-        self._check_y(log, y)
         source = as_source(with_target(log, y, self.target)[0], schema)
         return source, self._workers(source)
-
-    def _check_y(self, log: Log, y: Any) -> None:
-        require_y_to_match(log, y, self.target, as_classes=self._TARGET is ClassTarget)
 
     def _workers(self, source: Source) -> Workers:
         workers = workers_for(source, self.n_threads, self.client, _say if self.verbose else None)
@@ -232,6 +223,19 @@ class RuleModel(Parameters, Generic[AnyTarget]):
 
 def _say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def _to_json(arguments: dict[str, Any]) -> dict[str, Any]:
+    settings = {name: value for name, value in arguments.items() if name not in _NOT_SAVED}
+    if not isinstance(settings["target"], str):
+        settings["target"] = as_names(settings["target"])
+    if not isinstance(settings["step"], str | None):
+        settings["step"] = parse_step(settings["step"])
+    settings["given"] = as_names(settings["given"])
+    settings["scalars"] = tuple(each for each in as_names(settings["scalars"]) if not isinstance(each, WindowFunction))
+    expansion = arguments["expansion"]
+    settings["stride"] = expansion.stride if isinstance(expansion, Gradual) else None
+    return {name: label_to_json(value) for name, value in settings.items()}
 
 
 def _parameter_names() -> list[str]:

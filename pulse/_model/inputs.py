@@ -40,39 +40,51 @@ def require_a_row_per_step(log: Log, schema: Schema) -> None:
 
 def with_target(log: Log, y: Any, target: Names) -> tuple[Log, tuple[Hashable, ...]]:
     """The log, with `y` as its target if it is a frame that has none; and the names of the columns that were added."""
-    if y is None or not isinstance(log, pd.DataFrame | Mapping) or has_target(log, target):
+    if y is None or not isinstance(log, pd.DataFrame | Mapping):
         return log, ()
     names = as_names(target)
-    if not isinstance(y, pd.Series | pd.DataFrame):
-        y = np.asarray(y, object if isinstance(y, list | tuple) else None)
-    columns = pd.DataFrame(y).infer_objects()
-    if columns.shape[1] != len(names):
-        raise ValueError(f"y has {columns.shape[1]} columns, but the target is {listed(names)}.")
-    return dict(log.items()) | {name: values for name, (_, values) in zip(names, columns.items(), strict=True)}, names
-
-
-def require_y_to_match(log: Log, y: Any, target: Names, *, as_classes: bool) -> None:
-    """A target column counts before `y`, so a `y` that says otherwise would be lost in silence.
-
-    Classes may come renamed, as scikit-learn's tools number them.
-    """
-    if y is None or not isinstance(log, pd.DataFrame | Mapping) or not isinstance(target, str) or target not in log:
-        return
-    both = [pd.Series(np.asarray(values, object).ravel()) for values in (log[target], y)]
-    if as_classes:
-        is_same = np.array_equal(*(pd.factorize(values)[0] for values in both))
-    else:
-        column, other = (pd.to_numeric(values, errors="coerce").to_numpy(float) for values in both)
-        is_same = len(column) == len(other) and np.allclose(column, other, equal_nan=True)
-    if not is_same:
-        raise ValueError(f"y differs from the frame's column {target!r}. Put y there, or name another target.")
+    columns = _columns_of(y)
+    if len(columns) != len(names):
+        raise ValueError(f"y has {len(columns)} columns, but the target is {listed(names)}.")
+    if has_target(log, target):
+        _require_the_same(log, target, columns)
+        return log, ()
+    if isinstance(target, str) and "=" in target and columns[0].nunique() > 2:
+        names = (target.partition("=")[0].strip(),)  # y is the event's column, not whether it occurred
+    return dict(log.items()) | dict(zip(names, columns, strict=True)), names
 
 
 def has_target(log: Log, target: Names) -> bool:
     if not isinstance(log, pd.DataFrame | Mapping):
         return True
     try:
-        target_channels(target, partial(match_column, columns=list(log.keys())))
+        _target_columns(log, target)
     except ValueError:
         return False
     return True
+
+
+def _target_columns(frame: Frame, target: Names) -> tuple[list[Hashable], str | None]:
+    return target_channels(target, partial(match_column, columns=list(frame.keys())))
+
+
+def _columns_of(y: Any) -> list[pd.Series]:
+    if not isinstance(y, pd.Series | pd.DataFrame):
+        y = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    return [values for _, values in pd.DataFrame(y).infer_objects().items()]
+
+
+def _require_the_same(frame: Frame, target: Names, y: list[pd.Series]) -> None:
+    """The frame's target counts, so a `y` that says otherwise would be lost in silence."""
+    names, event = _target_columns(frame, target)
+    for name, values in zip(names, y, strict=False):
+        column = pd.Series(dict(frame.items())[name])
+        forms = [column, pd.Series(pd.factorize(column, sort=True)[0])]  # scikit-learn's tools may number the classes
+        if event is not None:
+            forms.append(column.astype(str).str.casefold() == event.casefold())
+        if not any(_are_equal(form, values) for form in forms):
+            raise ValueError(f"y differs from the frame's column {name!r}. Put y there, or name another target.")
+
+
+def _are_equal(one: pd.Series, other: pd.Series) -> bool:
+    return np.array_equal(*(values.astype(object).where(values.notna(), None) for values in (one, other)))

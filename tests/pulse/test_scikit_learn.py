@@ -150,3 +150,36 @@ def test_a_pipeline_may_use_the_rules_of_one_column_to_predict_another():
 def test_the_repr_shows_what_is_not_the_default():
     assert repr(pulse.CRF("y", 1)) == "CRF(target='y', horizon=1, l1='significant')"
     assert repr(pulse.CRF("y", 3, episode="case")) == "CRF(target='y', horizon=3, l1='significant', episode='case')"
+
+
+def test_a_subclass_with_other_arguments_prints():
+    class Preset(pulse.CRF):
+        def __init__(self, horizon=3, **settings):
+            super().__init__("y", horizon, **settings)
+
+    assert repr(Preset(bins=7)) == "Preset(target='y', horizon=3, l1='significant', bins=7)"
+
+
+@pytest.mark.parametrize("target", ["y", "Y", ["y"], "y=1"])
+def test_opposite_labels_are_refused_however_the_target_is_named(target):
+    frame = alarm_log()
+    model = pulse.CRF(target, 3).fit(frame, frame["y"])
+    with pytest.raises(ValueError, match="y differs"):
+        model.score(frame, 1 - frame["y"])
+
+
+@pytest.mark.parametrize("in_the_frame", [True, False])
+@pytest.mark.parametrize("as_flag", [True, False])
+def test_an_event_takes_its_column_or_a_flag_as_y(in_the_frame, as_flag):
+    frame = alarm_log()
+    y = frame["b"] == "on" if as_flag else frame["b"]
+    model = pulse.CRF("b=on", 2).fit(frame if in_the_frame else frame.drop(columns="b"), y)
+    assert model.predict_proba(frame).mean(axis=0) == pytest.approx([2 / 3, 1 / 3], abs=0.03)
+
+
+def test_a_saved_model_has_the_settings_of_its_fit(tmp_path):
+    frame = mixed_log(1_000)
+    model = pulse.CRF("y", 3, step=pd.offsets.Minute(1), **LAYOUT).fit(frame)
+    model.set_params(horizon=1, l1="bad").save(tmp_path / "model")
+    loaded = pulse.load(tmp_path / "model")
+    assert (loaded.horizon, loaded.l1, loaded.step) == (3, "significant", pd.Timedelta("1min"))
