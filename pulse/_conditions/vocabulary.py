@@ -1,7 +1,7 @@
 """Gives each condition an id, and answers what a search asks about it."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -43,6 +43,9 @@ class Vocabulary:
         self._predicates: dict[int, Predicate] = {}
         self._clauses: list[Clause] = []  # of the ids from `n_plain` up
         self._ids: dict[Clause, int] = {}
+        # A lasso asks for these again in every round.
+        self._neighbours: dict[int, list[int]] = {}
+        self._merges: dict[tuple[int, int], list[int]] = {}
 
     # Between conditions and ids.
 
@@ -171,17 +174,22 @@ class Vocabulary:
         found.sort(key=lambda suggestion: -suggestion.score)
         return [self.id_of(suggestion.condition) for suggestion in found[:most]]
 
-    def neighbours(self, number: int) -> Iterator[int]:
-        for kind in self.domain.kinds:
-            near = map(self.id_of, kind.neighbours(self.predicate(number), self.domain))
-            yield from (other for other in near if other != number)
+    def neighbours(self, number: int) -> list[int]:
+        if number not in self._neighbours:
+            predicate = self.predicate(number)
+            near = (self.id_of(each) for kind in self.domain.kinds for each in kind.neighbours(predicate, self.domain))
+            self._neighbours[number] = [other for other in near if other != number]
+        return self._neighbours[number]
 
-    def merges(self, number: int, other_number: int) -> Iterator[int]:
+    def merges(self, number: int, other_number: int) -> list[int]:
         one = self.predicate(number)
         other = self.predicate(other_number)
-        if one.channel == other.channel:
+        if one.channel != other.channel:
+            return []
+        if (number, other_number) not in self._merges:
             merged = (kind.merge(one, other, self.domain) for kind in self.domain.kinds)
-            yield from map(self.id_of, filter(None, merged))
+            self._merges[number, other_number] = [self.id_of(each) for each in merged if each]
+        return self._merges[number, other_number]
 
     def _first_slot(self, clause: Clause) -> int:
         return self.atoms.slot(clause.lags[0], self.atoms.spans[clause.channel][clause.positions[0]])
