@@ -91,12 +91,12 @@ def main() -> None:
     agents = {
         "TD3": ours(swar.TD3),
         "TD3 on torch's products": on_torch(ours(swar.TD3)),
+        "TD3, bf16": ours(swar.TD3, bf16=True),
         "Dyn-SWAR": ours(swar.DynSWAR),
+        "Dyn-SWAR, bf16": ours(swar.DynSWAR, bf16=True),
         "TD-SWAR": ours(swar.TDSWAR),
         "TD-SWAR, ic-invase": ours(swar.TDSWAR, recipe="ic-invase"),
     }
-    if torch.backends.cpu.get_cpu_capability() == "AVX512":  # with AVX2 alone, these would take many minutes
-        agents |= {"TD3, bf16": ours(swar.TD3, bf16=True), "Dyn-SWAR, bf16": ours(swar.DynSWAR, bf16=True)}
     runs = {"Stable-Baselines3": peer()}
     for name, agent in agents.items():
         runs |= {name: agent.learn, f"{name} floor": bare_products(agent)}

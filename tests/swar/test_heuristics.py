@@ -1,5 +1,7 @@
 """Each test fails without one heuristic of the default recipe. Where a stage needs a model, a formula stands in."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -340,6 +342,13 @@ def test_a_narrow_regime_is_accepted_if_the_error_falls():
     x = normal(3_000, 3)
     y = (x[:, 0] < 0.5) * (x[:, 1] + x[:, 2] + 1) + noise(x, 0.3)
     assert selection_rates(x, y) == pytest.approx([1, 0.7, 0.7], abs=0.03)
+
+
+@pytest.mark.parametrize(("saved_share", "counts"), [(0.005, False), (0.02, True)])
+def test_a_lead_within_the_noise_of_training_does_not_count_however_sure(saved_share, counts):
+    worse = SimpleNamespace(errors=torch.ones(10), lead_over=lambda other: -10)
+    better = SimpleNamespace(errors=torch.ones(10) - saved_share, lead_over=lambda other: 10)
+    assert train._is_better(better, worse) == train._is_worse(worse, better) == counts
 
 
 def test_a_gate_that_raises_the_error_is_refused(monkeypatch):

@@ -18,6 +18,7 @@ _MIN_REGIME_MASKED_SHARE = 0.45  # of a column's rows; a factor of a product loo
 _MAX_DISCRETE_VALUES = 16  # a switch with no more has no narrow band around zero to mistake for a regime
 _MIN_BETTER_Z_SCORE = 3.0  # strict, since a false regime hides columns that matter
 _MIN_WORSE_Z_SCORE = 1.5  # lenient, for the same reason
+_TRAINING_NOISE_SHARE = 0.01  # two trainings differ by this share of the error, which many rows would make significant
 
 
 def train_fast(problem: Problem, run: Run, selection_targets: Tensor | None = None) -> tuple[list[int], FastModel]:
@@ -73,8 +74,13 @@ def _is_regime(fit: Fit, refit: Fit, new_switches: Problem) -> bool:
 
 
 def _is_better(fit: Fit, other: Fit) -> bool:
-    return fit.lead_over(other) > _MIN_BETTER_Z_SCORE
+    return _leads(fit, other, _MIN_BETTER_Z_SCORE)
 
 
 def _is_worse(fit: Fit, other: Fit) -> bool:
-    return other.lead_over(fit) > _MIN_WORSE_Z_SCORE
+    return _leads(other, fit, _MIN_WORSE_Z_SCORE)
+
+
+def _leads(fit: Fit, other: Fit, z_score: float) -> bool:
+    is_beyond_noise = bool(fit.errors.mean() < (1 - _TRAINING_NOISE_SHARE) * other.errors.mean())
+    return is_beyond_noise and fit.lead_over(other) > z_score
