@@ -58,7 +58,8 @@ class ScalarSource:
             channels = tuple(find_channel(source, name) for name in wanted.channels)
             scalar = cls(wanted.name, channels, max(horizon, 1), function=wanted.function)
         else:
-            scalar = cls(find_channel(source, wanted), (find_channel(source, wanted),))
+            channel = find_channel(source, wanted)
+            scalar = cls(channel, (channel,))
         first_chunk = source.chunks(scalar.channels, 0)[0]()
         values = scalar.values(first_chunk)[: steps_per_chunk()]  # the same steps in memory as on disk
         values = values[~np.isnan(values)]

@@ -78,7 +78,7 @@ def _require_the_same(frame: Frame, target: Names, y: list[pd.Series]) -> None:
     """The frame's target counts, so a `y` that says otherwise would be lost in silence."""
     names, event = _target_columns(frame, target)
     for name, values in zip(names, y, strict=False):
-        column = pd.Series(dict(frame.items())[name])
+        column = pd.Series(frame[name])
         forms = [column, pd.Series(pd.factorize(column, sort=True)[0])]  # scikit-learn's tools may number the classes
         if event is not None:
             forms.append(column.astype(str).str.casefold() == event.casefold())

@@ -42,8 +42,7 @@ class Scorer:
         return [partial(self._loss, target, make_part, make_labels) for make_part, make_labels in shards]
 
     def _activations(self, make_part: Callable[[], Part]) -> sparse.csr_array:
-        part = make_part()
-        return part.evaluate(self.conjunctions, part.every_row()).tocsr()
+        return make_part().activations(self.conjunctions)
 
     def _predictions(self, link: Link, make_part: Callable[[], Part]) -> np.ndarray:
         part = make_part()

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from pulse._conditions.atoms import Atoms
 from pulse._conditions.predicate import Alphabets
-from pulse._conditions.vocabulary import Ids, Packed, Vocabulary
+from pulse._conditions.vocabulary import Ids, Vocabulary
 from pulse._data.alphabet import STARTS
 from pulse._data.scalars import ScalarSource
 from pulse._data.source import Source
@@ -25,7 +25,7 @@ class EncodedLog:
 
     def evaluate(self, conjunctions: Sequence[Ids]) -> sparse.csr_matrix:
         """A row per step, in input order, and a column per conjunction."""
-        matrices = self.workers.map(partial(_evaluate, self.vocabulary.pack(conjunctions)), self.parts)
+        matrices = self.workers.map(partial(Part.activations, packed=self.vocabulary.pack(conjunctions)), self.parts)
         return sparse.csr_matrix(sparse.vstack(matrices))[self.source.input_order()]
 
 
@@ -35,7 +35,3 @@ def atoms_of(source: Source, alphabets: Alphabets, horizon: int, scalars: Sequen
         alphabets = {**alphabets, source.schema.episode: STARTS}
     # No lag reaches past the longest episode, so further ones would only cost time and significance.
     return Atoms(alphabets, min(horizon, source.longest_episode - 1), scalars)
-
-
-def _evaluate(packed: Packed, part: Part) -> sparse.csr_array:
-    return part.evaluate(packed, part.every_row()).tocsr()

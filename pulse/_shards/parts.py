@@ -35,6 +35,10 @@ class Part(NamedTuple):
             matrix.data[span] = self.product(factors, rows[span])
         return matrix
 
+    def activations(self, packed: Packed) -> sparse.csr_array:
+        """`evaluate` on every row."""
+        return self.evaluate(packed, self.every_row()).tocsr()
+
     def distinct_rows(
         self, packed: Packed, among: np.ndarray, strata: np.ndarray, n_strata: int
     ) -> tuple[np.ndarray, np.ndarray, sparse.csc_array]:
