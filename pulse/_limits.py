@@ -17,7 +17,8 @@ MAX_NODES = 10_000_000  # in one decision
 MAX_ACTIONS = 1_024
 MAX_CLASSES = 8_192
 MAX_CELLS_IN_MEMORY = 50_000_000  # rows x columns; larger Parquet logs stay on disk
-MAX_CLOCK_STEPS = 100_000_000
+MAX_CLOCK_STEPS = 100_000_000  # where each step needs a row, as in a prediction
+MAX_QUIET_STEPS = 10**14  # in a fit, which skips quiet steps
 MAX_PREDICTIONS = 2**28  # distinct predictions x outcomes, held at once
 
 

@@ -28,6 +28,8 @@ class Chunk:
     n_context: int = 0  # leading steps that belong to the chunk before, and are only looked back on
     weights: np.ndarray | None = None  # the number of steps that each row stands for, if not one
     fold_digits: np.ndarray | None = None  # per step, its folds in the whole log, as digits in base N_FOLDS
+    first_row: int = 0  # in the whole log. On a clock, rows are events and not steps
+    ends_episode: bool = True  # whether its last episode ends here, where that is known
 
     def __len__(self) -> int:
         return self.timeline.n_steps
@@ -47,6 +49,7 @@ class Chunk:
         steps = self.timeline.event_steps
         if steps is None:
             return numbers
+        self.timeline.require_few_steps()
         present = ~np.isnan(numbers)
         counts = np.bincount(steps[present], minlength=len(self))
         sums = np.bincount(steps[present], numbers[present], len(self))

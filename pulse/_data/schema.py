@@ -16,6 +16,9 @@ class Schema:
     step: Step | None = None
     time_format: str | None = None
     missing: tuple[str, ...] = ()  # words that mean no value
+    time_unit: str | None = None  # of times that are numbers
+    attributes: tuple[Hashable, ...] = ()  # the channels that hold throughout an episode
+    several_tables: bool = False  # if so, rows that share a time have no order
 
     @property
     def keys(self) -> list[Hashable]:

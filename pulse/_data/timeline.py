@@ -3,12 +3,13 @@
 import datetime
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from pulse._limits import MAX_CLOCK_STEPS
+from pulse._limits import MAX_CLOCK_STEPS, MAX_QUIET_STEPS
 from swar._io.cells import parse_times
 
 Step: TypeAlias = pd.Timedelta | float
@@ -20,11 +21,33 @@ class Timeline:
     order: np.ndarray | None  # the input's rows in sorted order; None if they came sorted
     episode_lengths: np.ndarray  # in steps
     event_steps: np.ndarray | None  # on a clock, the step of each sorted row; otherwise rows are steps
-    index: pd.DataFrame  # the episode and time of each row of the history, as the user sees them
+    keys: pd.DataFrame  # the episode and time of each row as given; on a clock, of each episode's first step
+    step: Step | None = None
 
-    @property
+    @cached_property
     def n_steps(self) -> int:
-        return len(self.index)
+        return int(self.episode_lengths.sum())
+
+    @cached_property
+    def index(self) -> pd.DataFrame:
+        """The episode and time of each row of the history, as the user sees them."""
+        if self.step is None:
+            return self.keys
+        self.require_few_steps()
+        episodes = np.repeat(np.arange(len(self.episode_lengths)), self.episode_lengths)
+        index = self.keys.take(episodes).reset_index(drop=True)
+        time = index.columns[-1]
+        elapsed = (np.arange(self.n_steps) - self.episode_starts[episodes]) * _size_of(self.step)
+        index[time] = index[time].to_numpy() + elapsed
+        return index
+
+    def require_few_steps(self) -> None:
+        """Before anything is made for each step, quiet ones included."""
+        if self.event_steps is not None and self.n_steps > MAX_CLOCK_STEPS:
+            raise ValueError(
+                f"This needs a row for each of the clock's {self.n_steps:,} steps; the limit is {MAX_CLOCK_STEPS:,}. "
+                "Choose a longer step, or use a part of the log."
+            )
 
     @property
     def episode_starts(self) -> np.ndarray:
@@ -32,6 +55,7 @@ class Timeline:
 
     def depth(self, horizon: int) -> np.ndarray:
         """How far each step can look back."""
+        self.require_few_steps()
         depth = np.full(self.n_steps, horizon, np.uint16)
         shallow = np.minimum(self.episode_lengths, horizon)  # per episode, the steps that see less than the horizon
         position = np.arange(shallow.sum()) - np.repeat(np.cumsum(shallow) - shallow, shallow)
@@ -42,7 +66,7 @@ class Timeline:
         """On a clock, the step of each of the user's rows, if each step has just one."""
         if self.order is None or self.event_steps is None:
             return None
-        has_a_row_per_step = np.array_equal(self.event_steps, np.arange(self.n_steps))
+        has_a_row_per_step = len(self.order) == self.n_steps and (np.diff(self.event_steps) == 1).all()
         return np.argsort(self.order) if has_a_row_per_step else None
 
     def input_order(self) -> np.ndarray | slice:
@@ -126,7 +150,7 @@ def _on_clock(
         )
         raise ValueError(f"For the times in column {times.name!r}, the step must be {wanted}.")
     origin = np.zeros(1, float if moments.dtype.kind == "f" else moments.dtype)
-    size = step.to_timedelta64() if isinstance(step, pd.Timedelta) else int(step) if step.is_integer() else step
+    size = _size_of(step)
     if moments.dtype.kind == "f" or isinstance(size, float):
         # 0.3 / 0.1 falls just short of 3, so times get the benefit of their own rounding, and of the division's.
         wide = moments.astype(float)
@@ -136,13 +160,18 @@ def _on_clock(
     last_rows = np.cumsum(lengths) - 1
     first_rows = last_rows - lengths + 1
     spans = ticks[last_rows] - ticks[first_rows] + 1
-    if (n_steps := spans.sum(dtype=float)) > MAX_CLOCK_STEPS:
+    if (n_steps := spans.sum(dtype=float)) > MAX_QUIET_STEPS:
         raise ValueError(
             f"That step makes {n_steps:,.0f} steps from {times.min()} to {times.max()}; "
-            f"the limit is {MAX_CLOCK_STEPS:,}. Choose a longer step."
+            f"the limit is {MAX_QUIET_STEPS:,}. Choose a longer step."
         )
     spans = spans.astype(np.int64)
     shift = ticks[first_rows] - (np.cumsum(spans) - spans)
-    index = {} if episode is None else {episode.name: episode.array.take(np.repeat(order[first_rows], spans))}
-    index[times.name] = origin + (np.arange(int(n_steps)) + np.repeat(shift, spans)) * size
-    return Timeline(order, spans, (ticks - np.repeat(shift, lengths)).astype(np.int64), pd.DataFrame(index))
+    keys = {} if episode is None else {episode.name: episode.array.take(order[first_rows])}
+    keys[times.name] = origin + ticks[first_rows] * size
+    event_steps = (ticks - np.repeat(shift, lengths)).astype(np.int64)
+    return Timeline(order, spans, event_steps, pd.DataFrame(keys), step)
+
+
+def _size_of(step: Step) -> np.timedelta64 | float:
+    return step.to_timedelta64() if isinstance(step, pd.Timedelta) else int(step) if step.is_integer() else step

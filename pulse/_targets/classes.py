@@ -140,6 +140,7 @@ class ClassTarget:
         steps = chunk.timeline.event_steps
         if steps is None:
             return values if self.event is None else np.where(values == MISSING, MISSING, values == self.event)
+        chunk.timeline.require_few_steps()
         if self.event is not None:
             occurs = np.minimum(np.bincount(steps[values == self.event], minlength=len(chunk)), 1)
             # A first step has an event by construction, which would pass for a rule.

@@ -68,7 +68,6 @@ def test_offsets_are_compared_in_utc():
         ({"time": "time", "step": "soon"}, "duration such as"),
         ({"time": "time", "step": "-5min"}, "duration such as"),
         ({"time": "time", "step": 5}, "must be a duration"),
-        ({"time": "time", "step": "1us"}, "the limit is 100,000,000"),
     ],
 )
 def test_bad_clocks_are_refused(options, message):
@@ -104,3 +103,13 @@ def test_that_an_episode_starts_with_an_event_is_no_rule():
     times = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(86_400, size=5_000), unit="s")
     events = {"machine": rng.integers(500, size=5_000), "time": times, "event": rng.choice(list("abcde"), 5_000)}
     assert pulse.CRF("event=a", 12).fit(pulse.History(events, "machine", "time", step="5min")).features_ == []
+
+
+def test_a_clock_of_many_quiet_steps_is_counted_but_not_listed():
+    times = pd.to_datetime(["2020-01-01", "2024-01-01"])
+    history = pulse.History({"time": times, "event": ["a", "b"]}, time="time", step="1s")
+    assert len(history) == 1_461 * 86_400 + 1
+    with pytest.raises(ValueError, match="the limit is 100,000,000"):
+        _ = history.index
+    with pytest.raises(ValueError, match="the limit is 100,000,000,000,000"):
+        pulse.History({"time": times, "event": ["a", "b"]}, time="time", step="1us")
