@@ -19,7 +19,7 @@ demo: build
 	$(BIN)/swar demo
 
 # Every install compiles the kernels, so a first one takes the tests' packages along.
-test lint: EXTRAS := ,cluster,envs,test
+test lint: EXTRAS := ,cluster,envs,test,xes
 
 test: build-for-tests
 	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal --cov
@@ -79,7 +79,7 @@ build-for-tests: build
 	touch $@ .venv/kernels.stamp $(if $(EXTRAS),.venv/test.stamp)
 
 .venv/test.stamp: .venv/install.stamp
-	$(PIP) --no-build-isolation --editable '.[cluster,envs,test]'
+	$(PIP) --no-build-isolation --editable '.[cluster,envs,test,xes]'
 	$(BYTE_COMPILE)
 	touch $@
 

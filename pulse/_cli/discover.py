@@ -1,38 +1,56 @@
 """`pulse discover`."""
 
 import contextlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from pulse._cli import report
-from pulse._cli.options import Log, Lookahead, Plot, Text, Threads, penalty, repeatable
+from pulse._cli.options import (
+    AttributesFile,
+    Episode,
+    Horizon,
+    Logs,
+    Lookahead,
+    Numeric,
+    Plot,
+    Step,
+    Symbol,
+    Text,
+    Threads,
+    Time,
+    TimeUnit,
+    penalty,
+    repeatable,
+    steps_or_duration,
+)
+from pulse._cli.reading import read_history
 from pulse._cli.scheduler import connect
 from pulse._crf.model import CRF
-from pulse._data.history import History, source_of
+from pulse._data.files import LogFiles
+from pulse._data.history import source_of
 from pulse._data.source import find_channel
 from pulse._execution import workers_for
 from pulse._expansion import AllLags, Gradual
 from pulse._regression.model import Regressor
 from pulse._targets.classes import target_channels
 from swar._io.atomic import check_outputs, check_picture
-from swar._io.parquet import ParquetFiles, open_table
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 
 
 def discover(
-    log: Log,
+    logs: Logs,
     target: Annotated[list[str], repeatable("The column to predict, or COL=VALUE for one kind of event.")],
-    horizon: Annotated[int, typer.Option(help="How many steps to look back.")],
-    episode: Annotated[
-        str | None, typer.Option(metavar="COL", help="The case of each row. Lags stay inside it.")
-    ] = None,
-    time: Annotated[str | None, typer.Option(metavar="COL", help="Orders the rows; by default, file order.")] = None,
-    step: Annotated[str | None, typer.Option(help="Put events on a clock, as in 5min; else a row is a step.")] = None,
+    horizon: Horizon,
+    episode: Episode = None,
+    time: Time = None,
+    time_unit: TimeUnit = None,
+    step: Step = None,
+    attributes: AttributesFile = None,
     columns: Annotated[str | None, typer.Option(metavar="A,B", help="Use only these, beside the target.")] = None,
     given: Annotated[list[str] | None, repeatable("A column that is known in the target's own step.")] = None,
+    exclude: Annotated[list[str] | None, repeatable("A column that no rule may use, such as the target.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the model, for pulse predict.")] = None,
     plot: Plot = None,
     json: Annotated[bool, typer.Option("--json", help="Print all rules and scores as JSON.")] = False,
@@ -61,8 +79,8 @@ def discover(
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     bins: Annotated[int, typer.Option(help="Quantile bins of a numeric column.", rich_help_panel="Kinds")] = 5,
-    numeric: Annotated[list[str] | None, repeatable("Bin this column.", "Kinds")] = None,
-    symbol: Annotated[list[str] | None, repeatable("Take each value of this column as a symbol.", "Kinds")] = None,
+    numeric: Numeric = None,
+    symbol: Symbol = None,
     text: Text = None,
     time_format: TimeFormat = None,
     encoding: Encoding = "utf-8",
@@ -73,7 +91,7 @@ def discover(
     """Print the rules that predict a column of a log from its earlier rows: its classes, or its number."""
     settings: dict[str, Any] = {
         "target": target[0] if len(target) == 1 else target,
-        "horizon": horizon,
+        "horizon": steps_or_duration(horizon),
         "given": given or (),
         "l1": penalty(l1),
         "expansion": Gradual() if gradual else AllLags(),
@@ -88,24 +106,31 @@ def discover(
         "n_threads": threads,
         "verbose": True,
     }
+    if exclude:
+        settings["exclude"] = exclude
     model: CRF | Regressor = CRF(**settings)
     check_picture(plot)
-    spelling: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "skip": skip, "missing": missing or ()}
-    table = open_table(log, **spelling)
-    check_outputs(table.paths, save, plot, checkpoint)
-    targets, event = target_channels(target, table.match)
-    needed = [*map(str, targets), *(given or ()), *(scalar or ())]
-    chosen = None if columns is None else [*needed, *_listed_columns(columns, table.names)]
-    for name in set(map(table.match, numeric or ())) & set(map(table.match, symbol or ())):
-        raise ValueError(f"Column {name!r} cannot be both --numeric and --symbol.")
-    kinds = dict.fromkeys(numeric or (), "numeric") | dict.fromkeys(symbol or (), "symbol")
+    files = LogFiles(
+        logs, episode, time, attributes, encoding=encoding, decimal=decimal, skip=skip, missing=missing or ()
+    )
+    check_outputs(files.paths, save, plot, checkpoint)
+    targets, event = target_channels(target, files.match)
     with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
-        in_memory = False if scheduler and isinstance(table, ParquetFiles) and step is None else None
-        spelling |= {"kinds": kinds, "time_format": time_format, "text": text or (), "in_memory": in_memory}
-        history = History.read(log, chosen, episode, time, step, **spelling)
+        history = read_history(
+            files,
+            step=step,
+            time_unit=time_unit,
+            time_format=time_format,
+            columns=columns,
+            numeric=numeric,
+            symbol=symbol,
+            text=text,
+            needed=[*map(str, targets), *(given or ()), *(scalar or ()), *(exclude or ())],
+            on_cluster=bool(scheduler),
+        )
         source = source_of(history)
         source.scan(workers_for(source, threads, client, notices.print))
-        report.show_history(history)
+        report.show_history(history, len(files))
         if len(targets) == 1 and event is None and history.kinds[find_channel(source, targets[0])] == "numeric":
             model = Regressor(**settings)
         model.client = client
@@ -118,7 +143,3 @@ def discover(
     else:
         report.show_rules(model, held_out, top)
     report.draw(model, plot)
-
-
-def _listed_columns(columns: str, names: Sequence[str]) -> list[str]:
-    return [columns] if columns in names else [name for name in columns.split(",") if name.strip()]

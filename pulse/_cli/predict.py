@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,10 +11,12 @@ import pandas as pd
 import typer
 
 from pulse._cli import report
-from pulse._cli.options import Log, Text, Threads
+from pulse._cli.options import AttributesFile, Logs, Text, Threads, TimeUnit
 from pulse._crf.model import CRF
-from pulse._data.history import History, source_of
+from pulse._data.files import LogFiles
+from pulse._data.history import history_from, source_of
 from pulse._data.source import MemorySource, Source
+from pulse._data.times import check_time_unit
 from pulse._execution.workers import Workers
 from pulse._loading import load
 from pulse._model.estimator import rule_set_of
@@ -22,15 +25,17 @@ from pulse._rules.rule_set import RuleSet
 from pulse._targets.classes import ClassTarget
 from pulse._targets.number import NumericTarget
 from swar._io.atomic import check_outputs, replacing
-from swar._io.parquet import open_table
+from swar._io.names import has_column, listed
 from swar._io.tables import csv_text
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 
 
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="From pulse discover --save.")],
-    log: Log,
+    logs: Logs,
     out: Annotated[Path | None, typer.Option(help="The CSV file to write; by default, standard output.")] = None,
+    attributes: AttributesFile = None,
+    time_unit: TimeUnit = None,
     threads: Threads = None,
     text: Text = None,
     time_format: TimeFormat = None,
@@ -45,18 +50,19 @@ def predict(
         raise ValueError(f"{model} holds a pulse.{type(loaded).__name__}, not a model from pulse discover.")
     rule_set = rule_set_of(loaded)
     schema = rule_set.schema
-    time_format = time_format or schema.time_format
+    schema = replace(schema, time_format=time_format or schema.time_format, time_unit=time_unit or schema.time_unit)
+    check_time_unit(time_unit)
+    episode, time = (None if name is None else str(name) for name in (schema.episode, schema.time))
     missing = [*schema.missing, *(missing or ())]
-    spelling: dict[str, Any] = {"encoding": encoding, "decimal": decimal, "skip": skip, "missing": missing}
-    table = open_table(log, **spelling)
-    check_outputs([model, *table.paths], out)
-    episode, time = (None if name is None else table.match(str(name)) for name in (schema.episode, schema.time))
-    names = {table.match(str(name)): name for name in rule_set.channels_used}
+    files = LogFiles(logs, episode, time, attributes, encoding=encoding, decimal=decimal, skip=skip, missing=missing)
+    check_outputs([model, *files.paths], out)
+    _require_attributes(rule_set, files)
+    names = {files.match(str(name)): name for name in rule_set.channels_used}
     used = {found: rule_set.alphabets[name] for found, name in names.items() if name in rule_set.alphabets}
     # With no rules, any other column serves to count the rows.
-    channels = list(names) or [name for name in table.names if name not in (episode, time)][:1]
+    channels = list(names) or [name for name in files.names if name not in (files.episode, files.time)][:1]
     text = [*(text or ()), *(name for name in channels if not names or (name in used and used[name].has_text))]
-    history = History.read(log, channels, episode, time, schema.step, time_format=time_format, text=text, **spelling)
+    history = history_from(files, schema, channels, {}, text)
     report.warn_of_unseen_values(history, used)
     pieces = _csv_pieces(rule_set, source_of(history), threads)
     if out is None:
@@ -65,6 +71,14 @@ def predict(
     with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         file.writelines(pieces)
     notices.print(f"Wrote {len(history):,} rows to {out}.")
+
+
+def _require_attributes(rule_set: RuleSet[Any], files: LogFiles) -> None:
+    used = [name for name in rule_set.channels_used if name in rule_set.schema.attributes]
+    if absent := [name for name in used if not has_column(name, files.attribute_names)]:
+        raise ValueError(
+            f"The model's rules use the attributes {listed(absent)}. Give a table that has them with --attributes."
+        )
 
 
 def _csv_pieces(rule_set: RuleSet[Any], source: Source, threads: int | None) -> Iterator[str]:

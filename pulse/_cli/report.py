@@ -35,19 +35,25 @@ def hold_out(model: CRF | Regressor, history: History) -> HeldOut | None:
     return None
 
 
-def show_history(history: History) -> None:
+def show_history(history: History, n_tables: int = 1) -> None:
+    source = source_of(history)
+    tables = f" from {n_tables:,} tables" if n_tables > 1 else ""
     clock = "" if history.step is None else f", on {len(history):,} steps of {lag_in_words(1, history.step)}"
     notices.print(
-        f"Read {_counted(source_of(history).n_events, 'row')} in {_counted(history.n_episodes, 'episode')}{clock}."
+        f"Read {_counted(source.n_events, 'row')}{tables} in {_counted(history.n_episodes, 'episode')}{clock}."
     )
     names = [printable(name) for name in history.kinds]
-    for name, column in zip(names, source_of(history).columns.values(), strict=True):
+    for name, column in zip(names, source.columns.values(), strict=True):
         kind: str = column.kind
         if kind == "symbol":
             symbols = list(column.symbol_counts())
             amounts = len(symbols) > FEW_FLOATS and isinstance(symbols[0], int)
             kind = _counted(len(symbols), "symbol") + "; if they are amounts, bin them with --numeric" * amounts
-        notices.print(f"  {name:<{max(map(len, names))}}  {kind}{', left out' * (kind in ('identifier', 'time'))}")
+        if column.name in source.schema.attributes:
+            kind = f"attribute, {kind}"
+        notices.print(
+            f"  {name:<{max(map(len, names))}}  {kind}{', left out' * (column.kind in ('identifier', 'time'))}"
+        )
 
 
 def warn_of_unseen_values(history: History, alphabets: Mapping[str, Alphabet]) -> None:

@@ -27,7 +27,7 @@ class Chunk:
     first_step: int = 0  # in the whole log
     n_context: int = 0  # leading steps that belong to the chunk before, and are only looked back on
     weights: np.ndarray | None = None  # the number of steps that each row stands for, if not one
-    fold_digits: np.ndarray | None = None  # per step, its folds in the whole log, as digits in base N_FOLDS
+    fold_digits: np.ndarray | None = None  # per row, its folds in the whole log, as digits in base N_FOLDS
     first_row: int = 0  # in the whole log. On a clock, rows are events and not steps
     ends_episode: bool = True  # whether its last episode ends here, where that is known
 

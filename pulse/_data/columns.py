@@ -75,6 +75,16 @@ class Column:
         """Some rows, of the same kind."""
         return Column(self.name, self.values.take(rows), "numeric" if self.kind == "numeric" else "symbol")
 
+    def spread(self, rows: np.ndarray) -> "Column":
+        """Its rows, each any number of times, with -1 for no value. Repeats do not change its kind."""
+        if self.kind == "numeric":
+            return Column(self.name, pd.Series(np.append(self.numbers(), np.nan)[rows]), "numeric")
+        codes = np.append(self.symbols.codes, np.int8(-1))[rows]
+        labels = pd.Index(self.symbols.labels, dtype=object, tupleize_cols=False)
+        column = Column(self.name, pd.Series(pd.Categorical.from_codes(codes, labels, validate=False)), "symbol")
+        column.kind = self.kind
+        return column
+
     @cached_property
     def kind(self) -> Kind:
         values = self.values

@@ -1,43 +1,58 @@
 """From a user's frame, or mapping of arrays, to a chunk."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from pulse._data.attributes import Attributes, attribute_names, warn_of_lacking, without_attributes
 from pulse._data.chunk import Chunk
 from pulse._data.columns import Column
 from pulse._data.schema import Schema
 from pulse._data.timeline import arrange
-from swar._io.names import match_column
+from pulse._data.value_types import require_one_id_type
+from swar._io.names import has_column, match_column
 
 Frame: TypeAlias = pd.DataFrame | Mapping[Any, Any]
 
 
-def chunk_from_frame(frame: Frame, schema: Schema, kinds: Mapping[Any, str]) -> Chunk:
-    series = _as_series(frame)
+def chunk_from_frame(
+    frame: Frame, schema: Schema, kinds: Mapping[Any, str], attributes: Sequence[Attributes] = ()
+) -> Chunk:
+    """If the schema names attributes already, as a fitted model's does, they are among the frame's columns."""
+    series = as_series(frame)
     n_rows = len(next(iter(series.values()), ()))
     if n_rows == 0:
         raise ValueError("The log is empty: it has no rows.")
     episode, time = (None if name is None else match_column(name, series) for name in (schema.episode, schema.time))
-    schema = replace(schema, episode=episode, time=time)
+    in_frame = [match_column(name, series) for name in schema.attributes if has_column(name, series)]
+    beside_frame = attribute_names(attributes, series)
+    schema = replace(schema, episode=episode, time=time, attributes=(*in_frame, *beside_frame))
     episodes, times = (None if name is None else series[name] for name in (episode, time))
-    timeline = arrange(n_rows, episodes, times, schema.step, schema.time_format)
+    timeline = arrange(n_rows, episodes, times, schema.step, schema.time_format, schema.time_unit)
 
     channels = {name: values for name, values in series.items() if name not in schema.keys}
-    if not channels:
+    if not channels and not beside_frame:
         raise ValueError("The log has no column beside its episode and time.")
-    chosen_kinds = {match_column(name, channels): kind for name, kind in kinds.items()}
+    chosen_kinds = {match_column(name, [*channels, *beside_frame]): kind for name, kind in kinds.items()}
     columns = {
         name: Column(name, values if timeline.order is None else values.take(timeline.order), chosen_kinds.get(name))
         for name, values in channels.items()
     }
+    if attributes:
+        first_rows = timeline.episode_first_rows
+        ids = series[episode].take(first_rows if timeline.order is None else timeline.order[first_rows])
+        for table in attributes:
+            require_one_id_type({"the log": ids, table.label: table.episodes})
+            columns |= table.columns(ids, np.diff(first_rows, append=n_rows), chosen_kinds)
+        lacking = without_attributes(attributes, ids)
+        warn_of_lacking(len(lacking), lacking[:1], len(ids))
     return Chunk(schema, columns, timeline)
 
 
-def _as_series(frame: Frame) -> dict[Hashable, pd.Series]:
+def as_series(frame: Frame) -> dict[Hashable, pd.Series]:
     if not isinstance(frame, pd.DataFrame | Mapping):
         raise TypeError(f"Expected a DataFrame or a mapping of columns, not a {type(frame).__name__}.")
     series: dict[Hashable, pd.Series] = {}

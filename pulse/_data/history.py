@@ -1,22 +1,21 @@
 """An event log, ready for discovery."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from pulse._data.attributes import Attributes
 from pulse._data.columns import Kind
-from pulse._data.frames import Frame, chunk_from_frame
-from pulse._data.parquet_source import ParquetSource
+from pulse._data.files import LogFiles
+from pulse._data.frames import Frame, as_series, chunk_from_frame
 from pulse._data.schema import Schema
 from pulse._data.source import MemorySource, Source, whole_log
-from pulse._data.timeline import Step, StepLike, parse_step
+from pulse._data.stacking import stacked
+from pulse._data.timeline import Step, StepLike
 from pulse._limits import MAX_CELLS_IN_MEMORY
 from swar._io.atomic import PathLike
-from swar._io.names import as_names
-from swar._io.parquet import ParquetFiles, open_table
 
 
 class History:
@@ -24,38 +23,48 @@ class History:
 
     Args:
         columns: A DataFrame, or a mapping from names to 1-D arrays of one length. None and NaN mean no value.
+            A list of such tables is one log, in which columns of the same name are one channel.
         episode: The column that names each row's episode (case, session, machine). Episodes may be interleaved.
         time: The column that orders the rows. Ties keep the order given.
         step: Put the rows, as events, on a regular clock: "5min", or a number if the times are numbers.
             The history's rows are then the clock's steps, which `index` lists.
+        attributes: A table with a row per episode. Its other columns hold throughout that episode.
         kinds: "symbol" or "numeric" by channel, where the guess is wrong.
         time_format: The `strptime` spelling of times given as text, if it is ambiguous or unusual.
+        time_unit: Read times that are numbers as so many "D", "h", "min", "s", "ms", "us" or "ns" since 1970.
     """
 
     def __init__(
         self,
-        columns: Frame,
+        columns: Frame | Sequence[Frame],
         episode: Hashable | None = None,
         time: Hashable | None = None,
         *,
         step: StepLike | None = None,
+        attributes: Frame | None = None,
         kinds: Mapping[Any, str] | None = None,
         time_format: str | None = None,
+        time_unit: str | None = None,
     ) -> None:
-        schema = Schema(episode, time, None if step is None else parse_step(step), time_format)
-        self._source: Source = MemorySource(chunk_from_frame(columns, schema, kinds or {}))
+        tables: list[Any] = list(columns) if isinstance(columns, list | tuple) else [columns]
+        schema = Schema.from_arguments(episode, time, step, time_format, time_unit).of_tables(len(tables))
+        frame = stacked([(f"Table {n} of {len(tables)}", table) for n, table in enumerate(tables, start=1)], schema)
+        beside = [] if attributes is None else [Attributes.checked("The attributes", as_series(attributes), episode)]
+        self._source: Source = MemorySource(chunk_from_frame(frame, schema, kinds or {}, beside))
 
     @classmethod
     def read(
         cls,
-        path: PathLike,
+        path: PathLike | Sequence[PathLike],
         columns: Sequence[str] | None = None,
         episode: str | None = None,
         time: str | None = None,
         step: StepLike | None = None,
         *,
+        attributes: PathLike | Frame | None = None,
         kinds: Mapping[str, str] | None = None,
         time_format: str | None = None,
+        time_unit: str | None = None,
         text: Sequence[str] = (),
         encoding: str = "utf-8",
         decimal: str = ".",
@@ -63,10 +72,11 @@ class History:
         missing: Sequence[str] = (),
         in_memory: bool | None = None,
     ) -> "History":
-        """Read CSV, TSV, Parquet or JSON Lines, or a folder or a glob of Parquet files.
+        """Read CSV, TSV, Parquet, JSON Lines or XES, or a folder or a glob of Parquet files; or a list of those.
 
         Args:
-            columns: The channels to read; by default, all.
+            columns: The channels to read; by default, all. If it names no column of `attributes`, all those are read.
+            episode, time: For XES, by default, "case:concept:name" and "time:timestamp".
             text: Columns to keep as text though they look like numbers.
             encoding: "utf-8", "utf-16" or "latin-1".
             decimal: The decimal mark.
@@ -74,30 +84,11 @@ class History:
             missing: Words that mean no value, such as "NA". They do not apply to the episode and `text` columns.
             in_memory: False leaves Parquet files on disk, to be read in chunks. By default, large ones are left there.
         """
-        table = open_table(path, encoding=encoding, decimal=decimal, skip=skip, missing=missing)
-        keys = [name for name in (episode, time) if name is not None]
-        verbatim = [*as_names(text), *([] if episode is None else [episode])]
-        if time is not None and time_format is not None and table.is_text:
-            verbatim.append(time)
-        names = table.names if columns is None else [*as_names(columns), *keys]
-        if isinstance(table, ParquetFiles) and step is None:
-            too_large = table.n_rows * len(names) > MAX_CELLS_IN_MEMORY
-            if in_memory is False or (in_memory is None and too_large):
-                episode, time = (None if name is None else table.match(name) for name in (episode, time))
-                schema = Schema(episode, time, None, time_format, as_names(missing))
-                return cls._over(ParquetSource(table, list(map(table.match, names)), schema, verbatim, kinds or {}))
-        elif in_memory is False:
-            raise ValueError("Only Parquet files without a clock (step=) can be left on disk.")
-        frame = table.read(names, verbatim)
-        filled = frame.notna().any(axis=1).to_numpy()
-        if keys:
-            frame = frame[filled]
-        elif columns is None and table.is_text and not filled.all():
-            frame = frame[np.logical_or.accumulate(filled) & np.logical_or.accumulate(filled[::-1])[::-1]]
-            if n_empty := len(frame) - filled.sum():
-                warnings.warn(f"{path} has {n_empty:,} rows of empty cells. Each counts as a step.", stacklevel=2)
-        schema = Schema(episode, time, None if step is None else parse_step(step), time_format, as_names(missing))
-        return cls._over(MemorySource(chunk_from_frame(frame, schema, kinds or {})))
+        files = LogFiles(
+            path, episode, time, attributes, encoding=encoding, decimal=decimal, skip=skip, missing=missing
+        )
+        schema = Schema.from_arguments(episode, time, step, time_format, time_unit)
+        return history_from(files, schema, columns, kinds or {}, text, in_memory)
 
     @classmethod
     def concat(cls, histories: Iterable["History"]) -> Self:
@@ -105,6 +96,10 @@ class History:
         chunks = [whole_log(source_of(history)) for history in histories]
         if not chunks or any(chunk.schema.step is not None for chunk in chunks):
             raise ValueError("Give one or more histories without a clock (step=).")
+        if any(chunk.schema.attributes or chunk.schema.several_tables for chunk in chunks):
+            raise ValueError(
+                "Histories with attributes or of several tables cannot be joined. Give all their tables to one History."
+            )
         frame = pd.concat(
             pd.DataFrame({name: column.values.array for name, column in chunk.columns.items()}) for chunk in chunks
         )
@@ -117,12 +112,6 @@ class History:
         kinds = {column.name: "symbol" for column in columns if column.kind == "symbol"}
         kinds |= {column.name: "numeric" for column in columns if column.kind == "numeric"}
         return cls(frame, episode, kinds=kinds)
-
-    @classmethod
-    def _over(cls, source: Source) -> Self:
-        history = cls.__new__(cls)
-        history._source = source  # noqa: SLF001
-        return history
 
     def __len__(self) -> int:
         return self._source.n_steps
@@ -158,6 +147,22 @@ class History:
 
     def __repr__(self) -> str:
         return f"History({len(self):,} steps, {self.n_episodes:,} episodes, channels {list(self._source.columns)})"
+
+
+def history_from(
+    files: LogFiles,
+    schema: Schema,
+    columns: Sequence[str] | None,
+    kinds: Mapping[str, str],
+    text: Sequence[str],
+    in_memory: bool | None = None,
+) -> History:
+    """`History.read`, for files that are open already."""
+    if in_memory is None:
+        in_memory = not files.suits_disk(schema.step is not None) or files.count_cells(columns) <= MAX_CELLS_IN_MEMORY
+    history = History.__new__(History)
+    history._source = files.source(schema, columns, kinds, text, in_memory)  # noqa: SLF001
+    return history
 
 
 def source_of(history: History) -> Source:

@@ -4,71 +4,28 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pulse._data.attributes import Attributes, attribute_names, warn_of_lacking
 from pulse._data.chunk import Chunk, steps_per_chunk
+from pulse._data.chunk_reader import ChunkReader, Layout, read_keys
 from pulse._data.columns import Column, ColumnSummary
 from pulse._data.folds import N_FOLDS
 from pulse._data.schema import Schema
 from pulse._data.survey import Survey, tally_chunk
-from pulse._data.timeline import Timeline, as_times, require_values
+from pulse._data.ties import untied_starts
+from pulse._data.timeline import require_countable_steps
 from pulse._execution.scratch import ScratchWorkers
 from pulse._execution.workers import Workers
-from swar._io.names import match_column
-from swar._io.parquet import GIVEN_ROW, ParquetFiles, joined
-
-
-@dataclass(frozen=True)
-class ChunkReader:
-    """Reads the files in the order in which their rows lie. It is all that a worker needs to load a chunk."""
-
-    files: ParquetFiles
-    schema: Schema
-    text: Sequence[str]
-    kinds: Mapping[Hashable, str]
-    chunk_size: int
-    first_episodes: Sequence[int] | None = None  # per chunk, if folds are of whole episodes and not spans of time
-    in_memory = False
-
-    @property
-    def chunk_rows(self) -> list[range]:
-        firsts = range(0, self.files.n_rows, self.chunk_size)
-        return [range(first, min(first + self.chunk_size, self.files.n_rows)) for first in firsts]
-
-    def chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], Chunk]]:
-        return [partial(self._load, names, rows, context) for rows in self.chunk_rows]
-
-    def _load(self, names: Sequence[Hashable], rows: range, context: int) -> Chunk:
-        n_context = min(context, rows.start)
-        steps = range(rows.start - n_context, rows.stop)
-        pieces = list(self.files.pieces(steps))
-
-        def read(name: Any) -> pd.Series:  # one by one, since text takes far more memory than its codes
-            return joined([table.read([name], self.text, within) for table, within in pieces])[name]
-
-        columns = {name: Column(name, read(name), self.kinds.get(name)).compact() for name in names}
-        index = {name: require_values(read(name), steps.start) for name in self.schema.keys}
-        if (time := self.schema.time) is not None:
-            index[time] = as_times(index[time], self.schema.time_format)
-        episodes = np.zeros(len(steps), np.int64)  # numbered from 0 in this chunk
-        if self.schema.episode is not None:
-            np.cumsum(np.diff(pd.factorize(index[self.schema.episode])[0]) != 0, out=episodes[1:])
-        timeline = Timeline(None, np.bincount(episodes), None, pd.DataFrame(index, pd.RangeIndex(len(steps))))
-
-        if self.first_episodes is None:
-            spans = np.arange(steps.start, steps.stop) * N_FOLDS**2 // self.files.n_rows
-            outer_fold, inner_fold = np.divmod(spans, N_FOLDS)
-            folds = outer_fold + N_FOLDS * inner_fold
-        else:
-            first_episode = self.first_episodes[rows.start // self.chunk_size]
-            folds = (episodes - episodes[n_context] + first_episode) % N_FOLDS**2
-        return Chunk(self.schema, columns, timeline, steps.start, n_context, fold_digits=folds.astype(np.int8))
+from swar._io.names import match_column, naming
+from swar._io.parquet import GIVEN_ROW, ParquetFiles
+from swar._io.parquet_union import sorted_union
 
 
 class _Scan(NamedTuple):
@@ -78,26 +35,38 @@ class _Scan(NamedTuple):
 
 
 class ParquetSource:
-    """Its first use reads the files once. If their rows are out of order, it sorts them into a scratch file."""
+    """Its first use reads the files once. Several tables, or rows out of order, are sorted into a scratch file."""
 
     in_memory = False
 
     def __init__(
         self,
-        files: ParquetFiles,
-        channels: Sequence[str],
+        tables: Sequence[tuple[str, ParquetFiles]],  # each after the label that errors know it by
+        columns: Sequence[str],
         schema: Schema,
         text: Sequence[str],
         kinds: Mapping[str, str],
+        attributes: Sequence[Attributes] = (),
     ) -> None:
-        self._names = [name for name in files.names if name in channels and name not in schema.keys]
+        if schema.step is not None and schema.time is None:
+            raise ValueError("A step needs a time column. Name it with --time (time=).")
+        self.schema = replace(schema, attributes=tuple(attribute_names(attributes, columns)))
+        self._names = [*(name for name in columns if name not in schema.keys), *self.schema.attributes]
         if not self._names:
             raise ValueError("The log has no column beside its episode and time.")
-        chosen_kinds: dict[Hashable, str] = {match_column(name, self._names): kind for name, kind in kinds.items()}
-        self._input = ChunkReader(files, schema, text, chosen_kinds, steps_per_chunk())
+        self._tables = tables
+        self._file_columns = columns
+        self._text = text
+        self._kinds = {match_column(name, self._names): kind for name, kind in kinds.items()}
+        self._attributes = attributes
+        self._chunk_size = steps_per_chunk()
         self._scan: _Scan | None = None
-        self.schema = schema
-        self.n_events = self.n_steps = files.n_rows
+        self._untied_starts: dict[pd.Timedelta | None, list[int]] = {}
+        self.n_events = sum(files.n_rows for _, files in tables)
+
+    @property
+    def n_steps(self) -> int:
+        return self.n_events if self.schema.step is None else self._scanned().survey.n_steps
 
     @property
     def n_episodes(self) -> int:
@@ -115,25 +84,58 @@ class ParquetSource:
         self._scanned(workers)
 
     def chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], Chunk]]:
-        channels = [self.schema.find_channel(name, self._names) for name in names]
-        return self._scanned().reader.chunks(channels, context)
+        """On a clock, the context is at most one row."""
+        reader = self._scanned().reader
+        if self.schema.step is None:
+            return reader.chunks(self._channels(names), context)
+        return reader.chunks_from(self._starts(None), self._channels(names), min(context, 1))
+
+    def untied_chunks(
+        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None
+    ) -> Sequence[Callable[[], Chunk]]:
+        return self._scanned().reader.chunks_from(self._starts(tick), self._channels(names), 1)
 
     def input_order(self) -> np.ndarray | slice:
-        return np.argsort(self._input_rows()) if self._scanned().is_sorted_copy else slice(None)
+        return np.argsort(self._input_rows()) if self._reorders_results() else slice(None)
 
     def in_input_order(self, results: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        if not self._scanned().is_sorted_copy:
+        results = _recut(results, self._chunk_size)
+        if not self._reorders_results():
             yield from results
             return
         # A merge sort through a scratch file.
-        pairs = zip(results, self._input.chunk_rows, strict=True)
+        spans = _spans(self.n_events, self._chunk_size)
+        pairs = zip(results, spans, strict=True)
         runs = ScratchWorkers(1).hold(frame.set_axis(self._input_rows(rows)).sort_index() for frame, rows in pairs)
-        for rows in self._input.chunk_rows:
+        for rows in spans:
             pieces = [run.iloc[slice(*run.index.searchsorted([rows.start, rows.stop]))] for run in runs]
             yield pd.concat(pieces).sort_index(ignore_index=True)
 
     def indexes(self) -> Iterator[pd.DataFrame]:
-        return (load().timeline.index for load in self._input.chunks([], 0))
+        if self.schema.step is None:
+            return _recut(self._input_keys(), self._chunk_size)
+        chunks = (load() for load in self.untied_chunks([]))
+        return _recut((chunk.timeline.index.iloc[chunk.n_context :] for chunk in chunks), self._chunk_size)
+
+    def _channels(self, names: Sequence[Hashable]) -> list[Hashable]:
+        return [self.schema.find_channel(name, self._names) for name in names]
+
+    def _starts(self, tick: pd.Timedelta | None) -> list[int]:
+        if tick not in self._untied_starts:
+            self._untied_starts[tick] = untied_starts(self._scanned().reader, tick)
+        return self._untied_starts[tick]
+
+    def _reorders_results(self) -> bool:
+        """On a clock, results are for the steps, whatever the order of the user's rows."""
+        return self.schema.step is None and self._scanned().is_sorted_copy
+
+    def _input_keys(self) -> Iterator[pd.DataFrame]:
+        text = [str(name) for name in self.schema.keys if name in self._text]
+        for label, files in self._tables:
+            for rows in _spans(files.n_rows, self._chunk_size):
+                with naming(label):
+                    keys = read_keys(files, self.schema, text, rows)
+                yield keys
 
     def _input_rows(self, rows: range | None = None) -> np.ndarray:
         """Where these rows of the sorted copy came from."""
@@ -145,30 +147,72 @@ class ParquetSource:
         return self._scan
 
     def _first_pass(self, workers: Workers) -> _Scan:
-        reader = self._input
-        survey = self._survey(reader, workers)
-        needs_sorting = not survey.in_order
-        if needs_sorting:
+        (_, given), *others = self._tables
+        files = self._sorted_union(workers) if others else given
+        survey = self._survey(files, workers)
+        # A clock's steps are numbered through the episodes, which must then come by name, as they do in memory.
+        if not survey.in_order or (self.schema.step is not None and not survey.names_in_order):
             workers.say("sorting the rows into a scratch file")
-            reader = replace(reader, files=self._sorted_copy())
-            survey = self._survey(reader, workers)
+            episode, time = self._key_names()
+            files = files.sorted_copy(episode, None if survey.in_order else time, self._scratch_folder())
+            survey = self._survey(files, workers)
         if not survey.in_order:
             raise ValueError(
                 f"The times in {self.schema.time!r} are text, and a log beyond memory cannot be sorted by those. "
                 "Save them as timestamps, or sort the log by episode and time."
             )
+        require_countable_steps(survey.n_steps, f"in {survey.n_episodes:,} episodes")
+        warn_of_lacking(survey.n_lacking, survey.first_lacking, survey.n_episodes)
         # One chunk alone could take a column for another kind than the whole log does.
         kinds = {name: "numeric" if column.kind == "numeric" else "symbol" for name, column in survey.columns.items()}
-        folds_by_episode = survey.longest_episode * N_FOLDS <= self.n_steps
-        reader = replace(reader, kinds=kinds, first_episodes=survey.first_episodes if folds_by_episode else None)
-        return _Scan(survey, reader, needs_sorting)
+        folds_by_episode = survey.longest_episode * N_FOLDS <= survey.n_steps
+        layout = Layout(survey.n_steps, survey.first_steps, survey.first_episodes if folds_by_episode else None)
+        return _Scan(survey, replace(self._reader(files), kinds=kinds, layout=layout), files is not given)
 
-    def _survey(self, reader: ChunkReader, workers: Workers) -> Survey:
-        tallies = workers.map_chunks(partial(tally_chunk, self.n_steps), reader, self._names, context=1)
-        return Survey(tallies, reader.kinds)
+    def _reader(self, files: ParquetFiles) -> ChunkReader:
+        return ChunkReader(files, self.schema, self._text, self._kinds, self._attributes, self._chunk_size)
 
-    def _sorted_copy(self) -> ParquetFiles:
+    def _survey(self, files: ParquetFiles, workers: Workers) -> Survey:
+        kinds = dict(self._kinds)
+        for table in self._attributes:  # their kinds show in their own table, and not once they are repeated
+            kinds |= {name: Column(name, values, kinds.get(name)).kind for name, values in table.values.items()}
+        tally = partial(tally_chunk, self.n_events, [table.only(()) for table in self._attributes])
+        return Survey(workers.map_chunks(tally, self._reader(files), self._names, context=1), kinds)
+
+    def _sorted_union(self, workers: Workers) -> ParquetFiles:
+        for _ in self._input_keys():  # once they are sorted, an error could not name the table and the row
+            pass
+        workers.say(f"sorting {len(self._tables)} tables into a scratch file")
+        tables = [files for _, files in self._tables]
+        episode, time = self._key_names()
+        folder = self._scratch_folder()
+        return sorted_union(tables, self._file_columns, self._text, episode, str(time), self.schema.time_unit, folder)
+
+    def _key_names(self) -> list[str | None]:
+        return [None if name is None else str(name) for name in (self.schema.episode, self.schema.time)]
+
+    def _scratch_folder(self) -> Path:
         folder = tempfile.mkdtemp(prefix="pulse-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)  # also at exit
-        episode, time = (None if name is None else str(name) for name in (self.schema.episode, self.schema.time))
-        return self._input.files.sorted_copy(episode, time, Path(folder))
+        return Path(folder)
+
+
+def _spans(n_rows: int, size: int) -> list[range]:
+    return [range(first, min(first + size, n_rows)) for first in range(0, n_rows, size)]
+
+
+def _recut(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+    """The same rows, in frames of that size but for the last."""
+    pieces: list[pd.DataFrame] = []
+    room = size
+    for frame in frames:
+        while len(frame):
+            pieces.append(frame.iloc[:room])
+            frame = frame.iloc[room:]
+            room -= len(pieces[-1])
+            if room == 0:
+                yield pd.concat(pieces, ignore_index=True)
+                pieces = []
+                room = size
+    if pieces:
+        yield pd.concat(pieces, ignore_index=True)

@@ -1,9 +1,11 @@
 """How a log is laid out and spelt."""
 
 from collections.abc import Container, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
-from pulse._data.timeline import Step
+from pulse._data.timeline import Step, StepLike, parse_step
+from pulse._data.times import check_time_unit
 from swar._io.names import match_column
 
 
@@ -19,6 +21,25 @@ class Schema:
     time_unit: str | None = None  # of times that are numbers
     attributes: tuple[Hashable, ...] = ()  # the channels that hold throughout an episode
     several_tables: bool = False  # if so, rows that share a time have no order
+
+    @classmethod
+    def from_arguments(
+        cls,
+        episode: Hashable | None,
+        time: Hashable | None,
+        step: StepLike | None,
+        time_format: str | None,
+        time_unit: str | None,
+    ) -> Self:
+        check_time_unit(time_unit)
+        return cls(episode, time, None if step is None else parse_step(step), time_format, time_unit=time_unit)
+
+    def of_tables(self, n_tables: int) -> Self:
+        if n_tables == 0:
+            raise ValueError("The log is empty: it has no tables.")
+        if n_tables > 1 and self.time is None:
+            raise ValueError("Several tables need a time column, to order their rows. Name it with --time (time=).")
+        return replace(self, several_tables=True) if n_tables > 1 else self
 
     @property
     def keys(self) -> list[Hashable]:

@@ -46,12 +46,22 @@ class Source(Protocol):
         """A loader for each chunk: with at least these channels, and up to `context` steps before its own."""
         ...
 
+    def untied_chunks(
+        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None
+    ) -> Sequence[Callable[[], Chunk]]:
+        """Likewise, with no tie parted, and with one row of context in each chunk but the first.
+
+        A tie is the rows of an episode that share the clock's step; without a clock, a `tick` since 1970; and without
+        either, their time, if the log has several tables.
+        """
+        ...
+
     def input_order(self) -> np.ndarray | slice:
         """The index that puts results for all steps into input order."""
         ...
 
     def in_input_order(self, results: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        """Likewise for a frame per chunk, without holding them all."""
+        """Likewise for consecutive frames of any lengths, without holding them all. In memory, for one frame."""
         ...
 
     def indexes(self) -> Iterator[pd.DataFrame]:
@@ -80,6 +90,11 @@ class MemorySource:
 
     def chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], Chunk]]:
         return [lambda: self._chunk]
+
+    def untied_chunks(
+        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None
+    ) -> Sequence[Callable[[], Chunk]]:
+        return self.chunks(names, 0)
 
     def input_order(self) -> np.ndarray | slice:
         return self._chunk.timeline.input_order() if self._steps_of_rows is None else self._steps_of_rows

@@ -1,15 +1,17 @@
 """What one pass tells about a log on disk: its channels' values, its episodes, and whether it is in order."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pulse._data.attributes import Attributes, without_attributes
 from pulse._data.chunk import Chunk
 from pulse._data.columns import FEW_FLOATS, Column, Kind, sampled_rows, sorted_positions, symbolic_kind
+from pulse._data.timeline import episode_ranks, on_clock
 from pulse._limits import MAX_SYMBOLS
 
 
@@ -32,16 +34,19 @@ class ColumnTally:
 
 class ChunkTally(NamedTuple):
     columns: dict[Hashable, ColumnTally]
-    lengths: np.ndarray  # of its episodes, without the context
+    lengths: np.ndarray  # in steps, of the episodes of its own rows, without the context's step
     continues: bool  # whether the first of them began in the chunk before
+    first_step: int  # of its first own row, counted from the step after the context's: -1 if they share a step
     names: np.ndarray  # hashes of the episodes that begin here
     times_in_order: bool
+    names_in_order: bool
+    lacking: list[Any]  # the episodes that begin here, and have no attributes
 
 
 class SurveyedColumn:
     """The `ColumnSummary` of a column on disk."""
 
-    def __init__(self, name: Hashable, tally: ColumnTally, kind: str | None) -> None:
+    def __init__(self, name: Hashable, tally: ColumnTally, kind: Kind | None) -> None:
         if len(tally.is_text) > 1:
             raise ValueError(f"Column {name!r} holds numbers in some files, and not in others. Give it one type.")
         labels = list(tally.counts)
@@ -50,7 +55,7 @@ class SurveyedColumn:
         self._sample = np.concatenate([np.empty(0), *tally.samples])
         self.kind: Kind
         if kind:
-            self.kind = "numeric" if kind == "numeric" else "symbol"
+            self.kind = kind
         elif tally.is_float:
             self.kind = "numeric" if "numeric" in tally.kinds or len(labels) > FEW_FLOATS else "symbol"
         elif "time" in tally.kinds:
@@ -66,10 +71,15 @@ class SurveyedColumn:
 
 
 class Survey:
-    def __init__(self, chunks: Iterable[ChunkTally], kinds: Mapping[Hashable, str]) -> None:
+    def __init__(self, chunks: Iterable[ChunkTally], kinds: Mapping[Hashable, Any]) -> None:
         self.first_episodes: list[int] = []  # per chunk, the number of the episode that it begins in
+        self.first_steps: list[int] = []  # per chunk, the step of its first row
+        self.n_steps = 0
         self.n_episodes = 0
         self.longest_episode = 0
+        self.n_lacking = 0  # episodes without attributes
+        self.first_lacking: list[Any] = []
+        self.names_in_order = True  # as in memory
         tallies: dict[Hashable, ColumnTally] = {}
         episode_names = []
         last_length = 0
@@ -77,6 +87,8 @@ class Survey:
         for chunk in chunks:
             for name, tally in chunk.columns.items():
                 tallies.setdefault(name, ColumnTally()).add(tally)
+            self.first_steps.append(self.n_steps + chunk.first_step)
+            self.n_steps += int(chunk.lengths.sum())
             lengths = chunk.lengths.copy()
             if chunk.continues:
                 lengths[0] += last_length
@@ -86,27 +98,45 @@ class Survey:
             self.longest_episode = max(self.longest_episode, int(lengths.max()))
             episode_names.append(chunk.names)
             times_in_order &= chunk.times_in_order
+            self.names_in_order &= chunk.names_in_order
+            self.n_lacking += len(chunk.lacking)
+            self.first_lacking = self.first_lacking or chunk.lacking[:1]
         self.in_order = times_in_order and pd.Index(np.concatenate(episode_names)).is_unique
         self.columns = {name: SurveyedColumn(name, tally, kinds.get(name)) for name, tally in tallies.items()}
 
 
-def tally_chunk(n_steps: int, chunk: Chunk) -> ChunkTally:
-    """For a chunk with one row of context, or with none if it is the first."""
+def tally_chunk(n_rows: int, attributes: Sequence[Attributes], chunk: Chunk) -> ChunkTally:
+    """For a chunk that is not on its clock yet, with one row of context, or with none if it is the first."""
+    schema = chunk.schema
     timeline = chunk.timeline
     n_context = chunk.n_context
-    sampled = sampled_rows(chunk.first_step + n_context, len(chunk) - n_context, n_steps)
+    sampled = sampled_rows(chunk.first_row + n_context, len(chunk) - n_context, n_rows)
     columns = {name: _tally_column(column, n_context, sampled) for name, column in chunk.columns.items()}
+    episodes = timeline.keys.get(schema.episode)
+    times = timeline.keys.get(schema.time)
+
+    names = np.empty(0, np.uint64)
+    names_in_order = True
+    lacking = []
+    if episodes is not None:
+        ids = episodes.take(timeline.episode_starts)
+        names = pd.util.hash_array(ids.iloc[n_context:].to_numpy(object))
+        names_in_order = bool((np.diff(episode_ranks(ids)) > 0).all())
+        lacking = without_attributes(attributes, ids.iloc[n_context:])
+    times_in_order = True
+    if times is not None:
+        moments = times.to_numpy()
+        times_in_order = bool(((moments[1:] >= moments[:-1]) | (timeline.depth(1)[1:] == 0)).all())
+
+    continues = bool(n_context and timeline.episode_lengths[0] > n_context)
+    if schema.step is not None and times_in_order:  # otherwise the log is sorted, and tallied again
+        timeline = on_clock(None, timeline.episode_lengths, episodes, times, schema.step)
+    first_step = 0 if timeline.event_steps is None else timeline.event_steps.item(n_context) - n_context
     lengths = timeline.episode_lengths.copy()
     lengths[0] -= n_context
-    names = np.empty(0, np.uint64)
-    if chunk.schema.episode is not None:
-        starts = timeline.episode_starts[n_context:]
-        names = pd.util.hash_array(timeline.index[chunk.schema.episode].iloc[starts].to_numpy(object))
-    in_order = True
-    if chunk.schema.time is not None:
-        times = timeline.index[chunk.schema.time].to_numpy()
-        in_order = bool(((times[1:] >= times[:-1]) | (timeline.depth(1)[1:] == 0)).all())
-    return ChunkTally(columns, lengths[lengths > 0], bool(n_context and lengths[0]), names, in_order)
+    if n_context and not continues:
+        lengths = lengths[1:]
+    return ChunkTally(columns, lengths, continues, first_step, names, times_in_order, names_in_order, lacking)
 
 
 def _tally_column(column: Column, n_context: int, sampled: np.ndarray | slice) -> ColumnTally:

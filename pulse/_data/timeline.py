@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from pulse._data.times import as_times
 from pulse._limits import MAX_CLOCK_STEPS, MAX_QUIET_STEPS
-from swar._io.cells import parse_times
 
 Step: TypeAlias = pd.Timedelta | float
 StepLike = str | float | datetime.timedelta
@@ -53,6 +53,12 @@ class Timeline:
     def episode_starts(self) -> np.ndarray:
         return np.cumsum(self.episode_lengths) - self.episode_lengths
 
+    @property
+    def episode_first_rows(self) -> np.ndarray:
+        """Among the sorted rows."""
+        starts = self.episode_starts
+        return starts if self.event_steps is None else np.searchsorted(self.event_steps, starts)
+
     def depth(self, horizon: int) -> np.ndarray:
         """How far each step can look back."""
         self.require_few_steps()
@@ -75,22 +81,27 @@ class Timeline:
 
 
 def arrange(
-    n_rows: int, episode: pd.Series | None, time: pd.Series | None, step: Step | None, time_format: str | None
+    n_rows: int,
+    episode: pd.Series | None,
+    time: pd.Series | None,
+    step: Step | None,
+    time_format: str | None,
+    time_unit: str | None = None,
 ) -> Timeline:
     for column in (episode, time):
         if column is not None:
             require_values(column)
-    times = None if time is None else as_times(time, time_format)
+    times = None if time is None else as_times(time, time_format, time_unit)
     keys = [] if times is None else [times.to_numpy()]
     lengths = np.array([n_rows])
     if episode is not None:
-        keys.append(_episode_ranks(episode))
+        keys.append(episode_ranks(episode))
         lengths = np.bincount(keys[-1])
     order = np.lexsort(keys) if keys else None  # stable, so ties keep the input's order
     if step is not None:
         if times is None or order is None:
             raise ValueError("A step needs a time column. Name it with --time (time=).")
-        return _on_clock(order, lengths, episode, times, step)
+        return on_clock(order, lengths, episode, times, step)
     if order is not None and (order[1:] > order[:-1]).all():
         order = None
     index = {column.name: column for column in (episode, times) if column is not None}
@@ -120,7 +131,7 @@ def parse_step(step: StepLike) -> Step:
     return size
 
 
-def _episode_ranks(episode: pd.Series) -> np.ndarray:
+def episode_ranks(episode: pd.Series) -> np.ndarray:
     """Episodes go by name, so that neither the order of rows nor a file's format changes folds or sums."""
     codes, distinct = pd.factorize(episode)
     names = pd.Series(distinct).astype(str)
@@ -128,49 +139,52 @@ def _episode_ranks(episode: pd.Series) -> np.ndarray:
     return np.argsort(by_name.to_numpy())[codes]
 
 
-def as_times(time: pd.Series, time_format: str | None) -> pd.Series:
-    time = (time.astype(object) if isinstance(time.dtype, pd.CategoricalDtype) else time).infer_objects()
-    if time.dtype.kind == "M":
-        return time if time.dt.tz is None else time.dt.tz_convert(None)
-    if time.dtype.kind == "f" and np.isinf(time).any():
-        raise ValueError(f"Column {time.name!r} holds an infinite time. Correct it, or remove the row.")
-    if time.dtype.kind == "m" or (time.dtype.kind in "iuf" and time_format is None):
-        return time
-    return parse_times(time, time_format)
-
-
-def _on_clock(
-    order: np.ndarray, lengths: np.ndarray, episode: pd.Series | None, times: pd.Series, step: Step
-) -> Timeline:
-    """Steps begin at multiples of `step`. Each episode runs from its first event's step to its last one's."""
-    moments = times.to_numpy()[order]
+def ticks_of(times: pd.Series, step: Step) -> np.ndarray:
+    """The number of whole steps from 0, or from 1970, to each time."""
+    moments = times.to_numpy()
     if (moments.dtype.kind in "mM") != isinstance(step, pd.Timedelta):
-        wanted = (
-            "a duration, such as '5min'" if moments.dtype.kind in "mM" else "a number in the same unit, such as 300"
-        )
+        wanted = "a number in the same unit, such as 300. For a duration, name their unit with --time-unit (time_unit=)"
+        if moments.dtype.kind in "mM":
+            wanted = "a duration, such as '5min'"
         raise ValueError(f"For the times in column {times.name!r}, the step must be {wanted}.")
-    origin = np.zeros(1, float if moments.dtype.kind == "f" else moments.dtype)
     size = _size_of(step)
     if moments.dtype.kind == "f" or isinstance(size, float):
         # 0.3 / 0.1 falls just short of 3, so times get the benefit of their own rounding, and of the division's.
         wide = moments.astype(float)
-        ticks = np.floor((wide + np.spacing(np.abs(moments)) / 2 + 2 * np.spacing(np.abs(wide))) / size)
-    else:
-        ticks = (moments - origin if moments.dtype.kind in "mM" else moments.astype(np.int64)) // size
+        return np.floor((wide + np.spacing(np.abs(moments)) / 2 + 2 * np.spacing(np.abs(wide))) / size)
+    return (moments - _origin_of(times) if moments.dtype.kind in "mM" else moments.astype(np.int64)) // size
+
+
+def on_clock(
+    order: np.ndarray | None, lengths: np.ndarray, episode: pd.Series | None, times: pd.Series, step: Step
+) -> Timeline:
+    """Steps begin at multiples of `step`. Each episode runs from its first event's step to its last one's.
+
+    `lengths` counts the rows of each episode.
+    """
+    ticks = ticks_of(times if order is None else times.take(order), step)
     last_rows = np.cumsum(lengths) - 1
     first_rows = last_rows - lengths + 1
     spans = ticks[last_rows] - ticks[first_rows] + 1
-    if (n_steps := spans.sum(dtype=float)) > MAX_QUIET_STEPS:
-        raise ValueError(
-            f"That step makes {n_steps:,.0f} steps from {times.min()} to {times.max()}; "
-            f"the limit is {MAX_QUIET_STEPS:,}. Choose a longer step."
-        )
+    require_countable_steps(spans.sum(dtype=float), f"from {times.min()} to {times.max()}")
     spans = spans.astype(np.int64)
     shift = ticks[first_rows] - (np.cumsum(spans) - spans)
-    keys = {} if episode is None else {episode.name: episode.array.take(order[first_rows])}
-    keys[times.name] = origin + ticks[first_rows] * size
+    given_rows = first_rows if order is None else order[first_rows]
+    keys = {} if episode is None else {episode.name: episode.array.take(given_rows)}
+    keys[times.name] = _origin_of(times) + ticks[first_rows] * _size_of(step)
     event_steps = (ticks - np.repeat(shift, lengths)).astype(np.int64)
     return Timeline(order, spans, event_steps, pd.DataFrame(keys), step)
+
+
+def require_countable_steps(n_steps: float, where: str) -> None:
+    if n_steps > MAX_QUIET_STEPS:
+        raise ValueError(
+            f"That step makes {n_steps:,.0f} steps {where}; the limit is {MAX_QUIET_STEPS:,}. Choose a longer step."
+        )
+
+
+def _origin_of(times: pd.Series) -> np.ndarray:
+    return np.zeros(1, float if times.dtype.kind == "f" else times.iloc[:1].to_numpy().dtype)
 
 
 def _size_of(step: Step) -> np.timedelta64 | float:

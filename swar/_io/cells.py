@@ -19,6 +19,11 @@ _MAX_STRAY_WORDS = 2
 _MIN_DISTINCT_NUMBERS = 10
 _SAMPLED_DATES = 20  # the first values of a column decide whether it holds dates
 _YEAR_THEN_DAY = ("%Y-%d", "%Y/%d", "%Y.%d", "%Y%d")  # pandas guesses these formats, which nobody writes
+_FORMAT_ADVICE = "give the spelling with --time-format (time_format=), such as '%d/%m/%Y %H:%M'"
+
+
+class AmbiguousDatesError(ValueError):
+    """The dates fit both orders of day and month."""
 
 
 def typed_column(column: pd.Series, untyped: bool, decimal: str, missing: Sequence[str]) -> pd.Series:
@@ -98,23 +103,48 @@ def _is_date(word: str) -> bool:
     return any("%d" in spelling and "%Y" in spelling for spelling in _spellings(word))
 
 
-def parse_times(column: pd.Series, time_format: str | None) -> pd.Series:
-    """Dates in one spelling, which the first of them shows. Times with an offset are compared in UTC."""
+def parse_times(column: pd.Series, time_format: str | None, day_first: bool | None = None) -> pd.Series:
+    """Dates in one spelling, which the first of them shows. Times with an offset are compared in UTC.
+
+    `day_first` decides for dates that fit both orders.
+    """
     words = column.astype(str).str.strip()
+    readings = _readings(words, time_format)
+    if day_first is not None:
+        readings = {spelling: times for spelling, times in readings.items() if _is_day_first(spelling) == day_first}
+    best, *others = readings.values()
+    for other in others:
+        if not other.equals(best):
+            example = words[other != best].iloc[0]
+            raise AmbiguousDatesError(
+                f"Column {column.name!r} holds {example!r}, which could be day or month first: {_FORMAT_ADVICE}."
+            )
+    return best.dt.tz_localize(None)
+
+
+def settled_order(column: pd.Series) -> bool | None:
+    """Whether the day comes first, if these are dates such as 13/01/2024, which fit only one order."""
+    orders = {_is_day_first(spelling) for spelling in _readings(column.astype(str).str.strip(), None)}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _is_day_first(spelling: str) -> bool | None:
+    """None for a spelling that leaves no doubt, with the year first or the month in words."""
+    first_fields = "".join(re.findall("%[dmYy]", spelling)[:2])
+    return {"%d%m": True, "%m%d": False}.get(first_fields)
+
+
+def _readings(words: pd.Series, time_format: str | None) -> dict[str, pd.Series]:
+    """The times under each spelling that fits all the words."""
     spellings = [time_format] if time_format else _spellings(words.iloc[0])
-    readings = [_read_times(words, spelling) for spelling in spellings]
-    best = min(readings, key=lambda times: times.isna().sum())
+    readings = {spelling: _read_times(words, spelling) for spelling in spellings}
+    best = min(readings.values(), key=lambda times: times.isna().sum())
     unread = best.isna() | words.isin(["now", "today"])  # pandas would put the present in their place
-    advice = "give the spelling with --time-format (time_format=), such as '%d/%m/%Y %H:%M'"
     if unread.any():
         raise ValueError(
-            f"Column {column.name!r} holds {words[unread].iloc[0]!r}, which is no time. Correct it, or {advice}."
+            f"Column {words.name!r} holds {words[unread].iloc[0]!r}, which is no time. Correct it, or {_FORMAT_ADVICE}."
         )
-    for other in readings:
-        if other.notna().all() and not other.equals(best):
-            example = words[other != best].iloc[0]
-            raise ValueError(f"Column {column.name!r} holds {example!r}, which could be day or month first: {advice}.")
-    return best.dt.tz_localize(None)
+    return {spelling: times for spelling, times in readings.items() if times.notna().all()}
 
 
 def _read_times(words: pd.Series, spelling: str) -> pd.Series:

@@ -1,7 +1,8 @@
 """Matching the names that users type to the names in their data."""
 
+import contextlib
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 Name = TypeVar("Name", bound=Hashable)
@@ -16,6 +17,38 @@ def match_column(name: Hashable, columns: Iterable[Name]) -> Name:
         return matches[0]
     problem = f"Several columns are called {name!r}" if matches else f"There is no column {name!r}"
     raise ValueError(f"{problem}. The columns are {listed(found)}.")
+
+
+def has_column(name: Hashable, columns: Iterable[Hashable]) -> bool:
+    return any(_folded(column) == _folded(name) for column in columns)
+
+
+def shared_names(tables: Iterable[Collection[Name]]) -> list[dict[Name, Name]]:
+    """For each table, its columns' names as the first table that has such a column spells them."""
+    known: dict[Name, None] = {}
+    renamings = []
+    for names in tables:
+        unclaimed = [name for name in known if name not in names]
+        renaming = {}
+        for name in names:
+            renaming[name] = name
+            if name not in known and has_column(name, unclaimed):
+                renaming[name] = match_column(name, unclaimed)
+                unclaimed.remove(renaming[name])
+        known |= dict.fromkeys(renaming.values())
+        renamings.append(renaming)
+    return renamings
+
+
+@contextlib.contextmanager
+def naming(table: str) -> Iterator[None]:
+    """Say which table a mistake is in."""
+    try:
+        yield
+    except ValueError as error:
+        if table in str(error):
+            raise
+        raise ValueError(f"{table}: {error}") from error
 
 
 def as_names(names: Any) -> tuple[Any, ...]:

@@ -3,10 +3,10 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import duckdb
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 from swar._io.atomic import PathLike
 from swar._io.names import listed, match_column
 from swar._io.tables import Table, is_parquet, open_database
+from swar._io.xes import XesTable, is_xes
 
 GIVEN_ROW = "row as given"
 SORT_MEMORY = "512MB"
@@ -27,21 +28,22 @@ class ParquetFiles:
 
     def __init__(self, paths: Sequence[Path], missing: Sequence[str] = (), partitioned: bool = False) -> None:
         self.paths = [path.absolute() for path in paths]
-        self._missing = missing
+        self.missing = missing
         self._partitioned = partitioned
-        self._floats = set[str]()  # pandas saves whole numbers as floats, in those files where they have a gap
+        self.float_names = set[str]()  # pandas saves whole numbers as floats, in those files where they have a gap
         counts: list[int] = []
         database = open_database()
         for path in paths:
             table = Table(path, partitioned=partitioned, database=database)
             if not counts:
                 self.names = table.names
+                self.value_types = table.value_types
             elif set(table.names) != set(self.names):
                 raise ValueError(
                     f"{path} has the columns {listed(table.names)}, but {paths[0]} has {listed(self.names)}."
                 )
             counts.append(table.count_rows())
-            self._floats |= table.float_names
+            self.float_names |= table.float_names
         self._starts = np.cumsum([0, *counts]).tolist()
         self.n_rows = self._starts[-1]
         if not self.n_rows:
@@ -63,38 +65,60 @@ class ParquetFiles:
             within = range(max(wanted.start, start) - start, min(wanted.stop, stop) - start)
             if within:
                 table = Table(
-                    path, missing=self._missing, floats=self._floats, partitioned=self._partitioned, database=database
+                    path,
+                    missing=self.missing,
+                    floats=self.float_names,
+                    partitioned=self._partitioned,
+                    database=database,
                 )
                 yield table, None if rows is None else within
 
+    def numbered_rows(self, database: duckdb.DuckDBPyConnection, rows_before: int = 0) -> duckdb.DuckDBPyRelation:
+        """With each row's number in a last column."""
+        files = [glob.escape(str(each)) for each in self.paths]
+        rows = database.read_parquet(files, union_by_name=True, hive_partitioning=self._partitioned)
+        return rows.project(f'*, {rows_before} + row_number() OVER () AS "{GIVEN_ROW}"')
+
     def sorted_copy(self, episode: str | None, time: str | None, folder: Path) -> "ParquetFiles":
-        """In the order of a `History`, and with each row's old number in a last column. DuckDB spills to the folder."""
-        path = folder / "sorted.parquet"
-        keys = []
-        if episode is not None:  # columns go by position, so that no name from the file enters a query
-            name = f"trim(CAST(#{self.names.index(episode) + 1} AS VARCHAR))"
-            keys += [f"length({name})", name]
-        if time is not None:
-            keys.append(f"#{self.names.index(time) + 1}")
-        try:
-            with open_database(memory_limit=SORT_MEMORY, threads=2, temp_directory=str(folder)) as database:
-                files = [glob.escape(str(each)) for each in self.paths]
-                rows = database.read_parquet(files, union_by_name=True, hive_partitioning=self._partitioned)
-                numbered = rows.project(f'*, row_number() OVER () AS "{GIVEN_ROW}"')
-                numbered.order(", ".join([*keys, f'"{GIVEN_ROW}"'])).write_parquet(str(path))
-        except duckdb.Error as error:
-            raise OSError(
-                f"Cannot sort the log in {folder.parent}: {str(error).splitlines()[0]} If there is no room, free some, "
-                "or name another folder in the environment variable TMPDIR."
-            ) from error
-        return ParquetFiles([path], self._missing)
+        return ParquetFiles([write_sorted(self.numbered_rows, self.names, episode, time, folder)], self.missing)
 
 
-def open_table(path: PathLike, *, missing: Sequence[str] = (), **spelling: Any) -> Table | ParquetFiles:
+def write_sorted(
+    numbered_rows: Callable[[duckdb.DuckDBPyConnection], duckdb.DuckDBPyRelation],
+    names: Sequence[str],
+    episode: str | None,
+    time: str | None,
+    folder: Path,
+) -> Path:
+    """In the order of a `History`, and with each row's old number in a last column. DuckDB spills to the folder."""
+    path = folder / "sorted.parquet"
+    keys = []
+    if episode is not None:  # columns go by position, so that no name from the file enters a query
+        name = f"trim(CAST(#{names.index(episode) + 1} AS VARCHAR))"
+        keys += [f"length({name})", name]
+    if time is not None:
+        keys.append(f"#{names.index(time) + 1}")
+    try:
+        with open_database(memory_limit=SORT_MEMORY, threads=2, temp_directory=str(folder)) as database:
+            numbered_rows(database).order(", ".join([*keys, f'"{GIVEN_ROW}"'])).write_parquet(str(path))
+    except duckdb.Error as error:
+        raise OSError(
+            f"Cannot sort the log in {folder.parent}: {str(error).splitlines()[0]} If there is no room, free some, "
+            "or name another folder in the environment variable TMPDIR."
+        ) from error
+    return path
+
+
+AnyTable: TypeAlias = Table | ParquetFiles | XesTable
+
+
+def open_table(path: PathLike, *, missing: Sequence[str] = (), **spelling: Any) -> AnyTable:
     """A file of any format; or a folder or a glob of Parquet files, in the order of their names."""
     path = Path(os.path.expanduser(path))  # no shell does that for a quoted glob
     if path.is_file() and is_parquet(path):
         return ParquetFiles([path], missing)
+    if path.is_file() and is_xes(path):
+        return XesTable(path, missing)
     if path.is_file() or not (path.is_dir() or _WILDCARD.search(str(path))):
         return Table(path, missing=missing, **spelling)
     if path.is_dir():

@@ -16,6 +16,13 @@ from swar._io.names import as_names, match_column
 _ENCODINGS = ("utf-8", "utf-16", "latin-1")
 _ENCODING_ADVICE = f"Name its encoding with --encoding (encoding=): {', '.join(_ENCODINGS)}."
 _TITLE_ADVICE = "If a title stands above the header, give its number of lines with --skip (skip=)."
+_VALUE_TYPES = {
+    "numbers": r"\w*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)",
+    "text": "VARCHAR",
+    "booleans": "BOOLEAN",
+    "timestamps": r"DATE|TIMESTAMP[\w ]*",
+    "durations": "INTERVAL",
+}
 
 
 def open_database(**settings: Any) -> duckdb.DuckDBPyConnection:
@@ -76,6 +83,16 @@ class Table:
     @property
     def float_names(self) -> set[str]:
         return {name.strip() for name, kind in self._types.items() if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL"))}
+
+    @property
+    def value_types(self) -> dict[str, str]:
+        """In words, for the columns that the file gives a plain type."""
+        return {
+            name.strip(): words
+            for name, kind in self._types.items()
+            for words, pattern in _VALUE_TYPES.items()
+            if re.fullmatch(pattern, kind)
+        }
 
     def count_rows(self) -> int:
         return int(self._query("SELECT count(*)", self._options).iloc[0, 0])

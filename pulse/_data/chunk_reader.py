@@ -1,0 +1,118 @@
+"""Loads any rows of a log on disk as a chunk."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pulse._data.attributes import Attributes
+from pulse._data.chunk import Chunk
+from pulse._data.columns import Column
+from pulse._data.folds import N_FOLDS
+from pulse._data.schema import Schema
+from pulse._data.timeline import Timeline, on_clock, require_values
+from pulse._data.times import as_times
+from swar._io.parquet import ParquetFiles, joined
+
+
+class Layout(NamedTuple):
+    """Where the chunks lie in the whole log. It holds for any row of the tie that a chunk begins in."""
+
+    n_steps: int
+    first_steps: Sequence[int]  # per chunk
+    first_episodes: Sequence[int] | None  # per chunk, if folds are of whole episodes and not spans of time
+
+
+@dataclass(frozen=True)
+class ChunkReader:
+    """Reads the files in the order in which their rows lie. It is all that a worker needs to load a chunk."""
+
+    files: ParquetFiles
+    schema: Schema
+    text: Sequence[str]
+    kinds: Mapping[Hashable, str]
+    attributes: Sequence[Attributes]
+    chunk_size: int
+    layout: Layout | None = None  # until a survey has found it, rows are steps, and there are no folds
+    in_memory = False
+
+    @property
+    def chunk_starts(self) -> range:
+        return range(0, self.files.n_rows, self.chunk_size)
+
+    def chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], Chunk]]:
+        return self.chunks_from(self.chunk_starts, names, context)
+
+    def chunks_from(
+        self, starts: Sequence[int], names: Sequence[Hashable], context: int
+    ) -> Sequence[Callable[[], Chunk]]:
+        """`starts` are the `chunk_starts`, each perhaps moved back within its tie."""
+        attributes = [table.only(names) for table in self.attributes]
+        reader = replace(self, attributes=[table for table in attributes if table.values])  # no others need travel
+        spans = pairwise([*starts, self.files.n_rows])
+        return [partial(reader.load, names, number, range(*span), context) for number, span in enumerate(spans)]
+
+    def keys(self, rows: range) -> pd.DataFrame:
+        """The episode and time of these rows."""
+        return read_keys(self.files, self.schema, self.text, rows)
+
+    def load(self, names: Sequence[Hashable], number: int, own_rows: range, context: int) -> Chunk:
+        n_context = min(context, own_rows.start)
+        rows = range(own_rows.start - n_context, own_rows.stop)
+        keys = self.keys(range(rows.start, min(rows.stop + 1, self.files.n_rows)))  # the next row may end the episode
+        episodes = np.zeros(len(keys), np.int64)  # numbered from 0 in this chunk
+        if self.schema.episode is not None:
+            np.cumsum(np.diff(pd.factorize(keys[self.schema.episode])[0]) != 0, out=episodes[1:])
+        ends_episode = len(keys) == len(rows) or bool(episodes[-1] != episodes[-2])
+        episodes = episodes[: len(rows)]
+        timeline = Timeline(None, np.bincount(episodes), None, keys.iloc[: len(rows)])
+        columns = self._columns(names, rows, timeline)
+        chunk = Chunk(
+            self.schema, columns, timeline, rows.start, n_context, first_row=rows.start, ends_episode=ends_episode
+        )
+        return chunk if self.layout is None else _laid_out(chunk, episodes, self.layout, number)
+
+    def _columns(self, names: Sequence[Hashable], rows: range, timeline: Timeline) -> dict[Hashable, Column]:
+        pieces = list(self.files.pieces(rows))
+
+        def read(name: Any) -> Column:  # one by one, since text takes far more memory than its codes
+            values = joined([table.read([name], self.text, within) for table, within in pieces])[name]
+            return Column(name, values, self.kinds.get(name)).compact()
+
+        spread: dict[Hashable, Column] = {}
+        for table in self.attributes:
+            ids = timeline.keys[self.schema.episode].take(timeline.episode_starts)
+            spread |= table.columns(ids, timeline.episode_lengths, self.kinds)
+        return {name: spread[name] if name in spread else read(name) for name in names}
+
+
+def read_keys(files: ParquetFiles, schema: Schema, text: Sequence[str], rows: range) -> pd.DataFrame:
+    """The episode and time of these rows, under the schema's names."""
+    if not schema.keys:
+        return pd.DataFrame(index=pd.RangeIndex(len(rows)))
+    frame = files.read(map(str, schema.keys), text, rows)
+    keys = {name: require_values(frame[files.match(str(name))], rows.start) for name in schema.keys}
+    if schema.time is not None:
+        keys[schema.time] = as_times(keys[schema.time], schema.time_format, schema.time_unit)
+    return pd.DataFrame(keys)
+
+
+def _laid_out(chunk: Chunk, episodes: np.ndarray, layout: Layout, number: int) -> Chunk:
+    """On its clock, if there is one, and with its folds."""
+    schema = chunk.schema
+    timeline = chunk.timeline
+    if schema.step is not None:
+        keys = timeline.keys
+        timeline = on_clock(None, timeline.episode_lengths, keys.get(schema.episode), keys[schema.time], schema.step)
+    steps = np.arange(len(episodes)) if timeline.event_steps is None else timeline.event_steps
+    first_step = chunk.first_row if schema.step is None else layout.first_steps[number] - steps.item(chunk.n_context)
+    if layout.first_episodes is None:
+        outer_fold, inner_fold = np.divmod((first_step + steps) * N_FOLDS**2 // layout.n_steps, N_FOLDS)
+        folds = outer_fold + N_FOLDS * inner_fold
+    else:
+        folds = (episodes - episodes[chunk.n_context] + layout.first_episodes[number]) % N_FOLDS**2
+    return replace(chunk, timeline=timeline, first_step=first_step, fold_digits=folds.astype(np.int8))
