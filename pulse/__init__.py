@@ -6,6 +6,12 @@ from pulse._agents.linear_q import LinearQAgent
 from pulse._agents.utree_agents import UTreeModelAgent, UTreeValueAgent
 from pulse._agents.wrapper import TEFObservation
 from pulse._basis import Basis
+from pulse._conditions.kinds.absence import Absent
+from pulse._conditions.kinds.age import Age
+from pulse._conditions.kinds.count import AtLeast
+from pulse._conditions.kinds.ever import Ever
+from pulse._conditions.kinds.first_value import First
+from pulse._conditions.kinds.last_value import Last
 from pulse._conditions.kinds.symbol_set import OneOf
 from pulse._crf.model import CRF
 from pulse._crf.objective import CRFObjective
@@ -22,16 +28,22 @@ from pulse._search.certificate import Certificate
 __all__ = [
     "CRF",
     "START",
+    "Absent",
+    "Age",
     "AllLags",
+    "AtLeast",
     "Basis",
     "CRFAgent",
     "CRFObjective",
     "Certificate",
     "Condition",
+    "Ever",
     "Expansion",
     "Feature",
+    "First",
     "Gradual",
     "History",
+    "Last",
     "LinearQAgent",
     "Not",
     "Objective",

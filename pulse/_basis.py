@@ -1,11 +1,12 @@
 """The basis features: every value of every channel at every lag."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from pulse._conditions.atoms import Atoms
 from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import learn_alphabets, require_usable
 from pulse._data.history import History, source_of
@@ -13,8 +14,9 @@ from pulse._data.source import Source, find_channel
 from pulse._execution import workers_for
 from pulse._features import Condition, Window, as_conjunction
 from pulse._limits import MAX_BINS, MAX_HORIZON, check_count
-from pulse._shards.encoded import EncodedLog, atoms_of
+from pulse._shards.encoded import EncodedLog, domain_of, prefers_intervals
 from swar._io.names import as_names, match_column
+from swar._kernels.intervals import FOREVER
 
 
 class Basis:
@@ -33,12 +35,14 @@ class Basis:
         bins: int = 5,
         n_threads: int | None = None,
     ) -> None:
-        self.horizon = check_count("horizon", horizon, 0, MAX_HORIZON)
+        self.horizon: Any = check_count("horizon", horizon, 0, MAX_HORIZON)
         source = source_of(history)
         workers = workers_for(source, n_threads)
         source.scan(workers)
         known_now = [source.schema.episode, *given_channels(source, given)]
-        atoms = atoms_of(source, learn_alphabets(source, check_count("bins", bins, 2, MAX_BINS)), self.horizon)
+        domain = domain_of(source, learn_alphabets(source, check_count("bins", bins, 2, MAX_BINS)), horizon)
+        attributes = source.schema.attributes
+        atoms = Atoms(domain, (), attributes, on_intervals=bool(attributes) or prefers_intervals(source))
         self._log = EncodedLog(source, Vocabulary(atoms), workers)
         self._ids = atoms.basis(known_now)
 
@@ -49,9 +53,13 @@ class Basis:
         return map(self._log.vocabulary.plain_condition, self._ids.tolist())
 
     def where(self, lags: int | Iterable[int] | None = None, channels: str | Iterable[Hashable] | None = None) -> Self:
-        """The part of the basis at these lags and on these channels. A `Window` stands for all of its lags."""
+        """The part of the basis at these lags and on these channels. A `Window` stands for all of its lags.
+
+        A condition counts at its furthest lag, or at lag 1 if it has none, as with "ever".
+        """
         atoms = self._log.vocabulary.atoms
-        lag, atom = atoms.locate(self._ids)
+        template, atom = atoms.locate(self._ids)
+        lag = np.array([1 if each.lags.stop == FOREVER else each.lags[-1] for each in atoms.timings])[template]
         keep = np.ones(len(self), bool)
         if lags is not None:
             keep &= np.isin(lag, range(lags.nearest, lags.furthest + 1) if isinstance(lags, Window) else as_names(lags))
@@ -65,7 +73,7 @@ class Basis:
         return self._log.evaluate([self._log.vocabulary.ids(as_conjunction(each)) for each in conjunctions])
 
     @classmethod
-    def _over(cls, log: EncodedLog, ids: np.ndarray, horizon: int) -> Self:
+    def _over(cls, log: EncodedLog, ids: np.ndarray, horizon: Any) -> Self:
         basis = cls.__new__(cls)
         basis._log = log  # noqa: SLF001
         basis._ids = ids  # noqa: SLF001
@@ -76,7 +84,7 @@ class Basis:
 # The library's ways into a basis. They are no methods, since those would be public.
 
 
-def basis_of(log: EncodedLog, ids: np.ndarray, horizon: int) -> Basis:
+def basis_of(log: EncodedLog, ids: np.ndarray, horizon: Any) -> Basis:
     return Basis._over(log, ids, horizon)  # noqa: SLF001
 
 

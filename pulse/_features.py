@@ -33,17 +33,17 @@ class Scalar:
 
 
 class Window(NamedTuple):
-    """As a condition's lag: at least once, from `nearest` to `furthest` steps ago."""
+    """As a condition's lag: at least once, from `nearest` to `furthest` ago, both included."""
 
-    nearest: int
-    furthest: int
+    nearest: Any  # a number of steps or, where the horizon is a duration, a pandas.Timedelta
+    furthest: Any
 
 
 class Condition(NamedTuple):
     """`channel` had `value`, `lag` steps ago. The value of a numeric channel is a `pandas.Interval`."""
 
     channel: Hashable
-    lag: Any  # an int or a Window
+    lag: Any  # a number of steps, a pandas.Timedelta, a Window of either, or None where no lag applies
     value: Any
 
 
@@ -60,8 +60,8 @@ def lag_spanning(lags: range) -> int | Window:
 
 
 def reach(conditions: Iterable[Condition]) -> int:
-    """The furthest lag."""
-    return max((lags_of(condition)[-1] for condition in conditions), default=0)
+    """The furthest lag that is a number of steps."""
+    return max((lags[-1] for lags in map(lags_of, conditions) if lags), default=0)
 
 
 Conjunction = tuple[Condition, ...]

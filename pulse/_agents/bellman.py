@@ -14,7 +14,7 @@ from pulse._data.windows import first_rows, joint_ids
 from pulse._search.groups import Groups
 from pulse._search.problem import Key, Problem
 from pulse._search.quadratic import sweep
-from pulse._search.vectors import RowVectors, ShardVectors
+from pulse._shards.vectors import RowVectors, ShardVectors
 
 RESOLUTION_BOUNDS = (1e-4, 0.01)  # as shares of the largest reward
 

@@ -15,7 +15,7 @@ from pulse._cli.options import AttributesFile, Logs, Text, Threads, TimeUnit
 from pulse._crf.model import CRF
 from pulse._data.files import LogFiles
 from pulse._data.history import history_from, source_of
-from pulse._data.source import MemorySource, Source
+from pulse._data.source import Source
 from pulse._data.times import check_time_unit
 from pulse._execution.workers import Workers
 from pulse._loading import load
@@ -87,8 +87,8 @@ def _csv_pieces(rule_set: RuleSet[Any], source: Source, threads: int | None) -> 
     if source.in_memory:
         results = iter([_table(rule_set.target, rule_set.predict(source, workers))])
     else:
-        chunks = (MemorySource(load()) for load in source.chunks(list(source.columns), rule_set.context))
-        results = source.in_input_order(_table(rule_set.target, rule_set.predict(each, workers)) for each in chunks)
+        shards = rule_set.predictions_by_shard(source, workers)
+        results = source.in_input_order(_table(rule_set.target, each) for each in shards)
     for number, columns in enumerate(zip(source.indexes(), results, strict=True)):
         yield csv_text(pd.concat(columns, axis=1), header=number == 0)
 

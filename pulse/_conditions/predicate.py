@@ -1,17 +1,25 @@
 """What every kind of condition can do. A `Condition` is plain data, and `parse` gives it its kind's behaviour."""
 
+import datetime
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, product
 from typing import Any, ClassVar, NamedTuple
 
+import pandas as pd
+
+from pulse._conditions.grid import LagGrid
 from pulse._conditions.scan import Events, Scan, Suggestion
-from pulse._conditions.words import lag_in_words
+from pulse._conditions.template import Template
+from pulse._conditions.words import lag_in_words, span_in_words
 from pulse._data.alphabet import Alphabet
 from pulse._data.timeline import Step
-from pulse._features import Condition, Conjunction, lags_of
+from pulse._data.timescale import Timescale
+from pulse._features import Condition, Conjunction, Window, lags_of
 from swar._io.labels import label_from_json, label_to_json
+from swar._kernels.intervals import ALL
 
 Alphabets = Mapping[Hashable, Alphabet]
 Spell = Callable[[Any], Any]  # turns a user's label into JSON
@@ -22,13 +30,21 @@ KINDS: list[type["Predicate"]] = []  # in the order in which `parse` asks them
 class Clause(NamedTuple):
     """Holds where the channel had any of these values at any of these lags; if negated, everywhere else.
 
-    The kernels and the agents' memory both run on clauses, and know no kinds.
+    The kernels and the agents' memory both run on clauses, and know no kinds. Only intervals can count events, tell
+    the first or the last one, or look back FOREVER.
     """
 
     channel: Hashable
     positions: tuple[int, ...]  # in the channel's alphabet, sorted
     lags: range
     negated: bool = False
+    at_least: int = 1
+    among: int = ALL  # of the channel's earlier events: or only the FIRST, or the LAST
+
+    @property
+    def timing(self) -> "Clause":
+        """All but its channel and values."""
+        return self._replace(channel=None, positions=())
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,17 @@ class Domain:
     alphabets: Alphabets
     horizon: int
     kinds: Sequence[type["Predicate"]] = ()  # those that it tries beyond the basis
+    timescale: Timescale = field(default_factory=Timescale)
+    oldest: int = 0  # the greatest age of an episode, as a lag
+
+    @cached_property
+    def grid(self) -> LagGrid:
+        return LagGrid(self.horizon, self.timescale)
+
+    def other_spans(self, lags: range) -> Iterator[Window]:
+        """The window, with its far end moved."""
+        ends = self.grid.moved(lags[-1], outward=1, width=len(lags))
+        return (Window(lags[0], end) for end in ends if lags[0] <= end <= self.horizon)
 
 
 @dataclass(frozen=True)
@@ -51,10 +78,12 @@ class Predicate(ABC):
     SETTING: ClassVar[str | None] = None  # a flag that makes the search try it, as conditions="rich" does
     FITS_A_WINDOW: ClassVar[bool] = True
     IS_NUMBER: ClassVar[bool] = False  # whether it multiplies a feature, beyond holding or not
+    NEEDS_INTERVALS: ClassVar[bool] = False  # whether its clause is beyond the shards of bits
 
-    def __init_subclass__(cls) -> None:
-        KINDS.append(cls)
-        KINDS.sort(key=lambda kind: (-kind.PRECEDENCE, kind.__name__))
+    def __init_subclass__(cls, is_kind: bool = True) -> None:
+        if is_kind:
+            KINDS.append(cls)
+            KINDS.sort(key=lambda kind: (-kind.PRECEDENCE, kind.__name__))
 
     @classmethod
     @abstractmethod
@@ -68,6 +97,11 @@ class Predicate(ABC):
     @property
     def lags(self) -> range:
         return lags_of(self.condition)
+
+    @property
+    def event(self) -> "Predicate":
+        """What it is about, at one lag: a symbol, a range or a set."""
+        return self
 
     def at(self, lag: Any) -> Condition:
         """The same statement about other steps."""
@@ -93,6 +127,8 @@ class Predicate(ABC):
         """What it says, without when."""
 
     def in_words(self, step: Step | None) -> str:
+        if self.lag == pd.Timedelta(0):
+            return f"{self.statement()} ({span_in_words(self.lag, step)})"
         when = f"{lag_in_words(self.lag, step)} earlier" if self.lag else "this step"
         return f"{self.statement()} ({when})"
 
@@ -104,14 +140,15 @@ class Predicate(ABC):
         return label_from_json(stored)
 
     def to_json(self, spell: Spell = label_to_json) -> dict[str, Any]:
-        return {"channel": spell(self.channel), "lag": self.lag, "value": self.value_to_json(spell)}
+        return {"channel": spell(self.channel), "lag": lag_to_json(self.lag), "value": self.value_to_json(spell)}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Condition | None:
         """None if it is of another kind."""
         if not isinstance(stored["value"], dict) or stored["value"].keys() != cls.JSON_KEYS:
             return None
-        return Condition(label_from_json(stored["channel"]), stored["lag"], cls.value_from_json(stored["value"]))
+        value = cls.value_from_json(stored["value"])
+        return Condition(label_from_json(stored["channel"]), lag_from_json(stored["lag"]), value)
 
     # Its part in the search. The class methods give conditions of their own kind, so no kind needs to know another.
 
@@ -124,6 +161,16 @@ class Predicate(ABC):
         return None
 
     @classmethod
+    def complement(cls, predicate: "Predicate") -> Condition | None:
+        """The condition that holds on exactly the other steps, if either of the two is of this kind."""
+        return None
+
+    @classmethod
+    def templates(cls, domain: Domain) -> Iterator[Template]:
+        """Ways of looking back, beside the grid's lags, that are scored for every value at once."""
+        return iter(())
+
+    @classmethod
     def events(cls, scan: Scan) -> Iterator[Events]:
         """Values worth scoring at every lag, in groups that are much alike."""
         return iter(())
@@ -132,7 +179,7 @@ class Predicate(ABC):
     def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:
         """The conditions that look best beside the scan's parent. The search then scores them exactly."""
         for events in scan.cached(cls.events):
-            yield from scan.best(events, scan.scores(events.sums))
+            yield from scan.best(events, scan.scores(events.sums, scan.n_parts[:, None, None]))
 
     @classmethod
     def neighbours(cls, predicate: "Predicate", domain: Domain) -> Iterator[Condition]:
@@ -160,6 +207,20 @@ def condition_from_json(stored: dict[str, Any]) -> Condition:
         return next(filter(None, (kind.from_json(stored) for kind in KINDS)))
     except (KeyError, ValueError) as error:  # it was taken for a symbol
         raise ValueError(f"This release knows no condition such as {stored}. Upgrade swar-pulse.") from error
+
+
+def lag_to_json(lag: Any) -> Any:
+    if isinstance(lag, tuple):
+        return Window(*map(lag_to_json, lag))._asdict()
+    return {"seconds": lag / datetime.timedelta(seconds=1)} if isinstance(lag, datetime.timedelta) else lag
+
+
+def lag_from_json(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    if "seconds" in stored:
+        return pd.Timedelta(round(stored["seconds"] * 1e6), "us")
+    return Window(lag_from_json(stored["nearest"]), lag_from_json(stored["furthest"]))
 
 
 def positions_of(alphabets: Alphabets, channel: Hashable, value: Any) -> tuple[int, ...]:

@@ -4,12 +4,14 @@ The sums of "any of these values" are those of the values, added up. So once a s
 condition of the basis, ranges, sets and windows can be compared at little cost.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pulse._conditions.template import Template
 from pulse._data.alphabet import Alphabet
 from pulse._features import Condition
 
@@ -17,7 +19,7 @@ from pulse._features import Condition
 class Events(NamedTuple):
     """Things that can happen in one step."""
 
-    sums: np.ndarray  # lags x events x statistics
+    sums: np.ndarray  # templates x events x statistics
     describe: Callable[[int], tuple[Hashable, Any]]  # an event's channel and value
     n_wanted: int = 2  # of them, the most that are worth an exact score
 
@@ -33,6 +35,8 @@ class Scan:
     share of the parent's variance."""
 
     basis: Events
+    templates: Sequence[Template]  # those whose sums add up over values. The first have the grid's lags
+    lags: Sequence[range]  # of those first ones
     alphabets: Mapping[Hashable, Alphabet]
     spans: Mapping[Hashable, range]  # each channel's events in the basis
     with_variances: bool
@@ -45,8 +49,13 @@ class Scan:
             self._events[events] = list(events(self))
         return self._events[events]
 
+    @cached_property
+    def n_parts(self) -> np.ndarray:
+        """Per template. Several values can occur in one band of lags, so it counts as a window of two parts."""
+        return np.array([1 + isinstance(template.lag, tuple) for template in self.templates])
+
     def of_channel(self, channel: Hashable) -> np.ndarray:
-        """lags x values x statistics."""
+        """templates x values x statistics."""
         span = self.spans[channel]
         return self.basis.sums[:, span.start : span.stop]
 
@@ -60,30 +69,33 @@ class Scan:
         gradient, variance, _ = _thirds(sums)
         return -gradient / (variance + 1)
 
-    def scores(self, sums: np.ndarray, n_lags: int = 1) -> np.ndarray:
-        """Of the best term, for sums that are added over `n_lags` lags."""
+    def scores(self, sums: np.ndarray, n_parts: int | np.ndarray) -> np.ndarray:
+        """Of the best term, for sums that are added over `n_parts` lags."""
         if not self.with_variances:
-            return np.square(sums).max(axis=-1) / n_lags
+            return (np.square(sums) / n_parts).max(axis=-1)
         gradient, variance, share = _thirds(sums)
         # A window shows whether an event occurred, not how often, and so loses some of a frequent one's signal.
-        factor = share / np.expm1(share.clip(1e-9, 50)) if n_lags > 1 else 1 / np.maximum(1 - share, 1e-3)
+        factor = share / np.expm1(share.clip(1e-9, 50))
+        if np.any(n_parts == 1):
+            factor = np.where(n_parts == 1, 1 / np.maximum(1 - share, 1e-3), factor)
         return (gradient**2 / (variance + 1) * factor).max(axis=-1)
 
     def worth_naming(self, sums: np.ndarray) -> np.ndarray:
         """Which events to keep. Without a parent, an event and its absence say the same, and the rarer reads better."""
         if self.has_parent or not self.with_variances:
             return np.arange(sums.shape[1])
-        return np.flatnonzero(sums[..., -1].max(axis=0) <= 0.5)
+        return np.flatnonzero(sums[self.n_parts == 1, :, -1].max(axis=0) <= 0.5)
 
-    @staticmethod
-    def best(events: Events, scores: np.ndarray, lag_of_row: Callable[[int], Any] = int) -> Iterator[Suggestion]:
+    def best(
+        self, events: Events, scores: np.ndarray, template_of_row: Callable[[int], Template] | None = None
+    ) -> Iterator[Suggestion]:
         """The best events, each at its best row of the scores, which are rows x events."""
         top_scores = scores.max(axis=0)
         for event in np.argsort(-top_scores, kind="stable")[: events.n_wanted].tolist():
             if top_scores[event] > 0:
-                channel, value = events.describe(event)
-                lag = lag_of_row(int(scores[:, event].argmax()))
-                yield Suggestion(top_scores.item(event), Condition(channel, lag, value))
+                row = int(scores[:, event].argmax())
+                template = template_of_row(row) if template_of_row else self.templates[row]
+                yield Suggestion(top_scores.item(event), template.condition(*events.describe(event)))
 
 
 def _thirds(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pulse._conditions.atoms import Atoms
-from pulse._conditions.predicate import Clause, Domain, Predicate, parse
+from pulse._conditions.predicate import Clause, Predicate, parse
 from pulse._conditions.scan import Events, Scan
 from pulse._features import Condition, Conjunction, lag_spanning
+from swar._kernels.intervals import FOREVER
 from swar._kernels.shard import ANY_OF, NONE_OF
 
 Ids = tuple[int, ...]  # a conjunction, sorted
@@ -23,7 +24,7 @@ class Factor(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """Conjunctions in the form that `Shard` describes."""
+    """Conjunctions in the form that `Shard` or `EventShard` describes."""
 
     starts: np.ndarray
     items: np.ndarray
@@ -31,15 +32,17 @@ class Packed(NamedTuple):
 
 
 class Vocabulary:
-    """Ids below `n_plain` are plain conditions: one value at one lag, which the kernels can score all at once.
+    """Ids below `n_plain` are plain conditions: one value in one template, which the kernels can score all at once.
 
     Any other condition gets the next free id when it is first seen. Those that hold on the same values share it.
     """
 
-    def __init__(self, atoms: Atoms, kinds: Sequence[type[Predicate]] = ()) -> None:
+    def __init__(self, atoms: Atoms) -> None:
         self.atoms = atoms
-        self.domain = Domain(atoms.alphabets, atoms.horizon, kinds)
+        self.domain = atoms.domain
         self.n_plain = atoms.n_slots
+        self._templates = {timing: number for number, timing in enumerate(atoms.timings)}
+        self._n_scanned = sum(template.adds_up for template in atoms.templates)
         self._predicates: dict[int, Predicate] = {}
         self._clauses: list[Clause] = []  # of the ids from `n_plain` up
         self._ids: dict[Clause, int] = {}
@@ -50,17 +53,20 @@ class Vocabulary:
     # Between conditions and ids.
 
     def id_of(self, condition: Iterable[Any]) -> int:
-        predicate = parse(condition)
+        predicate = parse(self.domain.timescale.in_ticks(Condition._make(condition)))
         clause = predicate.clause(self.atoms.alphabets)
-        in_reach = len(clause.lags) and clause.lags[0] >= 0 and clause.lags[-1] <= self.atoms.horizon
-        if not (in_reach and clause.positions and clause.channel in self.atoms.spans):
+        if clause in self._ids:
+            return self._ids[clause]
+        if not (self._is_in_reach(predicate) and clause.positions and clause.channel in self.atoms.spans):
             raise ValueError(f"{predicate.condition} is not in the basis: check its channel, lag and value.")
-        if len(clause.lags) == len(clause.positions) == 1 and not clause.negated:
-            return self._first_slot(clause)
-        if clause not in self._ids:
+        if len(clause.positions) == 1 and self._own_template(clause) is not None:
+            self._ids[clause] = self._first_slot(clause)
+        else:
             self._ids[clause] = self.n_plain + len(self._clauses)
             self._clauses.append(clause)
-            self._predicates[self._ids[clause]] = parse(predicate.at(lag_spanning(clause.lags)))
+            if clause.lags.stop != FOREVER:  # a window of one lag is that lag
+                predicate = parse(predicate.at(lag_spanning(clause.lags)))
+            self._predicates[self._ids[clause]] = predicate
         return self._ids[clause]
 
     def ids(self, conditions: Iterable[Condition]) -> Ids:
@@ -72,9 +78,8 @@ class Vocabulary:
         return self._predicates[number]
 
     def plain_condition(self, number: int) -> Condition:
-        lag, atom = divmod(number, len(self.atoms))
-        channel, value = self.atoms.pairs[atom]
-        return Condition(channel, lag, value)
+        template, atom = divmod(number, len(self.atoms))
+        return self.atoms.templates[template].condition(*self.atoms.pairs[atom])
 
     def conditions(self, ids: Iterable[int]) -> Conjunction:
         return tuple(self.predicate(number).condition for number in sorted(ids, key=self._rank))
@@ -84,6 +89,8 @@ class Vocabulary:
         return len(ids), sorted(map(self._rank, ids))
 
     def pack(self, conjunctions: Sequence[Ids]) -> Packed:
+        if self.atoms.on_intervals:
+            return pack([list(chain.from_iterable(map(self._interval_items, ids))) for ids in conjunctions], np.int64)
         factors = [self.factors(ids) for ids in conjunctions] if self.atoms.scalars else []
         if any(ids and ids[-1] >= self.n_plain for ids in conjunctions):
             conjunctions = [tuple(chain.from_iterable(map(self._items, ids))) for ids in conjunctions]
@@ -99,19 +106,23 @@ class Vocabulary:
         """The plain conditions on each of its values at each of its lags."""
         if number < self.n_plain:
             return [number]
-        channel, positions, lags, _ = self._clauses[number - self.n_plain]
-        return [self.atoms.slot(lag, self.atoms.spans[channel][position]) for lag in lags for position in positions]
+        clause = self._clauses[number - self.n_plain]
+        first = self._nearest_template(clause)
+        last = self.domain.grid.position(clause.lags[-1]) if self._own_template(clause) is None else first
+        atoms = [self.atoms.spans[clause.channel][position] for position in clause.positions]
+        return [self.atoms.slot(template, atom) for template in range(first, max(first, last) + 1) for atom in atoms]
 
-    def lags(self, plain: np.ndarray) -> np.ndarray:
+    def templates(self, plain: np.ndarray) -> np.ndarray:
+        """Their numbers, which grow with the lag."""
         return self.atoms.locate(plain)[0]
 
-    def furthest_lag(self, plain: np.ndarray) -> int:
+    def last_template(self, plain: np.ndarray) -> int:
         """Of sorted plain conditions."""
         return int(plain[-1]) // len(self.atoms) if len(plain) else 0
 
-    def up_to_lag(self, plain: np.ndarray, lag: int) -> np.ndarray:
+    def up_to_template(self, plain: np.ndarray, template: int) -> np.ndarray:
         """Likewise."""
-        return plain if self.furthest_lag(plain) <= lag else plain[self.lags(plain) <= lag]
+        return plain if self.last_template(plain) <= template else plain[self.templates(plain) <= template]
 
     def at_lag_zero(self, plain: np.ndarray) -> np.ndarray:
         return self.atoms.locate(plain)[1]
@@ -129,7 +140,7 @@ class Vocabulary:
     def plain_costs(self) -> np.ndarray:
         """In nats, what it takes to name each plain condition once its channel and lag are known."""
         sizes = np.bincount(self.atoms.channel_of_atom)[self.atoms.channel_of_atom]
-        return np.tile(np.log(sizes), self.atoms.horizon + 1)
+        return np.tile(np.log(sizes), len(self.atoms.templates))
 
     def cost(self, number: int) -> float:
         """Likewise for any condition."""
@@ -138,7 +149,12 @@ class Vocabulary:
 
     def opposite(self, number: int) -> int | None:
         opposite = self.predicate(number).opposite(self.domain)
-        return None if opposite is None else self.id_of(opposite)
+        return self.complement(number) if opposite is None else self.id_of(opposite)
+
+    def complement(self, number: int) -> int | None:
+        predicate = self.predicate(number)
+        complement = next(filter(None, (kind.complement(predicate) for kind in self.domain.kinds)), None)
+        return None if complement is None else self.id_of(complement)
 
     def opposites(self) -> np.ndarray:
         """A row for each channel of two values, with its plain conditions at lag 0."""
@@ -166,10 +182,14 @@ class Vocabulary:
         self, plain: np.ndarray, sums: np.ndarray, most: int, *, with_variances: bool, has_parent: bool
     ) -> list[int]:
         """The best for a parent, given its sums with these sorted plain conditions, as `Scan` describes them."""
-        grid = np.zeros((self.furthest_lag(plain) + 1, len(self.atoms), sums.shape[1]))
-        grid.reshape(-1, sums.shape[1])[plain] = sums
-        basis = Events(grid[:, : self.atoms.first_scalar], self.atoms.pairs.__getitem__, most)
-        scan = Scan(basis, self.atoms.alphabets, self.atoms.spans, with_variances, has_parent)
+        atoms = self.atoms
+        templates = atoms.templates[: min(self.last_template(plain) + 1, self._n_scanned)]
+        n_scanned = np.searchsorted(plain, len(templates) * len(atoms))
+        grid = np.zeros((len(templates), len(atoms), sums.shape[1]))
+        grid.reshape(-1, sums.shape[1])[plain[:n_scanned]] = sums[:n_scanned]
+        basis = Events(grid[:, : atoms.first_scalar], atoms.pairs.__getitem__, most)
+        lags = self.domain.grid.lags[: len(templates)]
+        scan = Scan(basis, templates, lags, atoms.alphabets, atoms.spans, with_variances, has_parent)
         found = [each for kind in self.domain.kinds for each in kind.suggestions(scan, self.domain)]
         found.sort(key=lambda suggestion: -suggestion.score)
         return [self.id_of(suggestion.condition) for suggestion in found[:most]]
@@ -191,25 +211,56 @@ class Vocabulary:
             self._merges[number, other_number] = [self.id_of(each) for each in merged if each]
         return self._merges[number, other_number]
 
+    def _is_in_reach(self, predicate: Predicate) -> bool:
+        lags = predicate.lags
+        if not lags or lags[0] < 0 or (predicate.NEEDS_INTERVALS and not self.atoms.on_intervals):
+            return False
+        return lags[-1] <= self.atoms.horizon or lags.stop == FOREVER
+
+    def _own_template(self, clause: Clause) -> int | None:
+        """The one that has its timing, and that is tried on its channel."""
+        number = self._templates.get(clause.timing)
+        if number is None:
+            return None
+        is_tried = self.atoms.are_tried[self.atoms.templates[number].channels]
+        return number if is_tried[self.atoms.spans[clause.channel].start] else None
+
+    def _nearest_template(self, clause: Clause) -> int:
+        own = self._own_template(clause)
+        return self.domain.grid.position(clause.lags[0]) if own is None else own
+
     def _first_slot(self, clause: Clause) -> int:
-        return self.atoms.slot(clause.lags[0], self.atoms.spans[clause.channel][clause.positions[0]])
+        return self.atoms.slot(self._nearest_template(clause), self.atoms.spans[clause.channel][clause.positions[0]])
 
     def _rank(self, number: int) -> tuple[Any, ...]:
         if number < self.n_plain:
             return 1, 1, number
         clause = self._clauses[number - self.n_plain]
-        return len(clause.positions), len(clause.lags), self._first_slot(clause), clause.positions, clause.negated
+        tie_breaks = clause.positions, clause.negated, clause.at_least, clause.among, clause.lags[0]
+        return len(clause.positions), len(clause.lags), self._first_slot(clause), tie_breaks
 
     def _items(self, number: int) -> tuple[int, ...]:
         if number < self.n_plain:
             return (number,)
-        channel, positions, lags, negated = self._clauses[number - self.n_plain]
-        first_atom = self.atoms.spans[channel].start
-        atoms = (first_atom + position for position in positions)
-        return NONE_OF if negated else ANY_OF, lags[0], len(lags), len(positions), *atoms
+        clause = self._clauses[number - self.n_plain]
+        return NONE_OF if clause.negated else ANY_OF, clause.lags[0], len(clause.lags), *self._atom_items(clause)
+
+    def _interval_items(self, number: int) -> tuple[int, ...]:
+        if number < self.n_plain:
+            template, atom = divmod(number, len(self.atoms))
+            clause = self.atoms.timings[template]
+            atoms: tuple[int, ...] = (1, atom)
+        else:
+            clause = self._clauses[number - self.n_plain]
+            atoms = self._atom_items(clause)
+        return clause.lags[0], clause.lags[-1], clause.at_least, clause.among, clause.negated, *atoms
+
+    def _atom_items(self, clause: Clause) -> tuple[int, ...]:
+        first_atom = self.atoms.spans[clause.channel].start
+        return len(clause.positions), *(first_atom + position for position in clause.positions)
 
 
-def pack(lists: Sequence[Sequence[int]]) -> Packed:
+def pack(lists: Sequence[Sequence[int]], dtype: type = np.int32) -> Packed:
     """Lists in CSR form."""
     starts = np.cumsum([0, *map(len, lists)], dtype=np.int64)
-    return Packed(starts, np.fromiter(chain.from_iterable(lists), np.int32))
+    return Packed(starts, np.fromiter(chain.from_iterable(lists), dtype))

@@ -1,5 +1,6 @@
 """Labels, numbers and lags as text."""
 
+import datetime
 from typing import Any
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from pulse._data.timeline import Step
 
 _UNITS = {"d": "1D", "h": "1h", "min": "1min", "s": "1s", "ms": "1ms", "µs": "1us"}
+MAX_IN_ONE_UNIT = 100
 
 
 def printable(label: Any) -> str:
@@ -19,13 +21,44 @@ def number_in_words(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
 
-def lag_in_words(lag: int, step: Step | None) -> str:
+def lag_in_words(lag: Any, step: Step | None) -> str:
+    if isinstance(lag, datetime.timedelta):
+        return duration_in_words(pd.Timedelta(lag))
     if step is None:
         return "1 step" if lag == 1 else f"{lag} steps"
     if not isinstance(step, pd.Timedelta):
         return number_in_words(round(lag * step, 9))
+    return _in_all_units(lag * step)
+
+
+def window_in_words(window: tuple[Any, Any], step: Step | None) -> str:
+    nearest, furthest = window
+    start = nearest if step is None and isinstance(nearest, int) else lag_in_words(nearest, step)
+    return f"{start} to {lag_in_words(furthest, step)} earlier"
+
+
+def span_in_words(lag: Any, step: Step | None) -> str:
+    """As "in the last 10 min", if no earlier step is nearer."""
+    nearest, furthest = lag if isinstance(lag, tuple) else (lag, lag)
+    if nearest not in (1, step, pd.Timedelta(0)):
+        return window_in_words((nearest, furthest), step)
+    if furthest == pd.Timedelta(0):
+        return "with the latest event"
+    return f"in the last {lag_in_words(furthest, step)}".replace("the last 1 step", "the last step", furthest == 1)
+
+
+def duration_in_words(duration: pd.Timedelta) -> str:
+    """In one unit, if a short whole number of it will do: "28 h"."""
+    for unit, length in _UNITS.items():
+        amount, rest = divmod(duration, pd.Timedelta(length))
+        if not rest and 0 < amount < MAX_IN_ONE_UNIT:
+            return f"{amount} {unit}"
+    return _in_all_units(duration)
+
+
+def _in_all_units(duration: pd.Timedelta) -> str:
     parts = []
-    rest = lag * step
+    rest = duration
     for unit, length in _UNITS.items():
         amount, rest = divmod(rest, pd.Timedelta(length))
         if amount:

@@ -19,14 +19,17 @@ class CRF(RuleModel[ClassTarget]):
 
     Args:
         target: A channel; several, predicted jointly; or "channel=value", for whether that event occurs.
-        horizon: The furthest lag, in steps.
+        horizon: The furthest lag: a number of steps, or a duration such as "60D". Without a step, a duration is
+            measured back from the event before the one that is predicted.
         given: Channels that are known at lag 0, such as an agent's action.
+        exclude: Channels that no rule may use. The target's own name shuts out its past.
         l1: "significant" keeps only features that the data supports beyond chance. "cv" takes the best held-out
             likelihood. A number gives the paper's objective: mean negative log-likelihood + l1 * sum |weight|.
         expansion: N+. `AllLags()` by default, `Gradual()` for the paper's, or your own.
         lookahead: 2 also tries every two conditions at once, which finds those that only matter together.
-        conditions: "exact", the default, tries one value at one lag, and what the next two arguments add.
-            "rich" tries every kind: windows, thresholds and sets of symbols.
+        conditions: "exact" tries one value at one lag, and what the next two arguments add. "rich" also tries
+            windows, thresholds, sets, counts, absences, "ever", first and last values, and the episode's age.
+            The default is "rich" with a duration, and else "exact".
         windows: Also try "at least once, from 5 to 12 steps ago".
         thresholds: Also try "at least 80" and "below 80" on numeric channels, with the cut chosen from the data.
         scalars: Channels and `WindowFunction`s whose numbers multiply a feature.

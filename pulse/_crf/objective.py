@@ -5,6 +5,7 @@ from typing import Any
 from pulse._basis import Basis
 from pulse._crf.problem import CRFProblem
 from pulse._data.history import History, source_of
+from pulse._data.timescale import Horizon
 from pulse._discovery import NPlus, Weights
 from pulse._execution import workers_for
 from pulse._features import Feature
@@ -19,7 +20,7 @@ class CRFObjective:
     Intercepts are not features.
     """
 
-    def __init__(self, target: Names, horizon: int, **settings: Any) -> None:
+    def __init__(self, target: Names, horizon: Horizon, **settings: Any) -> None:
         self._target = target
         self._settings = Settings(horizon, **settings)
 

@@ -12,8 +12,9 @@ from pulse._crf.residuals import residuals
 from pulse._data.source import find_channel
 from pulse._model.preparing import Task
 from pulse._search.problem import Key, Problem
-from pulse._search.vectors import RowVectors
+from pulse._shards.censoring import censoring
 from pulse._shards.labels import Labels
+from pulse._shards.vectors import RowVectors
 from pulse._targets.classes import ClassTarget, target_channels
 
 
@@ -42,7 +43,10 @@ class CRFProblem(Problem):
             raise ValueError(f"With thresholds, {numeric[0]!r} has too many bins to be classes. Use pulse.Regressor.")
         log, basis = task.encode(channels)
         target = ClassTarget.learn(task.target, source, log.vocabulary.atoms.alphabets, task.workers, task.splits)
-        return cls(Labels(log, target, task.splits), basis, target.terms, task.settings)
+        adjustment = None
+        if target.event is not None and task.settings.is_rich and log.vocabulary.atoms.on_intervals:
+            adjustment = censoring(log, target.event_condition)
+        return cls(Labels(log, target, task.splits, adjustment), basis, target.terms, task.settings)
 
     def intercepts(self) -> np.ndarray:
         log_counts = np.log(np.maximum(self.labels.counts, 0.1))

@@ -6,7 +6,7 @@ import numpy as np
 
 from pulse._crf.likelihood import Likelihood
 from pulse._search.groups import Grouped
-from pulse._search.vectors import RowVectors, ShardVectors
+from pulse._shards.vectors import RowVectors, ShardVectors
 from swar._kernels.groups import look_up
 
 SMALL_GROUP = 1 / 100  # of the rows
@@ -24,7 +24,8 @@ def residuals(likelihood: Likelihood, x: np.ndarray, *, variances: bool, exact: 
     expected = np.hstack([p, p * (1 - p)]) if variances else p
     size = groups.size
     of_cells = groups.of_cells
-    if pooled := not exact and likelihood.n_classes == 2 and groups.cells[0].weight is None:
+    counts_in_bulk = not groups.on_intervals and groups.cells[0].weight is None
+    if pooled := not exact and likelihood.n_classes == 2 and counts_in_bulk:
         logits = np.log(p[:, 0]) - np.log1p(-np.minimum(p[:, 0], 1 - 1e-16))
         small = size < SMALL_GROUP * size.sum()
         levels = np.where(small, np.round(logits * POOLS_PER_LOGIT), 1e4 + np.arange(len(p)))
@@ -49,6 +50,8 @@ def _shard_vectors(
     of_cells, expected = own
     cells = grouped.cells
     if not pooled:
-        return ShardVectors(grouped.cell_of_row, of_cells, cells.label, cells.weight, expected, observed)
+        return ShardVectors(
+            grouped.cell_of_row, of_cells, cells.label, cells.weight, expected, observed, grouped.bounds
+        )
     merged = look_up(np.append(np.int32(-1), 2 * of_cells + cells.label), grouped.cell_of_row)
     return ShardVectors(merged, *np.divmod(np.arange(2 * len(expected), dtype=np.int32), 2), None, expected, observed)

@@ -126,9 +126,12 @@ class Alphabet:
 STARTS = Alphabet((START,))
 
 
-def learn_alphabets(source: Source, bins: int, tails: bool = False) -> dict[Hashable, Alphabet]:
+def learn_alphabets(
+    source: Source, bins: int, tails: bool = False, names: Iterable[Hashable] | None = None
+) -> dict[Hashable, Alphabet]:
     alphabets = {}
-    for name, column in source.columns.items():
+    for name in source.columns if names is None else names:
+        column = source.columns[name]
         if column.kind in ("symbol", "numeric"):
             alphabets[name] = Alphabet.learn(column, bins, tails)
             if tails and len(labels := alphabets[name].labels) > FEW_FLOATS and isinstance(labels[0], int):

@@ -46,6 +46,11 @@ class Schema:
         """The columns that order the rows."""
         return [name for name in (self.episode, self.time) if name is not None]
 
+    @property
+    def has_unordered_ties(self) -> bool:
+        """Whether rows that share a time are separate steps, none of which is earlier than another."""
+        return self.several_tables and self.step is None
+
     def require_alike(self, other: "Schema", channels: Container[Hashable]) -> None:
         """Of a log with these channels, which a model that was fitted under this schema is to score."""
         if other.step != self.step:

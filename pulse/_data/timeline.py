@@ -43,11 +43,8 @@ class Timeline:
 
     def require_few_steps(self) -> None:
         """Before anything is made for each step, quiet ones included."""
-        if self.event_steps is not None and self.n_steps > MAX_CLOCK_STEPS:
-            raise ValueError(
-                f"This needs a row for each of the clock's {self.n_steps:,} steps; the limit is {MAX_CLOCK_STEPS:,}. "
-                "Choose a longer step, or use a part of the log."
-            )
+        if self.event_steps is not None:
+            require_few_steps(self.n_steps)
 
     @property
     def episode_starts(self) -> np.ndarray:
@@ -106,6 +103,14 @@ def arrange(
         order = None
     index = {column.name: column for column in (episode, times) if column is not None}
     return Timeline(order, lengths, None, pd.DataFrame(index, index=pd.RangeIndex(n_rows)))
+
+
+def require_few_steps(n_steps: int) -> None:
+    if n_steps > MAX_CLOCK_STEPS:
+        raise ValueError(
+            f"This needs a row for each of the clock's {n_steps:,} steps; the limit is {MAX_CLOCK_STEPS:,}. "
+            "Choose a longer step, or use a part of the log."
+        )
 
 
 def require_values(column: pd.Series, rows_before: int = 0) -> pd.Series:

@@ -15,6 +15,7 @@ from pulse._data.scalars import WindowFunction
 from pulse._data.schema import Schema
 from pulse._data.source import Source
 from pulse._data.timeline import StepLike, parse_step
+from pulse._data.timescale import Horizon, as_duration
 from pulse._discovery import Round
 from pulse._execution import workers_for
 from pulse._execution.workers import Workers
@@ -50,9 +51,10 @@ class RuleModel(Parameters, Generic[AnyTarget]):
     def __init__(
         self,
         target: Names,
-        horizon: int,
+        horizon: Horizon,
         *,
         given: Names = (),
+        exclude: Names = (),
         l1: L1 = "significant",
         expansion: Expansion | None = None,
         lookahead: int = 1,
@@ -74,6 +76,7 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         self.target = target
         self.horizon = horizon
         self.given = given
+        self.exclude = exclude
         self.l1 = l1
         self.expansion = AllLags() if expansion is None else expansion
         self.lookahead = lookahead
@@ -194,6 +197,8 @@ class RuleModel(Parameters, Generic[AnyTarget]):
     def _expansion(self) -> Expansion:
         expansion = AllLags() if self.expansion is None else self.expansion
         check_expansion(expansion)
+        if isinstance(expansion, Gradual) and as_duration(self.horizon):
+            raise ValueError("A gradual search reaches one step further at a time. Give the horizon in steps.")
         return expansion
 
     def _schema(self) -> Schema:
@@ -231,6 +236,10 @@ def _to_json(arguments: dict[str, Any]) -> dict[str, Any]:
         settings["target"] = as_names(settings["target"])
     if not isinstance(settings["step"], str | None):
         settings["step"] = parse_step(settings["step"])
+    if not isinstance(settings["horizon"], str):
+        settings["horizon"] = as_duration(settings["horizon"]) or settings["horizon"]
+    if excluded := as_names(settings.pop("exclude")):  # else a checkpoint of format 1 would seem to be of another fit
+        settings["exclude"] = excluded
     settings["given"] = as_names(settings["given"])
     settings["scalars"] = tuple(each for each in as_names(settings["scalars"]) if not isinstance(each, WindowFunction))
     expansion = arguments["expansion"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from pulse._conditions.predicate import Alphabets
+from pulse._conditions.predicate import Alphabets, parse
 from pulse._data.source import Source
 from pulse._discovery import Round
 from pulse._limits import MAX_BASIS, MAX_LOOKAHEAD_BASIS
@@ -74,7 +74,8 @@ def _discover(task: Task, checkpoint: Checkpoint | None = None) -> tuple[Search,
 def _refined(rule_set: RuleSet[Any], source: Source) -> Alphabets:
     """The alphabets, with finer bins around the cuts that the strongest rules use."""
     alphabets = dict(rule_set.alphabets)
-    ranges = [each for rule in rule_set.rules for each in rule.conditions if isinstance(each.value, pd.Interval)]
+    events = (parse(condition).event.condition for rule in rule_set.rules for condition in rule.conditions)
+    ranges = [each for each in events if isinstance(each.value, pd.Interval)]
     for name in {condition.channel for condition in ranges if alphabets[condition.channel].numeric}:
         ends = (end for channel, _, value in ranges if channel == name for end in (value.left, value.right))
         cuts = list(dict.fromkeys(filter(math.isfinite, ends)))
@@ -85,4 +86,4 @@ def _refined(rule_set: RuleSet[Any], source: Source) -> Alphabets:
 def _within_limits(alphabets: Alphabets, problem: Problem) -> bool:
     atoms = problem.vocabulary.atoms
     n_atoms = sum(len(alphabet.labels) for alphabet in alphabets.values()) + len(atoms.scalars)
-    return n_atoms * (atoms.horizon + 1) <= (MAX_LOOKAHEAD_BASIS if problem.settings.lookahead == 2 else MAX_BASIS)
+    return n_atoms * len(atoms.templates) <= (MAX_LOOKAHEAD_BASIS if problem.settings.lookahead == 2 else MAX_BASIS)

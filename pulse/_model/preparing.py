@@ -11,11 +11,11 @@ from pulse._conditions.predicate import Alphabets
 from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import learn_alphabets
 from pulse._data.folds import Splits
-from pulse._data.scalars import ScalarSource
 from pulse._data.source import Source
 from pulse._execution.workers import Workers
 from pulse._expansion import AllLags, Expansion
-from pulse._features import Feature, Rule
+from pulse._features import Conjunction, Feature, Rule
+from pulse._model.layout import atoms_for
 from pulse._rules.rule_set import RuleSet
 from pulse._search.branch_and_bound import CertifiedSearch
 from pulse._search.lasso import Lasso
@@ -24,9 +24,9 @@ from pulse._search.problem import Problem
 from pulse._search.search import Search
 from pulse._search.settings import Names, Settings
 from pulse._search.significance import Significance
-from pulse._shards.encoded import EncodedLog, atoms_of
+from pulse._shards.encoded import EncodedLog
 from pulse._targets.target import Target
-from swar._io.names import as_names
+from swar._io.names import as_names, match_column
 
 MIN_THRESHOLD_BINS = 32  # the cuts that rules use are then refined
 
@@ -55,16 +55,28 @@ class Task:
         given = given_channels(source, settings.given)
         for name in set(given).intersection(targets):
             raise ValueError(f"{name!r} is the target, so it cannot also be given.")
+        for name in set(source.schema.attributes).intersection(targets):
+            raise ValueError(f"{name!r} is an attribute, which holds throughout an episode. It cannot be the target.")
+        excluded = self._excluded(targets)
         alphabets = self.alphabets
         if alphabets is None:
             bins = max(settings.bins, MIN_THRESHOLD_BINS) if settings.with_thresholds else settings.bins
-            alphabets = learn_alphabets(source, bins, tails=settings.with_thresholds)
-        scalars = [ScalarSource.learn(wanted, source, settings.horizon) for wanted in as_names(settings.scalars)]
-        if len({scalar.name for scalar in scalars}) < len(scalars):
-            raise ValueError(f"Two scalars have one name: {[scalar.name for scalar in scalars]}.")
-        atoms = atoms_of(source, alphabets, settings.horizon, scalars)
-        log = EncodedLog(source, Vocabulary(atoms, settings.kinds), self.workers)
-        return log, atoms.basis([source.schema.episode, *given], self.excluded)
+            names = [name for name in source.columns if name in targets or name not in excluded]
+            alphabets = learn_alphabets(source, bins, settings.with_thresholds, names)
+        atoms = atoms_for(source, alphabets, settings, self.workers)
+        for name in {*given, *(name for scalar in atoms.scalars for name in scalar.channels)} & set(excluded):
+            if name not in self.excluded:
+                raise ValueError(f"{name!r} is excluded, so it cannot also be given or be read by a scalar.")
+        log = EncodedLog(source, Vocabulary(atoms), self.workers)
+        return log, atoms.basis([source.schema.episode, *given], excluded)
+
+    def _excluded(self, targets: Sequence[Hashable]) -> list[Hashable]:
+        """The target may be named as it was given, such as "event=failure". The episode stands for its start."""
+        episode = [] if self.source.schema.episode is None else [self.source.schema.episode]
+        excluded = list(self.excluded)
+        for name in as_names(self.settings.exclude):
+            excluded += targets if name == self.target else [match_column(name, [*self.source.columns, *episode])]
+        return excluded
 
 
 def search_for(problem: Problem) -> Search:
@@ -73,7 +85,7 @@ def search_for(problem: Problem) -> Search:
         raise ValueError("l1='cv' runs many discoveries: use pulse.CRF for it.")
     if settings.l1 == "significant":
         return Search(Significance(problem))
-    factors = by_cost(problem) if settings.conditions == "rich" else equal_penalties
+    factors = by_cost(problem) if settings.is_rich else equal_penalties
     lasso = Lasso(problem, float(settings.l1) * problem.n_rows / problem.unit, factors=factors)
     return Search(lasso) if settings.certify is None else CertifiedSearch(lasso, settings.certify)
 
@@ -89,8 +101,12 @@ def rule_set_from(search: Search) -> RuleSet[Any]:
     atoms = problem.vocabulary.atoms
     loss = search.loss()
     evidence = np.column_stack([*cast(_WithRates, loss).rates(), loss.strengths(search.fit.x)]).tolist()
+
+    def in_time(conditions: Conjunction) -> Conjunction:
+        return tuple(map(atoms.domain.timescale.in_time, conditions))
+
     rules = [
-        Rule(feature.conditions, feature.outcome, weight * search.unit(feature), int(support), *others)
+        Rule(in_time(feature.conditions), feature.outcome, weight * search.unit(feature), int(support), *others)
         for (feature, weight), (support, *others) in zip(search.weights().items(), evidence, strict=True)
     ]
     used = {(channel, value) for rule in rules for channel, _, value in rule.conditions}
@@ -102,6 +118,7 @@ def rule_set_from(search: Search) -> RuleSet[Any]:
         alphabets=dict(atoms.alphabets),
         scalars=tuple(replace(scalar, scale=1) for scalar in atoms.scalars if scalar.atom in used),
         schema=problem.labels.encoded.source.schema,
+        timescale=atoms.domain.timescale,
     )
 
 

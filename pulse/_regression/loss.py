@@ -12,8 +12,9 @@ from scipy import special
 from pulse._search.groups import Grouped, Groups
 from pulse._search.problem import Key
 from pulse._search.quadratic import solve_with_l1, sweep, with_ridge
-from pulse._search.vectors import RowVectors, ShardVectors
-from pulse._shards.labels import Labels, ShardLabels
+from pulse._shards.labels import Labels
+from pulse._shards.outcomes import ShardLabels
+from pulse._shards.vectors import RowVectors, ShardVectors
 from pulse._targets.number import NumericTarget
 
 RESOLUTION = 1e-4  # of the target's spread: errors are taken to be at least this large
@@ -159,16 +160,18 @@ def _levels(width: float, grouped: Grouped, labels: ShardLabels, predictions: np
     """Each row's level of error, then each level's mean error and rows. With no width, a row is its own level."""
     counts = labels.classes >= 0
     errors = _errors(grouped, labels, predictions)
-    level = np.zeros(len(counts), np.int32)
+    level = np.full(len(counts), -1, np.int32)
     level[counts] = pd.factorize(np.rint(errors / width).astype(np.int64))[0] if width else np.arange(len(errors))
     rows = np.bincount(level[counts])
     return level, np.bincount(level[counts], errors) / rows, rows
 
 
-def _vectors(width: float, deviation: float | None, *shard: Any) -> ShardVectors:
-    level, errors, _ = _levels(width, *shard)
+def _vectors(
+    width: float, deviation: float | None, grouped: Grouped, labels: ShardLabels, predictions: np.ndarray
+) -> ShardVectors:
+    level, errors, _ = _levels(width, grouped, labels, predictions)
     columns = [errors] if deviation is None else [errors / deviation, np.ones(len(errors))]
-    return ShardVectors.listed(level, np.column_stack(columns))
+    return ShardVectors.listed(level, np.column_stack(columns), labels.bounds)
 
 
 def _histogram(width: float, grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> np.ndarray:

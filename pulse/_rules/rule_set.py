@@ -1,7 +1,7 @@
 """A fitted model, as plain values that score any log by themselves."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -9,18 +9,26 @@ import numpy as np
 from scipy import sparse
 
 from pulse._conditions.atoms import Atoms
-from pulse._conditions.predicate import parse
-from pulse._conditions.vocabulary import Vocabulary
+from pulse._conditions.predicate import Domain, Predicate, parse
+from pulse._conditions.vocabulary import Packed, Vocabulary
 from pulse._data.alphabet import Alphabet
 from pulse._data.folds import Splits
 from pulse._data.scalars import ScalarSource
 from pulse._data.schema import Schema
 from pulse._data.source import Source
-from pulse._execution.workers import ShardJobs, Workers
-from pulse._features import Rule, reach
+from pulse._data.timescale import Timescale, require_timestamps
+from pulse._execution.workers import Workers
+from pulse._features import Rule
 from pulse._rules.scorer import Link, Scorer
-from pulse._shards.parts import channels_read, context_read
+from pulse._shards.encoded import (
+    channels_read,
+    encoding_of,
+    prefers_intervals,
+    require_a_row_for_each_step,
+    require_bits,
+)
 from pulse._targets.target import Target
+from swar._kernels.intervals import FOREVER
 
 AnyTarget = TypeVar("AnyTarget", bound=Target, covariant=True)
 Result = TypeVar("Result")
@@ -41,6 +49,7 @@ class RuleSet(Generic[AnyTarget]):
     alphabets: Mapping[Hashable, Alphabet]
     scalars: tuple[ScalarSource, ...]  # those that rules use
     schema: Schema
+    timescale: Timescale = field(default_factory=Timescale)
 
     def __post_init__(self) -> None:
         self.intercepts.setflags(write=False)
@@ -49,12 +58,7 @@ class RuleSet(Generic[AnyTarget]):
     @property
     def channels_used(self) -> list[Hashable]:
         """Beside the episode and time, a log needs no others to be scored."""
-        return channels_read(self._scorer.atoms)
-
-    @property
-    def context(self) -> int:
-        """The steps before a chunk that its scores depend on."""
-        return context_read(self._scorer.atoms)
+        return channels_read(self._atoms(on_intervals=False))
 
     def base_rate(self) -> Self:
         """The model without rules."""
@@ -62,36 +66,74 @@ class RuleSet(Generic[AnyTarget]):
 
     def activations(self, source: Source, workers: Workers) -> sparse.csr_matrix:
         """A row per step, in input order, and a column per rule."""
-        matrices = list(self._over_shards(self._scorer.activation_jobs, source, workers))
+        require_a_row_for_each_step(source)
+        matrices = list(self._over_shards(source, workers, Scorer.activation_jobs))
         return sparse.csr_matrix(sparse.vstack(matrices))[source.input_order()]
 
     def predict(self, source: Source, workers: Workers, link: Link | None = None) -> np.ndarray:
         """For each step, in input order, the `link` of its scores: by default, the target's predictions."""
-        jobs = partial(self._scorer.prediction_jobs, link or self.target.predictions)
-        return np.concatenate(list(self._over_shards(jobs, source, workers)))[source.input_order()]
+        return np.concatenate(list(self.predictions_by_shard(source, workers, link)))[source.input_order()]
+
+    def predictions_by_shard(self, source: Source, workers: Workers, link: Link | None = None) -> Iterator[np.ndarray]:
+        """Likewise, in order of episode and time."""
+        require_a_row_for_each_step(source)
+        return self._over_shards(source, workers, Scorer.prediction_jobs, link or self.target.predictions)
 
     def loss(self, source: Source, workers: Workers, splits: Splits = ()) -> TotalLoss:
         """Over the steps that have a target, and that the splits leave."""
-        jobs = partial(self._scorer.loss_jobs, self.target, splits)
-        total, n_rows, n_unseen = np.sum(list(self._over_shards(jobs, source, workers, self.target.channels)), axis=0)
+        losses = self._over_shards(source, workers, Scorer.loss_jobs, self.target, splits, reads=self.target.channels)
+        total, n_rows, n_unseen = np.sum(list(losses), axis=0)
         return TotalLoss(float(total), int(n_rows), int(n_unseen))
 
+    def _over_shards(
+        self,
+        source: Source,
+        workers: Workers,
+        method: Callable[..., list[Callable[[], Result]]],
+        *arguments: object,
+        reads: Sequence[Hashable] = (),
+    ) -> Iterator[Result]:
+        """The results of a method of `Scorer`, which takes these arguments and then a chunk."""
+        self.schema.require_alike(source.schema, source.columns)
+        if self.timescale.between_events:
+            require_timestamps(source)
+        atoms, packed = self._in_intervals if self._scores_intervals(source) else self._in_bits
+        log, encoding = encoding_of(atoms, source, workers, self.schema.has_unordered_ties)
+        scorer = Scorer(encoding, packed, self._weights, self.intercepts)
+        names = list(dict.fromkeys([*channels_read(atoms), *reads]))
+        return workers.map_shards(partial(method, scorer, *arguments), log, names, encoding.context)
+
+    def _scores_intervals(self, source: Source) -> bool:
+        if self.scalars:
+            require_bits(source)
+            return False
+        beyond_bits = any(predicate.NEEDS_INTERVALS for predicate in self._predicates)
+        return beyond_bits or bool(self.timescale.tick) or self.schema.has_unordered_ties or prefers_intervals(source)
+
     @cached_property
-    def _scorer(self) -> Scorer:
-        predicates = [parse(condition) for rule in self.rules for condition in rule.conditions]
-        tested = {predicate.channel for predicate in predicates if not predicate.IS_NUMBER}
-        alphabets = {name: alphabet for name, alphabet in self.alphabets.items() if name in tested}
-        horizon = max((reach(rule.conditions) for rule in self.rules), default=0)
-        vocabulary = Vocabulary(Atoms(alphabets, horizon, self.scalars))
-        packed = vocabulary.pack([vocabulary.ids(rule.conditions) for rule in self.rules])
+    def _predicates(self) -> list[Predicate]:
+        return [parse(self.timescale.in_ticks(condition)) for rule in self.rules for condition in rule.conditions]
+
+    @cached_property
+    def _weights(self) -> sparse.csr_array:
         terms = self.target.terms
         classes = terms.classes[[terms.numbers[rule.outcome] for rule in self.rules]]
-        weights = classes * np.array([rule.weight for rule in self.rules])[:, None]
-        return Scorer(vocabulary.atoms, packed, sparse.csr_array(weights), self.intercepts)
+        return sparse.csr_array(classes * np.array([rule.weight for rule in self.rules])[:, None])
 
-    def _over_shards(
-        self, jobs: ShardJobs[Result], source: Source, workers: Workers, further_channels: Sequence[Hashable] = ()
-    ) -> Iterator[Result]:
-        self.schema.require_alike(source.schema, source.columns)
-        names = list(dict.fromkeys([*self.channels_used, *further_channels]))
-        return workers.map_shards(jobs, source, names, self.context)
+    @cached_property
+    def _in_bits(self) -> tuple[Atoms, Packed]:
+        return self._packed(self._atoms(on_intervals=False))
+
+    @cached_property
+    def _in_intervals(self) -> tuple[Atoms, Packed]:
+        return self._packed(self._atoms(on_intervals=True))
+
+    def _atoms(self, on_intervals: bool) -> Atoms:
+        tested = {predicate.channel for predicate in self._predicates if not predicate.IS_NUMBER}
+        alphabets = {name: alphabet for name, alphabet in self.alphabets.items() if name in tested}
+        horizon = max((each.lags[-1] for each in self._predicates if each.lags.stop != FOREVER), default=0)
+        return Atoms(Domain(alphabets, horizon, (), self.timescale), self.scalars, self.schema.attributes, on_intervals)
+
+    def _packed(self, atoms: Atoms) -> tuple[Atoms, Packed]:
+        vocabulary = Vocabulary(atoms)
+        return atoms, vocabulary.pack([vocabulary.ids(rule.conditions) for rule in self.rules])

@@ -7,6 +7,7 @@ import numpy as np
 
 from pulse._data.scalars import ScalarSource, WindowFunction
 from pulse._data.schema import Schema
+from pulse._data.timescale import Timescale
 from pulse._features import Rule
 from pulse._rules.codebook import Codebook
 from pulse._rules.rule_set import RuleSet
@@ -14,8 +15,9 @@ from pulse._targets.target import Target
 from swar._io.archive import Archive
 from swar._io.labels import label_from_json, label_to_json
 
-VERSION = 2
+VERSION = 3
 _RULE_NUMBERS = ("weight", "support", "rate_with", "rate_without", "strength")
+_SCHEMA_FIELDS = ("episode", "time", "step", "time_unit", "attributes", "several_tables")  # format 3 has the last three
 
 Functions = Mapping[str, Callable[[np.ndarray], float] | WindowFunction]
 
@@ -31,7 +33,8 @@ def to_archive(kind: str, rule_set: RuleSet[Any], settings: dict[str, Any]) -> A
         "time_format": rule_set.schema.time_format,
         "missing": [str(word) for word in rule_set.schema.missing],
         "rules": [[book.encode(rule.conditions), book.encode(rule.outcome)] for rule in rule_set.rules],
-        **{field: label_to_json(getattr(rule_set.schema, field)) for field in ("episode", "time", "step")},
+        "tick": label_to_json(rule_set.timescale.tick),
+        **{field: label_to_json(getattr(rule_set.schema, field)) for field in _SCHEMA_FIELDS},
     }
     arrays |= {field: np.array([getattr(rule, field) for rule in rule_set.rules]) for field in _RULE_NUMBERS}
     arrays |= {"intercepts": rule_set.intercepts, "class_counts": rule_set.class_counts}
@@ -49,10 +52,18 @@ def from_archive(archive: Archive, target_type: type[Target], functions: Functio
         Rule(book.decode(conditions), book.decode(outcome) or target.terms.outcomes[0], *values)
         for (conditions, outcome), *values in zip(content["rules"], *numbers, strict=True)
     ]
-    episode, time, step = (label_from_json(content[field]) for field in ("episode", "time", "step"))
-    schema = Schema(episode, time, cast(Any, step), content["time_format"], tuple(content["missing"]))
+    layout: dict[str, Any] = {field: label_from_json(content[field]) for field in _SCHEMA_FIELDS if field in content}
+    schema = Schema(**layout, time_format=content["time_format"], missing=tuple(content["missing"]))
+    tick = cast(Any, label_from_json(content.get("tick")))
     return RuleSet(
-        tuple(rules), arrays["intercepts"], target, arrays["class_counts"], book.alphabets, tuple(scalars), schema
+        rules=tuple(rules),
+        intercepts=arrays["intercepts"],
+        target=target,
+        class_counts=arrays["class_counts"],
+        alphabets=book.alphabets,
+        scalars=tuple(scalars),
+        schema=schema,
+        timescale=Timescale(tick, between_events=tick is not None and schema.step is None),
     )
 
 

@@ -1,5 +1,9 @@
 """Rules in words."""
 
+import datetime
+import math
+from typing import Any
+
 from pulse._conditions.predicate import parse
 from pulse._conditions.words import printable
 from pulse._data.timeline import Step
@@ -13,8 +17,15 @@ def rule_in_words(rule: Rule, step: Step | None) -> str:
 
 def conditions_in_words(conditions: Conjunction, step: Step | None) -> list[str]:
     """The earliest first, and numbers last."""
-    predicates = sorted(map(parse, conditions), key=lambda each: (each.IS_NUMBER, -each.lags[-1]))
+    predicates = sorted(map(parse, conditions), key=lambda each: (each.IS_NUMBER, -_furthest(each.lag)))
     return [predicate.in_words(step) for predicate in predicates]
+
+
+def _furthest(lag: Any) -> float:
+    end = lag[-1] if isinstance(lag, tuple) else lag
+    if end is None:
+        return math.inf
+    return end.total_seconds() if isinstance(end, datetime.timedelta) else end
 
 
 def outcome_in_words(outcome: Conjunction, weight: float) -> str:

@@ -1,7 +1,7 @@
 """Admitting: which of the proposed features are worth fitting."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pulse._search.candidates import Candidates, Identity
@@ -10,6 +10,7 @@ from pulse._search.redundancy import Estimate, Redundancy
 
 MIN_GAIN_SHARE = 0.6  # of its cost: an estimate can be this far below the gain that a fit finds
 MIN_QUOTA = 64  # features admitted in a round: all at once, they would split the rows into too many groups
+MAX_RAISING_SHARE = 0.75  # of the rows: a condition that holds on more is better told by its exception
 MAX_TRIES = 3  # a feature that failed beside so many fits will fail again
 
 
@@ -29,7 +30,10 @@ def admit(
     estimates: Sequence[Estimate], fitted: Sequence[Key], candidates: Candidates, attempts: Attempts
 ) -> list[Key]:
     """The best estimates that are promising, new and not redundant."""
-    promising = {each.key: each for each in estimates if each.gain > MIN_GAIN_SHARE * each.cost}
+    worthwhile = [each for each in estimates if each.gain > MIN_GAIN_SHARE * each.cost]
+    promising: dict[Key, Estimate] = {}
+    for estimate in _on_the_plainer_side(worthwhile, candidates):
+        promising.setdefault(estimate.key, estimate)
     keys = candidates.distinct(list(promising), fitted)
     redundancy = Redundancy(candidates.vocabulary)
     # Waiting pays only while rounds succeed. Outliers suggest hundreds of like features, which all fail.
@@ -40,6 +44,20 @@ def admit(
             redundancy.add(promising[key])
             admitted.append(key)
     return admitted[: round_quota(len(fitted))]
+
+
+def _on_the_plainer_side(estimates: Sequence[Estimate], candidates: Candidates) -> Iterator[Estimate]:
+    """A lone condition says the same as its complement. The side that raises the outcome reads better."""
+    lone = {ids for (ids, _), *_ in estimates if len(ids) == 1}
+    complements = {ids: other for ids in lone if (other := candidates.vocabulary.complement(ids[0])) is not None}
+    n_rows, *supports = candidates.supports([(), *complements])
+    shares = {ids: support / n_rows for ids, support in zip(complements, supports, strict=True)}
+    for estimate in estimates:
+        ids, term = estimate.key
+        if ids in shares and shares[ids] > (MAX_RAISING_SHARE if estimate.raises else 1 - MAX_RAISING_SHARE):
+            yield estimate._replace(key=((complements[ids],), term), raises=not estimate.raises)
+        else:
+            yield estimate
 
 
 def round_quota(n_fitted: int) -> int:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids, Packed
-from pulse._search.vectors import ShardVectors
-from pulse._shards.labels import ShardLabels
+from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part
-from swar._kernels.expansion import candidate_sums
+from pulse._shards.vectors import ShardVectors
 
 BATCH_CELLS = 2**18  # small parents are batched until their table has this many numbers
 PARENT_CELLS = 2**23  # a parent with a larger table is split
@@ -78,4 +77,4 @@ def plain_sums(
     parents: Packed, starts: np.ndarray, added: np.ndarray, part: Part, labels: ShardLabels, vectors: ShardVectors
 ) -> np.ndarray:
     """Each candidate's sum of the rows' vectors, with any scalar taken as 1."""
-    return candidate_sums(part.shard, labels.among, parents.starts, parents.items, starts, added, *vectors)
+    return part.sums(parents, starts, added, labels, vectors)

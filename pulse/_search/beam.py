@@ -6,19 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids
+from pulse._limits import MAX_ORDER
 from pulse._search.batches import Batch, Offers
 from pulse._search.candidates import Candidates
 from pulse._search.costs import Costs
 from pulse._search.frontier import Frontier
 from pulse._search.problem import Key
 from pulse._search.redundancy import Estimate, Redundancy
-from pulse._search.vectors import RowVectors
+from pulse._shards.vectors import RowVectors
 from swar._kernels.expansion import likeliest_terms
 
 BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak its parts
 MIN_BEAM_WIDTH = 8
 MAX_BEAM_WIDTH = 256
 BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's parts are weakest, afford a wide beam
+CELLS_PER_LOOK_UP = 100  # on intervals, an event at a lag takes about as long as so many rows of bits
 SHORTLIST_SIZE = 1_024  # per level: building a key for each of a million candidates would outlast scoring them
 MIN_JOINT_GAIN = 1  # nats beyond its two parts, or a conjunction only imitates their sum
 MAX_FURTHER_OUTCOMES = 16  # of one fitted conjunction, in one round
@@ -47,16 +49,21 @@ class BeamSearch:
 
     def estimates(self, frontier: Frontier) -> list[Estimate]:
         """Best first."""
-        (n_rows,) = self._candidates.supports([()])
-        width = int(np.clip(BEAM_CELLS / (n_rows * self._costs.n_lagged_channels), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH))
+        width = int(np.clip(BEAM_CELLS / self._cells_per_parent(), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH))
         latest = self._level(frontier.offers, {}, frontier.is_pairs)
         found = list(latest)
-        for depth in range(BEAM_DEPTH):
+        for depth in range(min(BEAM_DEPTH, (frontier.translator.max_order or MAX_ORDER) - 1)):
             if not (beam := self._beam(latest, width // 2**depth)):
                 break
             latest = self._level(frontier.beyond(list(beam)), beam, False)
             found += latest
         return _ranked(found)
+
+    def _cells_per_parent(self) -> float:
+        if self._candidates.vocabulary.atoms.on_intervals:
+            return CELLS_PER_LOOK_UP * self._candidates.n_events * self._costs.n_lagged_channels
+        (n_rows,) = self._candidates.supports([()])
+        return n_rows * self._costs.n_lagged_channels
 
     def _beam(self, estimates: list[Estimate], width: int) -> dict[Ids, float]:
         """The next level's parents, each with its gain. No two hold on the same rows."""

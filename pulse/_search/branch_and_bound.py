@@ -17,7 +17,7 @@ from pulse._search.frontier import Frontier
 from pulse._search.lasso import Lasso
 from pulse._search.problem import Fit, Key
 from pulse._search.search import Search
-from pulse._search.vectors import RowVectors, ShardVectors
+from pulse._shards.vectors import RowVectors, ShardVectors
 
 SECONDS_PER_PASS = 0.1  # the clock is read between passes, which grow to about this length
 

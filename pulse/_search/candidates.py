@@ -10,9 +10,9 @@ from pulse._conditions.vocabulary import Ids, Packed
 from pulse._search.batches import NOTHING, Batch, Offers, Tables, batches, extended, plain_sums
 from pulse._search.problem import Key, Problem
 from pulse._search.scalar_sums import scalar_tables, split_by_scalars
-from pulse._search.vectors import RowVectors, ShardVectors
-from pulse._shards.labels import ShardLabels
+from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part
+from pulse._shards.vectors import RowVectors, ShardVectors
 
 BATCHES_AT_ONCE = 64  # bounds the memory of the tables that are under way
 SUGGESTIONS_ALONE = 32  # conditions beyond the basis that are scored exactly, as features by themselves
@@ -27,6 +27,7 @@ class Candidates:
 
     def __init__(self, problem: Problem) -> None:
         self.vocabulary = problem.vocabulary
+        self.n_events = problem.labels.encoded.source.n_events
         self._basis = problem.basis
         self._labels = problem.labels
         self._parts = problem.labels.encoded.parts
@@ -78,7 +79,8 @@ class Candidates:
             yield from self.tables(offers, vectors)
             return
         suggests = bool(self.vocabulary.domain.kinds)
-        if vectors.width > 2:  # then counting rows first rules out more work than it takes
+        # Then counting bits first rules out more work than it takes.
+        if vectors.width > 2 and not self.vocabulary.atoms.on_intervals:
             offers = self._pruned(offers, 0 if suggests else min_support)
         suggested: list[Ids] = []
         for batch, table in self.tables(offers, vectors):
@@ -135,4 +137,4 @@ def _as_splits(table: np.ndarray) -> np.ndarray:
 
 
 def _fingerprint(packed: Packed, part: Part, labels: ShardLabels) -> np.ndarray:
-    return part.shard.fingerprint(packed.starts, packed.items, labels.among, part.first_step)
+    return part.fingerprints(packed, labels)

@@ -17,7 +17,7 @@ from pulse._search.translator import Translator
 class Frontier:
     offers: Offers
     fitted: list[Ids]  # the fit's conjunctions
-    furthest_lag: int  # that N+ offers beside them
+    last_template: int  # that N+ offers beside them
     n_plus: NPlus
     translator: Translator
     is_pairs: bool = False  # if so, it has too many parents to remember anything of each
@@ -26,15 +26,15 @@ class Frontier:
     def around(cls, fit: Fit, n_plus: NPlus, translator: Translator) -> Self:
         fitted = list(dict.fromkeys(ids for ids, _ in fit.keys))
         offers = translator.offers(n_plus([translator.conjunction(ids) for ids in fitted]))
-        furthest_lag = max(map(translator.vocabulary.furthest_lag, offers.values()), default=0)
-        return cls(offers, fitted, furthest_lag, n_plus, translator)
+        last_template = max(map(translator.vocabulary.last_template, offers.values()), default=0)
+        return cls(offers, fitted, last_template, n_plus, translator)
 
     def beyond(self, parents: Sequence[Ids]) -> Offers:
         """What N+ would offer these conjunctions if they were fitted too, but at no lag that it holds back now."""
         conjunctions = [self.translator.conjunction(ids) for ids in [*self.fitted, *parents]]
         offers = self.translator.offers(self.n_plus(conjunctions))
-        up_to_lag = self.translator.vocabulary.up_to_lag
-        return {parent: up_to_lag(offers[parent], self.furthest_lag) for parent in parents if parent in offers}
+        up_to = self.translator.vocabulary.up_to_template
+        return {parent: up_to(offers[parent], self.last_template) for parent in parents if parent in offers}
 
     def pairs(self) -> Self:
         """With every candidate as a parent. Where N+ offers a pair in both orders, it is scored only once."""

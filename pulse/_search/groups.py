@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from pulse._conditions.vocabulary import Ids, Packed
-from pulse._shards.labels import Labels, ShardLabels
+from pulse._shards.labels import Labels
+from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part, indicator
 from swar._kernels.groups import count_codes, merge_rows
 
@@ -26,6 +27,7 @@ class Cells(NamedTuple):
 class Grouped(NamedTuple):
     cell_of_row: np.ndarray  # negative where the row is only context
     cells: Cells
+    bounds: np.ndarray | None  # of the rows, if they are runs of steps
 
 
 class Groups:
@@ -41,6 +43,7 @@ class Groups:
         packed = log.vocabulary.pack(conjunctions)
         self.columns = {ids: column for column, ids in enumerate([(), *conjunctions])}
         self.has_scalars = bool(packed.factors)
+        self.on_intervals = log.vocabulary.atoms.on_intervals
         self.workers = log.workers
         self.shards = self.workers.hold_map(partial(_group, packed, n_classes), log.parts, labels.shards)
         self.cells = self.workers.map(_cells, self.shards)
@@ -75,17 +78,15 @@ def _merged(designs: list[sparse.csc_array], has_scalars: bool) -> tuple[np.ndar
 
 
 def _group(packed: Packed, n_classes: int, part: Part, labels: ShardLabels) -> Grouped:
-    strata = labels.classes
-    n_strata = n_classes
-    if labels.weights is not None:
-        weights, ranks = np.unique(labels.weights, return_inverse=True)
-        strata = np.where(strata >= 0, ranks * n_classes + strata, -1).astype(np.int32)
-        n_strata *= len(weights)
-    cell_of_row, first_rows, design = part.distinct_rows(packed, labels.among, strata, n_strata)
+    labels, cell_of_row, first_rows, design = part.distinct_rows(packed, labels, n_classes)
+    n_cells = len(first_rows)
     weight = None if labels.weights is None else labels.weights[first_rows]
-    steps = count_codes(cell_of_row, len(first_rows)) * (1.0 if weight is None else weight)
-    total = None if labels.values is None else np.bincount(cell_of_row + 1, labels.values, len(steps) + 1)[1:]
-    return Grouped(cell_of_row, Cells(labels.classes[first_rows], weight, steps, total, design))
+    if labels.bounds is None:
+        steps = count_codes(cell_of_row, n_cells) * (1.0 if weight is None else weight)
+    else:
+        steps = np.bincount(cell_of_row + 1, labels.steps, n_cells + 1)[1:]
+    total = None if labels.values is None else np.bincount(cell_of_row + 1, labels.values, n_cells + 1)[1:]
+    return Grouped(cell_of_row, Cells(labels.classes[first_rows], weight, steps, total, design), labels.bounds)
 
 
 def _cells(grouped: Grouped) -> Cells:

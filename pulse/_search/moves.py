@@ -14,15 +14,17 @@ MIN_SHARE_PASSED = 0.5  # a condition that rules out more of a feature's rows is
 
 
 def local_moves(candidates: Candidates, fitted: Sequence[Key], explored: Container[Key]) -> Iterator[Key]:
-    """The moves of the features that are not `explored`."""
+    """The moves of the features that are not `explored`. On intervals, `promising_moves` picks the neighbours."""
     yield from _omissions(candidates, [key for key in fitted if key not in explored])
     yield from _flips(candidates.vocabulary, fitted, explored)
-    yield from adjustments(candidates.vocabulary, fitted, explored)
+    yield from _mergers(candidates.vocabulary, fitted, explored)
+    if not candidates.vocabulary.atoms.on_intervals:
+        yield from _neighbours(candidates.vocabulary, fitted, explored)
 
 
 def _omissions(candidates: Candidates, keys: Sequence[Key]) -> list[Key]:
     """Each feature without a condition that rules out little."""
-    moves = [(ids, rest, term) for ids, term in keys for _, rest in _each_with_the_rest(ids) if rest]
+    moves = [(ids, rest, term) for ids, term in keys for _, rest in each_with_the_rest(ids) if rest]
     supports = candidates.supports([ids for ids, _, _ in moves])
     wider_supports = candidates.supports([rest for _, rest, _ in moves])
     return [
@@ -41,7 +43,7 @@ def _flips(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Ke
 
     rule_on = {subject(*key): key for key in fitted}
     for ids, term in fitted:
-        for condition, rest in _each_with_the_rest(ids):
+        for condition, rest in each_with_the_rest(ids):
             rule = rule_on.get(subject(rest, term))
             if rule is None or (rule in explored and (ids, term) in explored):
                 continue
@@ -49,20 +51,34 @@ def _flips(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Ke
                 yield extended(rest, opposite), term
 
 
-def adjustments(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Key] = ()) -> Iterator[Key]:
-    """Each feature with a neighbour of one condition, or merged with a feature that differs only in that one."""
+def adjustments(
+    vocabulary: Vocabulary,
+    fitted: Sequence[Key],
+) -> list[Key]:
+    return [*_neighbours(vocabulary, fitted, ()), *_mergers(vocabulary, fitted, ())]
+
+
+def _neighbours(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Key]) -> Iterator[Key]:
+    """Each feature with a neighbour of one condition."""
+    for ids, term in (key for key in fitted if key not in explored):
+        for condition, rest in each_with_the_rest(ids):
+            yield from ((extended(rest, moved), term) for moved in vocabulary.neighbours(condition))
+
+
+def _mergers(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Key]) -> Iterator[Key]:
+    """Each feature merged with one that differs only in one condition."""
     if not vocabulary.domain.kinds:
         return
     rivals: dict[Key, list[int]] = {}  # by the rest of their features
     for ids, term in fitted:
-        for condition, rest in _each_with_the_rest(ids):
+        for condition, rest in each_with_the_rest(ids):
             rivals.setdefault((rest, term), []).append(condition)
     for ids, term in (key for key in fitted if key not in explored):
-        for condition, rest in _each_with_the_rest(ids):
+        for condition, rest in each_with_the_rest(ids):
             others = (other for other in rivals[rest, term] if other != condition)
             merged = [each for other in others for each in vocabulary.merges(condition, other)]
-            yield from ((extended(rest, moved), term) for moved in [*vocabulary.neighbours(condition), *merged])
+            yield from ((extended(rest, moved), term) for moved in merged)
 
 
-def _each_with_the_rest(ids: Ids) -> Iterator[tuple[int, Ids]]:
+def each_with_the_rest(ids: Ids) -> Iterator[tuple[int, Ids]]:
     return ((condition, ids[:position] + ids[position + 1 :]) for position, condition in enumerate(ids))

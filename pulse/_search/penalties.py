@@ -48,7 +48,7 @@ def by_cost(problem: Problem) -> PenaltyFactors:
 
 def by_lag_ranks(vocabulary: Vocabulary, lag_ranks: np.ndarray) -> PenaltyFactors:
     """Longer features, and those at less useful lags, pay more: by the sum of their lags' ranks."""
-    ranks = np.append(lag_ranks[vocabulary.lags(np.arange(vocabulary.n_plain))], 0)
+    ranks = np.append(lag_ranks[vocabulary.templates(np.arange(vocabulary.n_plain))], 0)
 
     def factors(parents: Sequence[Ids], numbers: np.ndarray, added: np.ndarray) -> np.ndarray:
         of_parents = np.array([sum(ranks.item(vocabulary.plain_part(each)) for each in ids) for ids in parents], float)

@@ -10,8 +10,8 @@ import numpy as np
 from pulse._conditions.vocabulary import Ids, Vocabulary
 from pulse._limits import MAX_LOOKAHEAD_BASIS
 from pulse._search.settings import Settings
-from pulse._search.vectors import RowVectors
 from pulse._shards.labels import Labels
+from pulse._shards.vectors import RowVectors
 from pulse._targets.terms import Terms
 
 Key = tuple[Ids, int]  # a feature: its conjunction and its outcome term

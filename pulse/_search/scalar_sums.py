@@ -9,9 +9,10 @@ import numpy as np
 
 from pulse._conditions.vocabulary import Factor, Ids, Packed, Vocabulary
 from pulse._search.batches import Batch, Offers, Tables, batches, plain_sums
-from pulse._search.vectors import RowVectors, ShardVectors
-from pulse._shards.labels import Labels, ShardLabels
-from pulse._shards.parts import Part
+from pulse._shards.bit_parts import BitPart
+from pulse._shards.labels import Labels
+from pulse._shards.outcomes import ShardLabels
+from pulse._shards.vectors import RowVectors, ShardVectors
 
 
 class _Family(NamedTuple):
@@ -68,7 +69,7 @@ def _beyond_parents(batch: Batch, table: np.ndarray, fitted: Container[Ids]) -> 
 
 
 def _shard_sums(
-    families: list[_Family], with_variances: bool, part: Part, labels: ShardLabels, vectors: ShardVectors
+    families: list[_Family], with_variances: bool, part: BitPart, labels: ShardLabels, vectors: ShardVectors
 ) -> np.ndarray:
     """Gradients times the candidates' values; then, with variances, those times their squares, and the covariances
     with the parent."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from pulse._conditions.predicate import KINDS, Predicate
 from pulse._data.scalars import WindowFunction
+from pulse._data.timescale import Horizon, as_duration
 from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_ORDER, check_count, check_l1
 from swar._io.names import as_names
 
@@ -20,7 +21,7 @@ Scalars = str | WindowFunction | Sequence[Hashable | WindowFunction]
 
 @dataclass(frozen=True)
 class Settings:
-    horizon: int
+    horizon: Horizon
     given: Names = ()
     l1: L1 = "significant"
     lookahead: int = 1
@@ -32,15 +33,17 @@ class Settings:
     thresholds: bool = False
     scalars: Scalars = ()
     conditions: Conditions | None = None
+    exclude: Names = ()
     n_threads: int | None = None
     client: Any = None
 
     def __post_init__(self) -> None:
-        for name in ("given", "scalars"):
+        for name in ("given", "scalars", "exclude"):
             if isinstance(names := getattr(self, name), Iterator):  # it would be empty when read again
                 raise TypeError(f"{name} must be a name or a list, not {names!r}.")
         check_l1(self.l1, "significant", "cv")
-        check_count("horizon", self.horizon, 0 if as_names(self.given) else 1, MAX_HORIZON)
+        if as_duration(self.horizon) is None:
+            check_count("horizon", self.horizon, 0 if as_names(self.given) else 1, MAX_HORIZON)
         check_count("lookahead", self.lookahead, 1, 2)
         check_count("bins", self.bins, 2, MAX_BINS)
         check_count("max_features", self.max_features, 1, MAX_FEATURES)
@@ -61,17 +64,21 @@ class Settings:
             self._check_certify()
 
     @property
+    def is_rich(self) -> bool:
+        return self.conditions == "rich" or (self.conditions is None and as_duration(self.horizon) is not None)
+
+    @property
     def with_windows(self) -> bool:
-        return self.windows or self.conditions == "rich"
+        return self.windows or self.is_rich
 
     @property
     def with_thresholds(self) -> bool:
-        return self.thresholds or self.conditions == "rich"
+        return self.thresholds or self.is_rich
 
     @property
     def kinds(self) -> list[type[Predicate]]:
         """Of condition, which the search tries beyond the basis."""
-        return [kind for kind in KINDS if self.conditions == "rich" or (kind.SETTING and getattr(self, kind.SETTING))]
+        return [kind for kind in KINDS if self.is_rich or (kind.SETTING and getattr(self, kind.SETTING))]
 
     def _check_certify(self) -> None:
         if isinstance(self.certify, bool) or not isinstance(self.certify, Real) or not self.certify > 0:

@@ -1,6 +1,8 @@
 """The default objective: a feature stays only if it saves more log-likelihood than it takes to name it."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +13,11 @@ from pulse._search.costs import Costs
 from pulse._search.frontier import Frontier
 from pulse._search.moves import local_moves
 from pulse._search.problem import Fit, Key, LastLoss, Problem
+from pulse._search.promising_moves import promising_moves
 from pulse._search.redundancy import Estimate
+from pulse._shards.vectors import RowVectors
+
+Scores = tuple[RowVectors, np.ndarray]
 
 RIDGE = 0.1  # keeps weights finite under perfect prediction
 
@@ -38,8 +44,12 @@ class Significance:
         self._estimates: dict[tuple[object, ...], list[Estimate]] = {}  # a round that is undone needs no new ones
 
     def propose(self, fit: Fit, frontier: Frontier) -> list[Key]:
-        admitted = admit(self._estimated(fit, frontier), fit.keys, self.candidates, self._attempts)
-        moves = local_moves(self.candidates, fit.keys, self._attempts.explored)
+        scores = cache(lambda: self.loss(fit.keys).scores(fit.x))
+        explored = self._attempts.explored
+        admitted = admit(self._estimated(fit, frontier, scores), fit.keys, self.candidates, self._attempts)
+        moves = list(local_moves(self.candidates, fit.keys, explored))
+        if self.problem.vocabulary.atoms.on_intervals and not explored.issuperset(fit.keys):
+            moves += promising_moves(self.candidates, self._costs, fit, explored, scores()[0])
         fitted = set(fit.keys)
         return [key for key in dict.fromkeys([*admitted, *moves]) if key not in fitted]
 
@@ -60,11 +70,10 @@ class Significance:
             self._best_value = value
         return self._best, self._best_value
 
-    def _estimated(self, fit: Fit, frontier: Frontier) -> list[Estimate]:
+    def _estimated(self, fit: Fit, frontier: Frontier, scores: Callable[[], Scores]) -> list[Estimate]:
         asked = tuple(fit.keys), fit.x.tobytes(), tuple(frontier.offers)
         if asked not in self._estimates:
-            residuals, variances = self.loss(fit.keys).scores(fit.x)
-            beam = BeamSearch(self.candidates, self._costs, fit.keys, residuals, variances)
+            beam = BeamSearch(self.candidates, self._costs, fit.keys, *scores())
             self._estimates[asked] = beam.estimates(frontier)
         return self._estimates[asked]
 

@@ -16,7 +16,7 @@ class Translator:
     def __init__(self, problem: Problem) -> None:
         self.vocabulary = problem.vocabulary
         self._terms = problem.terms
-        self._max_order = problem.settings.max_order
+        self.max_order = problem.settings.max_order
         self._is_allowed = np.zeros(self.vocabulary.n_plain, bool)
         self._is_allowed[problem.basis] = True
         # Every round translates the same conjunctions again.
@@ -56,10 +56,10 @@ class Translator:
             for other in others:
                 offers.setdefault(extended(parent, other), NOTHING)
             offers[parent] = np.union1d(offers[parent], plain) if offers.get(parent, plain) is not plain else plain
-        if self._max_order is None:
+        if self.max_order is None:
             return offers
-        short_enough = (parent for parent in offers if len(parent) <= self._max_order)
-        return {parent: offers[parent] if len(parent) < self._max_order else NOTHING for parent in short_enough}
+        short_enough = (parent for parent in offers if len(parent) <= self.max_order)
+        return {parent: offers[parent] if len(parent) < self.max_order else NOTHING for parent in short_enough}
 
     def _plain_and_others(self, conditions: Iterable[Condition]) -> tuple[np.ndarray, Ids]:
         if (of_basis := ids_in(conditions, self.vocabulary)) is not None:

@@ -96,8 +96,9 @@ class _Folds:
 def _lag_ranks(pilots: Sequence[Search]) -> np.ndarray:
     """1 for lag 0 and for the lag that the significant rules use most, and so on; of unused lags, the nearer first."""
     vocabulary = pilots[0].problem.vocabulary
-    use = np.zeros(vocabulary.domain.horizon + 1)
+    use = np.zeros(len(vocabulary.atoms.templates))
     for pilot in pilots:
         for (ids, _), strength in zip(pilot.fit.keys, pilot.loss().strengths(pilot.fit.x), strict=True):
-            np.add.at(use, [vocabulary.predicate(each).lags[0] for each in ids], strength / len(ids))
+            templates = vocabulary.templates(np.array([vocabulary.plain_part(each) for each in ids]))
+            np.add.at(use, templates, strength / len(ids))
     return np.r_[1, 1 + np.argsort(np.argsort(-use[1:], kind="stable"))]

@@ -1,37 +1,110 @@
-"""A log as shards of events, which its workers hold."""
+"""A log as shards, which its workers hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from scipy import sparse
 
 from pulse._conditions.atoms import Atoms
-from pulse._conditions.predicate import Alphabets
-from pulse._conditions.vocabulary import Ids, Vocabulary
+from pulse._conditions.predicate import Alphabets, Domain, Predicate
+from pulse._conditions.vocabulary import Ids, Packed, Vocabulary
 from pulse._data.alphabet import STARTS
-from pulse._data.scalars import ScalarSource
+from pulse._data.chunk import Chunk
+from pulse._data.folds import Splits
 from pulse._data.source import Source
-from pulse._execution.workers import Workers
-from pulse._shards.parts import Part, channels_read, context_read, part_jobs
+from pulse._data.timeline import require_few_steps
+from pulse._data.timescale import Timescale, longest_span
+from pulse._execution.workers import Chunked, ShardJobs, Workers
+from pulse._shards.bit_parts import context_read, part_jobs
+from pulse._shards.event_encoding import EventEncoder, Untied
+from pulse._shards.outcomes import Outcome, ShardLabels, label_jobs
+from pulse._shards.parts import Part
+
+MAX_STEPS_PER_EVENT = 32  # on a clock with more, skipping the quiet steps is faster than counting bits
+MIN_SPARSE_STEPS = 1_000_000  # below that, either way is quick
+
+
+class Encoding(NamedTuple):
+    """How a log becomes shards: of bits, or of events."""
+
+    context: int  # the steps that a chunk needs from before its own
+    part_jobs: ShardJobs[Part]
+    label_jobs: Callable[[Outcome, Splits, Chunk], list[Callable[[], ShardLabels]]]
+
+
+def encoding_of(atoms: Atoms, source: Source, workers: Workers, hides_ties: bool = False) -> tuple[Chunked, Encoding]:
+    """With the log in the chunks that it takes."""
+    if not atoms.on_intervals:
+        return source, Encoding(context_read(atoms), partial(part_jobs, atoms), label_jobs)
+    encoder = EventEncoder(atoms, hides_ties or source.schema.has_unordered_ties)
+    log = Untied(source, encoder.tick)
+    return log, Encoding(0, encoder.surveyed(log, channels_read(atoms), workers).part_jobs, encoder.label_jobs)
 
 
 class EncodedLog:
     def __init__(self, source: Source, vocabulary: Vocabulary, workers: Workers) -> None:
-        atoms = vocabulary.atoms
         self.source = source
         self.vocabulary = vocabulary
         self.workers = workers
-        self.parts = workers.hold_shards(partial(part_jobs, atoms), source, channels_read(atoms), context_read(atoms))
+        self.chunks, self.encoding = encoding_of(vocabulary.atoms, source, workers)
+        names = channels_read(vocabulary.atoms)
+        self.parts = workers.hold_shards(self.encoding.part_jobs, self.chunks, names, self.encoding.context)
 
     def evaluate(self, conjunctions: Sequence[Ids]) -> sparse.csr_matrix:
         """A row per step, in input order, and a column per conjunction."""
-        matrices = self.workers.map(partial(Part.activations, packed=self.vocabulary.pack(conjunctions)), self.parts)
+        require_a_row_for_each_step(self.source)
+        matrices = self.workers.map(partial(_activations, self.vocabulary.pack(conjunctions)), self.parts)
         return sparse.csr_matrix(sparse.vstack(matrices))[self.source.input_order()]
 
 
-def atoms_of(source: Source, alphabets: Alphabets, horizon: int, scalars: Sequence[ScalarSource] = ()) -> Atoms:
-    """For a search on this log. If it has several episodes, their starts are a channel too."""
+def _activations(packed: Packed, part: Part) -> sparse.csr_array:
+    return part.activations(packed)
+
+
+def channels_read(atoms: Atoms) -> list[Hashable]:
+    names = [name for name, alphabet in atoms.alphabets.items() if alphabet != STARTS]
+    return list(dict.fromkeys(names + [name for scalar in atoms.scalars for name in scalar.channels]))
+
+
+def require_a_row_for_each_step(source: Source) -> None:
+    if source.schema.step is not None:
+        require_few_steps(source.n_steps)
+
+
+def require_bits(source: Source) -> None:
+    """Only shards of bits hold scalars."""
+    if source.schema.has_unordered_ties:
+        raise ValueError("Scalars on several tables need a clock. Give one with --step (step=).")
+    if source.schema.step is not None and not source.in_memory:
+        raise ValueError("Scalars on a clock need the log in memory. Read it with in_memory=True.")
+
+
+def prefers_intervals(source: Source) -> bool:
+    """Whatever the conditions."""
+    is_sparse = source.n_steps > max(MIN_SPARSE_STEPS, MAX_STEPS_PER_EVENT * source.n_events)
+    is_clock_on_disk = source.schema.step is not None and not source.in_memory
+    return is_sparse or is_clock_on_disk or source.schema.has_unordered_ties
+
+
+def atoms_of(source: Source, alphabets: Alphabets, horizon: int) -> Atoms:
+    """For a search of plain conditions on shards of bits."""
+    return Atoms(domain_of(source, alphabets, horizon))
+
+
+def domain_of(
+    source: Source,
+    alphabets: Alphabets,
+    horizon: int,
+    kinds: Sequence[type[Predicate]] = (),
+    timescale: Timescale = Timescale(),  # noqa: B008
+    workers: Workers | None = None,
+) -> Domain:
+    """If the log has several episodes, their starts are a channel too."""
     if source.n_episodes > 1:
         alphabets = {**alphabets, source.schema.episode: STARTS}
+    oldest = source.longest_episode - 1
+    if timescale.between_events:
+        oldest = longest_span(source, workers or Workers(1), timescale)
     # No lag reaches past the longest episode, so further ones would only cost time and significance.
-    return Atoms(alphabets, min(horizon, source.longest_episode - 1), scalars)
+    return Domain(alphabets, min(horizon, oldest), kinds, timescale, oldest)

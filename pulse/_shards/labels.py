@@ -1,34 +1,25 @@
-"""Each step's outcome, and which steps a fit counts."""
+"""The outcomes of a whole log, and which steps a fit counts."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pulse._data.alphabet import MISSING, UNSEEN
 from pulse._data.chunk import Chunk
-from pulse._data.folds import Split, Splits, counted_steps
+from pulse._data.folds import Split, Splits
 from pulse._data.source import Source
-from pulse._execution.workers import Workers
-from pulse._shards.encoded import EncodedLog
-from pulse._shards.parts import row_set
+from pulse._execution.workers import Held, Workers
+from pulse._shards.encoded import EncodedLog, require_a_row_for_each_step
+from pulse._shards.event_encoding import Untied
+from pulse._shards.outcomes import Outcome, ShardLabels
+
+Adjustment = Callable[[Any, ShardLabels], ShardLabels]  # of one part's labels
 
 
 class NoRowsError(ValueError):
     """No row has a value for the target."""
-
-
-class Outcome(Protocol):
-    @property
-    def channels(self) -> Sequence[Hashable]: ...
-
-    @property
-    def n_classes(self) -> int: ...
-
-    def read(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
-        """Each step's class, MISSING or UNSEEN; and its value, if the outcome is a number."""
-        ...
 
 
 class EveryStep(NamedTuple):
@@ -41,54 +32,52 @@ class EveryStep(NamedTuple):
         return np.zeros(len(chunk), np.int32), None
 
 
-class ShardLabels(NamedTuple):
-    classes: np.ndarray  # negative where the step is only context
-    among: np.ndarray  # the other steps, as a bitset
-    weights: np.ndarray | None  # the number of steps that each row stands for, if not one
-    values: np.ndarray | None
-
-
 class Labels:
-    def __init__(self, encoded: EncodedLog, outcome: Outcome, splits: Splits = ()) -> None:
+    """The `shards` are read from the log, unless they are given."""
+
+    def __init__(
+        self,
+        encoded: EncodedLog,
+        outcome: Outcome,
+        splits: Splits = (),
+        adjustment: Adjustment | None = None,
+        shards: Held[ShardLabels] | None = None,
+    ) -> None:
+        workers = encoded.workers
         self.encoded = encoded
         self.outcome = outcome
         self.splits = splits
-        jobs = partial(label_jobs, outcome, splits)
-        self.shards = encoded.workers.hold_shards(jobs, encoded.source, outcome.channels)
-        counts = encoded.workers.total(partial(_count, outcome.n_classes), self.shards)
+        self._adjustment = adjustment
+        if shards is None:
+            jobs = partial(encoded.encoding.label_jobs, outcome, splits)
+            shards = workers.hold_shards(jobs, encoded.chunks, outcome.channels)
+        self.shards = workers.hold_map(adjustment, encoded.parts, shards) if adjustment else shards
+        counts = workers.total(partial(_count, outcome.n_classes), self.shards)
         self.n_distinct_rows = int(counts[0])
         self.counts = counts[1:]  # of the steps of each class
         self.n_rows = int(self.counts.sum())
 
     def within(self, fold: int, inside: bool) -> "Labels":
-        return Labels(self.encoded, self.outcome, (*self.splits, Split(fold, inside)))
+        return Labels(self.encoded, self.outcome, (*self.splits, Split(fold, inside)), self._adjustment)
 
 
 def known_outcomes(outcome: Outcome, source: Source, workers: Workers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """In input order: which steps have an outcome, and those steps' classes and values."""
-    chunks = list(workers.map_chunks(outcome.read, source, outcome.channels))
-    order = source.input_order()
-    classes = np.concatenate([classes for classes, _ in chunks])[order]
-    values = np.concatenate([classes if values is None else values for classes, values in chunks])[order]
+    require_a_row_for_each_step(source)
+    chunks = workers.map_chunks(partial(_own_outcomes, outcome), Untied(source), outcome.channels)
+    classes, values = (np.concatenate(arrays)[source.input_order()] for arrays in zip(*chunks, strict=True))
     is_known = classes != MISSING
     if not is_known.any():
         raise NoRowsError("No row has a value for the target, so there is no score.")
     return is_known, classes[is_known], values[is_known]
 
 
-def label_jobs(outcome: Outcome, splits: Splits, chunk: Chunk) -> list[Callable[[], ShardLabels]]:
+def _own_outcomes(outcome: Outcome, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
     classes, values = outcome.read(chunk)
-    if splits or chunk.weights is not None:
-        classes = np.where(counted_steps(chunk, classes != MISSING, splits), classes, MISSING)
-    return [partial(_shard_labels, span, classes, chunk.weights, values) for span in chunk.shard_spans]
-
-
-def _shard_labels(span: slice, classes: np.ndarray, *optional: np.ndarray | None) -> ShardLabels:
-    weights, values = (None if array is None else array[span] for array in optional)
-    return ShardLabels(classes[span].astype(np.int32, copy=False), row_set(classes[span] >= 0), weights, values)
+    return classes[chunk.n_context :], (classes if values is None else values)[chunk.n_context :]
 
 
 def _count(n_classes: int, labels: ShardLabels) -> np.ndarray:
     """The rows that count, and then the steps of each class."""
-    steps = np.bincount(labels.classes - UNSEEN, labels.weights, n_classes - UNSEEN)[-UNSEEN:]
-    return np.r_[float(np.bitwise_count(labels.among).sum()), steps]
+    steps = np.bincount(labels.classes - UNSEEN, labels.steps, n_classes - UNSEEN)[-UNSEEN:]
+    return np.r_[float(np.count_nonzero(labels.classes >= 0)), steps]

@@ -1,154 +1,48 @@
-"""What the workers hold of each shard, and how it is made from a chunk."""
+"""What a search and a rule set ask of each shard, however it holds its events."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from pulse._conditions.atoms import Atoms
-from pulse._conditions.vocabulary import Factor, Packed
-from pulse._data.alphabet import STARTS
-from pulse._data.chunk import Chunk
-from swar._kernels.groups import merge_rows
-from swar._kernels.shard import Shard
-
-DENSE_SHARE = 1 / 128  # an atom this frequent is counted faster as bits, in at most four times the room of a list
-SAMPLE_STRIDE = 17  # in a large shard, frequencies are judged by every so many events
+from pulse._conditions.vocabulary import Packed
+from pulse._shards.outcomes import ShardLabels
+from pulse._shards.vectors import ShardVectors
 
 
-class Part(NamedTuple):
-    shard: Shard
-    first_step: int
-    scalars: np.ndarray  # scalars x (horizon + rows), with 0 for no value
+class DistinctRows(NamedTuple):
+    """A *cell* is the rows on which the same conjunctions hold. With a scalar, each row is a cell of its own."""
 
-    def every_row(self) -> np.ndarray:
-        return row_set(np.ones(self.shard.n_rows, bool))
+    labels: ShardLabels  # whose runs of steps are cut wherever a conjunction begins or ends to hold
+    cell_of_row: np.ndarray  # -1 where the row is only context
+    first_rows: np.ndarray  # of each cell
+    design: sparse.csc_array  # cells x conjunctions
 
-    def evaluate(self, packed: Packed, among: np.ndarray) -> sparse.csc_array:
-        """rows x conjunctions: where a conjunction holds, the product of its scalars, or 1."""
-        starts, rows = self.shard.evaluate(packed.starts, packed.items, among)
-        matrix = indicator(starts, rows, self.shard.n_rows, float)
-        for column, factors in enumerate(packed.factors):
-            span = slice(starts[column], starts[column + 1])
-            matrix.data[span] = self.product(factors, rows[span])
-        return matrix
+
+class Part(Protocol):
+    """`BitPart` visits every step, and is fastest on plain conditions. `EventPart` skips the quiet ones."""
+
+    def every_step(self) -> ShardLabels:
+        """Labels under which all steps count, as class 0."""
+        ...
 
     def activations(self, packed: Packed) -> sparse.csr_array:
-        """`evaluate` on every row."""
-        return self.evaluate(packed, self.every_row()).tocsr()
+        """steps x conjunctions: where a conjunction holds, the product of its scalars, or 1."""
+        ...
 
-    def distinct_rows(
-        self, packed: Packed, among: np.ndarray, strata: np.ndarray, n_strata: int
-    ) -> tuple[np.ndarray, np.ndarray, sparse.csc_array]:
-        """Merges the rows of one stratum on which the same conjunctions hold, unless any has a scalar.
+    def distinct_rows(self, packed: Packed, labels: ShardLabels, n_classes: int) -> DistinctRows:
+        """Unless `n_classes` is 1, a cell has one class. It always has one weight."""
+        ...
 
-        `among` holds the rows whose stratum is not negative. Returns each row's cell, or -1; each cell's first row;
-        and `evaluate` for the cells.
-        """
-        if packed.factors:
-            first_rows = np.flatnonzero(strata >= 0)
-            cell_of_row = np.where(strata >= 0, np.cumsum(strata >= 0) - 1, -1).astype(np.int32)
-            return cell_of_row, first_rows, self.evaluate(packed, among).tocsr()[first_rows].tocsc()
-        lists = self.shard.evaluate(packed.starts, packed.items, among)
-        cell_of_row, first_rows, starts, cells = merge_rows(*lists, strata, n_strata)
-        return np.maximum(cell_of_row, -1, out=cell_of_row), first_rows, indicator(starts, cells, len(first_rows))
+    def fingerprints(self, packed: Packed, labels: ShardLabels) -> np.ndarray:
+        """Per conjunction, its number of rows and a hash of them. Both add up over shards."""
+        ...
 
-    def product(self, factors: Sequence[Factor], rows: np.ndarray) -> np.ndarray:
-        values = np.ones(len(rows))
-        for lag, scalar in factors:
-            values *= self.scalars[scalar, rows + self.shard.horizon - lag]
-        return values
-
-
-class _Events(NamedTuple):
-    """One channel: event i has the atom atoms[codes[i] + 1], if that is not negative, at step steps[i] or i."""
-
-    codes: np.ndarray
-    atoms: np.ndarray
-    steps: np.ndarray | None
-
-
-def channels_read(atoms: Atoms) -> list[Hashable]:
-    names = [name for name, alphabet in atoms.alphabets.items() if alphabet != STARTS]
-    return list(dict.fromkeys(names + [name for scalar in atoms.scalars for name in scalar.channels]))
-
-
-def context_read(atoms: Atoms) -> int:
-    """One step more than the lags reach, so that a chunk's first step cannot pass for an episode's."""
-    return 1 + max([atoms.horizon, *(scalar.window for scalar in atoms.scalars)])
-
-
-def part_jobs(atoms: Atoms, chunk: Chunk) -> list[Callable[[], Part]]:
-    channels = [_channel_events(atoms, chunk, name) for name in atoms.alphabets]
-    scalars = np.reshape([scalar.values(chunk) for scalar in atoms.scalars], (-1, len(chunk)))
-    for atom, values in enumerate(scalars, start=atoms.first_scalar):
-        channels.append(_Events(-np.isnan(values).astype(np.int8), np.array([-1, atom]), None))
-    depth = chunk.timeline.depth(atoms.horizon)
-
-    def make_part(span: slice) -> Part:
-        origin = span.start - atoms.horizon  # the step of the context's first row
-        shard = _shard(atoms, depth[span], [_cut(events, origin, span.stop) for events in channels])
-        values = np.nan_to_num(scalars[:, max(origin, 0) : span.stop])
-        before_the_log = np.zeros((len(scalars), max(-origin, 0)))
-        return Part(shard, chunk.first_step + span.start, np.hstack([before_the_log, values]))
-
-    return [partial(make_part, span) for span in chunk.shard_spans]
-
-
-def _channel_events(atoms: Atoms, chunk: Chunk, name: Hashable) -> _Events:
-    first_atom = atoms.spans[name].start
-    if atoms.alphabets[name] == STARTS:
-        starts = chunk.timeline.episode_starts
-        return _Events(np.zeros(len(starts), np.int8), np.array([-1, first_atom]), starts)
-    symbols, positions = atoms.alphabets[name].read(chunk.column(name))
-    return _Events(symbols.codes, np.where(positions >= 0, first_atom + positions, -1), chunk.timeline.event_steps)
-
-
-def _cut(events: _Events, origin: int, stop: int) -> tuple[_Events, int]:
-    """The events of these steps, with rows counted from `origin`, and the row of the first if each row has one."""
-    if events.steps is None:
-        return events._replace(codes=events.codes[max(origin, 0) : stop]), max(-origin, 0)
-    within = slice(*np.searchsorted(events.steps, [origin, stop]))
-    return _Events(events.codes[within], events.atoms, (events.steps[within] - origin).astype(np.int32)), 0
-
-
-def _shard(atoms: Atoms, depth: np.ndarray, channels: list[tuple[_Events, int]]) -> Shard:
-    is_dense = _frequent_atoms([events for events, _ in channels], len(atoms), len(depth))
-    n_dense = int(is_dense.sum())
-    position = np.argsort(np.argsort(~is_dense, kind="stable")).astype(np.int32)  # the dense atoms come first
-    shard = Shard(depth, atoms.horizon, position, n_dense)
-    rare_rows = []
-    rare_atoms = []
-    for (codes, atom_of_code, rows), first_row in channels:
-        positions = np.append(position, -1)[atom_of_code].astype(np.int32)
-        shard.add_dense(codes, positions, first_row, rows)
-        if positions.max() >= n_dense:
-            rare = np.flatnonzero((positions >= n_dense)[1:][codes] & (codes >= 0))
-            rare_rows.append(first_row + rare if rows is None else rows[rare])
-            rare_atoms.append(positions[1:][codes[rare]] - n_dense)
-    shard.finish()
-    if rare_rows:
-        cells = np.concatenate(rare_rows), np.concatenate(rare_atoms)
-        shape = atoms.horizon + len(depth), len(atoms) - n_dense
-        by_row = sparse.csr_array((np.ones(len(cells[0]), bool), cells), shape)  # merges repeats within a step
-        by_atom = by_row.tocsc()
-        shard.set_rare(*(a.astype(np.int32) for a in (by_row.indptr, by_row.indices, by_atom.indptr, by_atom.indices)))
-    return shard
-
-
-def _frequent_atoms(channels: list[_Events], n_atoms: int, n_rows: int) -> np.ndarray:
-    stride = SAMPLE_STRIDE if n_rows > 1_000 * SAMPLE_STRIDE else 1
-    counts = np.zeros(n_atoms + 1)  # the last takes what is no atom
-    for events in channels:
-        counts[events.atoms] += np.bincount(events.codes[::-stride].astype(int) + 1, minlength=len(events.atoms))
-    return counts[:-1] * stride >= DENSE_SHARE * n_rows
-
-
-def row_set(mask: np.ndarray) -> np.ndarray:
-    """A mask over a shard's rows as a bitset."""
-    return np.packbits(np.append(mask, np.zeros(-len(mask) % 64, bool)), bitorder="little").view(np.uint64)
+    def sums(
+        self, parents: Packed, starts: np.ndarray, added: np.ndarray, labels: ShardLabels, vectors: ShardVectors
+    ) -> np.ndarray:
+        """For each candidate of a `Batch`, the sum of its steps' vectors, with any scalar taken as 1."""
+        ...
 
 
 def indicator(starts: np.ndarray, rows: np.ndarray, n_rows: int, dtype: type = bool) -> sparse.csc_array:

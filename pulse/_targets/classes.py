@@ -12,6 +12,7 @@ from scipy import special
 from pulse._data.alphabet import MISSING, UNSEEN, Alphabet, require_usable
 from pulse._data.chunk import Chunk
 from pulse._data.folds import Splits, counted_steps
+from pulse._data.runs import in_runs
 from pulse._data.source import Source, find_channel
 from pulse._execution.workers import Workers
 from pulse._features import Condition, Conjunction
@@ -83,6 +84,10 @@ class ClassTarget:
     def n_classes(self) -> int:
         return len(self.classes)
 
+    @property
+    def event_condition(self) -> Condition:
+        return self._condition(self.channels[0], 1)
+
     @cached_property
     def labels(self) -> list[Any]:
         if self.event is not None:
@@ -116,6 +121,7 @@ class ClassTarget:
 
     def _occurring(self, splits: Splits, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
         """The distinct rows of the target's values, and their counts."""
+        chunk, _ = in_runs(chunk)
         values = self._values(chunk)
         present = counted_steps(chunk, values.min(axis=1) >= 0, splits)
         values = values if present.all() else values[present]
@@ -139,7 +145,10 @@ class ClassTarget:
         values = self.alphabets[name].positions(chunk.column(name))
         steps = chunk.timeline.event_steps
         if steps is None:
-            return values if self.event is None else np.where(values == MISSING, MISSING, values == self.event)
+            if self.event is None:
+                return values
+            # A row of another table is an event too, and not the one in question.
+            return np.where((values == MISSING) & (not chunk.schema.several_tables), MISSING, values == self.event)
         chunk.timeline.require_few_steps()
         if self.event is not None:
             occurs = np.minimum(np.bincount(steps[values == self.event], minlength=len(chunk)), 1)

@@ -11,6 +11,7 @@ import numpy as np
 from pulse._data.alphabet import MISSING, Alphabet
 from pulse._data.chunk import Chunk
 from pulse._data.folds import Splits, counted_steps
+from pulse._data.runs import in_runs
 from pulse._data.scalars import require_moderate
 from pulse._data.source import Source
 from pulse._execution.workers import Workers
@@ -73,6 +74,7 @@ class NumericTarget:
 
 
 def _moments(target: NumericTarget, splits: Splits, chunk: Chunk) -> tuple[int, float, float]:
+    chunk, _ = in_runs(chunk)
     classes, values = target.read(chunk)
     values = values[counted_steps(chunk, classes >= 0, splits)]
     return (len(values), values.mean(), values.var()) if len(values) else (0, 0, 0)

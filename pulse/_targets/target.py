@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from pulse._data.alphabet import Alphabet
-from pulse._shards.labels import Outcome
+from pulse._shards.outcomes import Outcome
 from pulse._targets.terms import Terms
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Spell, positions_of
+from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Spell, lag_from_json, positions_of
 from pulse._conditions.words import printable
 from pulse._features import Condition
 from swar._io.labels import label_from_json
@@ -26,7 +26,8 @@ class Symbol(Predicate):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Condition:
-        return Condition(label_from_json(stored["channel"]), stored["lag"], label_from_json(stored["value"]))
+        value = label_from_json(stored["value"])
+        return Condition(label_from_json(stored["channel"]), lag_from_json(stored["lag"]), value)
 
     def opposite(self, domain: Domain) -> Condition | None:
         alphabet = domain.alphabets[self.channel]

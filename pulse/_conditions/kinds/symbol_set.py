@@ -108,7 +108,7 @@ def _promising_sets(scan: Scan, channel: Hashable) -> Events:
         ascending = occurring[np.argsort(effects[lag, occurring, term], kind="stable")]
         for order in (ascending, ascending[::-1]) if longest > 1 else ():
             of_runs = sums[lag, order[:longest]].cumsum(axis=0)
-            size = 2 + int(scan.scores(of_runs[1:]).argmax())
+            size = 2 + int(scan.scores(of_runs[1:], scan.n_parts[lag]).argmax())
             sets.append(tuple(sorted(order[:size].tolist())))
     sets = list(dict.fromkeys(sets))
     of_sets = np.zeros((len(sums), len(sets), sums.shape[2]))
@@ -119,9 +119,7 @@ def _promising_sets(scan: Scan, channel: Hashable) -> Events:
 
 
 def _names_symbols(predicate: Predicate, domain: Domain) -> bool:
-    if predicate.IS_NUMBER or domain.alphabets[predicate.channel].numeric:
-        return False
-    return not predicate.clause(domain.alphabets).negated
+    return predicate.FITS_A_WINDOW and not domain.alphabets[predicate.channel].numeric
 
 
 def _condition(like: Predicate, positions: set[int], domain: Domain) -> Condition | None:

@@ -1,18 +1,28 @@
 """Another kind's event, at least once in a range of lags: "fault = True (5 to 12 steps earlier)"."""
 
+import datetime
 import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Spell, condition_from_json, parse
+from pulse._conditions.predicate import (
+    Alphabets,
+    Clause,
+    Domain,
+    Predicate,
+    Spell,
+    condition_from_json,
+    lag_from_json,
+    parse,
+)
 from pulse._conditions.scan import Events, Scan, Suggestion
-from pulse._conditions.words import lag_in_words
+from pulse._conditions.template import Template
+from pulse._conditions.words import span_in_words, window_in_words
 from pulse._data.timeline import Step
 from pulse._features import Condition, Conjunction, Not, Window
 from pulse._limits import MAX_HORIZON
-from swar._io.labels import label_to_json
 
 # The scan tries these numbers of lags, each √2 times the last. `neighbours` finds those between.
 WIDTHS = sorted({round(2 ** (half / 2)) for half in range(2, 2 * MAX_HORIZON.bit_length())})
@@ -45,24 +55,21 @@ class Within(Predicate):
         return self.event.statement()
 
     def in_words(self, step: Step | None) -> str:
-        nearest, furthest = self.lag
-        start = nearest if step is None else lag_in_words(nearest, step)
-        return f"{self.statement()} ({start} to {lag_in_words(furthest, step)} earlier)"
+        in_time = isinstance(self.lag[0], datetime.timedelta)
+        return f"{self.statement()} ({(span_in_words if in_time else window_in_words)(self.lag, step)})"
 
     def value_to_json(self, spell: Spell) -> Any:
         return self.event.value_to_json(spell)
 
-    def to_json(self, spell: Spell = label_to_json) -> dict[str, Any]:
-        return self.event.to_json(spell) | {"lag": Window(*self.lag)._asdict()}
-
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Condition | None:
-        if not isinstance(stored["lag"], dict):
+        if not isinstance(lag := lag_from_json(stored["lag"]), Window):
             return None
-        return condition_from_json(stored | {"lag": 0})._replace(lag=Window(**stored["lag"]))
+        return condition_from_json(stored | {"lag": 0})._replace(lag=lag)
 
     def cost(self, domain: Domain) -> float:
-        return self.event.cost(domain) + math.log(domain.horizon)
+        grid = domain.grid
+        return self.event.cost(domain) + math.log(len(grid.lags) - 1) + sum(map(grid.precision, self.lag))
 
     @classmethod
     def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:
@@ -73,18 +80,19 @@ class Within(Predicate):
 
     @classmethod
     def neighbours(cls, predicate: Predicate, domain: Domain) -> Iterator[Condition]:
-        """With one end moved by a step, or with a neighbour of its event."""
+        """With one end moved, or with a neighbour of its event."""
         nearest = predicate.lags[0]
         furthest = predicate.lags[-1]
         if nearest == 0 or not predicate.FITS_A_WINDOW:
             return
-        for start, end in [(-1, 0), (1, 0), (0, -1), (0, 1)]:
-            if 1 <= nearest + start <= furthest + end <= domain.horizon:
-                yield predicate.at(Window(nearest + start, furthest + end))
+        starts = domain.grid.moved(nearest, outward=-1, width=len(predicate.lags))
+        yield from (predicate.at(Window(start, furthest)) for start in starts if 1 <= start <= furthest)
+        yield from map(predicate.at, domain.other_spans(predicate.lags))
         if isinstance(predicate, cls):
             for kind in domain.kinds:
                 if kind is not cls:
-                    yield from (each._replace(lag=predicate.lag) for each in kind.neighbours(predicate.event, domain))
+                    near = kind.neighbours(predicate.event, domain)
+                    yield from (each._replace(lag=predicate.lag) for each in near if each.lag == nearest)
 
     @classmethod
     def merge(cls, one: Predicate, other: Predicate, domain: Domain) -> Condition | None:
@@ -100,17 +108,17 @@ class Within(Predicate):
 
 def _best_windows(scan: Scan, events: Events) -> Iterator[Suggestion]:
     """For rare events, a window's sums are about those of its lags, added up. No window takes in the present step."""
-    n_lags = len(events.sums)
+    n_lags = len(scan.lags)
     widths = [width for width in WIDTHS if width < n_lags]
     if not widths:
         return
-    running = events.sums.cumsum(axis=0)
+    running = events.sums[:n_lags].cumsum(axis=0)
     scores = np.zeros((len(widths), n_lags, events.sums.shape[1]))  # by width, nearest lag and event
     for of_width, width in zip(scores, widths, strict=True):
         of_width[1 : n_lags - width + 1] = scan.scores(running[width:] - running[:-width], width)
 
-    def window_of_row(row: int) -> Window:
+    def window_of_row(row: int) -> Template:
         nth_width, nearest = divmod(row, n_lags)
-        return Window(nearest, nearest + widths[nth_width] - 1)
+        return Template(Window(scan.lags[nearest][0], scan.lags[nearest + widths[nth_width] - 1][-1]))
 
     yield from scan.best(events, scores.reshape(len(widths) * n_lags, scores.shape[2]), window_of_row)

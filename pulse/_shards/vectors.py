@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pulse._execution.workers import Held
-from pulse._shards.labels import ShardLabels
+from pulse._shards.outcomes import ShardLabels
 
 
 class ShardVectors(NamedTuple):
@@ -18,20 +18,20 @@ class ShardVectors(NamedTuple):
     weight: np.ndarray | None
     expected: np.ndarray
     observed: np.ndarray
+    bounds: np.ndarray | None = None  # as in `ShardLabels`. Each step of a row has the row's vector
 
     @classmethod
-    def listed(cls, cell_of_row: np.ndarray, vectors: np.ndarray) -> Self:
+    def listed(cls, cell_of_row: np.ndarray, vectors: np.ndarray, bounds: np.ndarray | None = None) -> Self:
         """Cell i has vectors[i]."""
         cells = np.arange(len(vectors), dtype=np.int32)
         vectors = np.ascontiguousarray(vectors, float)
-        return cls(
-            cell_of_row.astype(np.int32, copy=False), cells, 0 * cells, None, vectors, np.empty((1, 0), np.int32)
-        )
+        nothing_observed = np.empty((1, 0), np.int32)
+        return cls(cell_of_row.astype(np.int32, copy=False), cells, 0 * cells, None, vectors, nothing_observed, bounds)
 
     @classmethod
     def ones(cls, labels: ShardLabels) -> Self:
         if labels.weights is None:
-            return cls.listed(np.zeros(len(labels.classes), np.int32), np.ones((1, 1)))
+            return cls.listed(np.minimum(labels.classes, 0), np.ones((1, 1)), labels.bounds)
         weights, ranks = np.unique(labels.weights, return_inverse=True)
         return cls.listed(ranks, weights[:, None])
 
@@ -45,7 +45,7 @@ class ShardVectors(NamedTuple):
     def by_sign(self) -> Self:
         """The positive parts, then the negative parts' sizes."""
         vectors = self.of_cells()
-        return self.listed(self.cell_of_row, np.maximum(np.hstack([vectors, -vectors]), 0))
+        return self.listed(self.cell_of_row, np.maximum(np.hstack([vectors, -vectors]), 0), self.bounds)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,25 @@
+import numpy as np
+
+ALL: int
+FIRST: int
+LAST: int
+FOREVER: int
+
+class EventShard:
+    n_steps: int
+    n_atoms: int
+    n_events: int
+    def __init__(
+        self,
+        n_steps: int,
+        time: np.ndarray,
+        atom: np.ndarray,
+        episode: np.ndarray,
+        episode_end: np.ndarray,
+        channel_starts: np.ndarray,
+        channel_of_atom: np.ndarray,
+        now: np.ndarray | None = None,
+        step: np.ndarray | None = None,
+    ) -> None: ...
+    def evaluate(self, starts: np.ndarray, items: np.ndarray) -> list[np.ndarray]: ...
+    def fingerprint(self, starts: np.ndarray, items: np.ndarray, among: np.ndarray, first_step: int) -> np.ndarray: ...
