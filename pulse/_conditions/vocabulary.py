@@ -46,7 +46,8 @@ class Vocabulary:
         self._predicates: dict[int, Predicate] = {}
         self._clauses: list[Clause] = []  # of the ids from `n_plain` up
         self._ids: dict[Clause, int] = {}
-        # A lasso asks for these again in every round.
+        # A search asks for these again in every round.
+        self._costs: dict[int, float] = {}
         self._neighbours: dict[int, list[int]] = {}
         self._merges: dict[tuple[int, int], list[int]] = {}
 
@@ -144,8 +145,10 @@ class Vocabulary:
 
     def cost(self, number: int) -> float:
         """Likewise for any condition."""
-        extra = 0 if number < self.n_plain else self.predicate(number).cost(self.domain)
-        return self.plain_costs.item(self.plain_part(number)) + extra
+        if number not in self._costs:
+            extra = 0 if number < self.n_plain else self.predicate(number).cost(self.domain)
+            self._costs[number] = self.plain_costs.item(self.plain_part(number)) + extra
+        return self._costs[number]
 
     def opposite(self, number: int) -> int | None:
         opposite = self.predicate(number).opposite(self.domain)

@@ -8,7 +8,6 @@ from pulse._search.candidates import Candidates, Identity
 from pulse._search.problem import Key
 from pulse._search.redundancy import Estimate, Redundancy
 
-MIN_GAIN_SHARE = 0.6  # of its cost: an estimate can be this far below the gain that a fit finds
 MIN_QUOTA = 64  # features admitted in a round: all at once, they would split the rows into too many groups
 MAX_RAISING_SHARE = 0.75  # of the rows: a condition that holds on more is better told by its exception
 MAX_TRIES = 3  # a feature that failed beside so many fits will fail again
@@ -30,7 +29,7 @@ def admit(
     estimates: Sequence[Estimate], fitted: Sequence[Key], candidates: Candidates, attempts: Attempts
 ) -> list[Key]:
     """The best estimates that are promising, new and not redundant."""
-    worthwhile = [each for each in estimates if each.gain > MIN_GAIN_SHARE * each.cost]
+    worthwhile = [each for each in estimates if each.is_promising]
     promising: dict[Key, Estimate] = {}
     for estimate in _on_the_plainer_side(worthwhile, candidates):
         promising.setdefault(estimate.key, estimate)

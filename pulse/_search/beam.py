@@ -12,7 +12,8 @@ from pulse._search.candidates import Candidates
 from pulse._search.costs import Costs
 from pulse._search.frontier import Frontier
 from pulse._search.problem import Key
-from pulse._search.redundancy import Estimate, Redundancy
+from pulse._search.redundancy import Estimate, Redundancy, ranked
+from pulse._search.refinement import Refinement
 from pulse._shards.vectors import RowVectors
 from swar._kernels.expansion import likeliest_terms
 
@@ -20,7 +21,8 @@ BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak it
 MIN_BEAM_WIDTH = 8
 MAX_BEAM_WIDTH = 256
 BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's parts are weakest, afford a wide beam
-CELLS_PER_LOOK_UP = 100  # on intervals, an event at a lag takes about as long as so many rows of bits
+BEAM_LOOK_UPS = 2e7  # likewise on intervals: width x events x lags
+LOOK_UPS_BEYOND_LAGS = 30  # per event, for counts and the other kinds
 SHORTLIST_SIZE = 1_024  # per level: building a key for each of a million candidates would outlast scoring them
 MIN_JOINT_GAIN = 1  # nats beyond its two parts, or a conjunction only imitates their sum
 MAX_FURTHER_OUTCOMES = 16  # of one fitted conjunction, in one round
@@ -33,12 +35,19 @@ class BeamSearch:
     """
 
     def __init__(
-        self, candidates: Candidates, costs: Costs, fitted: Sequence[Key], residuals: RowVectors, variances: np.ndarray
+        self,
+        candidates: Candidates,
+        costs: Costs,
+        fitted: Sequence[Key],
+        residuals: RowVectors,
+        variances: np.ndarray,
+        refinement: Refinement | None = None,
     ) -> None:
         self._candidates = candidates
         self._costs = costs
         self._residuals = residuals
         self._variances = variances
+        self._refinement = refinement
         self._fitted_terms: dict[Ids, list[int]] = {(): list(range(len(variances)))}
         for ids, term in fitted:
             self._fitted_terms.setdefault(ids, []).append(term)
@@ -49,27 +58,32 @@ class BeamSearch:
 
     def estimates(self, frontier: Frontier) -> list[Estimate]:
         """Best first."""
-        width = int(np.clip(BEAM_CELLS / self._cells_per_parent(), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH))
+        width, most_significant = self._widths()
         latest = self._level(frontier.offers, {}, frontier.is_pairs)
         found = list(latest)
         for depth in range(min(BEAM_DEPTH, (frontier.translator.max_order or MAX_ORDER) - 1)):
-            if not (beam := self._beam(latest, width // 2**depth)):
+            if not (beam := self._beam(latest, width // 2**depth, most_significant)):
                 break
             latest = self._level(frontier.beyond(list(beam)), beam, False)
             found += latest
-        return _ranked(found)
+        return ranked(found)
 
-    def _cells_per_parent(self) -> float:
-        if self._candidates.vocabulary.atoms.on_intervals:
-            return CELLS_PER_LOOK_UP * self._candidates.n_events * self._costs.n_lagged_channels
+    def _widths(self) -> tuple[int, int]:
+        """The beam's, and the most that significant candidates may add to it."""
+        vocabulary = self._candidates.vocabulary
+        if vocabulary.atoms.on_intervals:  # a parent is dear, and one rule has hundreds of significant variants
+            look_ups = self._candidates.n_events * (len(vocabulary.domain.grid.lags) + LOOK_UPS_BEYOND_LAGS)
+            width = int(np.clip(BEAM_LOOK_UPS / look_ups, MIN_BEAM_WIDTH, MAX_BEAM_WIDTH // 4))
+            return width, width
         (n_rows,) = self._candidates.supports([()])
-        return n_rows * self._costs.n_lagged_channels
+        cells = n_rows * self._costs.n_lagged_channels
+        return int(np.clip(BEAM_CELLS / cells, MIN_BEAM_WIDTH, MAX_BEAM_WIDTH)), MAX_BEAM_WIDTH
 
-    def _beam(self, estimates: list[Estimate], width: int) -> dict[Ids, float]:
+    def _beam(self, estimates: list[Estimate], width: int, most_significant: int) -> dict[Ids, float]:
         """The next level's parents, each with its gain. No two hold on the same rows."""
         estimates = list(self._without_redundant_conditions(estimates))
         # Significant candidates come on top: else many strong rules would fill the beam, and hide the weak ones.
-        width += min(sum(estimate.gain > estimate.cost for estimate in estimates), MAX_BEAM_WIDTH)
+        width += min(sum(estimate.gain > estimate.cost for estimate in estimates), most_significant)
         beam: dict[Ids, float] = {}
         while estimates and (n_wanted := width - len(beam)):
             best = estimates[:n_wanted]
@@ -108,7 +122,8 @@ class BeamSearch:
             rows = shortlist.select(gains - costs, gains > of_parts + MIN_JOINT_GAIN)
             keys = zip(batch.conjunctions(rows), terms[rows].tolist(), strict=True)
             found += map(Estimate, keys, gains[rows].tolist(), costs[rows].tolist(), (signed_gains[rows] > 0).tolist())
-        return _ranked([estimate for estimate in found if estimate.key[0]])
+        best = ranked(estimate for estimate in found if estimate.key[0])
+        return self._refinement.refined(best) if self._refinement else best
 
     def _note_lone_gains(self, batch: Batch, terms: np.ndarray, gains: np.ndarray) -> None:
         is_lone = batch.per_candidate([not parent for parent in batch.parents])
@@ -153,11 +168,3 @@ def _gain_in(beam: Mapping[Ids, float], parent: Ids) -> float:
     if parent in beam:
         return beam[parent]
     return max(beam.get(parent[:omitted] + parent[omitted + 1 :], 0) for omitted in range(len(parent)))
-
-
-def _ranked(estimates: list[Estimate]) -> list[Estimate]:
-    """Best first, each feature once: it may have been reached from several parents."""
-    best: dict[Key, Estimate] = {}
-    for estimate in sorted(estimates, key=lambda estimate: estimate.cost - estimate.gain):
-        best.setdefault(estimate.key, estimate)
-    return list(best.values())

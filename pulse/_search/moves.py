@@ -14,7 +14,7 @@ MIN_SHARE_PASSED = 0.5  # a condition that rules out more of a feature's rows is
 
 
 def local_moves(candidates: Candidates, fitted: Sequence[Key], explored: Container[Key]) -> Iterator[Key]:
-    """The moves of the features that are not `explored`. On intervals, `promising_moves` picks the neighbours."""
+    """The moves of the features that are not `explored`. On intervals, a `Refinement` picks the neighbours."""
     yield from _omissions(candidates, [key for key in fitted if key not in explored])
     yield from _flips(candidates.vocabulary, fitted, explored)
     yield from _mergers(candidates.vocabulary, fitted, explored)

@@ -1,9 +1,12 @@
 """Tells the candidates that mostly repeat a better one. They wait for the next round, which most do not reach."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pulse._conditions.vocabulary import Vocabulary
 from pulse._search.problem import Key
+
+MIN_GAIN_SHARE = 0.6  # of its cost: an estimate can be this far below the gain that a fit finds
 
 
 class Estimate(NamedTuple):
@@ -11,6 +14,18 @@ class Estimate(NamedTuple):
     gain: float  # in nats
     cost: float
     raises: bool  # whether its weight would be positive
+
+    @property
+    def is_promising(self) -> bool:
+        return self.gain > MIN_GAIN_SHARE * self.cost
+
+
+def ranked(estimates: Iterable[Estimate]) -> list[Estimate]:
+    """Best first, each feature once: it may have been reached from several parents."""
+    best: dict[Key, Estimate] = {}
+    for estimate in sorted(estimates, key=lambda estimate: estimate.cost - estimate.gain):
+        best.setdefault(estimate.key, estimate)
+    return list(best.values())
 
 
 class Redundancy:

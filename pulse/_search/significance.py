@@ -1,8 +1,7 @@
 """The default objective: a feature stays only if it saves more log-likelihood than it takes to name it."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +12,15 @@ from pulse._search.costs import Costs
 from pulse._search.frontier import Frontier
 from pulse._search.moves import local_moves
 from pulse._search.problem import Fit, Key, LastLoss, Problem
-from pulse._search.promising_moves import promising_moves
 from pulse._search.redundancy import Estimate
-from pulse._shards.vectors import RowVectors
-
-Scores = tuple[RowVectors, np.ndarray]
+from pulse._search.refinement import Refinement
 
 RIDGE = 0.1  # keeps weights finite under perfect prediction
+
+
+class _Proposals(NamedTuple):
+    estimates: list[Estimate]
+    moves: dict[Key, list[Key]]  # of each fitted feature
 
 
 class Significance:
@@ -41,15 +42,14 @@ class Significance:
         self._best_value = math.inf
         self._attempts = Attempts()
         self._loss_notes: dict[Key, float] = {}
-        self._estimates: dict[tuple[object, ...], list[Estimate]] = {}  # a round that is undone needs no new ones
+        self._proposed: dict[tuple[object, ...], _Proposals] = {}  # a round that is undone needs no new ones
 
     def propose(self, fit: Fit, frontier: Frontier) -> list[Key]:
-        scores = cache(lambda: self.loss(fit.keys).scores(fit.x))
+        proposals = self._proposals(fit, frontier)
         explored = self._attempts.explored
-        admitted = admit(self._estimated(fit, frontier, scores), fit.keys, self.candidates, self._attempts)
+        admitted = admit(proposals.estimates, fit.keys, self.candidates, self._attempts)
         moves = list(local_moves(self.candidates, fit.keys, explored))
-        if self.problem.vocabulary.atoms.on_intervals and not explored.issuperset(fit.keys):
-            moves += promising_moves(self.candidates, self._costs, fit, explored, scores()[0])
+        moves += [move for key, of_key in proposals.moves.items() if key not in explored for move in of_key]
         fitted = set(fit.keys)
         return [key for key in dict.fromkeys([*admitted, *moves]) if key not in fitted]
 
@@ -64,18 +64,22 @@ class Significance:
         is_progress = fit.keys != self._best.keys and (self._moving_targets or value < self._best_value)
         if is_progress:
             self._attempts.rejected.clear()
-            self._estimates.clear()
+            self._proposed.clear()
         if is_progress or self._best_value == math.inf:
             self._best = fit
             self._best_value = value
         return self._best, self._best_value
 
-    def _estimated(self, fit: Fit, frontier: Frontier, scores: Callable[[], Scores]) -> list[Estimate]:
+    def _proposals(self, fit: Fit, frontier: Frontier) -> _Proposals:
         asked = tuple(fit.keys), fit.x.tobytes(), tuple(frontier.offers)
-        if asked not in self._estimates:
-            beam = BeamSearch(self.candidates, self._costs, fit.keys, *scores())
-            self._estimates[asked] = beam.estimates(frontier)
-        return self._estimates[asked]
+        if asked not in self._proposed:
+            scores = self.loss(fit.keys).scores(fit.x)
+            on_intervals = self.problem.vocabulary.atoms.on_intervals
+            refinement = Refinement(self.candidates, self._costs, *scores) if on_intervals else None
+            estimates = BeamSearch(self.candidates, self._costs, fit.keys, *scores, refinement).estimates(frontier)
+            moves = refinement.moves(fit, self._attempts.explored) if refinement else {}
+            self._proposed[asked] = _Proposals(estimates, moves)
+        return self._proposed[asked]
 
     def _note_attempt(self, keys: list[Key]) -> None:
         fitted = set(self._best.keys)

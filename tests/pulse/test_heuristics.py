@@ -159,7 +159,7 @@ class TestAdmission:
         assert max(result.n_candidates for result in outliers.model.rounds_) == 64
 
     def test_a_candidate_estimated_below_its_cost_may_still_pay(self):
-        assert fit(markov_chain(), 2).objective < fit(markov_chain(), 2, {"admission.MIN_GAIN_SHARE": 1}).objective
+        assert fit(markov_chain(), 2).objective < fit(markov_chain(), 2, {"redundancy.MIN_GAIN_SHARE": 1}).objective
 
     def test_moving_targets_do_not_swing_for_long(self, monkeypatch):
         rounds = []
