@@ -15,7 +15,7 @@ from pulse._data.parquet_source import ParquetSource
 from pulse._data.schema import Schema
 from pulse._data.source import MemorySource, Source
 from pulse._data.stacking import stacked
-from pulse._data.value_types import CHANNEL_ADVICE, ID_ADVICE, TIME_ADVICE, require_one_type
+from pulse._data.value_types import CHANNEL_ADVICE, ID_ADVICE, TIME_ADVICE, require_one_id_spelling, require_one_type
 from swar._io import xes
 from swar._io.atomic import PathLike
 from swar._io.names import as_names, match_column, naming, shared_names
@@ -74,7 +74,7 @@ class LogFiles:
             self._open_attributes(attributes, names, spelling)
         self.attribute_names = [*self._trace_names, *self._given_names]
         self.names = [*self._event_names, *self.attribute_names]
-        self._require_one_id_spelling()
+        self._require_floats_in_all_or_none()
 
     def __len__(self) -> int:
         """The number of tables."""
@@ -117,6 +117,9 @@ class LogFiles:
             text = [name for name in names if name in verbatim]
             return ParquetSource(self._parquet_tables(), names, schema, text, kinds, attributes)
         frames = [(file.label, self._read(file, names, verbatim, schema, columns is None)) for file in self._files]
+        if self.episode is not None and len(frames) + len(attributes) > 1:
+            ids = {label: frame[self.episode] for label, frame in frames}
+            require_one_id_spelling({table.label: table.episodes for table in attributes} | ids)
         return MemorySource(chunk_from_frame(stacked(frames, schema), schema, kinds, attributes))
 
     def _chosen(self, columns: Sequence[str] | None) -> set[str]:
@@ -159,7 +162,7 @@ class LogFiles:
             self._attributes = Attributes.checked(given.label, {**given.values, episode: as_in_files}, episode)
         require_new_names(self._attributes.label, self._given_names, log_names)
 
-    def _require_one_id_spelling(self) -> None:
+    def _require_floats_in_all_or_none(self) -> None:
         """Ids are read as text, and a float's "1.0" would not be the "1" of another file."""
         files = [*self._files, *([self._attributes] if isinstance(self._attributes, _File) else [])]
         floats = [file for file in files if file.table.float_names.intersection(file.own([self.episode]))]

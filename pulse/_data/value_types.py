@@ -1,6 +1,7 @@
 """Checks that tables agree on the type of a column that they share. Unchecked, 1 and "1" would be two values."""
 
 from collections.abc import Hashable, Mapping
+from itertools import permutations
 
 import pandas as pd
 
@@ -38,3 +39,14 @@ def require_one_type(name: Hashable, types: Mapping[str, str | None], advice: st
 def require_one_id_type(ids: Mapping[str, pd.Series]) -> None:
     name = next(iter(ids.values())).name
     require_one_type(name, {table: value_type(values) for table, values in ids.items()}, ID_ADVICE)
+
+
+def require_one_id_spelling(ids: Mapping[str, pd.Series]) -> None:
+    """Of ids that were read as text. A program that took them for floats writes 1 as 1.0."""
+    distinct = {table: values.dropna().drop_duplicates().astype(str) for table, values in ids.items()}
+    for (table, own), (other_table, others) in permutations(distinct.items(), 2):
+        whole = own.str.removesuffix(".0")
+        for example in whole[~whole.isin(own) & whole.isin(others)]:
+            raise ValueError(
+                f"Column {own.name!r} holds '{example}.0' in {table}, but '{example}' in {other_table}. {ID_ADVICE}"
+            )

@@ -197,6 +197,12 @@ def test_bad_files_are_named(other, attributes, message, in_memory, saved):
         repr(pulse.History.read(paths, episode="id", time="t", attributes=attributes, in_memory=in_memory))
 
 
+def test_ids_that_one_file_writes_as_floats_are_not_taken_for_other_episodes(saved):
+    paths = [saved("a.csv", ERRORS), saved("b.csv", {"id": [1.0], "t": [1]})]
+    with pytest.raises(ValueError, match=r"'1.0' in b.csv, but '1' in a.csv"):
+        pulse.History.read(paths, episode="id", time="t")
+
+
 @pytest.fixture
 def fleet(saved):
     """Machines of model "old" fail far more often."""
