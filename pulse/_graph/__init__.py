@@ -1,0 +1,1 @@
+"""Which events and channels precede which, for all targets at once."""

@@ -1,0 +1,91 @@
+"""Which lagged channels predict each numeric target, linearly, given all the others."""
+
+import math
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from pulse._data.alphabet import Alphabet
+from pulse._data.source import Source
+from pulse._execution.workers import Workers
+from pulse._graph.edge import Edge
+from pulse._graph.series_checks import checked_evidence
+from pulse._graph.series_factors import lagged_factors, with_factors
+from pulse._graph.series_selection import MAX_WEIGHTS, Moments, select
+from pulse._graph.series_shards import Layout, Number, centred, gram_of_shard, shard_jobs
+from pulse._search.costs import FALSE_ALARM_RATE
+
+MAX_LAGGED_COLUMNS = 4_096  # their Gram matrix takes 134 MB, and each row costs the square of their number
+
+
+def count_lagged_columns(
+    source: Source, targets: Sequence[Hashable], alphabets: Mapping[Hashable, Alphabet], horizon: int
+) -> int:
+    """`series_edges` refuses more than MAX_LAGGED_COLUMNS."""
+    return _layout(source, targets, alphabets, horizon).n_columns
+
+
+def series_edges(
+    source: Source, targets: Sequence[Hashable], alphabets: Mapping[Hashable, Alphabet], horizon: int, workers: Workers
+) -> list[Edge]:
+    """An edge for each series of `alphabets` that predicts a target, at its strongest lag. The strongest come first.
+
+    The log is read once. One pass over its shards gives the sums that the search needs, and two check its result.
+    """
+    layout = _layout(source, targets, alphabets, horizon)
+    if layout.n_columns > MAX_LAGGED_COLUMNS:
+        raise ValueError(
+            f"{layout.n_series:,} series at lags 0 to {layout.horizon:,} make {layout.n_columns:,} columns; the limit "
+            f"is {MAX_LAGGED_COLUMNS:,}. Choose a shorter horizon, a longer step or fewer columns."
+        )
+    is_source = np.ones(layout.n_series, bool)
+    is_source[: layout.n_targets] = [name in alphabets for name in targets]
+    offered = layout.n_series + np.flatnonzero(np.tile(is_source, layout.horizon))
+    if not len(targets) or not len(offered):
+        return []
+
+    shards = workers.hold_shards(partial(shard_jobs, layout), source, layout.channels, layout.horizon)
+    gram = workers.total(partial(gram_of_shard, layout.n_columns), shards)
+    moments = Moments(centred(gram), max(int(gram[0, 0]), 1), layout.n_targets)
+    cost = _cost(len(offered), layout.n_targets)
+
+    selection = select(moments, offered, cost)
+    usable = np.flatnonzero(is_source[: layout.n_targets])
+    factors = lagged_factors(layout, moments.errors(selection.weights), moments.n_rows, usable)
+    if factors.size:  # afresh, since series have stood in for the factors so far
+        moments = with_factors(moments, factors)
+        offered = np.r_[offered, layout.n_columns : len(moments.gram)]
+        selection = select(moments, offered, cost)
+    selection = select(moments, offered, cost, joint_from=selection)
+    if np.count_nonzero(selection.weights) >= MAX_WEIGHTS:
+        warnings.warn(f"The search stopped at {MAX_WEIGHTS:,} lagged effects, so edges may be missing.", stacklevel=2)
+    return _edges(layout, checked_evidence(selection, factors, cost, shards, workers))
+
+
+def _layout(
+    source: Source, targets: Sequence[Hashable], alphabets: Mapping[Hashable, Alphabet], horizon: int
+) -> Layout:
+    others = [name for name in alphabets if name not in targets and name not in source.schema.attributes]
+    numbers = [Number.learn(source, name) for name in [*targets, *(name for name in others if alphabets[name].numeric)]]
+    symbols = {name: alphabets[name] for name in others if not alphabets[name].numeric}
+    # No lag reaches past the longest episode, so further ones would only cost time and significance.
+    return Layout(numbers, symbols, len(targets), min(horizon, source.longest_episode - 1))
+
+
+def _cost(n_offered: int, n_targets: int) -> float:
+    """What `Costs` asks of one condition, with the targets as outcomes."""
+    return math.log(2 * n_targets / FALSE_ALARM_RATE) + math.log(2 * n_offered)
+
+
+def _edges(layout: Layout, evidence: np.ndarray) -> list[Edge]:
+    by_lag = evidence[: layout.n_columns].reshape(layout.horizon + 1, layout.n_series, layout.n_targets)
+    lags = by_lag.argmax(axis=0)
+    strengths = by_lag.max(axis=0)
+    names = layout.names
+    edges = [
+        Edge(names[series], names[target], int(lags[series, target]), float(strengths[series, target]))
+        for series, target in np.argwhere(strengths > 0)
+    ]
+    return sorted(edges, key=lambda edge: -edge.strength)

@@ -1,0 +1,160 @@
+"""Chooses the columns that predict each target, for all targets at once, from the Gram matrix alone."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from pulse._basis import Basis
+from pulse._discovery import NPlus, Weights, grow_and_shrink
+from pulse._expansion import AllLags
+from pulse._features import Condition, Feature, Scalar
+from pulse._search.quadratic import RIDGE, sweep, with_ridge
+
+MAX_WEIGHTS = 4_000  # each round inverts a matrix of this size
+MIN_ERROR_SHARE = 1e-9  # of a target's variance: below it lie the ridge's bias and the rounding of the sums
+MIN_NEW_SHARE = 10 * RIDGE  # of a column's variance: with less of its own, it only repeats the chosen ones
+
+
+class Moments(NamedTuple):
+    gram: np.ndarray  # of centred columns, the targets first
+    n_rows: int
+    n_targets: int
+
+    def errors(self, weights: np.ndarray) -> np.ndarray:
+        """The covariance of the targets' errors, under weights that are columns x targets."""
+        residuals = np.eye(*weights.shape) - weights
+        floor = MIN_ERROR_SHARE * (self.gram.diagonal()[: self.n_targets] + 1)
+        return (residuals.T @ self.gram @ residuals + np.diag(floor)) / self.n_rows
+
+
+class Selection(NamedTuple):
+    weights: np.ndarray  # columns x targets
+    evidence: np.ndarray  # likewise: the nats that the fit would lose without each weight
+    precision: np.ndarray  # the inverse of the errors' covariance, as the fit takes it
+
+
+def select(moments: Moments, offered: np.ndarray, cost: float, joint_from: Selection | None = None) -> Selection:
+    """Those of the `offered` columns that save a target more than `cost` nats.
+
+    The targets' errors are taken as independent, or else as correlated, to improve the selection `joint_from`.
+    """
+    objective = _GaussianErrors(moments, cost, are_correlated=joint_from is not None)
+    start = None if joint_from is None else _as_features(joint_from.weights)
+    basis = cast(Basis, [_condition(column) for column in offered.tolist()])  # AllLags only hands it on
+    return objective.selection(grow_and_shrink(basis, AllLags(), objective, start).weights)
+
+
+class _GaussianErrors:
+    """The targets' negative log-likelihood, plus a cost for each weight. A round that does not lower it is undone.
+
+    With correlated errors this is Zellner's seemingly unrelated regressions: each target is judged given the
+    others' errors in the same step, which takes out whatever moves them together.
+    """
+
+    def __init__(self, moments: Moments, cost: float, are_correlated: bool) -> None:
+        self._moments = moments
+        self._gram = with_ridge(moments.gram)
+        self._cost = cost
+        # Correlations shrink by the share of them that chance explains, so many targets on few rows stay sound.
+        self._trust = moments.n_rows / (moments.n_rows + moments.n_targets) if are_correlated else 0
+        self._best: Weights = {}
+        self._best_value = math.inf
+
+    def screen(self, weights: Weights, n_plus: NPlus) -> Iterable[Feature]:
+        """Each target's best column, since the next best often only stand in for it."""
+        offered = np.array([condition.channel for _, conditions in n_plus([]) for condition in conditions], int)
+        gains = sorted(self._best_gains(self._as_matrix(weights), offered), reverse=True)
+        return [_feature(column, target) for _, column, target in gains[: MAX_WEIGHTS - len(weights)]]
+
+    def optimize(self, weights: Weights) -> tuple[Weights, float]:
+        matrix = self._as_matrix(weights)
+        if weights:
+            places = _places(weights)
+            matrix[places] = self._solve(places, matrix)[0]  # so that evidence is weighed against the new errors
+            solution, information = self._solve(places, matrix)
+            _eliminate(information, solution, self._cost)
+            matrix[places] = solution
+        loss = self._moments.n_rows / 2 * np.linalg.slogdet(self._covariance(matrix))[1]
+        value = loss + self._cost * np.count_nonzero(matrix)
+        kept = _as_features(matrix)
+        if self._best_value == math.inf or (kept.keys() != self._best.keys() and value < self._best_value):
+            self._best = kept
+            self._best_value = value
+        return self._best, self._best_value
+
+    def selection(self, weights: Weights) -> Selection:
+        matrix = self._as_matrix(weights)
+        evidence = np.zeros_like(matrix)
+        if weights:
+            places = _places(weights)
+            solution, information = self._solve(places, matrix)
+            evidence[places] = nats(solution**2 / np.linalg.inv(information).diagonal(), self._moments.n_rows)
+        return Selection(matrix, evidence, self._precision(matrix))
+
+    def _best_gains(self, matrix: np.ndarray, offered: np.ndarray) -> Iterator[tuple[float, int, int]]:
+        """Nats, column and target, where a column would pay."""
+        gram = self._gram
+        precision = self._precision(matrix)
+        slopes = (self._moments.gram @ (np.eye(*matrix.shape) - matrix) @ precision)[offered]
+        variances = gram.diagonal()[offered]
+        for target in range(self._moments.n_targets):
+            chosen = np.flatnonzero(matrix[:, target])
+            overlaps = gram[np.ix_(chosen, offered)]
+            new = variances - (overlaps * np.linalg.solve(gram[np.ix_(chosen, chosen)], overlaps)).sum(axis=0)
+            new[new < MIN_NEW_SHARE * variances] = np.inf
+            gains = slopes[:, target] ** 2 / (2 * precision[target, target] * new)
+            if gains.max(initial=0) > self._cost:
+                yield gains.max(), int(offered[gains.argmax()]), target
+
+    def _solve(self, places: tuple[np.ndarray, np.ndarray], matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Generalised least squares at the errors of `matrix`: the weights at these places, and their information."""
+        columns, targets = places
+        precision = self._precision(matrix)
+        information = precision[np.ix_(targets, targets)] * self._gram[np.ix_(columns, columns)]
+        pulls = (self._moments.gram[:, : self._moments.n_targets] @ precision)[places]
+        return np.linalg.solve(information, pulls), information
+
+    def _covariance(self, matrix: np.ndarray) -> np.ndarray:
+        errors = self._moments.errors(matrix)
+        return self._trust * errors + (1 - self._trust) * np.diag(errors.diagonal())
+
+    def _precision(self, matrix: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(self._covariance(matrix))
+
+    def _as_matrix(self, weights: Weights) -> np.ndarray:
+        matrix = np.zeros((len(self._gram), self._moments.n_targets))
+        matrix[_places(weights)] = list(weights.values())
+        return matrix
+
+
+def nats(wald: np.ndarray, n_rows: float) -> np.ndarray:
+    """The log-likelihood that a weight saves, from the square of its number of standard errors."""
+    return n_rows / 2 * np.log1p(wald / n_rows)
+
+
+def _eliminate(information: np.ndarray, solution: np.ndarray, cost: float) -> None:
+    """In place. It works in standard errors, since one target may be predicted far more exactly than another."""
+    scales = np.sqrt(information.diagonal())
+    solution *= scales
+    sweep(information / np.outer(scales, scales), solution, lambda rises: np.abs(rises) / 2 - cost)
+    solution /= scales
+
+
+def _condition(column: int) -> Condition:
+    """A column of the Gram matrix serves as a channel, whose lag is built in."""
+    return Condition(column, 0, Scalar())
+
+
+def _feature(column: int, target: int) -> Feature:
+    return Feature((_condition(column),), (_condition(target),))
+
+
+def _places(features: Iterable[Feature]) -> tuple[np.ndarray, np.ndarray]:
+    pairs = np.array([(each.conditions[0].channel, each.outcome[0].channel) for each in features], int).reshape(-1, 2)
+    return pairs[:, 0], pairs[:, 1]
+
+
+def _as_features(matrix: np.ndarray) -> dict[Feature, float]:
+    return {_feature(column, target): matrix[column, target] for column, target in np.argwhere(matrix).tolist()}
