@@ -12,7 +12,7 @@ from pulse._data.source import Source
 from pulse._execution.workers import Workers
 from pulse._graph.edge import Edge
 from pulse._graph.series_checks import checked_evidence
-from pulse._graph.series_factors import lagged_factors, with_factors
+from pulse._graph.series_factors import select_given_factors
 from pulse._graph.series_selection import MAX_WEIGHTS, Moments, select
 from pulse._graph.series_shards import Layout, Number, centred, gram_of_shard, shard_jobs
 from pulse._search.costs import FALSE_ALARM_RATE
@@ -51,14 +51,8 @@ def series_edges(
     moments = Moments(centred(gram), max(int(gram[0, 0]), 1), layout.n_targets)
     cost = _cost(len(offered), layout.n_targets)
 
-    selection = select(moments, offered, cost)
-    usable = np.flatnonzero(is_source[: layout.n_targets])
-    factors = lagged_factors(layout, moments.errors(selection.weights), moments.n_rows, usable)
-    if factors.size:  # afresh, since series have stood in for the factors so far
-        moments = with_factors(moments, factors)
-        offered = np.r_[offered, layout.n_columns : len(moments.gram)]
-        selection = select(moments, offered, cost)
-    selection = select(moments, offered, cost, joint_from=selection)
+    lagged_numbers = offered[offered % layout.n_series < len(layout.numbers)].reshape(layout.horizon, -1)
+    selection, factors = select_given_factors(moments, lagged_numbers, partial(select, offered=offered, cost=cost))
     if np.count_nonzero(selection.weights) >= MAX_WEIGHTS:
         warnings.warn(f"The search stopped at {MAX_WEIGHTS:,} lagged effects, so edges may be missing.", stacklevel=2)
     return _edges(layout, checked_evidence(selection, factors, cost, shards, workers))
@@ -80,7 +74,7 @@ def _cost(n_offered: int, n_targets: int) -> float:
 
 
 def _edges(layout: Layout, evidence: np.ndarray) -> list[Edge]:
-    by_lag = evidence[: layout.n_columns].reshape(layout.horizon + 1, layout.n_series, layout.n_targets)
+    by_lag = evidence.reshape(layout.horizon + 1, layout.n_series, layout.n_targets)
     lags = by_lag.argmax(axis=0)
     strengths = by_lag.max(axis=0)
     names = layout.names

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pulse._execution.workers import Held, Workers
+from pulse._graph.series_factors import Factors
 from pulse._graph.series_selection import MIN_ERROR_SHARE, Selection, nats
 from pulse._graph.series_shards import SeriesShard, centred, with_constant
 from pulse._search.quadratic import sweep, with_ridge
@@ -20,18 +21,17 @@ class _Regressions(NamedTuple):
     """A target's response is the target, less what the other targets' errors in the same step say of its own."""
 
     responses: np.ndarray  # columns x targets
-    factors: np.ndarray  # further columns, as blends of the shard's
+    factors: Factors
     chosen: Sequence[np.ndarray]  # per target, its columns
 
     def complete_rows(self, shard: SeriesShard) -> Iterator[tuple[int, np.ndarray]]:
         """For each block and target: a constant, the response and the chosen columns, where all of them are known."""
         for block in shard.blocks():
-            columns = np.hstack([block.columns, block.columns @ self.factors])
+            columns = self.factors.removed_from(block.columns)
             responses = columns @ self.responses
             for target, chosen in enumerate(self.chosen):
-                needed = [target, *chosen[chosen < block.known.shape[1]]]  # a factor does with the series that it has
                 rows = with_constant(np.column_stack([responses[:, target], columns[:, chosen]]))
-                yield target, rows[block.known[:, needed].all(axis=1)]
+                yield target, rows[block.known[:, [target, *chosen]].all(axis=1)]
 
 
 class _Refit(NamedTuple):
@@ -45,7 +45,7 @@ class _Refit(NamedTuple):
 
 
 def checked_evidence(
-    selection: Selection, factors: np.ndarray, cost: float, shards: Held[SeriesShard], workers: Workers
+    selection: Selection, factors: Factors, cost: float, shards: Held[SeriesShard], workers: Workers
 ) -> np.ndarray:
     """The selection's evidence in nats, at most what complete rows give, and 0 where a check fails. Two passes."""
     weights = selection.weights

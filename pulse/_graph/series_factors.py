@@ -1,31 +1,104 @@
-"""Estimates of hidden factors that move several series at once."""
+"""Hidden factors, which make one series seem to predict another because both follow them."""
 
-import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
-from pulse._graph.series_selection import Moments
-from pulse._graph.series_shards import Layout
+from pulse._graph.series_selection import Moments, Selection
 
-MIN_SERIES_SHARING = 2.5  # a blend of only two series cannot be told from an edge from each of them
+FACTOR_COUNTS = (1, 2, 3, 4, 6, 9, 13, 19, 28, 42, 64)  # each half as many again; a cause counts once for each lag
+FACTOR_WEIGHT_COST = 1  # in nats, as in Akaike's criterion: a needless factor harms less than a missing one
+MIN_SERIES = 3  # what only two series share cannot be told from an edge between them
+MAX_SHARE_OF_ONE_SERIES = 0.75  # a factor that is mostly one series would hide that series' edges
+MIN_UNIQUE_VARIANCE = 0.01  # as a share; without it, one column can take all of a factor's weight
+N_REFINEMENTS = 8  # of the factor analysis, whose weights need only be rough
 
 
-def lagged_factors(layout: Layout, errors: np.ndarray, n_rows: int, usable: np.ndarray) -> np.ndarray:
-    """Each factor at each lag, as a blend of the layout's columns: columns x lagged factors.
+class Factors(NamedTuple):
+    blends: np.ndarray  # columns x factors: each factor's estimate from the columns
+    loadings: np.ndarray  # factors x columns: each column's regression on those estimates
 
-    A factor is a principal component of the errors of the `usable` targets that is larger than chance makes any.
+    def removed_from(self, rows: np.ndarray) -> np.ndarray:
+        return rows - rows @ self.blends @ self.loadings
+
+
+def select_given_factors(
+    moments: Moments, past: np.ndarray, select: Callable[[Moments], Selection]
+) -> tuple[Selection, Factors]:
+    """The selection given as many common factors of the `past` columns (lags x series) as pay, which may be none.
+
+    Every target may use every factor. That biases no true edge, and only leaves less evidence for it.
     """
-    deviations = np.sqrt(errors.diagonal()[usable])
-    sizes, components = np.linalg.eigh(errors[np.ix_(usable, usable)] / np.outer(deviations, deviations))
-    largest_by_chance = (1 + math.sqrt(len(usable) / n_rows)) ** 2  # Marchenko and Pastur's edge
-    n_sharing = 1 / (components**4).sum(axis=0)
-    components = components[:, (sizes > largest_by_chance) & (n_sharing > MIN_SERIES_SHARING)]
-    blends = np.zeros((layout.n_series, components.shape[1]))
-    blends[usable] = components / deviations[:, None]
-    return np.kron(np.eye(layout.horizon + 1)[:, 1:], blends)
+    n_columns = len(moments.gram)
+    best = select(moments), Factors(np.zeros((n_columns, 0)), np.zeros((0, n_columns)))
+    n_lags, n_series = past.shape
+    if n_series < MIN_SERIES:
+        return best
+    best_value = best[0].objective
+    best_count = 0
+    analysis = _FactorAnalysis(moments.gram, past)
+    for count in FACTOR_COUNTS:
+        # A further cause may only pay once all of its lags are in.
+        if count > min(analysis.most_factors, 2 * best_count + n_lags + 1):
+            break
+        factors = analysis.factors(count)
+        if not (n_factors := len(factors.loadings)):
+            continue
+        selection = select(moments._replace(gram=factors.removed_from(moments.gram)))
+        if (value := selection.objective + n_factors * moments.n_targets * FACTOR_WEIGHT_COST) < best_value:
+            best = selection, factors
+            best_value = value
+            best_count = count
+    return best
 
 
-def with_factors(moments: Moments, factors: np.ndarray) -> Moments:
-    """With these blends as further columns."""
-    overlaps = moments.gram @ factors
-    return moments._replace(gram=np.block([[moments.gram, overlaps], [overlaps.T, factors.T @ overlaps]]))
+class _FactorAnalysis:
+    """Of all series at all lags together, so that it also finds a cause that reaches some series later than others."""
+
+    def __init__(self, gram: np.ndarray, past: np.ndarray) -> None:
+        self._gram = gram
+        self._past = past
+        columns = past.ravel()
+        self._deviations = np.sqrt(np.maximum(gram.diagonal()[columns], 1))  # a constant column has none
+        self._correlations = gram[np.ix_(columns, columns)] / np.outer(self._deviations, self._deviations)
+        n_largest = min(len(columns) // 2, FACTOR_COUNTS[-1])  # half of the past is left for telling edges apart
+        sizes, components = linalg.eigh(
+            self._correlations, subset_by_index=[len(columns) - n_largest, len(columns) - 1]
+        )
+        self._sizes = sizes[::-1]
+        self._components = components[:, ::-1]
+        self.most_factors = np.count_nonzero(sizes > MIN_UNIQUE_VARIANCE)
+
+    def factors(self, count: int) -> Factors:
+        """At most so many."""
+        components, scales = self._weighted_components(count)
+        components = self._shared_part(components)
+        blends = np.zeros((len(self._gram), components.shape[1]))
+        blends[self._past.ravel()] = components / (scales * self._deviations)[:, None]
+        overlaps = blends.T @ self._gram
+        return Factors(blends, np.linalg.solve(overlaps @ blends, overlaps))
+
+    def _shared_part(self, components: np.ndarray) -> np.ndarray:
+        """Their span, less each direction in it that is mostly one series."""
+        while components.size:
+            by_series = components.reshape(*self._past.shape, -1).swapaxes(0, 1)
+            _, lengths, directions = np.linalg.svd(by_series, full_matrices=False)
+            series = lengths[:, 0].argmax()
+            if lengths[series, 0] ** 2 <= MAX_SHARE_OF_ONE_SERIES:
+                break
+            components = components @ linalg.null_space(directions[series, :1])
+        return components
+
+    def _weighted_components(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The principal components of the columns in units of their own noise, and those units."""
+        loadings = self._components[:, :count] * np.sqrt(self._sizes[:count])
+        for _ in range(N_REFINEMENTS):
+            scales = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1), MIN_UNIQUE_VARIANCE))
+            weighted = self._correlations / np.outer(scales, scales)
+            span = np.linalg.qr(weighted @ (loadings / scales[:, None]))[0]  # one step of the power method
+            sizes, rotation = np.linalg.eigh(span.T @ weighted @ span)
+            components = span @ rotation
+            loadings = scales[:, None] * components * np.sqrt(np.maximum(sizes - 1, MIN_UNIQUE_VARIANCE))
+        return components, scales

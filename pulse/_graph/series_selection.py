@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
+from scipy import sparse
 
 from pulse._basis import Basis
 from pulse._discovery import NPlus, Weights, grow_and_shrink
@@ -22,28 +23,31 @@ class Moments(NamedTuple):
     n_rows: int
     n_targets: int
 
+    def overlaps(self, weights: np.ndarray) -> np.ndarray:
+        """Each column's sum of products with each target's errors, under weights that are columns x targets."""
+        return self.gram[:, : self.n_targets] - (sparse.csr_array(weights.T) @ self.gram).T
+
     def errors(self, weights: np.ndarray) -> np.ndarray:
-        """The covariance of the targets' errors, under weights that are columns x targets."""
-        residuals = np.eye(*weights.shape) - weights
+        """The covariance of the targets' errors."""
+        overlaps = self.overlaps(weights)
         floor = MIN_ERROR_SHARE * (self.gram.diagonal()[: self.n_targets] + 1)
-        return (residuals.T @ self.gram @ residuals + np.diag(floor)) / self.n_rows
+        return (overlaps[: self.n_targets] - weights.T @ overlaps + np.diag(floor)) / self.n_rows
 
 
 class Selection(NamedTuple):
     weights: np.ndarray  # columns x targets
     evidence: np.ndarray  # likewise: the nats that the fit would lose without each weight
     precision: np.ndarray  # the inverse of the errors' covariance, as the fit takes it
+    objective: float  # in nats, with the weights' costs
 
 
-def select(moments: Moments, offered: np.ndarray, cost: float, joint_from: Selection | None = None) -> Selection:
-    """Those of the `offered` columns that save a target more than `cost` nats.
-
-    The targets' errors are taken as independent, or else as correlated, to improve the selection `joint_from`.
-    """
-    objective = _GaussianErrors(moments, cost, are_correlated=joint_from is not None)
-    start = None if joint_from is None else _as_features(joint_from.weights)
+def select(moments: Moments, offered: np.ndarray, cost: float) -> Selection:
+    """Those of the `offered` columns that save a target more than `cost` nats."""
     basis = cast(Basis, [_condition(column) for column in offered.tolist()])  # AllLags only hands it on
-    return objective.selection(grow_and_shrink(basis, AllLags(), objective, start).weights)
+    # Targets go it alone first: where their errors are much alike, a cause of both pays only in both at once.
+    apart = grow_and_shrink(basis, AllLags(), _GaussianErrors(moments, cost, are_correlated=False))
+    together = _GaussianErrors(moments, cost, are_correlated=True)
+    return together.selection(grow_and_shrink(basis, AllLags(), together, apart.weights).weights)
 
 
 class _GaussianErrors:
@@ -76,8 +80,7 @@ class _GaussianErrors:
             solution, information = self._solve(places, matrix)
             _eliminate(information, solution, self._cost)
             matrix[places] = solution
-        loss = self._moments.n_rows / 2 * np.linalg.slogdet(self._covariance(matrix))[1]
-        value = loss + self._cost * np.count_nonzero(matrix)
+        value = self._value(matrix)
         kept = _as_features(matrix)
         if self._best_value == math.inf or (kept.keys() != self._best.keys() and value < self._best_value):
             self._best = kept
@@ -91,13 +94,17 @@ class _GaussianErrors:
             places = _places(weights)
             solution, information = self._solve(places, matrix)
             evidence[places] = nats(solution**2 / np.linalg.inv(information).diagonal(), self._moments.n_rows)
-        return Selection(matrix, evidence, self._precision(matrix))
+        return Selection(matrix, evidence, self._precision(matrix), self._value(matrix))
+
+    def _value(self, matrix: np.ndarray) -> float:
+        loss = self._moments.n_rows / 2 * np.linalg.slogdet(self._covariance(matrix))[1]
+        return float(loss + self._cost * np.count_nonzero(matrix))
 
     def _best_gains(self, matrix: np.ndarray, offered: np.ndarray) -> Iterator[tuple[float, int, int]]:
         """Nats, column and target, where a column would pay."""
         gram = self._gram
         precision = self._precision(matrix)
-        slopes = (self._moments.gram @ (np.eye(*matrix.shape) - matrix) @ precision)[offered]
+        slopes = (self._moments.overlaps(matrix) @ precision)[offered]
         variances = gram.diagonal()[offered]
         for target in range(self._moments.n_targets):
             chosen = np.flatnonzero(matrix[:, target])
