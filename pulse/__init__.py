@@ -21,6 +21,7 @@ from pulse._discovery import Objective, discover
 from pulse._envs.rollout import collect, evaluate
 from pulse._expansion import AllLags, Expansion, Gradual
 from pulse._features import START, Condition, Feature, Not, Rule, Scalar, Window
+from pulse._graph.graph import graph
 from pulse._loading import load
 from pulse._regression.model import Regressor
 from pulse._search.certificate import Certificate
@@ -60,5 +61,6 @@ __all__ = [
     "datasets",
     "discover",
     "evaluate",
+    "graph",
     "load",
 ]

@@ -19,6 +19,7 @@ MAX_OBSERVED = 1_024  # numbers in one observation
 MAX_LINEAR_FEATURES = 2_000  # of a Regressor or a linear Q
 MAX_NODES = 10_000_000  # in one decision
 MAX_ACTIONS = 1_024
+MAX_GRAPH_NODES = 1_000
 MAX_CLASSES = 8_192
 MAX_CELLS_IN_MEMORY = 50_000_000  # rows x columns; larger Parquet logs stay on disk
 MAX_CLOCK_STEPS = 100_000_000  # where each step needs a row, as in a prediction

@@ -7,6 +7,7 @@ import typer
 
 from pulse._cli.demo import demo
 from pulse._cli.discover import discover
+from pulse._cli.graph import graph
 from pulse._cli.maze import maze
 from pulse._cli.predict import predict
 from swar._io.terminal import run
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(discover)
 app.command()(predict)
+app.command()(graph)
 app.command()(maze)
 app.command()(demo)
 

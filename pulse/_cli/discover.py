@@ -15,6 +15,7 @@ from pulse._cli.options import (
     Lookahead,
     Numeric,
     Plot,
+    Scheduler,
     Step,
     Symbol,
     Text,
@@ -63,7 +64,7 @@ def discover(
     ] = False,
     lookahead: Lookahead = 1,
     conditions: Annotated[
-        Literal["exact", "rich"] | None, typer.Option(help="rich also tries windows, thresholds and sets of symbols.")
+        Literal["exact", "rich"] | None, typer.Option(help="rich tries every kind; with a duration, the default.")
     ] = None,
     windows: Annotated[bool, typer.Option("--windows", help="Also try ranges of lags, for delays that vary.")] = False,
     thresholds: Annotated[bool, typer.Option("--thresholds", help="Also try cuts on numeric columns.")] = False,
@@ -77,7 +78,7 @@ def discover(
     checkpoint: Annotated[
         Path | None, typer.Option(help="Write each round here; if the file exists, go on from it.")
     ] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    scheduler: Scheduler = None,
     bins: Annotated[int, typer.Option(help="Quantile bins of a numeric column.", rich_help_panel="Kinds")] = 5,
     numeric: Numeric = None,
     symbol: Symbol = None,
@@ -93,6 +94,7 @@ def discover(
         "target": target[0] if len(target) == 1 else target,
         "horizon": steps_or_duration(horizon),
         "given": given or (),
+        "exclude": exclude or (),
         "l1": penalty(l1),
         "expansion": Gradual() if gradual else AllLags(),
         "lookahead": lookahead,
@@ -106,8 +108,6 @@ def discover(
         "n_threads": threads,
         "verbose": True,
     }
-    if exclude:
-        settings["exclude"] = exclude
     model: CRF | Regressor = CRF(**settings)
     check_picture(plot)
     files = LogFiles(

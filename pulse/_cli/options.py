@@ -23,6 +23,7 @@ AttributesFile = Annotated[
 ]
 Horizon = Annotated[str, typer.Option(help="How far to look back: a number of steps, or a duration such as 60D.")]
 Plot = Annotated[Path | None, typer.Option(help="Draw which channel matters at which lag: .png, .svg or .pdf.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="By default, one per core.")]
 
 

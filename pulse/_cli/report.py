@@ -39,16 +39,14 @@ def show_history(history: History, n_tables: int = 1) -> None:
     source = source_of(history)
     tables = f" from {n_tables:,} tables" if n_tables > 1 else ""
     clock = "" if history.step is None else f", on {len(history):,} steps of {lag_in_words(1, history.step)}"
-    notices.print(
-        f"Read {_counted(source.n_events, 'row')}{tables} in {_counted(history.n_episodes, 'episode')}{clock}."
-    )
+    notices.print(f"Read {counted(source.n_events, 'row')}{tables} in {counted(history.n_episodes, 'episode')}{clock}.")
     names = [printable(name) for name in history.kinds]
     for name, column in zip(names, source.columns.values(), strict=True):
         kind: str = column.kind
         if kind == "symbol":
             symbols = list(column.symbol_counts())
             amounts = len(symbols) > FEW_FLOATS and isinstance(symbols[0], int)
-            kind = _counted(len(symbols), "symbol") + "; if they are amounts, bin them with --numeric" * amounts
+            kind = counted(len(symbols), "symbol") + "; if they are amounts, bin them with --numeric" * amounts
         if column.name in source.schema.attributes:
             kind = f"attribute, {kind}"
         notices.print(
@@ -75,9 +73,7 @@ def show_rules(model: CRF | Regressor, losses: HeldOut | None, top: int) -> None
     average, weights = (_mean, "+.4g") if numeric else (_percent, "+.3g" if model.scalars else "+.2f")
     if rules:
         results.print(
-            f"The strongest {top:,} of {len(rules):,} rules:"
-            if top < len(rules)
-            else f"{_counted(len(rules), 'rule')}:"
+            f"The strongest {top:,} of {len(rules):,} rules:" if top < len(rules) else f"{counted(len(rules), 'rule')}:"
         )
         for number, rule in enumerate(rules[:top], start=1):
             conditions = "\n     and ".join(conditions_in_words(rule.conditions, step))
@@ -141,7 +137,7 @@ def _json_label(label: Any) -> Any:
     return str(label) if isinstance(label, float) and not math.isfinite(label) else label
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,7 @@ class ParquetSource:
         columns: Sequence[str],
         schema: Schema,
         text: Sequence[str],
-        kinds: Mapping[str, str],
+        kinds: Mapping[Any, str],
         attributes: Sequence[Attributes] = (),
     ) -> None:
         if schema.step is not None and schema.time is None:
@@ -94,6 +94,10 @@ class ParquetSource:
         self, names: Sequence[Hashable], tick: pd.Timedelta | None = None
     ) -> Sequence[Callable[[], Chunk]]:
         return self._scanned().reader.chunks_from(self._starts(tick), self._channels(names), 1)
+
+    def on_clock(self, step: pd.Timedelta) -> "ParquetSource":
+        schema = replace(self.schema, step=step)
+        return ParquetSource(self._tables, self._file_columns, schema, self._text, self._kinds, self._attributes)
 
     def input_order(self) -> np.ndarray | slice:
         return np.argsort(self._input_rows()) if self._reorders_results() else slice(None)

@@ -1,6 +1,7 @@
 """Where a log's chunks come from. A new kind of storage is a new `Source`, and nothing above it changes."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from pulse._data.chunk import Chunk
 from pulse._data.columns import ColumnSummary, read_small_integers
 from pulse._data.schema import Schema
+from pulse._data.timeline import on_clock
 from pulse._execution.workers import Workers
 
 
@@ -56,6 +58,10 @@ class Source(Protocol):
         """
         ...
 
+    def on_clock(self, step: pd.Timedelta) -> "Source":
+        """The same log, which has timestamps and no clock, with one."""
+        ...
+
     def input_order(self) -> np.ndarray | slice:
         """The index that puts results for all steps into input order."""
         ...
@@ -95,6 +101,12 @@ class MemorySource:
         self, names: Sequence[Hashable], tick: pd.Timedelta | None = None
     ) -> Sequence[Callable[[], Chunk]]:
         return self.chunks(names, 0)
+
+    def on_clock(self, step: pd.Timedelta) -> "MemorySource":
+        timeline = self._chunk.timeline
+        episodes = timeline.keys.get(self.schema.episode)
+        clock = on_clock(timeline.order, timeline.episode_lengths, episodes, timeline.keys[self.schema.time], step)
+        return MemorySource(replace(self._chunk, schema=replace(self.schema, step=step), timeline=clock))
 
     def input_order(self) -> np.ndarray | slice:
         return self._chunk.timeline.input_order() if self._steps_of_rows is None else self._steps_of_rows

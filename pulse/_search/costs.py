@@ -25,7 +25,7 @@ class Costs:
         self.n_lagged_channels = max(len(np.unique(self._vocabulary.lagged_channels(problem.basis))), 1)
         # The factor 2 gives each size of conjunction half the false alarms of the size before.
         self._of_channel_and_lag = math.log(2 * self.n_lagged_channels)
-        self._of_outcome = math.log(2 * max(len(problem.terms), 1) / FALSE_ALARM_RATE)
+        self._of_outcome = math.log(2 * problem.n_targets * max(len(problem.terms), 1) / FALSE_ALARM_RATE)
 
     def __call__(self, ids: Ids) -> float:
         of_conditions = len(ids) * self._of_channel_and_lag + sum(map(self._vocabulary.cost, ids))

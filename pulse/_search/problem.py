@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -54,6 +54,7 @@ class Problem(ABC):
     basis: np.ndarray  # the sorted ids of the plain conditions that features may use
     terms: Terms
     settings: Settings
+    n_targets: int = field(default=1, kw_only=True)  # of the searches that share one chance of a false feature
 
     def __post_init__(self) -> None:
         if self.settings.lookahead == 2 and len(self.basis) > MAX_LOOKAHEAD_BASIS:
