@@ -55,7 +55,7 @@ def series_edges(
     selection, factors = select_given_factors(moments, lagged_numbers, partial(select, offered=offered, cost=cost))
     if np.count_nonzero(selection.weights) >= MAX_WEIGHTS:
         warnings.warn(f"The search stopped at {MAX_WEIGHTS:,} lagged effects, so edges may be missing.", stacklevel=2)
-    return _edges(layout, checked_evidence(selection, factors, cost, shards, workers))
+    return _edges(layout, checked_evidence(selection, factors, cost, layout, shards, workers))
 
 
 def _layout(

@@ -11,7 +11,7 @@ from pulse._graph.series_selection import Moments, Selection
 FACTOR_COUNTS = (1, 2, 3, 4, 6, 9, 13, 19, 28, 42, 64)  # each half as many again; a cause counts once for each lag
 FACTOR_WEIGHT_COST = 1  # in nats, as in Akaike's criterion: a needless factor harms less than a missing one
 MIN_SERIES = 3  # what only two series share cannot be told from an edge between them
-MAX_SHARE_OF_ONE_SERIES = 0.75  # a factor that is mostly one series would hide that series' edges
+MAX_SHARE_OF_TWO_SERIES = 0.9  # in a factor, for the same reason
 MIN_UNIQUE_VARIANCE = 0.01  # as a share; without it, one column can take all of a factor's weight
 N_REFINEMENTS = 8  # of the factor analysis, whose weights need only be rough
 
@@ -81,14 +81,18 @@ class _FactorAnalysis:
         return Factors(blends, np.linalg.solve(overlaps @ blends, overlaps))
 
     def _shared_part(self, components: np.ndarray) -> np.ndarray:
-        """Their span, less each direction in it that is mostly one series."""
+        """Their span, less each direction in it that is mostly one or two series."""
         while components.size:
             by_series = components.reshape(*self._past.shape, -1).swapaxes(0, 1)
-            _, lengths, directions = np.linalg.svd(by_series, full_matrices=False)
-            series = lengths[:, 0].argmax()
-            if lengths[series, 0] ** 2 <= MAX_SHARE_OF_ONE_SERIES:
+            own_directions = np.linalg.svd(by_series, full_matrices=False)[2][:, 0]
+            shares = np.square(by_series @ own_directions.T).sum(axis=1)  # of each series, in each one's direction
+            np.fill_diagonal(shares, -1)
+            by_pair = np.hstack([by_series, by_series[shares.argmax(axis=0)]])
+            _, lengths, directions = np.linalg.svd(by_pair, full_matrices=False)
+            pair = lengths[:, 0].argmax()
+            if lengths[pair, 0] ** 2 <= MAX_SHARE_OF_TWO_SERIES:
                 break
-            components = components @ linalg.null_space(directions[series, :1])
+            components = components @ linalg.null_space(directions[pair, :1])
         return components
 
     def _weighted_components(self, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -63,14 +63,16 @@ class _GaussianErrors:
         self._cost = cost
         # Correlations shrink by the share of them that chance explains, so many targets on few rows stay sound.
         self._trust = moments.n_rows / (moments.n_rows + moments.n_targets) if are_correlated else 0
+        self._twins: np.ndarray | None = None  # for each column, the offered one that is most like it
         self._best: Weights = {}
         self._best_value = math.inf
 
     def screen(self, weights: Weights, n_plus: NPlus) -> Iterable[Feature]:
-        """Each target's best column, since the next best often only stand in for it."""
+        """Each target's best addition, since the next best often only stand in for it."""
         offered = np.array([condition.channel for _, conditions in n_plus([]) for condition in conditions], int)
-        gains = sorted(self._best_gains(self._as_matrix(weights), offered), reverse=True)
-        return [_feature(column, target) for _, column, target in gains[: MAX_WEIGHTS - len(weights)]]
+        additions = sorted(self._best_additions(self._as_matrix(weights), offered), reverse=True)
+        features = [_feature(column, target) for _, target, columns in additions for column in columns]
+        return features[: MAX_WEIGHTS - len(weights)]
 
     def optimize(self, weights: Weights) -> tuple[Weights, float]:
         matrix = self._as_matrix(weights)
@@ -100,20 +102,33 @@ class _GaussianErrors:
         loss = self._moments.n_rows / 2 * np.linalg.slogdet(self._covariance(matrix))[1]
         return float(loss + self._cost * np.count_nonzero(matrix))
 
-    def _best_gains(self, matrix: np.ndarray, offered: np.ndarray) -> Iterator[tuple[float, int, int]]:
-        """Nats, column and target, where a column would pay."""
+    def _best_additions(self, matrix: np.ndarray, offered: np.ndarray) -> Iterator[tuple[float, int, list[int]]]:
+        """Net nats, target and columns, where one column would pay, or else one together with its nearest twin.
+
+        So a change or a difference is found, though neither of its two columns says anything alone.
+        """
         gram = self._gram
         precision = self._precision(matrix)
-        slopes = (self._moments.overlaps(matrix) @ precision)[offered]
-        variances = gram.diagonal()[offered]
-        for target in range(self._moments.n_targets):
+        all_slopes = self._moments.overlaps(matrix) @ precision / np.sqrt(precision.diagonal())
+        variances = gram.diagonal()
+        if self._twins is None:
+            likeness = np.abs(gram[:, offered]) / np.sqrt(variances[offered])
+            likeness[offered, np.arange(len(offered))] = 0
+            self._twins = offered[likeness.argmax(axis=1)]
+        twins = self._twins
+        for target, slopes in enumerate(all_slopes.T):
             chosen = np.flatnonzero(matrix[:, target])
-            overlaps = gram[np.ix_(chosen, offered)]
-            new = variances - (overlaps * np.linalg.solve(gram[np.ix_(chosen, chosen)], overlaps)).sum(axis=0)
-            new[new < MIN_NEW_SHARE * variances] = np.inf
-            gains = slopes[:, target] ** 2 / (2 * precision[target, target] * new)
-            if gains.max(initial=0) > self._cost:
-                yield gains.max(), int(offered[gains.argmax()]), target
+            projections = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen])
+            new = variances - (gram[chosen] * projections).sum(axis=0)
+            shared = gram[np.arange(len(gram)), twins] - (gram[chosen][:, twins] * projections).sum(axis=0)
+            along = shared / _usable(new, variances)
+            alone = slopes**2 / (2 * _usable(new, variances)) - self._cost
+            twins_new = _usable(new[twins] - along * shared, variances[twins])
+            paired = alone + (slopes[twins] - along * slopes) ** 2 / (2 * twins_new) - self._cost
+            if alone[best := int(offered[alone[offered].argmax()])] > 0:
+                yield alone[best], target, [best]
+            elif paired[best := int(offered[paired[offered].argmax()])] > 0:
+                yield paired[best], target, [best, int(twins[best])]
 
     def _solve(self, places: tuple[np.ndarray, np.ndarray], matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Generalised least squares at the errors of `matrix`: the weights at these places, and their information."""
@@ -139,6 +154,11 @@ class _GaussianErrors:
 def nats(wald: np.ndarray, n_rows: float) -> np.ndarray:
     """The log-likelihood that a weight saves, from the square of its number of standard errors."""
     return n_rows / 2 * np.log1p(wald / n_rows)
+
+
+def _usable(new: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Columns' variances given the chosen ones; infinite, so that nothing is gained, where next to none is left."""
+    return np.where(new < MIN_NEW_SHARE * variances, np.inf, new)
 
 
 def _eliminate(information: np.ndarray, solution: np.ndarray, cost: float) -> None:

@@ -71,7 +71,16 @@ def test_one_target_agrees_with_stepwise_regression_on_the_rows():
         if loss(best) + cost * len(best) >= loss(chosen) + cost * len(chosen):
             break
         chosen = best
-    expected = {key: loss(chosen - {key}) - loss(chosen) for key in chosen}
+
+    def squares(keys):
+        return math.exp(2 * loss(keys) / (len(frame) - 3))
+
+    def strength(key):
+        own_past = {other for other in chosen - {key} if other[0] == "c"}
+        rise = min(squares(chosen - {key}) - squares(chosen), squares(own_past) - squares(own_past | {key}))
+        return len(frame) / 2 * math.log1p(rise / squares(chosen))
+
+    expected = {key: strength(key) for key in chosen}
 
     edges = edges_of(frame, targets=["c"])
     assert len(expected) == 3
@@ -84,6 +93,19 @@ def test_one_target_agrees_with_stepwise_regression_on_the_rows():
 def test_a_planted_graph_comes_back(effects, n_series, correlation):
     shocks = math.sqrt(1 - correlation) * noise(n_series) + math.sqrt(correlation) * noise(1, seed=1)
     assert arrows(edges_of(simulate(effects, shocks))) == set(effects)
+
+
+def test_a_series_that_only_cancels_part_of_a_source_is_no_source():
+    shocks = pd.DataFrame(noise(3), columns=list("abc"))
+    frame = shocks.assign(b=shocks["b"] + shocks["a"].shift(1), c=shocks["c"] + shocks["b"].shift(1))
+    assert arrows(edges_of(frame)) == {("a", "b", 1), ("b", "c", 1)}
+
+
+def test_a_source_may_act_by_its_change():
+    frame = pd.DataFrame(noise(2), columns=list("ab"))
+    frame["a"] = frame["a"].cumsum()
+    frame["b"] += frame["a"].diff().shift(1)
+    assert [edge[:2] for edge in between_series(edges_of(frame))] == [("a", "b")]
 
 
 def test_an_effect_over_many_lags_is_one_edge_and_no_hidden_factor():
