@@ -38,7 +38,8 @@ def pulse_in_words(make_history: Callable[[], pulse.History], horizon: int | str
     began = time.process_time()
     edges = pulse.graph(make_history(), horizon=horizon, n_threads=1)
     seconds = time.process_time() - began
-    return f"pulse: F1 {f1(pairs_of(edges), truth):.3f} in {seconds:.2f} s"
+    best = max(f1(pairs_of(edges.head(count)), truth) for count in range(len(edges) + 1))  # as PCMCI is judged
+    return f"pulse: F1 {f1(pairs_of(edges), truth):.3f} in {seconds:.2f} s; {best:.3f} if cut at the best strength"
 
 
 def returns(folder: Path) -> None:
