@@ -12,7 +12,7 @@ from pulse._crf.residuals import residuals
 from pulse._data.source import find_channel
 from pulse._model.preparing import Task
 from pulse._search.problem import Key, Problem
-from pulse._shards.censoring import censoring
+from pulse._shards.censoring import are_censored, without_last_steps
 from pulse._shards.labels import Labels
 from pulse._shards.vectors import RowVectors
 from pulse._targets.classes import ClassTarget, target_channels
@@ -45,7 +45,8 @@ class CRFProblem(Problem):
         target = ClassTarget.learn(task.target, source, log.vocabulary.atoms.alphabets, task.workers, task.splits)
         adjustment = None
         if target.event is not None and task.settings.is_rich and log.vocabulary.atoms.on_intervals:
-            adjustment = censoring(log, target.event_condition)
+            (is_censored,) = are_censored(log, [log.vocabulary.pack([log.vocabulary.ids([target.event_condition])])])
+            adjustment = without_last_steps if is_censored else None
         return cls(Labels(log, target, task.splits, adjustment), basis, target.terms, task.settings)
 
     def intercepts(self) -> np.ndarray:

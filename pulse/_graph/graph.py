@@ -2,12 +2,16 @@
 
 import sys
 from collections.abc import Hashable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pulse._conditions.atoms import Atoms
+from pulse._conditions.kinds.number_range import NumberRange
+from pulse._conditions.kinds.window import Within
+from pulse._conditions.vocabulary import Vocabulary
 from pulse._conditions.words import printable
 from pulse._data.alphabet import learn_alphabets
 from pulse._data.chunk import Chunk
@@ -17,11 +21,14 @@ from pulse._data.timescale import ROUND_DURATIONS, Horizon, Timescale, as_durati
 from pulse._execution import workers_for
 from pulse._execution.workers import Workers
 from pulse._graph.edge import Edge
-from pulse._graph.rules import RuleGraph, is_quiet_value, node_name
+from pulse._graph.events import edges_into_events
+from pulse._graph.nodes import is_quiet_value
+from pulse._graph.readings import edges_into_readings
 from pulse._graph.series import MAX_LAGGED_COLUMNS, count_lagged_columns, series_edges
 from pulse._limits import MAX_GRAPH_NODES
 from pulse._model.preparing import MIN_THRESHOLD_BINS
 from pulse._search.settings import Names, Settings
+from pulse._shards.encoded import EncodedLog, domain_of
 from swar._io.names import as_names
 
 STEPS_PER_HORIZON = 10_000  # at most, of the clock that a log without one is put on
@@ -93,11 +100,16 @@ def _edges(
         workers.say(f"fitting {len(series):,} series")
         edges += series_edges(source, series, channels, horizon, workers)
         numbers = [name for name in numbers if name not in series]
-    rules = cache(partial(RuleGraph, source, alphabets, horizon, timescale, workers, n_nodes))
+    if not numbers and not events:
+        return edges
+    domain = domain_of(source, alphabets, horizon, (Within, NumberRange), timescale)
+    log = EncodedLog(source, Vocabulary(Atoms(domain, (), source.schema.attributes, on_intervals=True)), workers)
     for name in numbers:
-        edges += _announced(str(name), rules().edges_into_number(name), workers)
-    for event in events:
-        edges += _announced(node_name(*event), rules().edges_into_event(*event), workers)
+        workers.say(f"fitting {printable(name)}")
+        edges += edges_into_readings(log, name, n_nodes)
+    if events:
+        workers.say(f"fitting {len(events):,} kinds of event")
+        edges += edges_into_events(log, events)
     return edges
 
 
@@ -111,8 +123,3 @@ def _regular_series(source: Source, numbers: list[Hashable], workers: Workers) -
 
 def _count_numbers(names: list[Hashable], chunk: Chunk) -> np.ndarray:
     return np.array([np.count_nonzero(~np.isnan(chunk.column(name).numbers())) for name in names])
-
-
-def _announced(target: str, edges: list[Edge], workers: Workers) -> list[Edge]:
-    workers.say(f"{printable(target)}: {len(edges)} {'source' if len(edges) == 1 else 'sources'}")
-    return edges

@@ -10,7 +10,7 @@ from pulse._data.alphabet import MISSING, UNSEEN
 from pulse._data.chunk import Chunk
 from pulse._data.folds import Split, Splits
 from pulse._data.source import Source
-from pulse._execution.workers import Held, Workers
+from pulse._execution.workers import Workers
 from pulse._shards.encoded import EncodedLog, require_a_row_for_each_step
 from pulse._shards.event_encoding import Untied
 from pulse._shards.outcomes import Outcome, ShardLabels
@@ -33,24 +33,20 @@ class EveryStep(NamedTuple):
 
 
 class Labels:
-    """The `shards` are read from the log, unless they are given."""
-
     def __init__(
         self,
         encoded: EncodedLog,
         outcome: Outcome,
         splits: Splits = (),
         adjustment: Adjustment | None = None,
-        shards: Held[ShardLabels] | None = None,
     ) -> None:
         workers = encoded.workers
         self.encoded = encoded
         self.outcome = outcome
         self.splits = splits
         self._adjustment = adjustment
-        if shards is None:
-            jobs = partial(encoded.encoding.label_jobs, outcome, splits)
-            shards = workers.hold_shards(jobs, encoded.chunks, outcome.channels)
+        jobs = partial(encoded.encoding.label_jobs, outcome, splits)
+        shards = workers.hold_shards(jobs, encoded.chunks, outcome.channels)
         self.shards = workers.hold_map(adjustment, encoded.parts, shards) if adjustment else shards
         counts = workers.total(partial(_count, outcome.n_classes), self.shards)
         self.n_distinct_rows = int(counts[0])

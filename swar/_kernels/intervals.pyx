@@ -77,6 +77,60 @@ cdef class EventShard:
             found.append(np.array(<int64_t[: size + 1]>evaluator.holds)[:size])
         return found
 
+    def count_by_lag(self, const int64_t[::1] atoms, const int64_t[::1] steps, const int64_t[::1] edges):
+        """Of these sorted steps, the positions of those that see any event of these atoms; and for each of those, its
+        number of such events with a lag from edges[i] up to edges[i + 1].
+        """
+        cdef const int64_t[::1] times = np.asarray(self.time)[self.events_of(atoms)]
+        cdef Py_ssize_t n_bands = len(edges) - 1
+        cdef int64_t[::1] seeing = np.empty(len(steps), np.int64)
+        cdef double[:, ::1] counts = np.empty((len(steps), n_bands))
+        cdef int64_t[::1] n_older = np.zeros(n_bands + 1, np.int64)  # the events whose lag has reached each edge
+        cdef const int64_t* first = &times[0] if len(times) else NULL
+        cdef Py_ssize_t i, band, size = 0, episode = 0, n_before_episode = 0
+        cdef int64_t now
+        with nogil:
+            for i in range(steps.shape[0]):
+                now = steps[i] if self.steps_are_times else self.now[steps[i]]
+                episode = count_below(&self.episode_end[0], self.episode_end.shape[0], now + 1, episode)
+                if episode:
+                    n_before_episode = count_below(first, times.shape[0], self.episode_end[episode - 1], n_before_episode)
+                n_older[n_bands] = count_below(
+                    first, times.shape[0], now - edges[n_bands] + 1, max(n_older[n_bands], n_before_episode)
+                )
+                if n_older[n_bands] == times.shape[0] or times[n_older[n_bands]] > now - edges[0]:
+                    continue
+                for band in reversed(range(n_bands)):
+                    n_older[band] = count_below(
+                        first, times.shape[0], now - edges[band] + 1, max(n_older[band], n_older[band + 1])
+                    )
+                    counts[size, band] = n_older[band] - n_older[band + 1]
+                seeing[size] = i
+                size += 1
+        return np.asarray(seeing[:size]), np.asarray(counts[:size])
+
+    def exposure_by_lag(self, const int64_t[::1] atoms, const int64_t[::1] edges):
+        """Those counts, added up over all steps."""
+        cdef const int32_t[::1] events = self.events_of(atoms)
+        cdef uint64_t[::1] n_before = np.zeros(len(edges), np.uint64)  # each edge, in steps, summed over the events
+        cdef Py_ssize_t i, edge, n_below
+        cdef int64_t time, end
+        with nogil:
+            for edge in range(edges.shape[0]):
+                n_below = 0
+                for i in range(events.shape[0]):
+                    end = self.episode_end[self.episode[events[i]]]
+                    time = min(self.time[events[i]] + edges[edge], end)
+                    if not self.steps_are_times:
+                        time = n_below = count_below(&self.now[0], self.n_steps, time, n_below)
+                    n_before[edge] += max(time, 0)
+        return np.diff(n_before).astype(np.float64)  # the sums may have wrapped around, which cancels here
+
+    def events_of(self, const int64_t[::1] atoms):
+        """In order. The atoms share a channel."""
+        lists = [self.by_atom[self.atom_starts[atom] : self.atom_starts[atom + 1]] for atom in atoms]
+        return np.asarray(lists[0]) if len(lists) == 1 else np.sort(np.concatenate(lists))
+
     def fingerprint(self, const int64_t[::1] starts, const int64_t[::1] items, const int64_t[::1] among, int64_t first_step):
         """Per conjunction, its number of steps in `among` and a hash of them. Both add up over shards."""
         cdef Evaluator evaluator = Evaluator(self, starts, len(among))

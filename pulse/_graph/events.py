@@ -1,0 +1,103 @@
+"""The edges into kinds of event."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from pulse._conditions.grid import MAX_SINGLE_LAGS, N_BANDS
+from pulse._features import Condition
+from pulse._graph.edge import Edge
+from pulse._graph.excitation import Excitation, TargetFit
+from pulse._graph.excitation_shards import Trigger, find_occurrences, lag_sums
+from pulse._graph.nodes import is_quiet_value, node_name
+from pulse._shards.censoring import are_censored
+from pulse._shards.encoded import EncodedLog
+from swar._kernels.intervals import FOREVER
+
+TAIL_SHARES = (1 / 32, 1 / 8, 1 / 2)  # of a numeric channel's bins, at either end, whose readings may set events off
+DELAY_BANDS = 256  # in which an edge's delay is read
+
+
+def edges_into_events(log: EncodedLog, events: Sequence[tuple[Hashable, object]]) -> list[Edge]:
+    if not log.vocabulary.atoms.horizon:
+        return []
+    workers = log.workers
+    packed = [log.vocabulary.pack([log.vocabulary.ids([Condition(name, 0, value)])]) for name, value in events]
+    censored = are_censored(log, packed)
+    skips_first_steps = log.source.schema.step is not None and log.source.n_episodes > 1
+    occurrences = workers.hold_map(partial(find_occurrences, packed, censored, skips_first_steps), log.parts)
+    triggers = list(_triggers(log))
+    search = Excitation(log, triggers, occurrences, censored)
+    search.run()
+
+    fitted = {number: target for number, target in enumerate(search.targets) if target.causes}
+    strengths = {number: _strengths(target, triggers) for number, target in fitted.items()}
+    fine = {number: [_finer(triggers, fitted[number], each) for each in found] for number, found in strengths.items()}
+    models = {number: target.rates for number, target in fitted.items()}
+    sums = workers.total(partial(lag_sums, triggers, models, fine), log.parts, occurrences)
+    edges = []
+    for number, found in strengths.items():
+        for (trigger, strength), finer in zip(found.items(), fine[number], strict=True):
+            of_edge, sums = np.split(sums, [len(finer.edges) - 1])
+            delay = _median_lag(finer.edges, of_edge * _kernel(triggers, fitted[number], trigger, finer.edges[:-1]))
+            edges.append(Edge(str(finer.node), node_name(*events[number]), delay, strength))
+    return edges
+
+
+def _triggers(log: EncodedLog) -> Iterator[Trigger]:
+    atoms = log.vocabulary.atoms
+    horizon = atoms.horizon
+    ends = range(1, horizon + 1) if horizon <= MAX_SINGLE_LAGS else atoms.domain.grid.geometric(1, horizon, N_BANDS)
+    for name, alphabet in atoms.alphabets.items():
+        if name == log.source.schema.episode:
+            continue
+        own = np.array(atoms.spans[name], np.int64)
+        is_attribute = name in atoms.attributes
+        edges = np.array([0, FOREVER]) if is_attribute else np.array([0, *ends]) + 1
+        if alphabet.numeric:
+            yield Trigger(None, own, edges)  # that there is a reading at all says nothing of its number
+            for size in sorted({max(round(share * len(own)), 1) for share in TAIL_SHARES} - {len(own)}):
+                yield from (
+                    Trigger(None if is_attribute else str(name), tail, edges) for tail in (own[:size], own[-size:])
+                )
+            continue
+        for atom, label in zip(own, alphabet.labels, strict=True):
+            if not is_quiet_value(log.source, name, label):
+                yield Trigger(None if is_attribute else node_name(name, label), np.array([atom]), edges)
+
+
+def _strengths(target: TargetFit, triggers: Sequence[Trigger]) -> dict[int, float]:
+    """The nats that a new fit would lose without each node, by the number of the node's main trigger."""
+    assert target.fit is not None and target.mixture is not None
+    nodes = [triggers[cause.trigger].node for cause in target.causes]
+    strengths = {}
+    for node in dict.fromkeys(node for node in nodes if node is not None):
+        is_dropped = np.array([False, *(each == node for each in nodes)])
+        main = target.causes[int(np.argmax(target.fit.offspring * is_dropped)) - 1].trigger
+        strengths[main] = target.mixture.loss_without(target.fit, is_dropped) - target.fit.loss
+    return strengths
+
+
+def _finer(triggers: Sequence[Trigger], target: TargetFit, number: int) -> Trigger:
+    """With narrow bands across the windows that the target has of it."""
+    trigger = triggers[number]
+    ends = [trigger.edges[band] for cause in target.causes if cause.trigger == number for band in cause[1:]]
+    return trigger._replace(edges=np.union1d(np.geomspace(min(ends), max(ends), DELAY_BANDS).round().astype(int), ends))
+
+
+def _kernel(triggers: Sequence[Trigger], target: TargetFit, number: int, lags: np.ndarray) -> np.ndarray:
+    """How much one event of the trigger raises the target's rate at these lags."""
+    edges = triggers[number].edges
+    causes, weights = target.rates
+    heights = np.zeros(len(lags))
+    for (trigger, first_band, past_band), weight in zip(causes, weights[1:], strict=True):
+        if trigger == number:
+            heights += weight * ((edges[first_band] <= lags) & (lags < edges[past_band]))
+    return heights
+
+
+def _median_lag(edges: np.ndarray, offspring: np.ndarray) -> int:
+    """Of the events that are put down to a trigger, which are given by band."""
+    band = int(np.searchsorted(offspring.cumsum(), offspring.sum() / 2))
+    return int(edges[band] + edges[band + 1] - 1) // 2

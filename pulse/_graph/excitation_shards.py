@@ -1,0 +1,129 @@
+"""One shard's part in the search for what sets off each kind of event. Each pass serves all targets."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pulse._conditions.vocabulary import Packed
+from pulse._data.windows import first_rows
+from pulse._shards.event_parts import EventPart
+
+
+class Trigger(NamedTuple):
+    """Events that may set others off, counted in bands of lags: band i runs from edges[i] up to edges[i + 1]."""
+
+    node: str | None  # None if it makes no edge, and only allows for something
+    atoms: np.ndarray
+    edges: np.ndarray
+
+    def counts(self, part: EventPart, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return part.shard.count_by_lag(self.atoms, steps, self.edges)
+
+
+class Cause(NamedTuple):
+    """Each event of a trigger raises the target's rate by one weight, while it is in these bands."""
+
+    trigger: int
+    first_band: int
+    past_band: int
+
+
+class Rates(NamedTuple):
+    """One target's model."""
+
+    causes: Sequence[Cause]
+    weights: np.ndarray  # the base rate, and then one for each cause
+
+
+class Occurrences(NamedTuple):
+    """The steps at which each target occurs, and those that no target or a censored one counts."""
+
+    of_targets: list[np.ndarray]
+    first_steps: np.ndarray
+    last_steps: np.ndarray
+
+
+def find_occurrences(
+    events: Sequence[Packed], are_censored: Sequence[bool], skips_first_steps: bool, part: EventPart
+) -> Occurrences:
+    first_steps = part.episode_starts if skips_first_steps else part.episode_starts[:0]
+    last_steps = np.setdiff1d(part.episode_ends, first_steps, assume_unique=True)
+    skipped = {False: first_steps, True: np.r_[first_steps, last_steps]}
+    pairs = zip(events, are_censored, strict=True)
+    steps = [
+        np.setdiff1d(part.steps_of(event), skipped[is_censored], assume_unique=True) for event, is_censored in pairs
+    ]
+    return Occurrences(steps, first_steps, last_steps)
+
+
+def exposures(triggers: Sequence[Trigger], n_bands: int, part: EventPart, occurrences: Occurrences) -> np.ndarray:
+    """The triggers' counts, added over the steps that count; and below, with censoring. First come the steps' own."""
+    totals = np.zeros((3, 1 + len(triggers), n_bands))
+    totals[:, 0, 0] = part.shard.n_steps, len(occurrences.first_steps), len(occurrences.last_steps)
+    for number, trigger in enumerate(triggers, start=1):
+        skipped = (trigger.counts(part, steps)[1].sum(axis=0) for steps in occurrences[1:])
+        totals[:, number, : len(trigger.edges) - 1] = part.shard.exposure_by_lag(trigger.atoms, trigger.edges), *skipped
+    return totals[0] - totals[1:].cumsum(axis=0)
+
+
+def distinct_rows(
+    triggers: Sequence[Trigger], causes: Mapping[int, Sequence[Cause]], part: EventPart, occurrences: Occurrences
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each of these targets: the distinct rows of its causes' counts at its events, and how often each occurs."""
+    found = []
+    for target, of_target in causes.items():
+        design = _design(triggers, of_target, part, occurrences.of_targets[target])
+        # Whole numbers add up exactly, in any order.
+        mixers = np.random.default_rng(0).integers(2**64, size=design.shape[1], dtype=np.uint64)
+        rows = pd.factorize(design.astype(np.uint64) @ mixers)[0]
+        found.append((design[first_rows(rows)], np.bincount(rows)))
+    return found
+
+
+def window_sums(
+    triggers: Sequence[Trigger], n_bands: int, models: Mapping[int, Rates], part: EventPart, occurrences: Occurrences
+) -> np.ndarray:
+    """targets x triggers x (1 + bands) x bands: the sums of counts / rate over the target's events, and of their
+    products. Those of any run of bands follow from them."""
+    sums = np.zeros((len(models), len(triggers), 1 + n_bands, n_bands))
+    for of_target, (target, model) in zip(sums, models.items(), strict=True):
+        steps = occurrences.of_targets[target]
+        rates = _design(triggers, model.causes, part, steps) @ model.weights
+        for of_trigger, trigger in zip(of_target, triggers, strict=True):
+            rows, counts = trigger.counts(part, steps)
+            counts /= rates[rows, None]
+            width = counts.shape[1]
+            of_trigger[0, :width] = counts.sum(axis=0)
+            of_trigger[1 : 1 + width, :width] = counts.T @ counts
+    return sums
+
+
+def lag_sums(
+    triggers: Sequence[Trigger],
+    models: Mapping[int, Rates],
+    wanted: Mapping[int, Sequence[Trigger]],
+    part: EventPart,
+    occurrences: Occurrences,
+) -> np.ndarray:
+    """The sums of counts / rate for each target's `wanted` triggers, which may have finer bands, end to end."""
+    sums = [np.empty(0)]
+    for target, of_target in wanted.items():
+        steps = occurrences.of_targets[target]
+        rates = _design(triggers, models[target].causes, part, steps) @ models[target].weights
+        for trigger in of_target:
+            rows, counts = trigger.counts(part, steps)
+            sums.append(1 / rates[rows] @ counts)
+    return np.concatenate(sums)
+
+
+def _design(triggers: Sequence[Trigger], causes: Sequence[Cause], part: EventPart, steps: np.ndarray) -> np.ndarray:
+    """steps x (1 + causes)."""
+    design = np.zeros((len(steps), 1 + len(causes)))
+    design[:, 0] = 1
+    for column, (number, first_band, past_band) in enumerate(causes, start=1):
+        trigger = triggers[number]
+        rows, counts = trigger._replace(edges=trigger.edges[[first_band, past_band]]).counts(part, steps)
+        design[rows, column] = counts[:, 0]
+    return design
