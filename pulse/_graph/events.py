@@ -7,6 +7,7 @@ import numpy as np
 
 from pulse._conditions.grid import MAX_SINGLE_LAGS, N_BANDS
 from pulse._features import Condition
+from pulse._graph.delays import fine_edges, median_lag
 from pulse._graph.edge import Edge
 from pulse._graph.excitation import Excitation, TargetFit
 from pulse._graph.excitation_shards import Trigger, find_occurrences, lag_sums
@@ -16,7 +17,6 @@ from pulse._shards.encoded import EncodedLog
 from swar._kernels.intervals import FOREVER
 
 TAIL_SHARES = (1 / 32, 1 / 8, 1 / 2)  # of a numeric channel's bins, at either end, whose readings may set events off
-DELAY_BANDS = 256  # in which an edge's delay is read
 
 
 def edges_into_events(log: EncodedLog, events: Sequence[tuple[Hashable, object]]) -> list[Edge]:
@@ -40,7 +40,7 @@ def edges_into_events(log: EncodedLog, events: Sequence[tuple[Hashable, object]]
     for number, found in strengths.items():
         for (trigger, strength), finer in zip(found.items(), fine[number], strict=True):
             of_edge, sums = np.split(sums, [len(finer.edges) - 1])
-            delay = _median_lag(finer.edges, of_edge * _kernel(triggers, fitted[number], trigger, finer.edges[:-1]))
+            delay = median_lag(finer.edges, of_edge * _kernel(triggers, fitted[number], trigger, finer.edges[:-1]))
             edges.append(Edge(str(finer.node), node_name(*events[number]), delay, strength))
     return edges
 
@@ -58,9 +58,8 @@ def _triggers(log: EncodedLog) -> Iterator[Trigger]:
         if alphabet.numeric:
             yield Trigger(None, own, edges)  # that there is a reading at all says nothing of its number
             for size in sorted({max(round(share * len(own)), 1) for share in TAIL_SHARES} - {len(own)}):
-                yield from (
-                    Trigger(None if is_attribute else str(name), tail, edges) for tail in (own[:size], own[-size:])
-                )
+                node = None if is_attribute else str(name)
+                yield from (Trigger(node, own[:size], edges), Trigger(node, own[-size:], edges))
             continue
         for atom, label in zip(own, alphabet.labels, strict=True):
             if not is_quiet_value(log.source, name, label):
@@ -83,7 +82,7 @@ def _finer(triggers: Sequence[Trigger], target: TargetFit, number: int) -> Trigg
     """With narrow bands across the windows that the target has of it."""
     trigger = triggers[number]
     ends = [trigger.edges[band] for cause in target.causes if cause.trigger == number for band in cause[1:]]
-    return trigger._replace(edges=np.union1d(np.geomspace(min(ends), max(ends), DELAY_BANDS).round().astype(int), ends))
+    return trigger._replace(edges=fine_edges(ends))
 
 
 def _kernel(triggers: Sequence[Trigger], target: TargetFit, number: int, lags: np.ndarray) -> np.ndarray:
@@ -95,9 +94,3 @@ def _kernel(triggers: Sequence[Trigger], target: TargetFit, number: int, lags: n
         if trigger == number:
             heights += weight * ((edges[first_band] <= lags) & (lags < edges[past_band]))
     return heights
-
-
-def _median_lag(edges: np.ndarray, offspring: np.ndarray) -> int:
-    """Of the events that are put down to a trigger, which are given by band."""
-    band = int(np.searchsorted(offspring.cumsum(), offspring.sum() / 2))
-    return int(edges[band] + edges[band + 1] - 1) // 2

@@ -20,6 +20,8 @@ from pulse._search.redundancy import MIN_GAIN_SHARE
 from pulse._shards.encoded import EncodedLog
 
 SUMS_AT_ONCE = 2**23  # in one pass, which otherwise serves all targets
+MIN_ROUND_GAIN = 1  # in nats: with less, a round has only traded a window for one much like it
+MIN_COST_CUT = 0.3  # in nats: a smaller one is not worth another round for every target
 
 
 @dataclass
@@ -29,7 +31,6 @@ class TargetFit:
     causes: Sequence[Cause] = ()
     fit: Fit | None = None  # for the causes
     mixture: Mixture | None = None  # likewise
-    value: float = math.inf  # the loss, with the causes' costs
     is_settled: bool = False
 
     @property
@@ -59,7 +60,8 @@ class Excitation:
         totals = self._workers.total(partial(exposures, triggers, self._n_bands), *self._shards)
         self.targets = [TargetFit(totals[int(each), 1:], totals[int(each), 0, 0]) for each in are_censored]
         # Runs of bands overlap so much that chance favours them about as often as it does single bands.
-        self._cost = math.log(len(self.targets) * len(triggers) * self._n_bands / FALSE_ALARM_RATE)
+        self._cost_of_first_edge = math.log(len(self.targets) * len(triggers) * self._n_bands / FALSE_ALARM_RATE)
+        self._cost = self._cost_of_first_edge
 
     def run(self) -> None:
         self._refit({target: {} for target in range(len(self.targets))})
@@ -84,7 +86,22 @@ class Excitation:
         for number, target in enumerate(self.targets):
             target.is_settled = len(starts[number]) == len(target.causes)
         self._refit({number: start for number, start in starts.items() if not self.targets[number].is_settled})
-        return dict(self._weights()), sum(target.value for target in self.targets if target.fit)
+        self._lower_cost()
+        return dict(self._weights()), sum(self._value(each.fit) for each in self.targets if each.fit)
+
+    def _lower_cost(self) -> None:
+        """As Benjamini and Hochberg do: with k edges, each may be k times as likely to be chance.
+
+        Noise gives an edge as seldom as before, and the share of false edges stays as small.
+        """
+        n_edges = sum(len({cause.trigger for cause in target.causes}) for target in self.targets)
+        if (cost := self._cost_of_first_edge - math.log(max(n_edges, 1))) < self._cost - MIN_COST_CUT:
+            self._cost = cost
+            for target in self.targets:
+                target.is_settled = target.fit is None
+
+    def _value(self, fit: Fit | None) -> float:
+        return fit.loss + self._cost * (np.count_nonzero(fit.offspring) - 1) if fit else math.inf
 
     def _refit(self, starts: Mapping[int, Mapping[Cause, float]]) -> None:
         causes = {number: list(start) for number, start in starts.items()}
@@ -101,13 +118,12 @@ class Excitation:
             offspring = np.array([base, *(weight or 1.0 for weight in start.values())])
             fit = Mixture(densities, counts).eliminate(offspring, self._cost)
             kept = np.flatnonzero(fit.offspring)
-            value = fit.loss + self._cost * (len(kept) - 1)
-            target.is_settled = value > target.value - 1
-            if value < target.value:
+            gain = self._value(target.fit) - self._value(fit)
+            target.is_settled = gain < MIN_ROUND_GAIN
+            if gain > 0:
                 target.causes = [causes[number][column - 1] for column in kept[1:]]
                 target.fit = fit._replace(offspring=fit.offspring[kept])
                 target.mixture = Mixture(densities[:, kept], counts)
-                target.value = value
 
     def _weights(self) -> Iterable[tuple[Feature, float]]:
         for number, target in enumerate(self.targets):
