@@ -9,6 +9,8 @@ TOLERANCE = 1e-3  # in standard errors
 APPROACH_STEPS = 20
 TRIAL_STEPS = 15
 NEWTON_STEPS = 6
+MAX_HESSIANS = 12
+MAX_HALVINGS = 8  # of a Newton step that overshoots
 
 
 class Elimination:
@@ -25,12 +27,7 @@ class Elimination:
         """The fitted x, with zeros for dropped features, and its loss."""
         pins = np.zeros(len(x))  # an infinite penalty on each dropped feature
         while (n_pinned := np.count_nonzero(pins)) < len(costs):
-            x, _ = likelihood.solve(x, pins, TOLERANCE, APPROACH_STEPS)
-            covariance, covered = likelihood.covariance(x, free=pins == 0)
-            x, loss, converged = _newton(likelihood, x, covariance, covered, TOLERANCE**2)
-            if not converged:
-                x, loss = likelihood.solve(x, pins, TOLERANCE)
-                covariance, covered = likelihood.covariance(x, free=pins == 0)
+            x, loss, covariance, covered = _converge(likelihood, x, pins)
             x = self._sweep(likelihood, x, loss, covariance, covered, costs, pins)
             if np.count_nonzero(pins) == n_pinned:
                 break
@@ -84,6 +81,23 @@ class Elimination:
                 self._ratios[keys[weakest]] = (trial_loss - loss) / max(wald[weakest], 1e-9)
 
 
+def _converge(
+    likelihood: Likelihood, x: np.ndarray, pins: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
+    """The optimum, its loss, and `Likelihood.covariance` near it.
+
+    Windows that differ by a sliver would take a quasi-Newton method thousands of steps, so Newton's does most of it.
+    """
+    for _ in range(MAX_HESSIANS):
+        x, _ = likelihood.solve(x, pins, TOLERANCE, APPROACH_STEPS)
+        covariance, covered = likelihood.covariance(x, free=pins == 0)
+        x, loss, converged = _newton(likelihood, x, covariance, covered, TOLERANCE**2, halvings=MAX_HALVINGS)
+        if converged:
+            return x, loss, covariance, covered
+    x, loss = likelihood.solve(x, pins, TOLERANCE)
+    return x, loss, *likelihood.covariance(x, free=pins == 0)
+
+
 def _newton(
     likelihood: Likelihood,
     x: np.ndarray,
@@ -91,6 +105,7 @@ def _newton(
     covered: np.ndarray,
     slack: float,
     held: int | None = None,
+    halvings: int = 0,
 ) -> tuple[np.ndarray, float, bool]:
     """Steps with a fixed inverse Hessian, while they help, that leave covered[held] where it is.
 
@@ -104,10 +119,13 @@ def _newton(
             step[held] = 0
         if step @ gradient[covered] < 2 * slack:
             return x, loss, True
-        trial = x.copy()
-        trial[covered] -= step
-        trial_loss, gradient = likelihood(trial)
-        if not trial_loss < loss:
+        for length in 0.5 ** np.arange(halvings + 1):
+            trial = x.copy()
+            trial[covered] -= length * step
+            trial_loss, gradient = likelihood(trial)
+            if trial_loss < loss:
+                break
+        else:
             break
         x = trial
         loss = trial_loss
