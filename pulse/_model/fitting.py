@@ -34,7 +34,8 @@ class Fitted:
 def fit_rules(task: Task, checkpoint: Checkpoint | None = None) -> Fitted:
     l1: float | str = task.settings.l1
     if l1 == "cv":
-        if task.settings.with_thresholds:  # the bins are refined around the significant rules' cuts
+        has_numbers = any(column.kind == "numeric" for column in task.source.columns.values())
+        if task.settings.with_thresholds and has_numbers:  # the bins are refined around the significant rules' cuts
             pilot, _ = _discover(replace(task, settings=replace(task.settings, l1="significant")))
             task = replace(task, alphabets=pilot.problem.vocabulary.atoms.alphabets)
         search, rounds = cross_validated(task.problem(), task.expansion, task.workers.say)

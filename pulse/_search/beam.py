@@ -59,14 +59,17 @@ class BeamSearch:
     def estimates(self, frontier: Frontier) -> list[Estimate]:
         """Best first."""
         width, most_significant = self._widths()
-        latest = self._level(frontier.offers, {}, frontier.is_pairs)
+        latest = self._refined(self._level(frontier.offers, {}, frontier.is_pairs), depth=0)
         found = list(latest)
         for depth in range(min(BEAM_DEPTH, (frontier.translator.max_order or MAX_ORDER) - 1)):
             if not (beam := self._beam(latest, width // 2**depth, most_significant)):
                 break
-            latest = self._level(frontier.beyond(list(beam)), beam, False)
+            latest = self._refined(self._level(frontier.beyond(list(beam)), beam, False), depth + 1)
             found += latest
         return ranked(found)
+
+    def _refined(self, estimates: list[Estimate], depth: int) -> list[Estimate]:
+        return self._refinement.refined(estimates, depth) if self._refinement else estimates
 
     def _widths(self) -> tuple[int, int]:
         """The beam's, and the most that significant candidates may add to it."""
@@ -122,8 +125,7 @@ class BeamSearch:
             rows = shortlist.select(gains - costs, gains > of_parts + MIN_JOINT_GAIN)
             keys = zip(batch.conjunctions(rows), terms[rows].tolist(), strict=True)
             found += map(Estimate, keys, gains[rows].tolist(), costs[rows].tolist(), (signed_gains[rows] > 0).tolist())
-        best = ranked(estimate for estimate in found if estimate.key[0])
-        return self._refinement.refined(best) if self._refinement else best
+        return ranked(estimate for estimate in found if estimate.key[0])
 
     def _note_lone_gains(self, batch: Batch, terms: np.ndarray, gains: np.ndarray) -> None:
         is_lone = batch.per_candidate([not parent for parent in batch.parents])

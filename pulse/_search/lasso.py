@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from swar._kernels.expansion import steepest_terms
 EXACT_TOLERANCE = 1e-6  # of the last fits, in standard errors
 ROUGH_TOLERANCE = 0.05  # while new features still earn weights, since the next round moves the optimum anyway
 ROUGH_MARGIN = 1.05  # times the penalty: a rough gradient is a little off, and would let noise trim the true rules
+MAX_EXTENDED = 48  # on intervals, of the strongest features. With all of them, a path takes several times as long
 MAX_VIOLATOR_SHARE = 0.02  # of the features: so few violators are not worth a round, unless the end must be exact
 
 
@@ -51,6 +53,7 @@ class Lasso:
         self._max_tries = max_tries
         self._tries: Counter[Key] = Counter()
         self.last_tried: set[Key] = set()
+        self._extended: dict[float, set[Ids]] = {}  # by penalty
         self._is_rough = True  # until a round adds no feature
         self._last = Fit([], np.empty(0))
         self._last_value = math.nan
@@ -101,9 +104,7 @@ class Lasso:
 
     def _admit(self, fit: Fit, frontier: Frontier, exact: bool) -> list[Key]:
         """The steepest violators that differ from each other and from the fit's features."""
-        moves = () if frontier.is_pairs else adjustments(self.problem.vocabulary, fit.keys)
-        offers = {ids: NOTHING for ids, _ in moves} | dict(frontier.offers)
-        parents, violators = self._violators(fit, offers, frontier.is_pairs, exact)
+        parents, violators = self._violators(fit, self._offers(fit, frontier), frontier.is_pairs, exact)
         quota = round_quota(len(fit.keys))
         n_steepest = 2 * quota
         while True:
@@ -114,6 +115,24 @@ class Lasso:
             n_steepest *= 4
         is_near_enough = not self._ends_exactly and len(admitted) <= MAX_VIOLATOR_SHARE * len(fit.keys)
         return [] if is_near_enough else admitted[:quota]
+
+    def _offers(self, fit: Fit, frontier: Frontier) -> Offers:
+        """N+, and the features' local moves.
+
+        On intervals a parent is dear. So unless the end must be exact, each penalty extends only a few, once each.
+        """
+        keys = fit.keys
+        offers = dict(frontier.offers)
+        if self.problem.vocabulary.atoms.on_intervals and not self._ends_exactly:
+            extended_now = self._extended.setdefault(self.penalty, set())
+            sizes = np.abs(fit.weights) * np.sqrt(self.candidates.supports([ids for ids, _ in keys]))
+            by_size = dict.fromkeys(keys[feature][0] for feature in np.argsort(-sizes, kind="stable"))
+            parents = {(), *islice(by_size, MAX_EXTENDED)} - extended_now
+            extended_now |= parents - {()}
+            keys = [key for key in keys if key[0] in parents]
+            offers = {ids: offered if ids in parents else NOTHING for ids, offered in offers.items()}
+        moves = () if frontier.is_pairs else adjustments(self.problem.vocabulary, keys)
+        return {ids: NOTHING for ids, _ in moves} | offers
 
     def _violators(self, fit: Fit, offers: Offers, is_pairs: bool, exact: bool) -> tuple[Sequence[Ids], np.ndarray]:
         """The parents, and a row of (parent's number, added condition, term) per violator, steepest first."""

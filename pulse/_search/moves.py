@@ -55,7 +55,9 @@ def adjustments(
     vocabulary: Vocabulary,
     fitted: Sequence[Key],
 ) -> list[Key]:
-    return [*_neighbours(vocabulary, fitted, ()), *_mergers(vocabulary, fitted, ())]
+    """For the lasso. On intervals it has so many features on one channel that their mergers would outnumber all else."""
+    mergers = () if vocabulary.atoms.on_intervals else _mergers(vocabulary, fitted, ())
+    return [*_neighbours(vocabulary, fitted, ()), *mergers]
 
 
 def _neighbours(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Key]) -> Iterator[Key]:

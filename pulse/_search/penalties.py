@@ -46,6 +46,10 @@ def by_cost(problem: Problem) -> PenaltyFactors:
     return factors
 
 
+def product(one: PenaltyFactors, other: PenaltyFactors) -> PenaltyFactors:
+    return lambda parents, numbers, added: one(parents, numbers, added) * other(parents, numbers, added)
+
+
 def by_lag_ranks(vocabulary: Vocabulary, lag_ranks: np.ndarray) -> PenaltyFactors:
     """Longer features, and those at less useful lags, pay more: by the sum of their lags' ranks."""
     ranks = np.append(lag_ranks[vocabulary.templates(np.arange(vocabulary.n_plain))], 0)

@@ -17,7 +17,7 @@ from pulse._search.problem import Fit, Key
 from pulse._search.redundancy import Estimate, Redundancy, ranked
 from pulse._shards.vectors import RowVectors
 
-MAX_CLIMBERS = 8  # in a round. The others are mostly eliminated, and the rest move once they are fitted
+MAX_CLIMBERS = 8  # on a beam's first level, and half as many on each next. The others move once they are fitted
 MAX_CLIMBS = 4  # each brings one end about four times nearer to its best place
 MOVES_PER_CONDITION = 2  # so that both ends of a window can move in one round
 MIN_SLIVER_NATS = 2  # below this, what a sliver would gain with a weight of its own is chance
@@ -33,13 +33,13 @@ class Refinement:
         self._variances = variances
         self._sums: dict[Ids, np.ndarray] = {}  # the gradients, and below them the variances
 
-    def refined(self, estimates: Sequence[Estimate]) -> list[Estimate]:
+    def refined(self, estimates: Sequence[Estimate], depth: int) -> list[Estimate]:
         """Best first, with the leading ones moved from neighbour to neighbour while they promise more.
 
         Fitted as it comes from the grid, a feature would be patched with further rules, or lose to a proxy.
         """
         best = list(estimates)
-        climbing = list(islice(self._leading(estimates), MAX_CLIMBERS))
+        climbing = list(islice(self._leading(estimates), MAX_CLIMBERS >> depth))
         for _ in range(MAX_CLIMBS):
             choices = {nth: [best[nth].key[0], *self._neighbours(best[nth].key[0])] for nth in climbing}
             self._measure(ids for options in choices.values() for ids in options)

@@ -11,7 +11,7 @@ from pulse._data.folds import N_FOLDS
 from pulse._discovery import Round, Weights
 from pulse._expansion import Expansion
 from pulse._search.lasso import Lasso
-from pulse._search.penalties import by_lag_ranks
+from pulse._search.penalties import by_cost, by_lag_ranks, product
 from pulse._search.problem import Problem
 from pulse._search.search import Search
 from pulse._search.significance import RIDGE, Significance
@@ -59,6 +59,8 @@ class _Folds:
             pilot.run(expansion)
         self.significant_loss = self._held_out_loss(self.pilots, "significant")
         self._factors = by_lag_ranks(problem.vocabulary, _lag_ranks(self.pilots))
+        if problem.settings.is_rich:
+            self._factors = product(self._factors, by_cost(problem))
 
     def lasso(self, problem: Problem, penalty: float) -> Lasso:
         return Lasso(problem.but(lookahead=1), penalty, ridge=RIDGE, factors=self._factors, exact=False)
