@@ -15,6 +15,7 @@ from pulse._graph.series_checks import checked_evidence
 from pulse._graph.series_factors import select_given_factors
 from pulse._graph.series_selection import MAX_WEIGHTS, Moments, select
 from pulse._graph.series_shards import Layout, Number, centred, gram_of_shard, shard_jobs
+from pulse._graph.series_stability import evidence_alone
 from pulse._search.costs import FALSE_ALARM_RATE
 
 MAX_LAGGED_COLUMNS = 4_096  # their Gram matrix takes 134 MB, and each row costs the square of their number
@@ -52,10 +53,14 @@ def series_edges(
     cost = _cost(len(offered), layout.n_targets)
 
     lagged_numbers = offered[offered % layout.n_series < len(layout.numbers)].reshape(layout.horizon, -1)
-    selection, factors = select_given_factors(moments, lagged_numbers, partial(select, offered=offered, cost=cost))
+    fits = select_given_factors(moments, lagged_numbers, partial(select, offered=offered, cost=cost))
+    selection, factors = fits[0]
     if np.count_nonzero(selection.weights) >= MAX_WEIGHTS:
         warnings.warn(f"The search stopped at {MAX_WEIGHTS:,} lagged effects, so edges may be missing.", stacklevel=2)
-    return _edges(layout, checked_evidence(selection, factors, cost, layout, shards, workers))
+    if len(factors.loadings):  # their number is unsure, but it is not zero
+        fits = [fit for fit in fits if len(fit[1].loadings)]
+    alone = evidence_alone(moments, selection.weights, layout.n_series, fits)
+    return _edges(layout, checked_evidence(selection, factors, cost, shards, workers) * (alone > cost))
 
 
 def _layout(

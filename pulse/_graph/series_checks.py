@@ -10,7 +10,7 @@ import numpy as np
 from pulse._execution.workers import Held, Workers
 from pulse._graph.series_factors import Factors
 from pulse._graph.series_selection import MIN_ERROR_SHARE, Selection, nats
-from pulse._graph.series_shards import Layout, SeriesShard, centred, with_constant
+from pulse._graph.series_shards import SeriesShard, centred, with_constant
 from pulse._search.quadratic import sweep, with_ridge
 
 CLIP_DEVIATIONS = 3  # normal numbers lose almost nothing by it, and no outlier outweighs a few other rows
@@ -18,9 +18,7 @@ N_SCORE_SUMS = 6  # that `_score_sums` gives for each column
 
 
 class _Regressions(NamedTuple):
-    """A target's response is the target, less what the other targets' errors in the same step say of its own."""
-
-    responses: np.ndarray  # columns x targets
+    responses: np.ndarray  # of the selection
     factors: Factors
     chosen: Sequence[np.ndarray]  # per target, its columns
 
@@ -38,7 +36,6 @@ class _Refit(NamedTuple):
     """One target's least squares on its complete rows. Blends apply to the rows of `complete_rows`."""
 
     n_rows: int
-    variance: float  # of the error
     evidence: np.ndarray  # per chosen column; 0 if it no longer pays
     error: np.ndarray  # the blend that gives the fit's error
     errors_without: np.ndarray  # per column, that of the error without it, in standard deviations
@@ -46,16 +43,14 @@ class _Refit(NamedTuple):
 
 
 def checked_evidence(
-    selection: Selection, factors: Factors, cost: float, layout: Layout, shards: Held[SeriesShard], workers: Workers
+    selection: Selection, factors: Factors, cost: float, shards: Held[SeriesShard], workers: Workers
 ) -> np.ndarray:
-    """Each weight's nats: the least of the selection's, of those on complete rows, and of its source's alone.
+    """Each weight's nats: the lesser of the selection's and of those on complete rows.
 
     It is 0 where one of them, or a robust test, does not exceed the cost. This takes two passes.
     """
     weights = selection.weights
-    errors = np.eye(*weights.shape) - weights
-    responses = weights + errors @ selection.precision / selection.precision.diagonal()
-    regressions = _Regressions(responses, factors, [np.flatnonzero(column) for column in weights.T])
+    regressions = _Regressions(selection.responses, factors, [np.flatnonzero(column) for column in weights.T])
     sizes = np.array([len(chosen) for chosen in regressions.chosen])
 
     flat_grams = np.split(workers.total(partial(_grams, regressions), shards), np.cumsum((sizes + 2) ** 2)[:-1])
@@ -65,9 +60,8 @@ def checked_evidence(
 
     evidence = np.zeros_like(weights)
     for target, (chosen, refit) in enumerate(zip(regressions.chosen, refits, strict=True)):
-        alone = _evidence_alone(centred(grams[target]), chosen % layout.n_series, target, refit)
         robust = _robust_evidence(sums[target], refit.n_rows)
-        evidence[chosen, target] = np.where(np.minimum(alone, robust) > cost, np.minimum(alone, refit.evidence), 0)
+        evidence[chosen, target] = np.where(robust > cost, refit.evidence, 0)
     return np.minimum(evidence, selection.evidence)
 
 
@@ -97,7 +91,7 @@ def _refit(gram: np.ndarray, cost: float) -> _Refit:
     errors_without[:, kept] = (error[:, None] + own_parts * weights) / np.sqrt(variance + rises / n_rows)
     novelties = np.zeros((len(gram), n_chosen))
     novelties[:, kept] = own_parts / np.sqrt(own_squares / n_rows)
-    return _Refit(n_rows, variance, evidence, error, errors_without, novelties)
+    return _Refit(n_rows, evidence, error, errors_without, novelties)
 
 
 def _paying_columns(spread: np.ndarray, n_rows: int, cost: float) -> np.ndarray:
@@ -108,21 +102,6 @@ def _paying_columns(spread: np.ndarray, n_rows: int, cost: float) -> np.ndarray:
     _, weights, variance = _least_squares(spread, columns, n_rows)
     dropped = sweep(with_ridge(spread[1:, 1:]), weights, lambda rises: nats(np.abs(rises) / variance, n_rows) - cost)
     return columns[~dropped]
-
-
-def _evidence_alone(spread: np.ndarray, series: np.ndarray, target: int, refit: _Refit) -> np.ndarray:
-    """Per chosen column, what its series' chosen lags add to the target's own past, with no other source.
-
-    A series that adds nothing there precedes nothing: it was chosen to cancel a part of some true source.
-    """
-
-    def explained(is_used: np.ndarray) -> float:
-        columns = np.flatnonzero(is_used)
-        return _least_squares(spread, columns, refit.n_rows)[1] @ spread[1 + columns, 0]
-
-    is_own = series == target
-    rises = [explained(is_own | (series == each)) - explained(is_own & (series != each)) for each in series]
-    return nats(np.maximum(rises, 0) / refit.variance, refit.n_rows)
 
 
 def _least_squares(spread: np.ndarray, columns: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray, float]:

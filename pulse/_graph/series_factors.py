@@ -26,17 +26,17 @@ class Factors(NamedTuple):
 
 def select_given_factors(
     moments: Moments, past: np.ndarray, select: Callable[[Moments], Selection]
-) -> tuple[Selection, Factors]:
-    """The selection given as many common factors of the `past` columns (lags x series) as pay, which may be none.
+) -> list[tuple[Selection, Factors]]:
+    """The selections given more and more common factors of the `past` columns (lags x series). The best comes first.
 
     Every target may use every factor. That biases no true edge, and only leaves less evidence for it.
     """
     n_columns = len(moments.gram)
-    best = select(moments), Factors(np.zeros((n_columns, 0)), np.zeros((0, n_columns)))
+    fits = [(select(moments), Factors(np.zeros((n_columns, 0)), np.zeros((0, n_columns))))]
     n_lags, n_series = past.shape
     if n_series < MIN_SERIES:
-        return best
-    best_value = best[0].objective
+        return fits
+    best_value = fits[0][0].objective
     best_count = 0
     analysis = _FactorAnalysis(moments.gram, past)
     for count in FACTOR_COUNTS:
@@ -47,11 +47,12 @@ def select_given_factors(
         if not (n_factors := len(factors.loadings)):
             continue
         selection = select(moments._replace(gram=factors.removed_from(moments.gram)))
-        if (value := selection.objective + n_factors * moments.n_targets * FACTOR_WEIGHT_COST) < best_value:
-            best = selection, factors
+        value = selection.objective + n_factors * moments.n_targets * FACTOR_WEIGHT_COST
+        fits.insert(0 if value < best_value else len(fits), (selection, factors))
+        if value < best_value:
             best_value = value
             best_count = count
-    return best
+    return fits
 
 
 class _FactorAnalysis:

@@ -40,6 +40,12 @@ class Selection(NamedTuple):
     precision: np.ndarray  # the inverse of the errors' covariance, as the fit takes it
     objective: float  # in nats, with the weights' costs
 
+    @property
+    def responses(self) -> np.ndarray:
+        """columns x targets: each target, less what the other targets' errors in the same step say of its own."""
+        errors = np.eye(*self.weights.shape) - self.weights
+        return self.weights + errors @ self.precision / self.precision.diagonal()
+
 
 def select(moments: Moments, offered: np.ndarray, cost: float) -> Selection:
     """Those of the `offered` columns that save a target more than `cost` nats."""

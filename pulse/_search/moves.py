@@ -55,7 +55,7 @@ def adjustments(
     vocabulary: Vocabulary,
     fitted: Sequence[Key],
 ) -> list[Key]:
-    """For the lasso. On intervals it has so many features on one channel that their mergers would outnumber all else."""
+    """For the lasso. On intervals, its features on one channel are so many that mergers would outnumber the rest."""
     mergers = () if vocabulary.atoms.on_intervals else _mergers(vocabulary, fitted, ())
     return [*_neighbours(vocabulary, fitted, ()), *mergers]
 

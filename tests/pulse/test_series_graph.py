@@ -101,6 +101,15 @@ def test_a_series_that_only_cancels_part_of_a_source_is_no_source():
     assert arrows(edges_of(frame)) == {("a", "b", 1), ("b", "c", 1)}
 
 
+def test_a_shock_that_is_not_passed_on_makes_no_shortcut_beside_a_factor():
+    shocks = noise(12)
+    values = shocks + np.outer(2 * lfilter([1], [1, -0.3], noise(1, seed=1)[:, 0]), np.linspace(0.7, 1.3, 12))
+    chain = [(0, 1), (1, 2), (2, 3), (4, 5), (5, 6)]
+    for source, target in chain:
+        values[1:, target] += shocks[:-1, source]
+    assert between_series(edges_of(simulate({}, values))) == {("abcdefg"[a], "abcdefg"[b], 1) for a, b in chain}
+
+
 def test_a_source_may_act_by_its_change():
     frame = pd.DataFrame(noise(2), columns=list("ab"))
     frame["a"] = frame["a"].cumsum()
