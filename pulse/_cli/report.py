@@ -16,6 +16,7 @@ from pulse._data.alphabet import UNSEEN, Alphabet
 from pulse._data.columns import FEW_FLOATS
 from pulse._data.folds import N_FOLDS
 from pulse._data.history import History, source_of
+from pulse._data.timescale import as_duration
 from pulse._model.estimator import rule_set_of, task_of
 from pulse._model.holdout import HeldOut, held_out
 from pulse._regression.model import Regressor
@@ -86,13 +87,12 @@ def show_rules(model: CRF | Regressor, losses: HeldOut | None, top: int) -> None
                 soft_wrap=True,
             )
     else:
-        results.print(
-            f"No rules: nothing within {lag_in_words(model.horizon, step)} predicts the target beyond chance."
-        )
+        horizon = lag_in_words(as_duration(model.horizon) or model.horizon, step)
+        results.print(f"No rules: nothing within {horizon} predicts the target beyond chance.", soft_wrap=True)
     if losses:
         rows, loss, base = losses
         errors = f"root mean squared error: {math.sqrt(loss):.4g}; of the mean: {math.sqrt(base):.4g}"
-        measured = errors if numeric else f"loss: {loss:.4f} nats; base rate: {base:.4f}"
+        measured = errors if numeric else f"loss: {_nats(loss)} nats; base rate: {_nats(base)}"
         results.print(f"Held-out {measured} ({rows:,} rows).", soft_wrap=True)
     if model.certificate_:
         results.print(str(model.certificate_), soft_wrap=True)
@@ -141,9 +141,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def _nats(loss: float) -> str:
+    """Per step of a fine clock, a loss is tiny."""
+    return f"{loss:.4f}" if loss >= 0.01 else f"{loss:.3g}"
+
+
 def _mean(mean: float) -> str:
     return f"mean {mean:.4g}"
 
 
 def _percent(share: float) -> str:
+    if 0 < share < 1e-4:
+        return f"1 in {float(f'{1 / share:.2g}'):,.0f}"
     return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"

@@ -57,8 +57,6 @@ def series_edges(
     selection, factors = fits[0]
     if np.count_nonzero(selection.weights) >= MAX_WEIGHTS:
         warnings.warn(f"The search stopped at {MAX_WEIGHTS:,} lagged effects, so edges may be missing.", stacklevel=2)
-    if len(factors.loadings):  # their number is unsure, but it is not zero
-        fits = [fit for fit in fits if len(fit[1].loadings)]
     alone = evidence_alone(moments, selection.weights, layout.n_series, fits)
     return _edges(layout, checked_evidence(selection, factors, cost, shards, workers) * (alone > cost))
 

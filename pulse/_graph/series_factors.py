@@ -27,7 +27,9 @@ class Factors(NamedTuple):
 def select_given_factors(
     moments: Moments, past: np.ndarray, select: Callable[[Moments], Selection]
 ) -> list[tuple[Selection, Factors]]:
-    """The selections given more and more common factors of the `past` columns (lags x series). The best comes first.
+    """The selections given each plausible number of common factors of the `past` columns (lags x series), best first.
+
+    A number is plausible if it gains at least half of what the best one gains on the worst.
 
     Every target may use every factor. That biases no true edge, and only leaves less evidence for it.
     """
@@ -52,7 +54,8 @@ def select_given_factors(
         if value < best_value:
             best_value = value
             best_count = count
-    return fits
+    halfway = (fits[0][0].objective + max(selection.objective for selection, _ in fits)) / 2
+    return [(selection, factors) for selection, factors in fits if selection.objective <= halfway]
 
 
 class _FactorAnalysis:

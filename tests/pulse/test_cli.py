@@ -117,7 +117,7 @@ def test_the_demo_finds_what_it_planted(run):
 
 def test_the_plot_marks_each_conditions_event_and_lag():
     model = pulse.CRF("y", 4).fit(pulse.History(alarm_log()))
-    names, strengths = lag_strengths(model)
+    names, _, strengths, _ = lag_strengths(model)
     assert {(names[row], lag) for row, lag in np.argwhere(strengths)} == {("a = 2", 3), ("b = on", 1)}
     assert [label.get_text() for label in lag_plot(model).axes[0].get_yticklabels()] == names
 
