@@ -36,6 +36,8 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.prediction $(if $(DATA),--data $(DATA))
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.event_time
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.graphs $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.scale
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.lookahead
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.large

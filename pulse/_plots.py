@@ -1,5 +1,6 @@
 """Which event matters at which lag."""
 
+import textwrap
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -20,8 +21,8 @@ from swar._io.names import as_names, shortened
 from swar._kernels.intervals import FOREVER
 
 MAX_ROWS = 30
-MAX_LABEL = 60
-MAX_TIME_TICKS = 9
+LABEL_WIDTH = 46  # in characters. A label may have two lines
+MAX_TIME_TICKS = 7
 TIME_TICKS = pd.to_timedelta(
     [f"{count}{unit}" for unit in ("us", "ms") for count in (1, 10, 100)]
     + [f"{count}{unit}" for unit in ("s", "min") for count in (1, 3, 10, 30)]
@@ -66,13 +67,14 @@ def lag_strengths(model: RuleModel[Any]) -> LagStrengths:
         totals[name] += share
     ranked = sorted(totals, key=lambda name: -totals[name])[:MAX_ROWS] or [""]
     table = np.array([rows[name] for name in ranked])
-    return LagStrengths([shortened(name, MAX_LABEL) for name in ranked], bounds, table[:, :-1], table[:, -1])
+    labels = [textwrap.fill(name, LABEL_WIDTH, max_lines=2, placeholder="…") for name in ranked]
+    return LagStrengths(labels, bounds, table[:, :-1], table[:, -1])
 
 
 def lag_plot(model: RuleModel[Any]) -> Figure:
     names, bounds, by_lag, without_lag = lag_strengths(model)
     rule_set = rule_set_of(model)
-    figure = Figure(figsize=(10, 2.2 + 0.32 * len(names)), layout="constrained")
+    figure = Figure(figsize=(11, 2.2 + 0.38 * len(names)), layout="constrained")
     has_side = bool(without_lag.any())
     axes, *side = figure.subplots(1, 1 + has_side, sharey=True, squeeze=False, width_ratios=[12, 1][: 1 + has_side])[0]
     strengths = np.r_[by_lag.ravel(), without_lag]
@@ -95,7 +97,7 @@ def lag_plot(model: RuleModel[Any]) -> Figure:
         panel.pcolormesh([0, 1], rows, np.ma.masked_equal(without_lag[:, None], 0), edgecolors="0.92", **style)
         panel.set_xticks([0.5], ["no lag"])
         panel.tick_params(length=0)
-    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set_yticks(range(len(names)), names, parse_math=False, linespacing=0.95)
     axes.invert_yaxis()
     target = shortened(", ".join(map(printable, as_names(model.target))), 48)
     axes.set_title(f"What predicts {target}" if model.features_ else f"Nothing predicts {target}", parse_math=False)
@@ -123,7 +125,10 @@ def _time_axis(axes: Axes, bounds: np.ndarray, timescale: Timescale) -> np.ndarr
     ticks = np.flatnonzero((lags >= 1 + timescale.origin) & (lags < bounds[-1]))
     ticks = ticks[:: -max(-(-len(ticks) // MAX_TIME_TICKS), 1)]
     axes.set_xscale("log")
-    axes.set_xticks(lags[ticks], [duration_in_words(each) for each in TIME_TICKS[ticks]])
+    labels = {lags[tick]: duration_in_words(TIME_TICKS[tick]) for tick in ticks}
+    if timescale.between_events:
+        labels = {lag: words for lag, words in labels.items() if lag > 4} | {1: "0"}
+    axes.set_xticks(list(labels), list(labels.values()))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.grid(axis="x", color="0.92")
     axes.set_axisbelow(True)

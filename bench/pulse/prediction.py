@@ -36,6 +36,10 @@ def sepsis(path: Path) -> None:
         nats, seconds = sum(test.mean() * np.c_[fit_pulse(*task, test), log_losses(*task, test)] for test in tests)
         for method, *figures in zip(["pulse", "LightGBM", "LightGBM, tuned"], nats, seconds, strict=True):
             print("  {}, horizon 5, {}: {:.4f} in {:.1f} s".format(name, method, *figures), flush=True)
+    for l1 in ("significant", "cv"):
+        task = log[["Case ID", "Activity"]], "Activity", "Case ID", 5
+        nats, seconds = sum(test.mean() * fit_pulse(*task, test, l1=l1, conditions="rich") for test in tests)
+        print(f"  activity alone, horizon 5, {l1=}, rich conditions: {nats:.4f} in {seconds:.1f} s", flush=True)
     for l1, horizon, windows in itertools.product(["significant", "cv"], [5, 15], [False, True]):
         task = log, "Activity", "Case ID", horizon
         nats, seconds = sum(test.mean() * fit_pulse(*task, test, l1=l1, windows=windows) for test in tests)

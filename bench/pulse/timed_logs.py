@@ -76,7 +76,9 @@ PLANTED = {
         lambda past: past.count("D", 1, 45 * DAY) == 0,
         [Condition("event", window(1, 45 * DAY), pulse.Absent("D"))],
     ),
-    "ever": Planted("1h", 30 * DAY, lambda past: past.count("Z", 1, np.inf) > 0, [Condition("event", None, pulse.Ever("Z"))]),
+    "ever": Planted(
+        "1h", 30 * DAY, lambda past: past.count("Z", 1, np.inf) > 0, [Condition("event", None, pulse.Ever("Z"))]
+    ),
     "first": Planted(
         "1h",
         30 * DAY,
@@ -93,7 +95,9 @@ PLANTED = {
     "attribute": Planted(
         "1h", 30 * DAY, lambda past: np.full(len(past.moments), past.model == "m3"), [Condition("model", None, "m3")]
     ),
-    "age": Planted("1D", 13 * DAY, lambda past: past.moments >= 10 * DAY, [Condition("device", 10 * DAY * SECOND, pulse.Age())]),
+    "age": Planted(
+        "1D", 13 * DAY, lambda past: past.moments >= 10 * DAY, [Condition("device", 10 * DAY * SECOND, pulse.Age())]
+    ),
     "window and attribute": Planted(
         "1D",
         30 * DAY,
@@ -115,8 +119,34 @@ PLANTED = {
 }
 
 
-def planted_tables(rng, planted: Planted, devices=100, events=200, failures=6) -> tuple[list[pd.DataFrame], pd.DataFrame]:
-    """Events, readings and failures, and the devices' attributes. Failures are 30 times as likely where the rule holds."""
+def planted_history(seed: int, planted: Planted, **sizes: int) -> pulse.History:
+    tables, attributes = planted_tables(np.random.default_rng(seed), planted, **sizes)
+    return pulse.History(tables, "device", "time", step="1s", attributes=attributes)
+
+
+def is_recovered(planted: Planted, rules: list[pulse.Rule], tolerance: float = 0.15) -> bool:
+    """As one rule, with each end within a share of the true window's width, and each cut within 1 of the true one."""
+    found = [condition for rule in rules for condition in rule.conditions]
+    has_all = all(any(_is_near(each, true, tolerance) for each in found) for true in planted.conditions)
+    return len(rules) == 1 and rules[0].weight > 0 and len(found) == len(planted.conditions) and has_all
+
+
+def _is_near(found: Condition, true: Condition, tolerance: float) -> bool:
+    if found.channel != true.channel or type(found.lag) is not type(true.lag):
+        return False
+    if true.value == pulse.Last(HIGH) and isinstance(found.value, pulse.Last):
+        return found.value.value.right == np.inf and abs(found.value.value.left - HIGH.left) < 1
+    if true.lag is None or found.value != true.value:
+        return found.value == true.value
+    ends, true_ends = (lag if isinstance(lag, Window) else Window(0 * SECOND, lag) for lag in (found.lag, true.lag))
+    slack = tolerance * (true_ends.furthest - true_ends.nearest)
+    return all(abs(end - true_end) <= slack for end, true_end in zip(ends, true_ends, strict=True))
+
+
+def planted_tables(
+    rng, planted: Planted, devices=100, events=200, failures=6
+) -> tuple[list[pd.DataFrame], pd.DataFrame]:
+    """Events, readings and failures, and the devices' attributes. The rule makes failures 30 times as likely."""
     models = rng.choice(["m1", "m2", "m3", "m4"], devices)
     logs = []
     trials = []
@@ -126,7 +156,9 @@ def planted_tables(rng, planted: Planted, devices=100, events=200, failures=6) -
         is_reading = rng.random(events) < 0.15
         is_reading[0] = False
         volt = np.where(is_reading, rng.normal(170, 10, events), np.nan)
-        logs.append(pd.DataFrame({"device": device, "time": times, "event": np.where(is_reading, None, kinds), "volt": volt}))
+        logs.append(
+            pd.DataFrame({"device": device, "time": times, "event": np.where(is_reading, None, kinds), "volt": volt})
+        )
         moments = np.sort(rng.integers(1, planted.span, size=400 * failures))
         odds = np.where(planted.holds(Past(logs[-1], moments, model)), 30, 1)
         trials.append(pd.DataFrame({"device": device, "time": moments, "failure": "down", "odds": odds}))

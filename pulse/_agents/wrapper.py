@@ -22,7 +22,7 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     steps before the reward" so shows first as cell 0 at lag 0 and then at lag 1, in time for the agent to act.
 
     Args:
-        model: A `pulse.CRF`, a `pulse.Regressor` or an agent, without scalars,
+        model: A `pulse.CRF`, a `pulse.Regressor` or an agent, without scalars or rich conditions,
             fitted to the channels of `pulse.collect(env, ...)`.
     """
 
@@ -71,5 +71,11 @@ def _at_exact_lags(conditions: Conjunction) -> Iterator[Conjunction]:
     The ways in which several windows can hold together are too many to list.
     """
     predicates = [parse(condition) for condition in conditions]
+    for predicate in predicates:
+        if predicate.NEEDS_INTERVALS or not predicate.lags:
+            raise ValueError(
+                f"A memory cannot hold {predicate.in_words(None)!r}. "
+                "Fit the model with a horizon in steps, and with windows=True in place of conditions='rich'."
+            )
     yield from cases_of(tuple(each.condition for each in predicates if len(each.lags) == 1))
     yield from ((each.at(each.lags[-1]),) for each in predicates if len(each.lags) > 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Spell, condition_from_json, parse
-from pulse._features import Condition, Conjunction
+from pulse._features import Condition
 from swar._kernels.intervals import FOREVER
 
 EVER = range(1, FOREVER)
@@ -39,11 +39,6 @@ class Wrapper(Predicate, is_kind=False):
         if not self.event.FITS_A_WINDOW:
             raise ValueError(f"{self.condition} is not in the basis: it must be about a symbol, a range or a set.")
         return self.event.clause(alphabets)._replace(lags=self.lags)
-
-    def cases(self) -> list[Conjunction]:
-        raise ValueError(
-            f"A memory cannot hold {self.in_words(None)!r}. Fit the model with windows=True, not conditions='rich'."
-        )
 
     def statement(self) -> str:
         return self.event.statement()

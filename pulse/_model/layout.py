@@ -12,8 +12,9 @@ from pulse._shards.encoded import domain_of, prefers_intervals, require_bits
 from swar._io.names import as_names, listed
 
 
-def atoms_for(source: Source, alphabets: Alphabets, settings: Settings, workers: Workers) -> Atoms:
-    timescale = Timescale.learn(settings.horizon, source, workers)
+def atoms_for(
+    source: Source, alphabets: Alphabets, settings: Settings, timescale: Timescale, workers: Workers
+) -> Atoms:
     horizon = timescale.furthest_lag(settings.horizon)
     has_scalars = bool(as_names(settings.scalars))
     may_count_steps = not timescale.between_events and horizon <= MAX_HORIZON

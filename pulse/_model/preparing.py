@@ -12,6 +12,7 @@ from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import learn_alphabets
 from pulse._data.folds import Splits
 from pulse._data.source import Source
+from pulse._data.timescale import Timescale
 from pulse._execution.workers import Workers
 from pulse._expansion import AllLags, Expansion
 from pulse._features import Conjunction, Feature, Rule
@@ -58,12 +59,13 @@ class Task:
         for name in set(source.schema.attributes).intersection(targets):
             raise ValueError(f"{name!r} is an attribute, which holds throughout an episode. It cannot be the target.")
         excluded = self._excluded(targets)
+        timescale = Timescale.learn(settings.horizon, source, self.workers)
         alphabets = self.alphabets
         if alphabets is None:
             bins = max(settings.bins, MIN_THRESHOLD_BINS) if settings.with_thresholds else settings.bins
             names = [name for name in source.columns if name in targets or name not in excluded]
             alphabets = learn_alphabets(source, bins, settings.with_thresholds, names)
-        atoms = atoms_for(source, alphabets, settings, self.workers)
+        atoms = atoms_for(source, alphabets, settings, timescale, self.workers)
         for name in {*given, *(name for scalar in atoms.scalars for name in scalar.channels)} & set(excluded):
             if name not in self.excluded:
                 raise ValueError(f"{name!r} is excluded, so it cannot also be given or be read by a scalar.")

@@ -10,7 +10,7 @@ from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Sp
 from pulse._conditions.template import Template
 from pulse._conditions.words import lag_in_words
 from pulse._data.timeline import Step
-from pulse._features import START, Condition, Conjunction
+from pulse._features import START, Condition
 from swar._kernels.intervals import FOREVER
 
 
@@ -37,11 +37,6 @@ class EpisodeAge(Predicate):
 
     def clause(self, alphabets: Alphabets) -> Clause:
         return Clause(self.channel, positions_of(alphabets, self.channel, START), self.lags, not self.value.reached)
-
-    def cases(self) -> list[Conjunction]:
-        raise ValueError(
-            "A memory cannot hold an episode's age. Fit the model with windows=True, not conditions='rich'."
-        )
 
     def statement(self) -> str:
         return f"the episode is {'older' if self.value.reached else 'younger'}"

@@ -41,7 +41,7 @@ class Count(Wrapper):
         return super().clause(alphabets)._replace(at_least=self.value.times)
 
     def statement(self) -> str:
-        return f"{self.value.times} × {self.event.statement()}"
+        return f"{self.event.statement()}, at least {self.value.times} times"
 
     def in_words(self, step: Step | None) -> str:
         when = "in this episode" if self.lag is None else span_in_words(self.lag, step)
