@@ -1,4 +1,4 @@
-"""Draws the README's pictures into docs/images.  python -m bench.pictures [PART …]"""
+"""Draws the manual's pictures into docs/images.  python -m bench.pictures [PART …]"""
 
 import subprocess
 import sys
@@ -15,6 +15,8 @@ from stable_baselines3.common.callbacks import ConvertCallback
 import pulse
 import swar
 from bench.common import SEEDS, run_parts
+from bench.pulse.hawkes import hawkes_network
+from pulse._graph_plot import save_graph_plot
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 STEPS = 6_000
@@ -25,6 +27,12 @@ TEST_STEPS = 1_000
 def demos() -> None:
     for package, name in (("pulse", "lags.png"), ("swar", "masks.png")):
         subprocess.run([sys.executable, "-m", package, "demo", "--plot", IMAGES / name], check=True)
+
+
+def graph() -> None:
+    events, _ = hawkes_network(SEEDS[0], n_kinds=8, n_edges=10, self_exciting=0.25, bumps=1)
+    history = pulse.History(events.rename(columns={"event": "alarm"}), "device", "time", time_unit="s", step="1s")
+    save_graph_plot(pulse.graph(history, "20min"), IMAGES / "graph.png")
 
 
 def curve(agent: BaseAlgorithm, env: gym.Env) -> list[float]:
@@ -86,4 +94,4 @@ def embedding() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"demos": demos, "embedding": embedding})
+    run_parts(__doc__, {"demos": demos, "graph": graph, "embedding": embedding})

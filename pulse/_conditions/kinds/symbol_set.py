@@ -15,6 +15,7 @@ from pulse._features import Condition
 from swar._io.labels import label_from_json
 
 MAX_SET_SIZE = 32  # a longer list is no rule that a person can read
+SET_NATS = 3  # without these, chance adds a rare, idle symbol to one true rule in ten
 ORDERINGS = 4  # per channel: its symbols are sorted by their effect at this many pairs of a lag and an outcome
 
 
@@ -63,7 +64,7 @@ class SymbolSet(Predicate):
         n_symbols = len(domain.alphabets[self.channel].labels)
         size = len(self.clause(domain.alphabets).positions)
         n_sets = math.comb(n_symbols, min(size, n_symbols // 2))
-        return math.log(max(size * (size - 1), 1)) + math.log(n_sets) - math.log(n_symbols)
+        return math.log(max(size * (size - 1), 1)) + math.log(n_sets / n_symbols) + SET_NATS
 
     def opposite(self, domain: Domain) -> Condition | None:
         positions = set(range(len(domain.alphabets[self.channel].labels)))
