@@ -30,9 +30,14 @@ class Chunk:
     fold_digits: np.ndarray | None = None  # per row, its folds in the whole log, as digits in base N_FOLDS
     first_row: int = 0  # in the whole log. On a clock, rows are events and not steps
     ends_episode: bool = True  # whether its last episode ends here, where that is known
+    n_episodes_in_log: int | None = None  # if it is only a part of the log
 
     def __len__(self) -> int:
         return self.timeline.n_steps
+
+    @property
+    def log_has_several_episodes(self) -> bool:
+        return (self.n_episodes_in_log or len(self.timeline.episode_lengths)) > 1
 
     @property
     def shard_spans(self) -> list[slice]:

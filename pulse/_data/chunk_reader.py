@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     """Where the chunks lie in the whole log. It holds for any row of the tie that a chunk begins in."""
 
     n_steps: int
+    n_episodes: int
     first_steps: Sequence[int]  # per chunk
     first_episodes: Sequence[int] | None  # per chunk, if folds are of whole episodes and not spans of time
 
@@ -115,4 +116,7 @@ def _laid_out(chunk: Chunk, episodes: np.ndarray, layout: Layout, number: int) -
         folds = outer_fold + N_FOLDS * inner_fold
     else:
         folds = (episodes - episodes[chunk.n_context] + layout.first_episodes[number]) % N_FOLDS**2
-    return replace(chunk, timeline=timeline, first_step=first_step, fold_digits=folds.astype(np.int8))
+    digits = folds.astype(np.int8)
+    return replace(
+        chunk, timeline=timeline, first_step=first_step, fold_digits=digits, n_episodes_in_log=layout.n_episodes
+    )

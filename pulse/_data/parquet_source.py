@@ -170,7 +170,8 @@ class ParquetSource:
         # One chunk alone could take a column for another kind than the whole log does.
         kinds = {name: "numeric" if column.kind == "numeric" else "symbol" for name, column in survey.columns.items()}
         folds_by_episode = survey.longest_episode * N_FOLDS <= survey.n_steps
-        layout = Layout(survey.n_steps, survey.first_steps, survey.first_episodes if folds_by_episode else None)
+        first_episodes = survey.first_episodes if folds_by_episode else None
+        layout = Layout(survey.n_steps, survey.n_episodes, survey.first_steps, first_episodes)
         return _Scan(survey, replace(self._reader(files), kinds=kinds, layout=layout), files is not given)
 
     def _reader(self, files: ParquetFiles) -> ChunkReader:

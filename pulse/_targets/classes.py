@@ -153,7 +153,7 @@ class ClassTarget:
         if self.event is not None:
             occurs = np.minimum(np.bincount(steps[values == self.event], minlength=len(chunk)), 1)
             # A first step has an event by construction, which would pass for a rule.
-            if len(chunk.timeline.episode_lengths) > 1:
+            if chunk.log_has_several_episodes:
                 occurs[chunk.timeline.episode_starts] = MISSING
             return occurs
         per_step = np.full(len(chunk), MISSING, np.int32)
