@@ -61,7 +61,7 @@ class ParquetSource:
         self._attributes = attributes
         self._chunk_size = steps_per_chunk()
         self._scan: _Scan | None = None
-        self._untied_starts: dict[pd.Timedelta | None, list[int]] = {}
+        self._untied_starts: dict[tuple[pd.Timedelta | None, bool], list[int]] = {}
         self.n_events = sum(files.n_rows for _, files in tables)
 
     @property
@@ -91,9 +91,9 @@ class ParquetSource:
         return reader.chunks_from(self._starts(None), self._channels(names), min(context, 1))
 
     def untied_chunks(
-        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None
+        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None, hides_ties: bool = False
     ) -> Sequence[Callable[[], Chunk]]:
-        return self._scanned().reader.chunks_from(self._starts(tick), self._channels(names), 1)
+        return self._scanned().reader.chunks_from(self._starts(tick, hides_ties), self._channels(names), 1)
 
     def on_clock(self, step: pd.Timedelta) -> "ParquetSource":
         schema = replace(self.schema, step=step)
@@ -124,10 +124,11 @@ class ParquetSource:
     def _channels(self, names: Sequence[Hashable]) -> list[Hashable]:
         return [self.schema.find_channel(name, self._names) for name in names]
 
-    def _starts(self, tick: pd.Timedelta | None) -> list[int]:
-        if tick not in self._untied_starts:
-            self._untied_starts[tick] = untied_starts(self._scanned().reader, tick)
-        return self._untied_starts[tick]
+    def _starts(self, tick: pd.Timedelta | None, hides_ties: bool = False) -> list[int]:
+        ties = tick, hides_ties or self.schema.several_tables
+        if ties not in self._untied_starts:
+            self._untied_starts[ties] = untied_starts(self._scanned().reader, *ties)
+        return self._untied_starts[ties]
 
     def _reorders_results(self) -> bool:
         """On a clock, results are for the steps, whatever the order of the user's rows."""

@@ -49,12 +49,12 @@ class Source(Protocol):
         ...
 
     def untied_chunks(
-        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None
+        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None, hides_ties: bool = False
     ) -> Sequence[Callable[[], Chunk]]:
         """Likewise, with no tie parted, and with one row of context in each chunk but the first.
 
         A tie is the rows of an episode that share the clock's step; without a clock, a `tick` since 1970; and without
-        either, their time, if the log has several tables.
+        either, their time, if the log has several tables or the caller `hides_ties`.
         """
         ...
 
@@ -98,7 +98,7 @@ class MemorySource:
         return [lambda: self._chunk]
 
     def untied_chunks(
-        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None
+        self, names: Sequence[Hashable], tick: pd.Timedelta | None = None, hides_ties: bool = False
     ) -> Sequence[Callable[[], Chunk]]:
         return self.chunks(names, 0)
 

@@ -8,11 +8,11 @@ from pulse._data.chunk_reader import ChunkReader
 from pulse._data.timeline import Step, ticks_of
 
 
-def untied_starts(reader: ChunkReader, tick: pd.Timedelta | None) -> list[int]:
+def untied_starts(reader: ChunkReader, tick: pd.Timedelta | None, hides_ties: bool) -> list[int]:
     """Each chunk's first row, moved back to the first row of its tie."""
     schema = reader.schema
     tie_length = tick if schema.step is None else schema.step
-    if schema.time is None or (tie_length is None and not schema.several_tables):
+    if schema.time is None or (tie_length is None and not hides_ties):
         return list(reader.chunk_starts)
     return [0, *(_first_row_of_tie(reader, row, tie_length) for row in reader.chunk_starts[1:])]
 

@@ -37,8 +37,9 @@ def encoding_of(atoms: Atoms, source: Source, workers: Workers, hides_ties: bool
     """With the log in the chunks that it takes."""
     if not atoms.on_intervals:
         return source, Encoding(context_read(atoms), partial(part_jobs, atoms), label_jobs)
-    encoder = EventEncoder(atoms, hides_ties or source.schema.has_unordered_ties)
-    log = Untied(source, encoder.tick)
+    has_times = source.schema.time is not None  # without them, no rows are tied
+    encoder = EventEncoder(atoms, (hides_ties and has_times) or source.schema.has_unordered_ties)
+    log = Untied(source, encoder.tick, encoder.hides_ties)
     return log, Encoding(0, encoder.surveyed(log, channels_read(atoms), workers).part_jobs, encoder.label_jobs)
 
 

@@ -29,13 +29,14 @@ class Untied(NamedTuple):
 
     source: Source
     tick: pd.Timedelta | None = None
+    hides_ties: bool = False
 
     @property
     def in_memory(self) -> bool:
         return self.source.in_memory
 
     def chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], Chunk]]:
-        return self.source.untied_chunks(names, self.tick)
+        return self.source.untied_chunks(names, self.tick, self.hides_ties)
 
 
 class _Ending(NamedTuple):
