@@ -6,12 +6,15 @@ import signal
 import socket
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client
 
 import pulse
 from pulse._cli import scheduler
+from pulse._data import chunk
 from tests.pulse.logs import local_cluster, mixed_log, write_parquet
+from tests.pulse.slow_conditions import MEANINGS, random_log
 
 # Dask leaves sockets of a killed worker to the garbage collector.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
@@ -29,7 +32,24 @@ class KillsAWorker(pulse.AllLags):
         return super().expand(kept, basis)
 
 
-def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(run_pulse, tmp_path):
+def assert_event_time_is_as_here(client, folder, monkeypatch):
+    """With shards made small, so that an episode runs across two chunks."""
+    monkeypatch.setattr(chunk, "SHARD_STEPS", 64)
+    client.run(setattr, chunk, "SHARD_STEPS", 64)
+    log = random_log(MEANINGS["duration on a clock"], (530, 1, 40))
+    whole = log.in_memory()
+    stored = log.on_disk(folder)
+    left_out = ["level", "amount", "rare"]
+    here = pulse.CRF("state=fail", "3min", exclude=left_out, max_order=1).fit(whole)
+    there = pulse.CRF("state=fail", "3min", exclude=left_out, max_order=1, client=client).fit(stored)
+    assert here.features_
+    assert there.features_ == here.features_
+    edges = pulse.graph(whole, "3min", exclude=left_out)
+    assert len(edges)
+    pd.testing.assert_frame_equal(pulse.graph(stored, "3min", exclude=left_out, client=client), edges)
+
+
+def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(run_pulse, tmp_path, monkeypatch):
     """One test, since workers take seconds to start."""
     log = pulse.datasets.planted_log(2_200_000, channels=3, horizon=3, rules=3)  # three chunks
     write_parquet(log.columns(), tmp_path / "planted.parquet")
@@ -48,6 +68,8 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(run_pulse, tmp_pat
 
         options = shlex.split("discover mixed.parquet --target y --horizon 4 --episode case --time time")
         assert run_pulse(*options, "--scheduler", workers.scheduler_address)[:2] == (0, run_pulse(*options)[1])
+
+        assert_event_time_is_as_here(client, tmp_path, monkeypatch)
 
 
 def test_a_scheduler_that_drops_the_work_is_named(tmp_path):

@@ -217,17 +217,13 @@ def fleet(saved):
     return ["discover", "states.csv", "notes.csv", *keys, "--target", "state=down", "--no-holdout"]
 
 
-def test_the_commands_read_several_tables_and_attributes(fleet, run_pulse, monkeypatch):
+def test_the_commands_read_several_tables_and_attributes(fleet, run_pulse):
     status, out, err = run_pulse(*fleet, "--horizon", "2", "--save", "model")
     assert status == 0
     assert "Read 1,143 rows from 2 tables in 20 episodes, on 1,000 steps of 1 min." in err
     assert "model  attribute, 2 symbols" in err
     assert "model = " in out
 
-    predict = import_module("pulse._cli.predict")
-    rule_set = predict.rule_set_of(pulse.load("model"))
-    schema = replace(rule_set.schema, time_unit="s", attributes=("model",))
-    monkeypatch.setattr(predict, "rule_set_of", lambda _: replace(rule_set, schema=schema))
     status, out, _ = run_pulse("predict", "model", "states.csv", "notes.csv", "--attributes", "machines.csv")
     chances = pd.read_csv(io.StringIO(out))
     assert chances["t"][1] == "1970-01-01 00:01:00"
