@@ -21,7 +21,8 @@ BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak it
 MIN_BEAM_WIDTH = 8
 MAX_BEAM_WIDTH = 256
 BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's parts are weakest, afford a wide beam
-BEAM_LOOK_UPS = 2e7  # likewise on intervals: width x events x lags
+# On intervals: width x the root of (events x lags), since the evidence for a rule's parts grows as that root does.
+INTERVAL_BEAM = 25_000
 LOOK_UPS_BEYOND_LAGS = 30  # per event, for counts and the other kinds
 SHORTLIST_SIZE = 1_024  # per level: building a key for each of a million candidates would outlast scoring them
 MIN_JOINT_GAIN = 1  # nats beyond its two parts, or a conjunction only imitates their sum
@@ -76,7 +77,7 @@ class BeamSearch:
         vocabulary = self._candidates.vocabulary
         if vocabulary.atoms.on_intervals:  # a parent is dear, and one rule has hundreds of significant variants
             look_ups = self._candidates.n_events * (len(vocabulary.domain.grid.lags) + LOOK_UPS_BEYOND_LAGS)
-            width = int(np.clip(BEAM_LOOK_UPS / look_ups, MIN_BEAM_WIDTH, MAX_BEAM_WIDTH // 4))
+            width = int(np.clip(INTERVAL_BEAM / math.sqrt(look_ups), MIN_BEAM_WIDTH // 2, MAX_BEAM_WIDTH // 4))
             return width, width
         (n_rows,) = self._candidates.supports([()])
         cells = n_rows * self._costs.n_lagged_channels
