@@ -50,7 +50,8 @@ class Basis:
         return len(self._ids)
 
     def __iter__(self) -> Iterator[Condition]:
-        return map(self._log.vocabulary.plain_condition, self._ids.tolist())
+        vocabulary = self._log.vocabulary
+        return map(vocabulary.domain.timescale.in_time, map(vocabulary.plain_condition, self._ids.tolist()))
 
     def where(self, lags: int | Iterable[int] | None = None, channels: str | Iterable[Hashable] | None = None) -> Self:
         """The part of the basis at these lags and on these channels. A `Window` stands for all of its lags.
@@ -62,7 +63,8 @@ class Basis:
         lag = np.array([1 if each.lags.stop == FOREVER else each.lags[-1] for each in atoms.timings])[template]
         keep = np.ones(len(self), bool)
         if lags is not None:
-            keep &= np.isin(lag, range(lags.nearest, lags.furthest + 1) if isinstance(lags, Window) else as_names(lags))
+            ticks = [atoms.domain.timescale.lag_in_ticks(each) for each in as_names(lags)]
+            keep &= (ticks[0] <= lag) & (lag <= ticks[1]) if isinstance(lags, Window) else np.isin(lag, ticks)
         if channels is not None:
             chosen = [match_column(name, dict.fromkeys(atoms.channel_names)) for name in as_names(channels)]
             keep &= atoms.are_named(chosen)[atom]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pulse._basis import Basis
+from pulse._data.timescale import as_duration
 from pulse._features import Condition, Conjunction, reach
 from pulse._limits import MAX_HORIZON, check_count
 
@@ -39,6 +40,7 @@ class Gradual:
         check_count("stride", self.stride, 1, MAX_HORIZON)
 
     def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterator[Extension]:
+        check_expansion(self, basis.horizon)
         furthest = max(map(reach, kept), default=0)
         return AllLags().expand(kept, basis.where(lags=range(furthest + self.stride + 1)))
 
@@ -50,7 +52,9 @@ def checked_extensions(extensions: Iterable[Extension]) -> Iterator[Extension]:
         yield extension
 
 
-def check_expansion(expansion: object) -> None:
+def check_expansion(expansion: object, horizon: object = None) -> None:
+    if isinstance(expansion, Gradual) and as_duration(horizon):
+        raise ValueError("A gradual search reaches one step further at a time. Give the horizon in steps.")
     if not callable(getattr(expansion, "expand", None)) or isinstance(expansion, type):
         raise TypeError(
             f"expansion must be an object with an expand method, such as pulse.Gradual(), not {expansion!r}."

@@ -36,7 +36,8 @@ def demo(
     model = CRF("event=failure", horizon=24, verbose=True).fit(history)
     held_out = report.hold_out(model, history)
     results.print(f"\n{TRUTH}\n", soft_wrap=True)
-    report.show_rules(model, held_out, top=15)
+    report.show_rules(model, top=15)
+    report.show_verdict(model, held_out)
     report.draw(model, plot)
 
 

@@ -125,7 +125,7 @@ def discover(
             numeric=numeric,
             symbol=symbol,
             text=text,
-            needed=[*map(str, targets), *(given or ()), *(scalar or ()), *(exclude or ())],
+            needed=[*map(str, targets), *(given or ()), *(scalar or ()), *(set(exclude or ()) - set(target))],
             on_cluster=bool(scheduler),
         )
         source = source_of(history)
@@ -137,9 +137,11 @@ def discover(
         model.fit(history, checkpoint=checkpoint)
         if save:
             model.save(save)
+        if not json:
+            report.show_rules(model, top)  # the second fit takes about as long again
         held_out = report.hold_out(model, history) if holdout else None
     if json:
         print(report.as_json(model, history, held_out))
     else:
-        report.show_rules(model, held_out, top)
+        report.show_verdict(model, held_out)
     report.draw(model, plot)

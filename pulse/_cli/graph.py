@@ -88,6 +88,8 @@ def graph(
         source = source_of(history)
         source.scan(workers_for(source, threads, client, notices.print))
         report.show_history(history, len(files))
+        if time and not step and isinstance(furthest, int):
+            notices.print("A step is a row. For delays in time, give --horizon a duration, such as 1h.")
         edges = find_graph(history, furthest, exclude=exclude or (), n_threads=threads, client=client, verbose=True)
     if json:
         rows = [row | {"delay": lag_to_json(row["delay"])} for row in edges.to_dict("records")]

@@ -67,11 +67,11 @@ def warn_of_unseen_values(history: History, alphabets: Mapping[str, Alphabet]) -
             warnings.warn(f"Most values of column {name!r}, such as {example!r}, are new to the model.", stacklevel=1)
 
 
-def show_rules(model: CRF | Regressor, losses: HeldOut | None, top: int) -> None:
+def show_rules(model: CRF | Regressor, top: int) -> None:
     rules = model.features_
     step = rule_set_of(model).schema.step
-    numeric = isinstance(model, Regressor)
-    average, weights = (_mean, "+.4g") if numeric else (_percent, "+.3g" if model.scalars else "+.2f")
+    is_numeric = isinstance(model, Regressor)
+    average, weights = (_mean, "+.4g") if is_numeric else (_percent, "+.3g" if model.scalars else "+.2f")
     if rules:
         results.print(
             f"The strongest {top:,} of {len(rules):,} rules:" if top < len(rules) else f"{counted(len(rules), 'rule')}:"
@@ -89,14 +89,18 @@ def show_rules(model: CRF | Regressor, losses: HeldOut | None, top: int) -> None
     else:
         horizon = lag_in_words(as_duration(model.horizon) or model.horizon, step)
         results.print(f"No rules: nothing within {horizon} predicts the target beyond chance.", soft_wrap=True)
+
+
+def show_verdict(model: CRF | Regressor, losses: HeldOut | None) -> None:
+    """How far the rules can be trusted."""
     if losses:
         rows, loss, base = losses
         errors = f"root mean squared error: {math.sqrt(loss):.4g}; of the mean: {math.sqrt(base):.4g}"
-        measured = errors if numeric else f"loss: {_nats(loss)} nats; base rate: {_nats(base)}"
+        measured = errors if isinstance(model, Regressor) else f"loss: {_nats(loss)} nats; base rate: {_nats(base)}"
         results.print(f"Held-out {measured} ({rows:,} rows).", soft_wrap=True)
     if model.certificate_:
         results.print(str(model.certificate_), soft_wrap=True)
-    if rules:
+    if model.features_:
         results.print("A rule predicts. On observational data, it is no proof of cause.")
 
 

@@ -126,6 +126,10 @@ class Predicate(ABC):
     def statement(self) -> str:
         """What it says, without when."""
 
+    def denial(self) -> str:
+        """That it did not occur."""
+        return f"no {self.statement()}"
+
     def in_words(self, step: Step | None) -> str:
         if self.lag == pd.Timedelta(0):
             return f"{self.statement()} ({span_in_words(self.lag, step)})"
@@ -179,7 +183,7 @@ class Predicate(ABC):
     def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:
         """The conditions that look best beside the scan's parent. The search then scores them exactly."""
         for events in scan.cached(cls.events):
-            yield from scan.best(events, scan.scores(events.sums, scan.n_parts[:, None, None]))
+            yield from scan.best(events)
 
     @classmethod
     def neighbours(cls, predicate: "Predicate", domain: Domain) -> Iterator[Condition]:

@@ -16,6 +16,11 @@ from pulse._data.alphabet import Alphabet
 from pulse._features import Condition
 
 
+class Suggestion(NamedTuple):
+    score: float
+    condition: Condition
+
+
 class Events(NamedTuple):
     """Things that can happen in one step."""
 
@@ -23,10 +28,11 @@ class Events(NamedTuple):
     describe: Callable[[int], tuple[Hashable, Any]]  # an event's channel and value
     n_wanted: int = 2  # of them, the most that are worth an exact score
 
-
-class Suggestion(NamedTuple):
-    score: float
-    condition: Condition
+    def best(self, scores: np.ndarray, template_of: Callable[[int], Template]) -> Iterator[Suggestion]:
+        """Those with the highest scores, each in the template that gave it its score."""
+        for event in np.argsort(-scores, kind="stable")[: self.n_wanted].tolist():
+            if scores[event] > 0:
+                yield Suggestion(scores.item(event), template_of(event).condition(*self.describe(event)))
 
 
 @dataclass(frozen=True)
@@ -86,16 +92,10 @@ class Scan:
             return np.arange(sums.shape[1])
         return np.flatnonzero(sums[self.n_parts == 1, :, -1].max(axis=0) <= 0.5)
 
-    def best(
-        self, events: Events, scores: np.ndarray, template_of_row: Callable[[int], Template] | None = None
-    ) -> Iterator[Suggestion]:
-        """The best events, each at its best row of the scores, which are rows x events."""
-        top_scores = scores.max(axis=0)
-        for event in np.argsort(-top_scores, kind="stable")[: events.n_wanted].tolist():
-            if top_scores[event] > 0:
-                row = int(scores[:, event].argmax())
-                template = template_of_row(row) if template_of_row else self.templates[row]
-                yield Suggestion(top_scores.item(event), template.condition(*events.describe(event)))
+    def best(self, events: Events) -> Iterator[Suggestion]:
+        """The best events, each in the best of the scan's templates."""
+        scores = self.scores(events.sums, self.n_parts[:, None, None])
+        return events.best(scores.max(axis=0), lambda event: self.templates[int(scores[:, event].argmax())])
 
 
 def _thirds(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -83,7 +83,9 @@ class Vocabulary:
         return self.atoms.templates[template].condition(*self.atoms.pairs[atom])
 
     def conditions(self, ids: Iterable[int]) -> Conjunction:
-        return tuple(self.predicate(number).condition for number in sorted(ids, key=self._rank))
+        """As users see them. A predicate's lags are in ticks."""
+        in_time = self.domain.timescale.in_time
+        return tuple(in_time(self.predicate(number).condition) for number in sorted(ids, key=self._rank))
 
     def complexity(self, ids: Ids) -> tuple[Any, ...]:
         """Sorts conjunctions, the simplest first, whatever the order in which they were met."""

@@ -2,21 +2,30 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pulse._conditions.grid import MAX_SINGLE_LAGS, N_BANDS
+from pulse._execution.workers import Held
 from pulse._features import Condition
 from pulse._graph.delays import fine_edges, median_lag
 from pulse._graph.edge import Edge
 from pulse._graph.excitation import Excitation, TargetFit
-from pulse._graph.excitation_shards import Trigger, find_occurrences, lag_sums
+from pulse._graph.excitation_shards import Occurrences, Trigger, find_occurrences, lag_sums
 from pulse._graph.nodes import is_quiet_value, node_name
 from pulse._shards.censoring import are_censored
 from pulse._shards.encoded import EncodedLog
 from swar._kernels.intervals import FOREVER
 
 TAIL_SHARES = (1 / 32, 1 / 8, 1 / 2)  # of a numeric channel's bins, at either end, whose readings may set events off
+
+
+class _Found(NamedTuple):
+    target: int
+    trigger: int
+    strength: float
+    finer: Trigger  # the same, with narrow bands
 
 
 def edges_into_events(log: EncodedLog, events: Sequence[tuple[Hashable, object]]) -> list[Edge]:
@@ -27,28 +36,46 @@ def edges_into_events(log: EncodedLog, events: Sequence[tuple[Hashable, object]]
     censored = are_censored(log, packed)
     skips_first_steps = log.source.schema.step is not None and log.source.n_episodes > 1
     occurrences = workers.hold_map(partial(find_occurrences, packed, censored, skips_first_steps), log.parts)
-    triggers = list(_triggers(log))
+    triggers = _triggers(log)
     search = Excitation(log, triggers, occurrences, censored)
     search.run()
 
-    fitted = {number: target for number, target in enumerate(search.targets) if target.causes}
-    strengths = {number: _strengths(target, triggers) for number, target in fitted.items()}
-    fine = {number: [_finer(triggers, fitted[number], each) for each in found] for number, found in strengths.items()}
-    models = {number: target.rates for number, target in fitted.items()}
-    sums = workers.total(partial(lag_sums, triggers, models, fine), log.parts, occurrences)
-    edges = []
-    for number, found in strengths.items():
-        for (trigger, strength), finer in zip(found.items(), fine[number], strict=True):
-            of_edge, sums = np.split(sums, [len(finer.edges) - 1])
-            delay = median_lag(finer.edges, of_edge * _kernel(triggers, fitted[number], trigger, finer.edges[:-1]))
-            edges.append(Edge(str(finer.node), node_name(*events[number]), delay, strength))
-    return edges
+    found = [
+        _Found(number, trigger, strength, _finer(triggers, target, trigger))
+        for number, target in enumerate(search.targets)
+        for trigger, strength in _strengths(target, triggers).items()
+    ]
+    delays = _delays(log, occurrences, triggers, search.targets, found)
+    return [
+        Edge(str(each.finer.node), node_name(*events[each.target]), delay, each.strength)
+        for each, delay in zip(found, delays, strict=True)
+    ]
 
 
-def _triggers(log: EncodedLog) -> Iterator[Trigger]:
+def _delays(
+    log: EncodedLog,
+    occurrences: Held[Occurrences],
+    triggers: Sequence[Trigger],
+    targets: Sequence[TargetFit],
+    found: Sequence[_Found],
+) -> Iterator[int]:
+    """Each edge's median lag over the events that it accounts for. One more pass serves them all."""
+    wanted: dict[int, list[Trigger]] = {}
+    for each in found:
+        wanted.setdefault(each.target, []).append(each.finer)
+    models = {number: targets[number].rates for number in wanted}
+    sums = log.workers.total(partial(lag_sums, triggers, models, wanted), log.parts, occurrences)
+    ends = np.cumsum([len(each.finer.edges) - 1 for each in found], dtype=int)
+    for each, of_edge in zip(found, np.split(sums, ends), strict=False):
+        heights = _kernel(triggers, targets[each.target], each.trigger, each.finer.edges[:-1])
+        yield median_lag(each.finer.edges, of_edge * heights)
+
+
+def _triggers(log: EncodedLog) -> list[Trigger]:
     atoms = log.vocabulary.atoms
     horizon = atoms.horizon
     ends = range(1, horizon + 1) if horizon <= MAX_SINGLE_LAGS else atoms.domain.grid.geometric(1, horizon, N_BANDS)
+    triggers: list[Trigger] = []
     for name, alphabet in atoms.alphabets.items():
         if name == log.source.schema.episode:
             continue
@@ -56,19 +83,22 @@ def _triggers(log: EncodedLog) -> Iterator[Trigger]:
         is_attribute = name in atoms.attributes
         edges = np.array([0, FOREVER]) if is_attribute else np.array([0, *ends]) + 1
         if alphabet.numeric:
-            yield Trigger(None, own, edges)  # that there is a reading at all says nothing of its number
+            control = len(triggers)
+            triggers.append(Trigger(None, own, edges))  # that there is a reading at all says nothing of its number
             for size in sorted({max(round(share * len(own)), 1) for share in TAIL_SHARES} - {len(own)}):
                 node = None if is_attribute else str(name)
-                yield from (Trigger(node, own[:size], edges), Trigger(node, own[-size:], edges))
+                triggers += [Trigger(node, tail, edges, control) for tail in (own[:size], own[-size:])]
             continue
         for atom, label in zip(own, alphabet.labels, strict=True):
             if not is_quiet_value(log.source, name, label):
-                yield Trigger(None if is_attribute else node_name(name, label), np.array([atom]), edges)
+                triggers.append(Trigger(None if is_attribute else node_name(name, label), np.array([atom]), edges))
+    return triggers
 
 
 def _strengths(target: TargetFit, triggers: Sequence[Trigger]) -> dict[int, float]:
     """The nats that a new fit would lose without each node, by the number of the node's main trigger."""
-    assert target.fit is not None and target.mixture is not None
+    if target.fit is None or target.mixture is None:
+        return {}
     nodes = [triggers[cause.trigger].node for cause in target.causes]
     strengths = {}
     for node in dict.fromkeys(node for node in nodes if node is not None):

@@ -77,7 +77,14 @@ class Excitation:
             sums = self._workers.total(partial(window_sums, self._triggers, self._n_bands, models), *self._shards)
             for number, of_target in zip(models, sums, strict=True):
                 causes = _promising(of_target, self.targets[number].exposures, MIN_GAIN_SHARE * self._cost)
-                yield from (_feature(cause, number) for cause in causes)
+                yield from (_feature(cause, number) for cause in dict.fromkeys(self._with_controls(causes)))
+
+    def _with_controls(self, causes: Iterable[Cause]) -> Iterator[Cause]:
+        """High readings must do better than any reading in their window, or they only show that a sensor was on."""
+        for cause in causes:
+            yield cause
+            if (control := self._triggers[cause.trigger].control) is not None:
+                yield cause._replace(trigger=control)
 
     def optimize(self, weights: Weights) -> tuple[Weights, float]:
         starts: dict[int, dict[Cause, float]] = {number: {} for number in range(len(self.targets))}

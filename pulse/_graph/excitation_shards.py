@@ -17,6 +17,7 @@ class Trigger(NamedTuple):
     node: str | None  # None if it makes no edge, and only allows for something
     atoms: np.ndarray
     edges: np.ndarray
+    control: int | None = None  # for a channel's high or low readings: the number of the trigger for all its readings
 
     def counts(self, part: EventPart, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return part.shard.count_by_lag(self.atoms, steps, self.edges)

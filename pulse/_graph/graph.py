@@ -12,12 +12,13 @@ from pulse._conditions.atoms import Atoms
 from pulse._conditions.kinds.number_range import NumberRange
 from pulse._conditions.kinds.window import Within
 from pulse._conditions.vocabulary import Vocabulary
-from pulse._conditions.words import printable
+from pulse._conditions.words import duration_in_words, printable
 from pulse._data.alphabet import learn_alphabets
 from pulse._data.chunk import Chunk
 from pulse._data.history import History, source_of
 from pulse._data.source import Source, find_channel
-from pulse._data.timescale import ROUND_DURATIONS, Horizon, Timescale, as_duration, require_timestamps, resolution
+from pulse._data.spacing import common_spacing, learn_timescale, require_timestamps
+from pulse._data.timescale import ROUND_DURATIONS, Horizon, Timescale, as_duration
 from pulse._execution import workers_for
 from pulse._execution.workers import Workers
 from pulse._graph.edge import Edge
@@ -61,8 +62,8 @@ def graph(
     source.scan(workers)
     if (duration := as_duration(horizon)) is not None and source.schema.step is None:
         source = _on_a_fine_clock(source, duration, workers)
-    timescale = Timescale.learn(horizon, source, workers)
-    excluded = [find_channel(source, name) for name in as_names(exclude)]
+    timescale = learn_timescale(horizon, source, workers)
+    excluded = [find_channel(source, name) for name in as_names(exclude) if name != source.schema.episode]
     edges = _edges(source, timescale.furthest_lag(horizon), timescale, excluded, workers)
     table = pd.DataFrame(edges, columns=["source", "target", "delay", "strength"])
     table = table.astype({"source": str, "target": str, "delay": np.int64, "strength": float})
@@ -75,7 +76,9 @@ def _on_a_fine_clock(source: Source, horizon: pd.Timedelta, workers: Workers) ->
     """Without a clock, kinds would compete for the next row, and none could be said to set off another."""
     require_timestamps(source)
     short_enough = max([ROUND_DURATIONS[0], *(each for each in ROUND_DURATIONS if each * STEPS_PER_HORIZON <= horizon)])
-    source = source.on_clock(max(resolution(source, workers, horizon), short_enough))
+    if (spacing := common_spacing(source, workers, horizon)) > horizon:
+        raise ValueError(f"The log's times are {duration_in_words(spacing)} apart or more. Choose a longer horizon.")
+    source = source.on_clock(max(spacing, short_enough))
     source.scan(workers)
     return source
 
@@ -105,7 +108,7 @@ def _edges(
     domain = domain_of(source, alphabets, horizon, (Within, NumberRange), timescale)
     log = EncodedLog(source, Vocabulary(Atoms(domain, (), source.schema.attributes, on_intervals=True)), workers)
     for name in numbers:
-        workers.say(f"fitting {printable(name)}")
+        workers.say(f"fitting {printable(name)} by rules, since it is no regular series")
         edges += edges_into_readings(log, name, n_nodes)
     if events:
         workers.say(f"fitting {len(events):,} kinds of event")

@@ -24,7 +24,7 @@ MAX_LAGGED_COLUMNS = 4_096  # their Gram matrix takes 134 MB, and each row costs
 def count_lagged_columns(
     source: Source, targets: Sequence[Hashable], alphabets: Mapping[Hashable, Alphabet], horizon: int
 ) -> int:
-    """`series_edges` refuses more than MAX_LAGGED_COLUMNS."""
+    """`series_edges` is for at most MAX_LAGGED_COLUMNS."""
     return _layout(source, targets, alphabets, horizon).n_columns
 
 
@@ -36,11 +36,6 @@ def series_edges(
     The log is read once. One pass over its shards gives the sums that the search needs, and two check its result.
     """
     layout = _layout(source, targets, alphabets, horizon)
-    if layout.n_columns > MAX_LAGGED_COLUMNS:
-        raise ValueError(
-            f"{layout.n_series:,} series at lags 0 to {layout.horizon:,} make {layout.n_columns:,} columns; the limit "
-            f"is {MAX_LAGGED_COLUMNS:,}. Choose a shorter horizon, a longer step or fewer columns."
-        )
     is_source = np.ones(layout.n_series, bool)
     is_source[: layout.n_targets] = [name in alphabets for name in targets]
     offered = layout.n_series + np.flatnonzero(np.tile(is_source, layout.horizon))

@@ -196,9 +196,7 @@ class RuleModel(Parameters, Generic[AnyTarget]):
 
     def _expansion(self) -> Expansion:
         expansion = AllLags() if self.expansion is None else self.expansion
-        check_expansion(expansion)
-        if isinstance(expansion, Gradual) and as_duration(self.horizon):
-            raise ValueError("A gradual search reaches one step further at a time. Give the horizon in steps.")
+        check_expansion(expansion, self.horizon)
         return expansion
 
     def _schema(self) -> Schema:

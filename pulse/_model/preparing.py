@@ -12,10 +12,10 @@ from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import learn_alphabets
 from pulse._data.folds import Splits
 from pulse._data.source import Source
-from pulse._data.timescale import Timescale
+from pulse._data.spacing import learn_timescale
 from pulse._execution.workers import Workers
 from pulse._expansion import AllLags, Expansion
-from pulse._features import Conjunction, Feature, Rule
+from pulse._features import Feature, Rule
 from pulse._model.layout import atoms_for
 from pulse._rules.rule_set import RuleSet
 from pulse._search.branch_and_bound import CertifiedSearch
@@ -59,7 +59,7 @@ class Task:
         for name in set(source.schema.attributes).intersection(targets):
             raise ValueError(f"{name!r} is an attribute, which holds throughout an episode. It cannot be the target.")
         excluded = self._excluded(targets)
-        timescale = Timescale.learn(settings.horizon, source, self.workers)
+        timescale = learn_timescale(settings.horizon, source, self.workers)
         alphabets = self.alphabets
         if alphabets is None:
             bins = max(settings.bins, MIN_THRESHOLD_BINS) if settings.with_thresholds else settings.bins
@@ -103,12 +103,8 @@ def rule_set_from(search: Search) -> RuleSet[Any]:
     atoms = problem.vocabulary.atoms
     loss = search.loss()
     evidence = np.column_stack([*cast(_WithRates, loss).rates(), loss.strengths(search.fit.x)]).tolist()
-
-    def in_time(conditions: Conjunction) -> Conjunction:
-        return tuple(map(atoms.domain.timescale.in_time, conditions))
-
     rules = [
-        Rule(in_time(feature.conditions), feature.outcome, weight * search.unit(feature), int(support), *others)
+        Rule(feature.conditions, feature.outcome, weight * search.unit(feature), int(support), *others)
         for (feature, weight), (support, *others) in zip(search.weights().items(), evidence, strict=True)
     ]
     used = {(channel, value) for rule in rules for channel, _, value in rule.conditions}

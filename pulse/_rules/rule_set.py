@@ -16,7 +16,8 @@ from pulse._data.folds import Splits
 from pulse._data.scalars import ScalarSource
 from pulse._data.schema import Schema
 from pulse._data.source import Source
-from pulse._data.timescale import Timescale, require_timestamps
+from pulse._data.spacing import require_timestamps
+from pulse._data.timescale import Timescale
 from pulse._execution.workers import Workers
 from pulse._features import Rule
 from pulse._rules.scorer import Link, Scorer

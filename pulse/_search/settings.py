@@ -86,4 +86,7 @@ class Settings:
         if isinstance(self.l1, str):
             raise ValueError(f"A certificate is for the L1 objective: give l1 as a number, not {self.l1!r}.")
         if self.kinds or as_names(self.scalars):
-            raise ValueError("A certificate covers plain conditions only: leave out windows, thresholds and scalars.")
+            raise ValueError(
+                "A certificate covers plain conditions only: leave out windows, thresholds and scalars, "
+                "and with a duration, set conditions='exact'."
+            )

@@ -13,8 +13,9 @@ from pulse._data.alphabet import STARTS
 from pulse._data.chunk import Chunk
 from pulse._data.folds import Splits
 from pulse._data.source import Source
+from pulse._data.spacing import longest_span
 from pulse._data.timeline import require_few_steps
-from pulse._data.timescale import Timescale, longest_span
+from pulse._data.timescale import Timescale
 from pulse._execution.workers import Chunked, ShardJobs, Workers
 from pulse._shards.bit_parts import context_read, part_jobs
 from pulse._shards.event_encoding import EventEncoder, Untied

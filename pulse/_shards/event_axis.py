@@ -9,7 +9,7 @@ import pandas as pd
 
 from pulse._data import chunk as chunks
 from pulse._data.chunk import Chunk
-from pulse._data.timescale import ticks_of_rows
+from pulse._data.spacing import ticks_of_rows
 
 
 @dataclass(frozen=True)

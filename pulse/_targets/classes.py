@@ -45,7 +45,8 @@ class ClassTarget:
         classes, merged = np.unique(np.vstack([rows for rows, _ in found]), axis=0, return_inverse=True)
         counts = np.bincount(merged, np.concatenate([counts for _, counts in found]))
         if not len(counts):
-            raise NoRowsError(f"No row has a value for the target {listed(channels)}.")
+            why = ": on a clock, an episode's first step does not count" if source.schema.step and wanted else ""
+            raise NoRowsError(f"No row has a value for the target {listed(channels)}{why}.")
         if len(counts) > MAX_CLASSES:
             raise ValueError(
                 f"The target has {len(counts):,} classes; the limit is {MAX_CLASSES:,}. Predict one value, as in "

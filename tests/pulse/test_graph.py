@@ -92,11 +92,34 @@ def test_readings_are_sources_and_targets_among_events():
     assert (delays["event=shock", "level"], delays["level", "event=alarm"]) == (1_200, 600)
 
 
-def test_regular_series_with_times_have_durations_as_delays():
+@pytest.mark.parametrize(("start", "period"), [("2024-01-01", "1D"), ("2024-01-01 16:07", "1D"), ("2024-01-03", "7D")])
+def test_regular_series_with_times_are_series_whatever_their_period(start, period, monkeypatch):
+    monkeypatch.delattr("pulse._graph.graph.edges_into_readings")
     x = np.random.default_rng(0).normal(size=(2, 1_000))
-    log = {"time": pd.date_range("2024", periods=1_000), "x": x[0], "y": np.roll(x[0], 2) + x[1]}
-    (edge,) = pulse.graph(pulse.History(log, time="time"), "5D").itertuples(index=False)
-    assert edge[:3] == ("x", "y", pd.Timedelta("2D"))
+    log = {"time": pd.date_range(start, periods=1_000, freq=period), "x": x[0], "y": np.roll(x[0], 2) + x[1]}
+    (edge,) = pulse.graph(pulse.History(log, time="time"), 5 * pd.Timedelta(period)).itertuples(index=False)
+    assert edge[:3] == ("x", "y", 2 * pd.Timedelta(period))
+    with pytest.raises(ValueError, match="d apart or more"):
+        pulse.graph(pulse.History(log, time="time"), "1h")
+
+
+def test_a_false_flag_is_no_event_in_a_sparse_log_but_a_kind_called_zero_is():
+    times = np.random.default_rng(0).integers(10**6, size=300)
+    kinds = np.repeat([0, 1], 300)
+    log = {"time": np.r_[times, times + 20]}
+    assert pairs(pulse.graph(in_seconds(log | {"a": kinds == 0, "b": kinds == 1}), "1min")) == {("a=True", "b=True")}
+    assert pairs(pulse.graph(in_seconds(log | {"kind": kinds}), "1min")) == {("kind=0", "kind=1")}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sensor_that_is_on_only_while_errors_are_logged_is_no_source(seed):
+    rng = np.random.default_rng(seed)
+    day = 86_400
+    machines, days = np.indices((30, 200)).reshape(2, -1)
+    sensors = {"id": machines, "time": days * day, "volt": rng.normal(size=len(days))}
+    errors = {"id": rng.choice(machines, 800), "time": rng.integers(200 * day, size=800), "event": ["error"] * 800}
+    installs = {"id": np.arange(30), "time": np.full(30, -200 * day), "event": ["install"] * 30}
+    assert pulse.graph(in_seconds([sensors, errors, installs], "id", step="1h"), "14D").empty
 
 
 def test_episodes_of_one_event_have_no_edges():

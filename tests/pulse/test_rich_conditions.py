@@ -132,6 +132,7 @@ WORDS = {
     Condition("event", None, AtLeast(2, "retry")): "event = retry (at least 2 times in this episode)",
     Condition("repair", Window(T(0), T("45D")), Absent("comp2")): "no repair = comp2 (in the last 45 d)",
     Condition("repair", None, Absent("comp2")): "no repair = comp2 (so far in this episode)",
+    Condition("event", None, Absent(OneOf(["a", "b"]))): "event is none of a, b (so far in this episode)",
     Condition("event", None, Ever(OneOf(["a", "b"]))): "event is a or b (earlier in this episode)",
     Condition("card", None, First("heart")): "card = heart (its first value in this episode)",
     Condition("volt", None, Last(HIGH)): "volt ≥ 178 (its last known value)",
@@ -163,6 +164,17 @@ def test_a_model_in_time_is_saved_whole(two_kinds, tmp_path):
     assert loaded.features_ == model.features_
     assert (loaded.horizon, loaded.exclude) == (T("1D"), ("volt",))
     assert loaded.log_loss(history) == model.log_loss(history)
+
+
+def test_an_objective_and_its_basis_speak_in_durations(two_kinds):
+    history, model = two_kinds
+    objective = pulse.CRFObjective("failure=down", "1D", exclude="volt")
+    (feature,) = pulse.discover(history, pulse.AllLags(), objective).weights
+    assert feature.conditions == model.features_[0].conditions
+    near = objective.prepare(history).where(lags=Window(T("2s"), T("3s")), channels="failure")
+    assert {T("2s"), T("3s")} <= {condition.lag for condition in near}
+    with pytest.raises(ValueError, match="Give the horizon in steps"):
+        pulse.discover(history, pulse.Gradual(), objective)
 
 
 def test_a_saved_model_in_time_opens():
@@ -204,7 +216,8 @@ def test_the_command_prints_durations_as_words_and_as_seconds(run_pulse):
     assert Path("lags.png").exists()
     (rule,) = json.loads(out)["rules"]
     assert rule["conditions"][0]["lag"] == {"nearest": {"seconds": 72_000}, "furthest": {"seconds": 100_800}}
-    assert "No rules: nothing within 90 min" in run_pulse(*command, "--horizon", "90min")[1]
+    own_past = "--columns", "event", "--exclude", "failure=down"
+    assert "No rules: nothing within 90 min" in run_pulse(*command, "--horizon", "90min", *own_past)[1]
 
 
 @pytest.mark.parametrize("tick", ["1us", "1s", "7min", "1D"])

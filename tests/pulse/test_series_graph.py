@@ -14,7 +14,7 @@ from pulse._data.alphabet import learn_alphabets
 from pulse._data.history import source_of
 from pulse._execution import workers_for
 from pulse._graph import series, series_selection
-from pulse._graph.series import MAX_LAGGED_COLUMNS, count_lagged_columns, series_edges
+from pulse._graph.series import count_lagged_columns, series_edges
 from tests.pulse.logs import local_cluster, write_parquet
 
 CHAIN = {("a", "b", 1): 0.6, ("b", "c", 2): 0.6}
@@ -229,12 +229,13 @@ def test_threads_disk_and_a_cluster_give_one_result(monkeypatch, tmp_path):
         assert edges_of(stored, client=client) == expected
 
 
-def test_too_many_lagged_columns_are_refused():
-    history = pulse.History(with_a_valve())
+def test_too_many_lagged_columns_get_rules_instead(monkeypatch):
+    history = pulse.History(simulate({("a", "b", 2): 1}, noise(2, 500)))
     source = source_of(history)
-    assert count_lagged_columns(source, ["a"], learn_alphabets(source, 5), 999) == 6_000 > MAX_LAGGED_COLUMNS
-    with pytest.raises(ValueError, match="6 series at lags 0 to 999 make 6,000 columns"):
-        edges_of(history, 999)
+    assert count_lagged_columns(source, ["a", "b"], learn_alphabets(source, 5), 3) == 8
+    monkeypatch.setattr("pulse._graph.graph.MAX_LAGGED_COLUMNS", 7)
+    monkeypatch.delattr("pulse._graph.graph.series_edges")
+    assert pulse.graph(history, 3).to_numpy()[:, :3].tolist() == [["a", "b", 2]]
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):

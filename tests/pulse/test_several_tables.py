@@ -237,7 +237,7 @@ def test_the_commands_read_several_tables_and_attributes(fleet, run_pulse):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        (["--horizon", "12"], {"horizon": 12, "exclude": None}),
+        (["--horizon", "12"], {"horizon": 12, "exclude": ()}),
         (["--horizon", "60D", "--exclude", "a", "--exclude", "b"], {"horizon": "60D", "exclude": ["a", "b"]}),
     ],
 )

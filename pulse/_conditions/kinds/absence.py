@@ -28,7 +28,7 @@ class Absence(Wrapper):
         return super().clause(alphabets)._replace(negated=True)
 
     def statement(self) -> str:
-        return f"no {self.event.statement()}"
+        return self.event.denial()
 
     def in_words(self, step: Step | None) -> str:
         return f"{self.statement()} ({'so far in this episode' if self.lag is None else span_in_words(self.lag, step)})"

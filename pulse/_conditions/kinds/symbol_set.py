@@ -49,6 +49,9 @@ class SymbolSet(Predicate):
         *others, last = map(printable, _in_order(self.value.values))
         return f"{printable(self.channel)} is {', '.join(others)}{' or ' if others else ''}{last}"
 
+    def denial(self) -> str:
+        return f"{printable(self.channel)} is none of {', '.join(map(printable, _in_order(self.value.values)))}"
+
     def value_to_json(self, spell: Spell) -> Any:
         return {"one of": [spell(symbol) for symbol in _in_order(self.value.values)]}
 

@@ -23,9 +23,10 @@ from pulse._conditions.words import span_in_words, window_in_words
 from pulse._data.timeline import Step
 from pulse._features import Condition, Conjunction, Not, Window
 from pulse._limits import MAX_HORIZON
+from swar._kernels.windows import best_windows
 
 # The scan tries these numbers of lags, each √2 times the last. `neighbours` finds those between.
-WIDTHS = sorted({round(2 ** (half / 2)) for half in range(2, 2 * MAX_HORIZON.bit_length())})
+WIDTHS = np.array(sorted({round(2 ** (half / 2)) for half in range(2, 2 * MAX_HORIZON.bit_length())}), np.int64)
 
 
 class Within(Predicate):
@@ -108,17 +109,11 @@ class Within(Predicate):
 
 def _best_windows(scan: Scan, events: Events) -> Iterator[Suggestion]:
     """For rare events, a window's sums are about those of its lags, added up. No window takes in the present step."""
-    n_lags = len(scan.lags)
-    widths = [width for width in WIDTHS if width < n_lags]
-    if not widths:
-        return
-    running = events.sums[:n_lags].cumsum(axis=0)
-    scores = np.zeros((len(widths), n_lags, events.sums.shape[1]))  # by width, nearest lag and event
-    for of_width, width in zip(scores, widths, strict=True):
-        of_width[1 : n_lags - width + 1] = scan.scores(running[width:] - running[:-width], width)
+    sums = np.asarray(events.sums[: len(scan.lags)], float)
+    scores, widths, firsts = best_windows(sums, WIDTHS, scan.with_variances)
 
-    def window_of_row(row: int) -> Template:
-        nth_width, nearest = divmod(row, n_lags)
-        return Template(Window(scan.lags[nearest][0], scan.lags[nearest + widths[nth_width] - 1][-1]))
+    def window_of(event: int) -> Template:
+        last = firsts[event] + widths[event] - 1
+        return Template(Window(scan.lags[firsts[event]][0], scan.lags[last][-1]))
 
-    yield from scan.best(events, scores.reshape(len(widths) * n_lags, scores.shape[2]), window_of_row)
+    return events.best(scores, window_of)
