@@ -81,9 +81,8 @@ class Scan:
             return (np.square(sums) / n_parts).max(axis=-1)
         gradient, variance, share = _thirds(sums)
         # A window shows whether an event occurred, not how often, and so loses some of a frequent one's signal.
-        factor = share / np.expm1(share.clip(1e-9, 50))
-        if np.any(n_parts == 1):
-            factor = np.where(n_parts == 1, 1 / np.maximum(1 - share, 1e-3), factor)
+        of_window = share / np.expm1(share.clip(1e-9, 50))
+        factor = np.where(n_parts == 1, 1 / np.maximum(1 - share, 1e-3), of_window)
         return (gradient**2 / (variance + 1) * factor).max(axis=-1)
 
     def worth_naming(self, sums: np.ndarray) -> np.ndarray:
