@@ -80,7 +80,7 @@ def tie_numbers(whole, tick):
     return keys.groupby(list(keys), sort=False).ngroup().to_numpy()
 
 
-@settings(max_examples=8)
+@settings(max_examples=15)
 @given(logs(), st.sampled_from([None, pd.Timedelta("4s")]))
 def test_untied_chunks_put_together_are_the_log_in_memory(log, tick):
     tables, options = log
