@@ -5,8 +5,7 @@ from scipy import sparse
 
 from swar._kernels.crf import Normaliser, hessian
 from tests.kernels import reference
-
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
+from tests.strategies import seeds
 
 
 @given(seeds, st.sampled_from([0.0, 1.0, 400.0]))

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
 from swar._kernels.expansion import candidate_sums, likeliest_terms, steepest_terms
 from swar._kernels.shard import Shard
 from tests.kernels.reference import Log, pack, random_conjunctions, random_log, signed_gains
-
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
+from tests.strategies import seeds
 
 
 @given(seeds)

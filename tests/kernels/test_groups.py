@@ -5,8 +5,7 @@ from scipy import sparse
 
 from pulse._shards.parts import indicator
 from swar._kernels.groups import count_codes, look_up, merge_rows
-
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
+from tests.strategies import seeds
 
 
 @given(seeds)

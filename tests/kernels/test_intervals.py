@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
 from swar._kernels.interval_sums import interval_sums
 from swar._kernels.intervals import FOREVER, EventShard
@@ -17,8 +16,8 @@ from tests.kernels.interval_reference import (
     random_events,
     random_timings,
 )
+from tests.strategies import seeds
 
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
 on_both_axes = pytest.mark.parametrize("steps_are_times", [True, False], ids=["clock", "between events"])
 
 

@@ -1,15 +1,13 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 
 from pulse._agents.lspi import LSPI, Steps
 from pulse._search.quadratic import solve_with_l1
 from swar._kernels.lspi import cross_products, descend_coordinates, row_sums
 from tests.kernels.reference import lasso_by_coordinates
-
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
+from tests.strategies import seeds
 
 
 def lists(dense):

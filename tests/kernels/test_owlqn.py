@@ -1,11 +1,9 @@
 import numpy as np
 from hypothesis import given
-from hypothesis import strategies as st
 
 from swar._kernels.owlqn import minimize
 from tests.kernels.reference import lasso_by_coordinates
-
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
+from tests.strategies import seeds
 
 
 def quadratic(gram, linear):

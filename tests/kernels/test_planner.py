@@ -12,8 +12,8 @@ from pulse._agents import policies
 from pulse._agents.knowledge import AgentRule, Head, Knowledge
 from pulse._agents.memory import Memory
 from pulse._data.alphabet import Alphabet
+from tests.strategies import seeds
 
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
 ALPHABETS = {
     "action": Alphabet((0, 1)),
     "observation": Alphabet((0, 1, 2)),

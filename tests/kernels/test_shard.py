@@ -1,12 +1,10 @@
 import numpy as np
 from hypothesis import given
-from hypothesis import strategies as st
 
 from pulse._shards.parts import indicator
 from swar._kernels.shard import ANY_OF, NONE_OF, Shard
 from tests.kernels.reference import pack, random_conjunctions, random_log
-
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
+from tests.strategies import seeds
 
 
 @given(seeds)

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swar._kernels.windows import best_windows
-
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
+from tests.strategies import seeds
 
 
 def score(sums, nearest, width, with_variances):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 from scipy import optimize
 
 import pulse
@@ -16,8 +15,8 @@ from bench.pulse.timed_logs import quiet_fleet
 from pulse._data import chunk
 from pulse._graph.mixture import Mixture
 from tests.pulse.logs import write_parquet
+from tests.strategies import seeds
 
-seeds = st.integers(0, 2**32).map(np.random.default_rng)
 NETWORK = hawkes_network(0, n_kinds=6, n_edges=7, n_devices=8, offspring=(0.3, 0.6), self_exciting=0.3, bumps=1)
 
 
