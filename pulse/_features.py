@@ -82,11 +82,20 @@ class Feature(NamedTuple):
     outcome: Conjunction = ()
 
 
+class HeldOutRates(NamedTuple):
+    """A rule's support and rates on the fifth of the log that the search leaves out at first."""
+
+    support: int
+    rate_with: float | None  # None where there are no such rows
+    rate_without: float | None
+    is_blind: bool  # whether the search had found this very rule before it saw those rows
+
+
 @dataclass(frozen=True)
 class Rule:
     """Where all `conditions` hold, `weight` is added to the log-odds of `outcome`, or to a numeric target.
 
-    Counts are of the training rows.
+    Counts are of the training rows. The fields that have a default are its evidence, which significant rules have.
     """
 
     conditions: Conjunction
@@ -96,3 +105,8 @@ class Rule:
     rate_with: float  # the outcome's share of those rows, or a numeric target's mean there
     rate_without: float  # and of the others
     strength: float  # in nats: the lesser of what it gains alone, and what the model loses without it
+    interval: tuple[float, float] | None = None  # of 95% for the weight, which allows for dependent rows
+    episodes: int | None = None  # in which the conditions hold
+    held_out: HeldOutRates | None = None
+    corrects: int | None = None  # the position of the rule whose effect it only takes back in part
+    alternatives: tuple[Conjunction, ...] = ()  # other conditions that the data cannot tell from its own
