@@ -69,6 +69,7 @@ def grow_and_shrink(
     objective: PreparedObjective,
     start: Weights | None = None,
     on_round: OnRound | None = None,
+    max_rounds: float = math.inf,
 ) -> Discovery:
     """The one loop behind every model and agent."""
 
@@ -89,7 +90,7 @@ def grow_and_shrink(
         if on_round:
             on_round(rounds[-1])
         unchanged = _same(kept, weights) and math.isclose(value, last_value, abs_tol=1e-15)
-        if unchanged and candidates.keys() <= last_tried:
+        if (unchanged and candidates.keys() <= last_tried) or len(rounds) >= max_rounds:
             return Discovery(kept, rounds)
         weights = kept
         last_tried = set(candidates)

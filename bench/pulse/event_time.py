@@ -8,7 +8,8 @@ import numpy as np
 
 import pulse
 from bench.common import SEEDS, megabytes, print_table, run_parts
-from bench.pulse.timed_logs import PLANTED, is_recovered, planted_history, quiet_fleet
+from bench.pulse.shapes import quiet_fleet
+from bench.pulse.timed_logs import PLANTED, is_recovered, planted_history
 
 N_NOISE_LOGS = 100
 

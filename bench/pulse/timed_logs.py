@@ -15,12 +15,6 @@ HOUR = 3_600
 DAY = 86_400
 
 
-def quiet_fleet(rng, events=200_000, devices=1_000):
-    """A year of unrelated events, timed to the second: 31 billion steps of one second."""
-    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(365 * 86_400, size=events), unit="s")
-    return {"device": rng.integers(devices, size=events), "time": time, "event": rng.choice(list("ABCDEFGH"), events)}
-
-
 class Past(NamedTuple):
     """One device's background events, as seen from some moments. All times are in seconds."""
 

@@ -9,6 +9,7 @@ import typer
 
 from pulse._cli import report
 from pulse._cli.options import Plot
+from pulse._cli.rule_list import show_rules
 from pulse._crf.model import CRF
 from pulse._data.history import History
 from swar._io.atomic import check_outputs, check_picture
@@ -36,7 +37,7 @@ def demo(
     model = CRF("event=failure", horizon=24, verbose=True).fit(history)
     held_out = report.hold_out(model, history)
     results.print(f"\n{TRUTH}\n", soft_wrap=True)
-    report.show_rules(model, top=15)
+    show_rules(model, top=15)
     report.show_verdict(model, held_out)
     report.draw(model, plot)
 

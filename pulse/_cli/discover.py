@@ -27,6 +27,7 @@ from pulse._cli.options import (
     steps_or_duration,
 )
 from pulse._cli.reading import read_history
+from pulse._cli.rule_list import show_rules
 from pulse._cli.scheduler import connect
 from pulse._crf.model import CRF
 from pulse._data.files import LogFiles
@@ -73,7 +74,7 @@ def discover(
     certify: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Prove that no rule is missing. Needs a number for --l1.")
     ] = None,
-    holdout: Annotated[bool, typer.Option(help="Fit a second time, to score a held-out fifth.")] = True,
+    holdout: Annotated[bool, typer.Option(help="Score a held-out fifth. With --l1, that takes a second fit.")] = True,
     threads: Threads = None,
     checkpoint: Annotated[
         Path | None, typer.Option(help="Write each round here; if the file exists, go on from it.")
@@ -138,7 +139,7 @@ def discover(
         if save:
             model.save(save)
         if not json:
-            report.show_rules(model, top)  # the second fit takes about as long again
+            show_rules(model, top)  # a second fit would take about as long again
         held_out = report.hold_out(model, history) if holdout else None
     if json:
         print(report.as_json(model, history, held_out))

@@ -16,23 +16,33 @@ from pulse._data.alphabet import UNSEEN, Alphabet
 from pulse._data.columns import FEW_FLOATS
 from pulse._data.folds import N_FOLDS
 from pulse._data.history import History, source_of
-from pulse._data.timescale import as_duration
+from pulse._features import Conjunction
+from pulse._model.cautions import warn_if_no_better
 from pulse._model.estimator import rule_set_of, task_of
-from pulse._model.holdout import HeldOut, held_out
+from pulse._model.holdout import held_out
 from pulse._regression.model import Regressor
-from pulse._rules.wording import conditions_in_words, outcome_in_words, rule_in_words
+from pulse._rules.rule_set import HeldOut
+from pulse._rules.wording import rule_in_words
 from pulse._shards.labels import NoRowsError
 from swar._io.terminal import notices, results
 
 
 def hold_out(model: CRF | Regressor, history: History) -> HeldOut | None:
-    """Score a fresh fit with the settings of the fitted `model`. None if the log cannot be split so."""
+    """The loss on a fifth of the log, of a fit like `model`'s to the rest. None if the log cannot be split so."""
+    losses = rule_set_of(model).held_out if model.l1 == "significant" else _of_a_second_fit(model, history)
+    if not losses:
+        notices.print("No held-out loss: without a fifth of the log, too few rows or outcomes are left.")
+    return losses
+
+
+def _of_a_second_fit(model: CRF | Regressor, history: History) -> HeldOut | None:
     if rule_set_of(model).class_counts.sum() >= 4 * N_FOLDS:
         notices.print("Fitting again without a fifth of the log, to score that fifth.")
         with contextlib.suppress(NoRowsError):
-            if losses := held_out(task_of(model, history), fold=N_FOLDS - 1):
-                return losses
-    notices.print("No held-out loss: without a fifth of the log, too few rows or outcomes are left.")
+            losses = held_out(task_of(model, history), fold=N_FOLDS - 1)
+            if model.features_:
+                warn_if_no_better(losses, isinstance(model, Regressor))
+            return losses
     return None
 
 
@@ -67,30 +77,6 @@ def warn_of_unseen_values(history: History, alphabets: Mapping[str, Alphabet]) -
             warnings.warn(f"Most values of column {name!r}, such as {example!r}, are new to the model.", stacklevel=1)
 
 
-def show_rules(model: CRF | Regressor, top: int) -> None:
-    rules = model.features_
-    step = rule_set_of(model).schema.step
-    is_numeric = isinstance(model, Regressor)
-    average, weights = (_mean, "+.4g") if is_numeric else (_percent, "+.3g" if model.scalars else "+.2f")
-    if rules:
-        results.print(
-            f"The strongest {top:,} of {len(rules):,} rules:" if top < len(rules) else f"{counted(len(rules), 'rule')}:"
-        )
-        for number, rule in enumerate(rules[:top], start=1):
-            conditions = "\n     and ".join(conditions_in_words(rule.conditions, step))
-            results.print(f"{number:>3}. if {conditions}", soft_wrap=True)
-            results.print(f"     → {outcome_in_words(rule.outcome, rule.weight)}", style="bold", soft_wrap=True)
-            results.print(
-                f"       {average(rule.rate_with)} with it, {average(rule.rate_without)} without; "
-                f"support {rule.support:,}; weight {rule.weight:{weights}}",
-                style="dim",
-                soft_wrap=True,
-            )
-    else:
-        horizon = lag_in_words(as_duration(model.horizon) or model.horizon, step)
-        results.print(f"No rules: nothing within {horizon} predicts the target beyond chance.", soft_wrap=True)
-
-
 def show_verdict(model: CRF | Regressor, losses: HeldOut | None) -> None:
     """How far the rules can be trusted."""
     if losses:
@@ -117,8 +103,10 @@ def as_json(model: CRF | Regressor, history: History, losses: HeldOut | None) ->
         {
             "rule": rule_in_words(rule, history.step),
             **vars(rule),
-            "conditions": [parse(condition).to_json(_json_label) for condition in rule.conditions],
-            "outcome": [parse(condition).to_json(_json_label) for condition in rule.outcome],
+            "conditions": _json_conditions(rule.conditions),
+            "outcome": _json_conditions(rule.outcome),
+            "held_out": rule.held_out and rule.held_out._asdict(),
+            "alternatives": list(map(_json_conditions, rule.alternatives)),
         }
         for rule in model.features_
     ]
@@ -136,6 +124,10 @@ def as_json(model: CRF | Regressor, history: History, losses: HeldOut | None) ->
     return json.dumps(report, indent=2, default=str)
 
 
+def _json_conditions(conditions: Conjunction) -> list[dict[str, Any]]:
+    return [parse(condition).to_json(_json_label) for condition in conditions]
+
+
 def _json_label(label: Any) -> Any:
     """JSON has no infinity. What else it lacks is written as text."""
     return str(label) if isinstance(label, float) and not math.isfinite(label) else label
@@ -148,13 +140,3 @@ def counted(count: int, noun: str) -> str:
 def _nats(loss: float) -> str:
     """Per step of a fine clock, a loss is tiny."""
     return f"{loss:.4f}" if loss >= 0.01 else f"{loss:.3g}"
-
-
-def _mean(mean: float) -> str:
-    return f"mean {mean:.4g}"
-
-
-def _percent(share: float) -> str:
-    if 0 < share < 1e-4:
-        return f"1 in {float(f'{1 / share:.2g}'):,.0f}"
-    return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"

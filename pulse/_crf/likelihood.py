@@ -117,14 +117,24 @@ class Likelihood:
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
         """The lesser of each feature's lone gain and the rise in loss if its weight were zero."""
-        active = self.groups.design[:, self._columns].tocoo()
-        weights = x[self.n_classes :]
-        p = np.clip(self.term_probabilities(x)[active.row, self._terms[active.col]], 1e-300, 1 - 1e-16)
-        shifts = self.groups.size[active.row] * np.logaddexp(
-            np.log1p(-p), np.log(p) - weights[active.col] * active.data
-        )
-        rise = np.bincount(active.col, shifts, len(weights)) + weights * self.observed[self.n_classes :]
+        features = np.arange(len(self.keys))
+        rise = self.profile(x, features)(-x[self.n_classes :])
         return np.maximum(np.minimum(rise, self.lone_gains()), 0)
+
+    def profile(self, x: np.ndarray, features: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """From a shift for each of these features' weights, the rise in loss if it alone moved so. It has no ridge."""
+        active = self.groups.design[:, self._columns[features]].tocoo()
+        p = np.clip(self.term_probabilities(x)[active.row, self._terms[features][active.col]], 1e-300, 1 - 1e-16)
+        log_p = np.log(p)
+        log_q = np.log1p(-p)
+        sizes = self.groups.size[active.row]
+        observed = self.observed[self.n_classes + features]
+
+        def rises(shifts: np.ndarray) -> np.ndarray:
+            of_groups = sizes * np.logaddexp(log_q, log_p + shifts[active.col] * active.data)
+            return np.bincount(active.col, of_groups, len(features)) - shifts * observed
+
+        return rises
 
     def covariance(self, x: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The inverse Hessian and the positions in x that it covers: free features and their classes' intercepts."""

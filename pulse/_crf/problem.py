@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from pulse._crf.elimination import Elimination
+from pulse._crf.intervals import likelihood_intervals
 from pulse._crf.likelihood import Likelihood
 from pulse._crf.residuals import residuals
 from pulse._data.source import find_channel
@@ -28,6 +29,12 @@ class CRFLoss(Likelihood):
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
         vectors, totals = residuals(self, x, variances=True, exact=False)
         return vectors, np.split(totals, 2)[1]
+
+    def errors(self, x: np.ndarray) -> RowVectors:
+        return residuals(self, x, variances=True, exact=True)[0]
+
+    def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+        return likelihood_intervals(self, x, spreads)
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
         return Elimination(notes).run(self, x, costs)

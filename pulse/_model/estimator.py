@@ -29,6 +29,7 @@ from pulse._model.parameters import Parameters, raise_not_fitted
 from pulse._model.preparing import Task
 from pulse._rules.rule_set import AnyTarget, RuleSet
 from pulse._rules.storage import Functions, from_archive, to_archive
+from pulse._rules.table import rules_table
 from pulse._rules.wording import rule_in_words
 from pulse._search.certificate import Certificate
 from pulse._search.problem import Problem
@@ -144,13 +145,8 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         return np.array([rule_in_words(rule, self._rule_set.schema.step) for rule in self.features_], object)
 
     def rules(self) -> pd.DataFrame:
-        """The features in words, strongest first, with weight, support, and the outcome's average with and without."""
-        rows = [
-            (words, rule.weight, rule.support, rule.rate_with, rule.rate_without)
-            for words, rule in zip(self.get_feature_names_out(), self.features_, strict=True)
-        ]
-        average = self._AVERAGE
-        return pd.DataFrame(rows, columns=["rule", "weight", "support", f"{average}_with", f"{average}_without"])
+        """The features in words, strongest first, with their weights, the outcome's averages and their evidence."""
+        return rules_table(self._rule_set, self._AVERAGE)
 
     def save(self, path: PathLike) -> None:
         """Write the model, for `pulse.load`. An expansion or a function of your own is code, and is not saved."""

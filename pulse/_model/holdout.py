@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,17 +12,9 @@ from pulse._data.source import Source
 from pulse._execution.workers import Workers
 from pulse._model.fitting import fit_rules
 from pulse._model.preparing import Task
-from pulse._rules.rule_set import RuleSet
+from pulse._rules.rule_set import HeldOut, RuleSet
 from pulse._shards.labels import NoRowsError
 from pulse._targets.classes import ClassTarget
-
-
-class HeldOut(NamedTuple):
-    """Mean nats or squared error on some rows, for a fit to the rest and for the rest's base rate or mean."""
-
-    rows: int
-    loss: float
-    base_rate_loss: float
 
 
 def mean_loss(rule_set: RuleSet[Any], source: Source, workers: Workers, splits: Splits = ()) -> tuple[float, int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from pulse._search.branch_and_bound import CertifiedSearch
 from pulse._search.lasso import Lasso
 from pulse._search.penalties import by_cost, equal_penalties
 from pulse._search.problem import Problem
+from pulse._search.scrutiny import ModelLoss
 from pulse._search.search import Search
 from pulse._search.settings import Names, Settings
 from pulse._search.significance import Significance
@@ -92,17 +93,11 @@ def search_for(problem: Problem) -> Search:
     return Search(lasso) if settings.certify is None else CertifiedSearch(lasso, settings.certify)
 
 
-class _WithRates(Protocol):
-    def rates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Per feature: its support, and the outcome's rate or mean with and without it."""
-        ...
-
-
 def rule_set_from(search: Search) -> RuleSet[Any]:
     problem = search.problem
     atoms = problem.vocabulary.atoms
     loss = search.loss()
-    evidence = np.column_stack([*cast(_WithRates, loss).rates(), loss.strengths(search.fit.x)]).tolist()
+    evidence = np.column_stack([*cast(ModelLoss, loss).rates(), loss.strengths(search.fit.x)]).tolist()
     rules = [
         Rule(feature.conditions, feature.outcome, weight * search.unit(feature), int(support), *others)
         for (feature, weight), (support, *others) in zip(search.weights().items(), evidence, strict=True)

@@ -29,29 +29,37 @@ class SquaredError:
         self.keys = list(keys)
         self._labels = labels
         self._n_rows = labels.n_rows
-        self._groups = groups = Groups(labels, [ids for ids, _ in keys])
+        self.groups = groups = Groups(labels, [ids for ids, _ in keys])
         self._design = groups.design.astype(float)
         totals = np.concatenate([cast(np.ndarray, cells.total) for cells in groups.cells])
         self._means = np.bincount(np.concatenate(groups.of_cells), totals) / groups.size
         self._within = max(groups.workers.total(_squares, labels.shards)[0] - groups.size @ self._means**2, 0)
 
     def value(self, x: np.ndarray) -> float:
-        return float(self._groups.size @ np.square(self._design @ x - self._means) + self._within) / 2
+        return float(self.groups.size @ np.square(self._design @ x - self._means) + self._within) / 2
 
     def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
-        x = solve_with_l1(self._gram, self._design.T @ (self._groups.size * self._means), penalty, x, tolerance)
+        x = solve_with_l1(self._gram, self._design.T @ (self.groups.size * self._means), penalty, x, tolerance)
         return x, self.value(x) + penalty[x != 0] @ np.abs(x[x != 0])
 
     def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
         width = 0 if exact else self._deviation(x) / LEVELS_PER_DEVIATION
         return RowVectors(
-            self._over_errors(self._groups.workers.hold_map, partial(_vectors, width, None), x), 1, bound=math.inf
+            self._over_errors(self.groups.workers.hold_map, partial(_vectors, width, None), x), 1, bound=math.inf
         )
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
         vectors = partial(_vectors, (deviation := self._deviation(x)) / LEVELS_PER_DEVIATION, deviation)
-        shards = self._over_errors(self._groups.workers.hold_map, vectors, x)
+        shards = self._over_errors(self.groups.workers.hold_map, vectors, x)
         return RowVectors(shards, 2, with_variances=True), np.array([float(self._n_rows)])
+
+    def errors(self, x: np.ndarray) -> RowVectors:
+        shards = self._over_errors(self.groups.workers.hold_map, partial(_vectors, 0, self._deviation(x)), x)
+        return RowVectors(shards, 2, with_variances=True)
+
+    def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+        variances = np.linalg.inv(self._gram).diagonal() * self._excess_variances(x) * self._deviation(x) ** 2
+        return x[1:, None] + np.outer(np.sqrt(variances[1:]) * spreads, [-1, 1])
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
         pins = np.zeros(len(x))
@@ -66,7 +74,7 @@ class SquaredError:
             pins[free[dropped]] = np.inf
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
-        sums = self._design.T @ (self._groups.size * self._means)
+        sums = self._design.T @ (self.groups.size * self._means)
         gram = self._gram
         spread = np.maximum(gram.diagonal() - gram[0] ** 2 / gram[0, 0], 1e-30)
         alone = np.square(sums - gram[0] * sums[0] / gram[0, 0]) / spread
@@ -74,8 +82,8 @@ class SquaredError:
 
     def rates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         target = cast(NumericTarget, self._labels.outcome)
-        size = self._groups.size
-        holds = self._groups.holds
+        size = self.groups.size
+        holds = self.groups.holds
         rows = holds.T @ size
         sums = holds.T @ (size * self._means)
         means = sums[1:] / np.maximum(rows[1:], 1), (sums[0] - sums[1:]) / np.maximum(rows[0] - rows[1:], 1)
@@ -83,12 +91,12 @@ class SquaredError:
 
     @cached_property
     def _gram(self) -> np.ndarray:
-        return with_ridge((self._design.T @ (self._design * self._groups.size[:, None]).tocsr()).toarray())
+        return with_ridge((self._design.T @ (self._design * self.groups.size[:, None]).tocsr()).toarray())
 
     @cached_property
     def _sizes(self) -> np.ndarray:
         """The number of rows that each feature's weight rests on."""
-        squares, fourths = (self._design.power(power).T @ self._groups.size for power in (2, 4))
+        squares, fourths = (self._design.power(power).T @ self.groups.size for power in (2, 4))
         return np.maximum(squares**2 / np.maximum(fourths, 1e-300), 1)
 
     def _deviation(self, x: np.ndarray) -> float:
@@ -97,14 +105,14 @@ class SquaredError:
     def _log_moments(self, x: np.ndarray) -> np.ndarray:
         """log mean exp(t z) of the standardised residuals z, for each of _TILTS and of their negatives."""
         width = self._deviation(x) / LEVELS_PER_DEVIATION
-        levels, counts = np.hstack(self._over_errors(self._groups.workers.map, partial(_histogram, width), x))
+        levels, counts = np.hstack(self._over_errors(self.groups.workers.map, partial(_histogram, width), x))
         exponents = np.multiply.outer([_TILTS, -_TILTS], -levels / self._deviation(x))
         return special.logsumexp(exponents, axis=2, b=counts / self._n_rows)
 
     def _excess_variances(self, x: np.ndarray) -> np.ndarray:
         """How many times the mean squared error it is on the rows that decide each weight; at least 1."""
-        of_cells = np.concatenate(self._over_errors(self._groups.workers.map, _squared_errors, x))
-        errors = np.bincount(np.concatenate(self._groups.of_cells), of_cells)
+        of_cells = np.concatenate(self._over_errors(self.groups.workers.map, _squared_errors, x))
+        errors = np.bincount(np.concatenate(self.groups.of_cells), of_cells)
         means = self._gram[0] / self._n_rows
         squares = self._design.power(2).T
         local = squares @ errors - 2 * means * (self._design.T @ errors) + means**2 * errors.sum()
@@ -113,8 +121,8 @@ class SquaredError:
 
     def _over_errors(self, run: Callable[..., Any], function: Callable[..., Any], x: np.ndarray) -> Any:
         predictions = self._design @ x
-        of_cells = [predictions[groups] for groups in self._groups.of_cells]
-        return run(function, self._groups.shards, self._labels.shards, of_cells)
+        of_cells = [predictions[groups] for groups in self.groups.of_cells]
+        return run(function, self.groups.shards, self._labels.shards, of_cells)
 
 
 def _margins(

@@ -41,6 +41,14 @@ class TotalLoss(NamedTuple):
     n_unseen: int  # further rows, whose class the fit never saw
 
 
+class HeldOut(NamedTuple):
+    """Mean nats or squared error on some rows, for a fit to the rest and for the rest's base rate or mean."""
+
+    rows: int
+    loss: float
+    base_rate_loss: float
+
+
 @dataclass(frozen=True, eq=False)
 class RuleSet(Generic[AnyTarget]):
     rules: tuple[Rule, ...]  # strongest first
@@ -51,6 +59,7 @@ class RuleSet(Generic[AnyTarget]):
     scalars: tuple[ScalarSource, ...]  # those that rules use
     schema: Schema
     timescale: Timescale = field(default_factory=Timescale)
+    held_out: HeldOut | None = None  # of the significant rules that four fifths of the log gave
 
     def __post_init__(self) -> None:
         self.intercepts.setflags(write=False)

@@ -1,6 +1,7 @@
 """The saved form of a CRF or a Regressor."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from pulse._data.scalars import ScalarSource, WindowFunction
 from pulse._data.schema import Schema
 from pulse._data.timescale import Timescale
-from pulse._features import Rule
+from pulse._features import HeldOutRates, Rule
 from pulse._rules.codebook import Codebook
-from pulse._rules.rule_set import RuleSet
+from pulse._rules.rule_set import HeldOut, RuleSet
 from pulse._targets.target import Target
 from swar._io.archive import Archive
 from swar._io.labels import label_from_json, label_to_json
@@ -33,6 +34,8 @@ def to_archive(kind: str, rule_set: RuleSet[Any], settings: dict[str, Any]) -> A
         "time_format": rule_set.schema.time_format,
         "missing": [str(word) for word in rule_set.schema.missing],
         "rules": [[book.encode(rule.conditions), book.encode(rule.outcome)] for rule in rule_set.rules],
+        "evidence": [_stored_evidence(book, rule) for rule in rule_set.rules],
+        "held_out": rule_set.held_out,
         "tick": label_to_json(rule_set.timescale.tick),
         **{field: label_to_json(getattr(rule_set.schema, field)) for field in _SCHEMA_FIELDS},
     }
@@ -52,6 +55,8 @@ def from_archive(archive: Archive, target_type: type[Target], functions: Functio
         Rule(book.decode(conditions), book.decode(outcome) or target.terms.outcomes[0], *values)
         for (conditions, outcome), *values in zip(content["rules"], *numbers, strict=True)
     ]
+    for number, stored in enumerate(content.get("evidence", [])):
+        rules[number] = _with_evidence(book, rules[number], stored)
     layout: dict[str, Any] = {field: label_from_json(content[field]) for field in _SCHEMA_FIELDS if field in content}
     schema = Schema(**layout, time_format=content["time_format"], missing=tuple(content["missing"]))
     tick = cast(Any, label_from_json(content.get("tick")))
@@ -64,6 +69,23 @@ def from_archive(archive: Archive, target_type: type[Target], functions: Functio
         scalars=tuple(scalars),
         schema=schema,
         timescale=Timescale(tick, between_events=tick is not None and schema.step is None),
+        held_out=HeldOut(*content["held_out"]) if content.get("held_out") else None,
+    )
+
+
+def _stored_evidence(book: Codebook, rule: Rule) -> dict[str, Any]:
+    plain = {field: getattr(rule, field) for field in ("interval", "episodes", "held_out", "corrects")}
+    return plain | {"alternatives": list(map(book.encode, rule.alternatives))}
+
+
+def _with_evidence(book: Codebook, rule: Rule, stored: dict[str, Any]) -> Rule:
+    return replace(
+        rule,
+        interval=stored["interval"] and tuple(stored["interval"]),
+        episodes=stored["episodes"],
+        held_out=stored["held_out"] and HeldOutRates(*stored["held_out"]),
+        corrects=stored["corrects"],
+        alternatives=tuple(map(book.decode, stored["alternatives"])),
     )
 
 

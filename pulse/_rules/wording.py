@@ -12,7 +12,12 @@ from pulse._features import Conjunction, Rule
 
 def rule_in_words(rule: Rule, step: Step | None) -> str:
     """As in "load ≥ 80 (3 steps earlier) and fan = off (1 step earlier) → state = down more likely"."""
-    return f"{' and '.join(conditions_in_words(rule.conditions, step))} → {outcome_in_words(rule.outcome, rule.weight)}"
+    words = f"{conjunction_in_words(rule.conditions, step)} → {outcome_in_words(rule.outcome, rule.weight)}"
+    return words if rule.corrects is None else f"{words} than other rules make it"
+
+
+def conjunction_in_words(conditions: Conjunction, step: Step | None) -> str:
+    return " and ".join(conditions_in_words(conditions, step))
 
 
 def conditions_in_words(conditions: Conjunction, step: Step | None) -> list[str]:

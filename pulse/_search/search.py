@@ -1,6 +1,7 @@
 """Lets Algorithm 1, which speaks of features, drive a strategy, which knows them only by ids."""
 
 import contextlib
+import math
 import warnings
 from typing import Protocol
 
@@ -51,23 +52,37 @@ class Search:
         self.fit = Fit([], self.problem.intercepts())
         self.translator = Translator(self.problem)
 
-    def run(self, expansion: Expansion, start: Weights | None = None, on_round: OnRound | None = None) -> list[Round]:
-        """Discover, from the present fit, or from those features of `start` that suit this problem."""
+    def run(
+        self,
+        expansion: Expansion,
+        start: Weights | None = None,
+        on_round: OnRound | None = None,
+        *,
+        among: np.ndarray | None = None,
+        max_rounds: float = math.inf,
+    ) -> list[Round]:
+        """Discover, from the present fit, or from those features of `start` that suit this problem.
+
+        With `among`, only those conditions of the basis are added.
+        """
+        self.start_from(start or {})
+        return grow_and_shrink(self.basis(among), expansion, self, self.weights(), on_round, max_rounds).rounds
+
+    def start_from(self, weights: Weights) -> None:
         usable = {}
-        for feature, weight in (start or {}).items():
+        for feature, weight in weights.items():
             with contextlib.suppress(ValueError):
                 usable[self.translator.feature(self.translator.key(feature))] = weight
         if usable:
             self.optimize(usable)
-        return grow_and_shrink(self.basis(), expansion, self, self.weights(), on_round).rounds
 
-    def basis(self) -> Basis:
+    def basis(self, among: np.ndarray | None = None) -> Basis:
         """With windows, the absence of a rare event is no condition.
 
         An exception says the same with one window ("A", less "A and B within 3 steps"), and leaves the cause plain.
         """
         problem = self.problem
-        ids = problem.basis
+        ids = problem.basis if among is None else among
         if problem.settings.with_windows:
             pairs = problem.vocabulary.opposites()
             rows = np.reshape(self.strategy.candidates.supports([(each,) for each in pairs.ravel().tolist()]), (-1, 2))

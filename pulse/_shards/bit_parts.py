@@ -12,7 +12,7 @@ from pulse._conditions.vocabulary import Factor, Packed
 from pulse._data.alphabet import STARTS
 from pulse._data.chunk import Chunk
 from pulse._shards.outcomes import ShardLabels, row_set
-from pulse._shards.parts import DistinctRows, Part, indicator
+from pulse._shards.parts import DistinctRows, Part, Runs, indicator
 from pulse._shards.vectors import ShardVectors
 from swar._kernels.expansion import candidate_sums
 from swar._kernels.groups import merge_rows
@@ -59,6 +59,13 @@ class BitPart(NamedTuple):
         np.maximum(cell_of_row, -1, out=cell_of_row)
         return DistinctRows(labels, cell_of_row, first_rows, indicator(starts, cells, len(first_rows)))
 
+    def runs(self, packed: Packed, labels: ShardLabels, cuts: np.ndarray) -> Runs:
+        starts, rows = self.shard.evaluate(packed.starts, packed.items, labels.among)
+        lists = np.split(rows, starts[1:-1])
+        factors = packed.factors or [()] * len(lists)
+        values = [self.product(each, own) if each else None for each, own in zip(factors, lists, strict=True)]
+        return Runs(None, lists, values)
+
     def fingerprints(self, packed: Packed, labels: ShardLabels) -> np.ndarray:
         return self.shard.fingerprint(packed.starts, packed.items, labels.among, self.first_step)
 
@@ -104,6 +111,10 @@ def part_jobs(atoms: Atoms, chunk: Chunk) -> list[Callable[[], Part]]:
         return BitPart(shard, chunk.first_step + span.start, np.hstack([before_the_log, values]))
 
     return [partial(make_part, span) for span in chunk.shard_spans]
+
+
+def step_ranges(chunk: Chunk) -> list[range]:
+    return [range(chunk.first_step + span.start, chunk.first_step + span.stop) for span in chunk.shard_spans]
 
 
 def _channel_events(atoms: Atoms, chunk: Chunk, name: Hashable) -> _Events:

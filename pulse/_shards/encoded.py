@@ -1,7 +1,7 @@
 """A log as shards, which its workers hold."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from scipy import sparse
@@ -17,10 +17,11 @@ from pulse._data.spacing import longest_span
 from pulse._data.timeline import require_few_steps
 from pulse._data.timescale import Timescale
 from pulse._execution.workers import Chunked, ShardJobs, Workers
-from pulse._shards.bit_parts import context_read, part_jobs
+from pulse._shards.bit_parts import context_read, part_jobs, step_ranges
 from pulse._shards.event_encoding import EventEncoder, Untied
 from pulse._shards.outcomes import Outcome, ShardLabels, label_jobs
 from pulse._shards.parts import Part
+from pulse._shards.places import Places, StepRanges
 
 MAX_STEPS_PER_EVENT = 32  # on a clock with more, skipping the quiet steps is faster than counting bits
 MIN_SPARSE_STEPS = 1_000_000  # below that, either way is quick
@@ -32,16 +33,18 @@ class Encoding(NamedTuple):
     context: int  # the steps that a chunk needs from before its own
     part_jobs: ShardJobs[Part]
     label_jobs: Callable[[Outcome, Splits, Chunk], list[Callable[[], ShardLabels]]]
+    step_ranges: StepRanges
 
 
 def encoding_of(atoms: Atoms, source: Source, workers: Workers, hides_ties: bool = False) -> tuple[Chunked, Encoding]:
     """With the log in the chunks that it takes."""
     if not atoms.on_intervals:
-        return source, Encoding(context_read(atoms), partial(part_jobs, atoms), label_jobs)
+        return source, Encoding(context_read(atoms), partial(part_jobs, atoms), label_jobs, step_ranges)
     has_times = source.schema.time is not None  # without them, no rows are tied
     encoder = EventEncoder(atoms, (hides_ties and has_times) or source.schema.has_unordered_ties)
     log = Untied(source, encoder.tick, encoder.hides_ties)
-    return log, Encoding(0, encoder.surveyed(log, channels_read(atoms), workers).part_jobs, encoder.label_jobs)
+    surveyed = encoder.surveyed(log, channels_read(atoms), workers)
+    return log, Encoding(0, surveyed.part_jobs, encoder.label_jobs, encoder.step_ranges)
 
 
 class EncodedLog:
@@ -52,6 +55,10 @@ class EncodedLog:
         self.chunks, self.encoding = encoding_of(vocabulary.atoms, source, workers)
         names = channels_read(vocabulary.atoms)
         self.parts = workers.hold_shards(self.encoding.part_jobs, self.chunks, names, self.encoding.context)
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.chunks, self.encoding.step_ranges, self.encoding.context, self.workers)
 
     def evaluate(self, conjunctions: Sequence[Ids]) -> sparse.csr_matrix:
         """A row per step, in input order, and a column per conjunction."""

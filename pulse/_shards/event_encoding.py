@@ -100,6 +100,10 @@ class EventEncoder:
 
         return [partial(labels, axis.step_range(rows)) for rows in axis.shard_rows]
 
+    def step_ranges(self, chunk: Chunk) -> list[range]:
+        axis = EventAxis(chunk, self.tick, self.hides_ties)
+        return [axis.step_range(rows) for rows in axis.shard_rows]
+
     def _read(self, axis: EventAxis) -> Events:
         return [EventList.read(self.atoms, axis, name) for name in self.atoms.alphabets]
 

@@ -10,8 +10,8 @@ from scipy import sparse
 from pulse._conditions.predicate import Clause
 from pulse._conditions.vocabulary import Packed
 from pulse._data.windows import first_rows
-from pulse._shards.outcomes import ShardLabels
-from pulse._shards.parts import DistinctRows, indicator
+from pulse._shards.outcomes import ShardLabels, merged
+from pulse._shards.parts import DistinctRows, Runs, indicator
 from pulse._shards.vectors import ShardVectors
 from swar._kernels.interval_sums import interval_sums
 from swar._kernels.intervals import EventShard
@@ -82,6 +82,14 @@ class EventPart(NamedTuple):
         first_steps = np.asarray(labels.bounds)[firsts]
         design = _indicator([np.searchsorted(first_steps, each) for each in lists], len(firsts), bool)
         return DistinctRows(labels, cell_of_row, firsts, design)
+
+    def runs(self, packed: Packed, labels: ShardLabels, cuts: np.ndarray) -> Runs:
+        assert labels.bounds is not None
+        intervals = self.shard.evaluate(packed.starts, packed.items)
+        bounds = merged([labels.bounds, cuts, *intervals])
+        counts = labels.classes[np.searchsorted(labels.bounds, bounds[:-1], side="right") - 1] >= 0
+        lists = [_listed(np.searchsorted(bounds, each)).astype(np.int32) for each in intervals]
+        return Runs(bounds, [each[counts[each]] for each in lists], [None] * len(lists))
 
     def fingerprints(self, packed: Packed, labels: ShardLabels) -> np.ndarray:
         return self.shard.fingerprint(packed.starts, packed.items, labels.among, self.first_step)

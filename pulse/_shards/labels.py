@@ -1,5 +1,6 @@
 """The outcomes of a whole log, and which steps a fit counts."""
 
+import copy
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,12 +9,13 @@ import numpy as np
 
 from pulse._data.alphabet import MISSING, UNSEEN
 from pulse._data.chunk import Chunk
-from pulse._data.folds import Split, Splits
+from pulse._data.folds import N_FOLDS, Split, Splits
 from pulse._data.source import Source
-from pulse._execution.workers import Workers
+from pulse._execution.workers import Held, Workers
 from pulse._shards.encoded import EncodedLog, require_a_row_for_each_step
 from pulse._shards.event_encoding import Untied
 from pulse._shards.outcomes import Outcome, ShardLabels
+from pulse._shards.places import Place
 
 Adjustment = Callable[[Any, ShardLabels], ShardLabels]  # of one part's labels
 
@@ -47,14 +49,27 @@ class Labels:
         self._adjustment = adjustment
         jobs = partial(encoded.encoding.label_jobs, outcome, splits)
         shards = workers.hold_shards(jobs, encoded.chunks, outcome.channels)
-        self.shards = workers.hold_map(adjustment, encoded.parts, shards) if adjustment else shards
-        counts = workers.total(partial(_count, outcome.n_classes), self.shards)
-        self.n_distinct_rows = int(counts[0])
-        self.counts = counts[1:]  # of the steps of each class
-        self.n_rows = int(self.counts.sum())
+        self._hold(workers.hold_map(adjustment, encoded.parts, shards) if adjustment else shards)
 
     def within(self, fold: int, inside: bool) -> "Labels":
         return Labels(self.encoded, self.outcome, (*self.splits, Split(fold, inside)), self._adjustment)
+
+    def held_out(self, inside: bool) -> "Labels":
+        """The fifth that a search leaves out at first, or the rest: every fifth episode, or else the last steps."""
+        log = self.encoded
+        source = log.source
+        by_episode = source.longest_episode * N_FOLDS <= source.n_steps
+        first_held = None if by_episode else source.n_steps - source.n_steps // N_FOLDS
+        part = copy.copy(self)
+        part._hold(log.workers.hold_map(partial(_held_out, first_held, inside), self.shards, log.places.shards))  # noqa: SLF001
+        return part
+
+    def _hold(self, shards: Held[ShardLabels]) -> None:
+        self.shards = shards
+        counts = self.encoded.workers.total(partial(_count, self.outcome.n_classes), shards)
+        self.n_distinct_rows = int(counts[0])
+        self.counts = counts[1:]  # of the steps of each class
+        self.n_rows = int(self.counts.sum())
 
 
 def known_outcomes(outcome: Outcome, source: Source, workers: Workers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -71,6 +86,16 @@ def known_outcomes(outcome: Outcome, source: Source, workers: Workers) -> tuple[
 def _own_outcomes(outcome: Outcome, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
     classes, values = outcome.read(chunk)
     return classes[chunk.n_context :], (classes if values is None else values)[chunk.n_context :]
+
+
+def _held_out(first_held: int | None, inside: bool, labels: ShardLabels, place: Place) -> ShardLabels:
+    if first_held is None:
+        starts = place.starts.clip(0)
+        is_held = place.episodes(starts) % N_FOLDS == N_FOLDS - 1
+    else:
+        starts = np.array([0, first_held - place.steps.start] if first_held in place.steps[1:] else [0])
+        is_held = place.steps.start + starts >= first_held
+    return labels.only(starts, is_held == inside)
 
 
 def _count(n_classes: int, labels: ShardLabels) -> np.ndarray:

@@ -55,6 +55,22 @@ class ShardLabels(NamedTuple):
         classes[np.searchsorted(bounds, steps)] = label
         return self.of_runs(bounds, classes)
 
+    def only(self, starts: np.ndarray, counts: np.ndarray) -> Self:
+        """With only some stretches counting. The first of their `starts` is 0, and `counts` has a flag for each."""
+        if self.bounds is None:
+            classes = np.where(np.repeat(counts, np.diff(starts, append=len(self.classes))), self.classes, MISSING)
+            return self._replace(classes=classes, among=row_set(classes >= 0))
+        bounds = merged([self.bounds, starts])
+        rows = np.searchsorted(self.bounds, bounds[:-1], side="right") - 1
+        classes = np.where(counts[np.searchsorted(starts, bounds[:-1], side="right") - 1], self.classes[rows], MISSING)
+        return self.of_runs(bounds, classes, None if self.values is None else self.values[rows])
+
+
+def merged(lists: Sequence[np.ndarray]) -> np.ndarray:
+    """The distinct numbers of sorted lists, in order."""
+    numbers = np.sort(np.concatenate(lists), kind="stable")  # the fastest on sorted runs
+    return numbers[np.r_[True, numbers[1:] != numbers[:-1]]]
+
 
 def counted_outcomes(outcome: Outcome, splits: Splits, chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
     """As `Outcome.read`, with MISSING for the steps that do not count."""

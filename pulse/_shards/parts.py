@@ -19,6 +19,14 @@ class DistinctRows(NamedTuple):
     design: sparse.csc_array  # cells x conjunctions
 
 
+class Runs(NamedTuple):
+    """A shard's steps, in runs within which no conjunction changes."""
+
+    bounds: np.ndarray | None  # as in `ShardLabels`; None if each run is one step
+    lists: list[np.ndarray]  # per conjunction, the runs that count and on which it holds
+    values: list[np.ndarray | None]  # likewise the product of its scalars there, if it has any
+
+
 class Part(Protocol):
     """`BitPart` visits every step, and is fastest on plain conditions. `EventPart` skips the quiet ones."""
 
@@ -32,6 +40,10 @@ class Part(Protocol):
 
     def distinct_rows(self, packed: Packed, labels: ShardLabels, n_classes: int) -> DistinctRows:
         """Unless `n_classes` is 1, a cell has one class. It always has one weight."""
+        ...
+
+    def runs(self, packed: Packed, labels: ShardLabels, cuts: np.ndarray) -> Runs:
+        """A run also begins at each of the `cuts`."""
         ...
 
     def fingerprints(self, packed: Packed, labels: ShardLabels) -> np.ndarray:

@@ -42,6 +42,10 @@ class ShardVectors(NamedTuple):
         vectors[cells, observed[cells, nth]] -= 1
         return vectors if self.weight is None else vectors * self.weight[:, None]
 
+    def column(self, number: int) -> np.ndarray:
+        """One of `of_cells`, where no cell has a weight."""
+        return self.expected[self.group, number] - (self.observed == number).any(axis=1)[self.label]
+
     def by_sign(self) -> Self:
         """The positive parts, then the negative parts' sizes."""
         vectors = self.of_cells()

@@ -11,7 +11,7 @@ from scipy import optimize
 
 import pulse
 from bench.pulse.hawkes import hawkes_network
-from bench.pulse.timed_logs import quiet_fleet
+from bench.pulse.shapes import quiet_fleet
 from pulse._data import chunk
 from pulse._graph.mixture import Mixture
 from tests.pulse.logs import write_parquet

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import pulse
-from bench.pulse.timed_logs import PLANTED, is_recovered, planted_history, planted_tables, quiet_fleet
+from bench.pulse.shapes import quiet_fleet
+from bench.pulse.timed_logs import PLANTED, is_recovered, planted_history, planted_tables
 from pulse import Absent, Age, AtLeast, Condition, Ever, First, Last, OneOf, Window
 from pulse._conditions.grid import LagGrid
 from pulse._conditions.predicate import condition_from_json, parse

@@ -1,0 +1,68 @@
+"""Rules with their evidence, as the terminal shows them."""
+
+from collections.abc import Iterator
+
+from pulse._cli.report import counted
+from pulse._conditions.words import lag_in_words
+from pulse._crf.model import CRF
+from pulse._data.timescale import as_duration
+from pulse._features import Rule
+from pulse._model.estimator import rule_set_of
+from pulse._regression.model import Regressor
+from pulse._rules.wording import conditions_in_words, conjunction_in_words, outcome_in_words
+from swar._io.terminal import results
+
+
+def show_rules(model: CRF | Regressor, top: int) -> None:
+    rules = model.features_
+    step = rule_set_of(model).schema.step
+    if not rules:
+        horizon = lag_in_words(as_duration(model.horizon) or model.horizon, step)
+        results.print(f"No rules: nothing within {horizon} predicts the target beyond chance.", soft_wrap=True)
+        return
+    results.print(
+        f"The strongest {top:,} of {len(rules):,} rules:" if top < len(rules) else f"{counted(len(rules), 'rule')}:"
+    )
+    for number, rule in enumerate(rules[:top], start=1):
+        conditions = "\n     and ".join(conditions_in_words(rule.conditions, step))
+        correction = (
+            "" if rule.corrects is None else f" than other rules make it: it only corrects rule {rule.corrects + 1}"
+        )
+        results.print(f"{number:>3}. if {conditions}", soft_wrap=True)
+        results.print(f"     → {outcome_in_words(rule.outcome, rule.weight)}{correction}", style="bold", soft_wrap=True)
+        for line in _evidence(model, rule):
+            results.print(f"       {line}", style="dim", soft_wrap=True)
+
+
+def _evidence(model: CRF | Regressor, rule: Rule) -> Iterator[str]:
+    schema = rule_set_of(model).schema
+    is_numeric = isinstance(model, Regressor)
+    episodes = f" in {counted(rule.episodes, 'episode')}" if rule.episodes and schema.episode is not None else ""
+    yield f"{_rates(rule.rate_with, rule.rate_without, is_numeric)}; support {rule.support:,}{episodes}"
+    if rule.held_out and rule.held_out.support:
+        support, rate_with, rate_without, is_blind = rule.held_out
+        caveat = "" if is_blind else " (found only with these rows)"
+        yield f"held out: {_rates(rate_with, rate_without, is_numeric)}; support {support:,}{caveat}"
+    elif rule.held_out:
+        yield "held out: it holds on none of those rows"
+    style = "+.4g" if is_numeric else "+.3g" if model.scalars else "+.2f"
+    interval = f" (95% interval {rule.interval[0]:{style}} to {rule.interval[1]:{style}})" if rule.interval else ""
+    yield f"weight {rule.weight:{style}}{interval}"
+    for conditions in rule.alternatives:
+        yield f"the data cannot tell it from: {conjunction_in_words(conditions, schema.step)}"
+
+
+def _rates(with_it: float | None, without: float | None, is_numeric: bool) -> str:
+    sides = {"with it": with_it, "without": without}
+    average = _mean if is_numeric else _percent
+    return ", ".join(f"{average(rate)} {side}" for side, rate in sides.items() if rate is not None)
+
+
+def _mean(mean: float) -> str:
+    return f"mean {mean:.4g}"
+
+
+def _percent(share: float) -> str:
+    if 0 < share < 1e-4:
+        return f"1 in {float(f'{1 / share:.2g}'):,.0f}"
+    return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"

@@ -1,0 +1,75 @@
+"""Warnings about a fit that is not what its user hoped for."""
+
+import warnings
+from collections.abc import Hashable
+
+import numpy as np
+
+from pulse._rules.rule_set import HeldOut
+from pulse._search.search import Search
+
+MAX_LOSS_LEFT = 0.05  # as a share of the base rate's: a channel that leaves less by itself is as good as the answer
+MAX_LOSS_LEFT_BY_REPEATS = 0.5  # likewise, for classes that repeat those of the step before
+TOLERANCE = 0.05  # of the fits to one channel, in standard errors
+
+
+def warn_if_no_better(held_out: HeldOut | None, is_numeric: bool) -> None:
+    if held_out and held_out.loss >= held_out.base_rate_loss:
+        warnings.warn(
+            f"On held-out rows, the model is no better than the {'mean' if is_numeric else 'base rate'}. "
+            "Do not act on its rules: try more data, other channels, or a part of the log that does not change.",
+            stacklevel=2,
+        )
+
+
+def warn_of_giveaways(search: Search) -> None:
+    """A channel that foretells the outcome by itself is often written once the outcome is known."""
+    problem = search.problem
+    vocabulary = problem.vocabulary
+    targets = problem.labels.outcome.channels
+    by_channel: dict[Hashable, list[int]] = {}
+    repeats = []
+    for feature, (ids, _) in enumerate(search.fit.keys):
+        first, *others = map(vocabulary.predicate, ids)
+        if all(each.channel == first.channel for each in others):
+            by_channel.setdefault(first.channel, []).append(feature)
+        if not others and _is_a_repeat(search, feature):
+            repeats.append(feature)
+    for channel, features in by_channel.items():
+        is_input = channel not in (*targets, problem.labels.encoded.source.schema.episode)
+        if is_input and _leaves_less(search, features, MAX_LOSS_LEFT):
+            _warn(f"Column {channel!r} gives the outcome away", channel)
+    if repeats and _leaves_less(search, repeats, MAX_LOSS_LEFT_BY_REPEATS):
+        _warn(f"The past of {targets[0]!r} gives the outcome away, which mostly repeats it", targets[0])
+
+
+def _is_a_repeat(search: Search, feature: int) -> bool:
+    """Whether it expects the class of the step before again. That a number resembles its past is no news."""
+    problem = search.problem
+    (condition,), term = search.fit.keys[feature]
+    predicate = problem.vocabulary.predicate(condition)
+    if problem.terms.n_classes == 1 or predicate.IS_NUMBER or predicate.lags[0] != 1:
+        return False
+    (channel, _, value), *_ = problem.terms.outcomes[term]
+    is_the_same = predicate.event.value == value and not predicate.clause(problem.vocabulary.atoms.alphabets).negated
+    if search.fit.weights[feature] > 0:
+        return predicate.channel == channel and is_the_same
+    return predicate.channel == channel and not is_the_same and len(problem.terms) == 1
+
+
+def _leaves_less(search: Search, features: list[int], share: float) -> bool:
+    """Whether these features alone leave less than that share of the base rate's loss."""
+    fit = search.fit
+    loss = search.loss()
+    base_rate = np.r_[search.problem.intercepts(), np.zeros(len(fit.keys))]
+    limit = share * loss.value(base_rate)
+    if loss.value(fit.x) > limit:
+        return False
+    pins = np.r_[np.zeros(len(fit.intercepts)), np.full(len(fit.keys), np.inf)]
+    pins[len(fit.intercepts) + np.array(features)] = 0
+    return loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[1] < limit
+
+
+def _warn(finding: str, channel: Hashable) -> None:
+    remedy = f"If it is not known in time, leave it out with --exclude (exclude={channel!r})."
+    warnings.warn(f"{finding}. {remedy}", stacklevel=3)

@@ -1,0 +1,132 @@
+"""What is known of each significant rule beyond its weight."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from pulse._conditions.vocabulary import Packed
+from pulse._dependence.sums import Contrast, contrast_sums
+from pulse._dependence.witnesses import Witnesses
+from pulse._features import Feature, HeldOutRates
+from pulse._model.preparing import rule_set_from
+from pulse._rules.rule_set import HeldOut, RuleSet
+from pulse._search.problem import LastLoss, Problem
+from pulse._search.scrutiny import ModelLoss, Scrutiny
+from pulse._search.search import Search
+from pulse._shards.outcomes import ShardLabels
+from pulse._shards.parts import Part
+from pulse._shards.places import Place
+
+CONFIDENCE = 0.95
+RULES_AT_ONCE = 64
+
+
+def with_evidence(search: Search, blind: Search | None) -> RuleSet[Any]:
+    """Of a reviewed search on all rows. `blind` is its like that has not seen the held-out ones."""
+    rule_set = rule_set_from(search)
+    held_out_rates = None
+    if blind:
+        losses, held_out_rates = _on_held_out_rows(search, blind)
+        rule_set = replace(rule_set, held_out=losses)
+    if not rule_set.rules:
+        return rule_set
+    features = list(search.weights())
+    positions = {Feature(rule.conditions, rule.outcome): number for number, rule in enumerate(rule_set.rules)}
+    evidence = {
+        "interval": _intervals(search),
+        "episodes": _episode_counts(search),
+        "corrects": [None if other is None else positions[features[other]] for other in _corrected(search)],
+    }
+    if held_out_rates:
+        evidence["held_out"] = held_out_rates
+    rules = list(rule_set.rules)
+    for number, feature in enumerate(features):
+        own = {name: values[number] for name, values in evidence.items()}
+        rules[positions[feature]] = replace(rules[positions[feature]], **own)
+    return replace(rule_set, rules=tuple(rules))
+
+
+def _on_held_out_rows(search: Search, blind: Search) -> tuple[HeldOut, list[Any]]:
+    """The loss of the `blind` fit, and the rates of the other's features."""
+    fifth = replace(search.problem, labels=search.problem.labels.held_out(inside=True))
+    loss_of = LastLoss(fifth, ridge=0)
+    without_rules = np.r_[blind.problem.intercepts(), np.zeros(len(blind.fit.keys))]
+    per_row = (2 * fifth.unit**2 if fifth.terms.n_classes == 1 else 1) / fifth.n_rows
+    losses = (float(loss_of(blind.fit.keys).value(x) * per_row) for x in (blind.fit.x, without_rules))
+    held_out = HeldOut(fifth.n_rows, *losses)
+
+    known = set(blind.fit.keys)
+    counted = (each.tolist() for each in cast(ModelLoss, loss_of(search.fit.keys)).rates())
+    return held_out, [
+        HeldOutRates(support, with_it if support else None, without if support < fifth.n_rows else None, key in known)
+        for key, support, with_it, without in zip(search.fit.keys, *counted, strict=True)
+    ]
+
+
+def _intervals(search: Search) -> list[Any]:
+    loss = cast(ModelLoss, search.loss())
+    fit = search.fit
+    errors = loss.errors(fit.x)
+    axes = Scrutiny(search.problem).axes(errors, fit.keys)
+    sums = contrast_sums(search.problem.labels, errors, [Contrast(ids, (), term) for ids, term in fit.keys], axes)
+    spreads = np.concatenate([Witnesses(each, axes).spread(CONFIDENCE) for each in sums])
+    units = np.array([search.unit(feature) for feature in search.weights()])
+    return list(map(tuple, (loss.intervals(fit.x, spreads) * units[:, None]).tolist()))
+
+
+def _episode_counts(search: Search) -> list[Any]:
+    labels = search.problem.labels
+    log = labels.encoded
+    conjunctions = [ids for ids, _ in search.fit.keys]
+    if log.source.n_episodes == 1:
+        return [1] * len(conjunctions)
+    counts: list[int] = []
+    for first in range(0, len(conjunctions), RULES_AT_ONCE):
+        of_shard = partial(_episodes_in_shard, log.vocabulary.pack(conjunctions[first : first + RULES_AT_ONCE]))
+        by_shard = np.array(log.workers.map(of_shard, log.parts, labels.shards, log.places.shards))
+        for own in by_shard.swapaxes(0, 1):
+            in_shards, firsts, lasts = own[own[:, 0] > 0].T
+            counts.append(int(in_shards.sum() - np.count_nonzero(firsts[1:] == lasts[:-1])))
+    return counts
+
+
+def _episodes_in_shard(packed: Packed, part: Part, labels: ShardLabels, place: Place) -> list[Sequence[int]]:
+    """Per conjunction: in how many it holds, and the first and the last of those."""
+    runs = part.runs(packed._replace(factors=()), labels, place.starts.clip(0))
+    of_runs = place.episodes(np.arange(len(place.steps)) if runs.bounds is None else runs.bounds[:-1])
+    episodes = (of_runs[own] for own in runs.lists)
+    return [(1 + np.count_nonzero(np.diff(own)), own[0], own[-1]) if len(own) else (0, 0, 0) for own in episodes]
+
+
+def _corrected(search: Search) -> list[int | None]:
+    """Where a feature's rates say the opposite of its weight: the feature that does most to make them so."""
+    problem = search.problem
+    fit = search.fit
+    loss = cast(ModelLoss, search.loss())
+    groups = loss.groups
+    _, rates_with, rates_without = loss.rates()
+    design = groups.design[:, [groups.columns[ids] for ids, _ in fit.keys]].astype(float)
+    corrected: list[int | None] = [None] * len(fit.keys)
+    for feature in np.flatnonzero(fit.weights * (rates_with - rates_without) < 0):
+        ids, term = fit.keys[feature]
+        if problem.vocabulary.factors(ids):  # its rates do not say which way it works
+            continue
+        holds = design[:, [feature]].toarray()[:, 0]
+        overlaps = design.T @ (groups.size * (holds - np.average(holds, weights=groups.size)))
+        pulls = overlaps * fit.weights * _likeness(problem, term)[[other for _, other in fit.keys]]
+        if (pulls * fit.weights[feature]).min() < 0:
+            corrected[feature] = int(np.argmin(pulls * fit.weights[feature]))
+    return corrected
+
+
+def _likeness(problem: Problem, term: int) -> np.ndarray:
+    """Per term, how far a weight on it moves the log-odds of this one: from 1 for itself to -1 for its opposite."""
+    classes = problem.terms.classes
+    if problem.terms.n_classes == 1:
+        return np.ones(1)
+    inside = classes[[term]].toarray()[0] * problem.labels.counts
+    outside = problem.labels.counts - inside
+    return classes @ (inside / max(inside.sum(), 1) - outside / max(outside.sum(), 1))

@@ -1,0 +1,111 @@
+"""Tests each condition of a fit's features against the rest of its feature, allowing for dependent rows."""
+
+from collections.abc import Sequence
+from typing import Protocol, cast
+
+import numpy as np
+
+from pulse._conditions.vocabulary import Ids
+from pulse._dependence.axes import Axis, axes_of
+from pulse._dependence.sums import Contrast, contrast_sums, periods_of
+from pulse._dependence.witnesses import Witnesses
+from pulse._search.costs import Costs
+from pulse._search.groups import Groups
+from pulse._search.moves import each_with_the_rest
+from pulse._search.problem import Fit, Key, Loss, Problem
+from pulse._shards.vectors import RowVectors
+
+TOLERANCE = 0.05  # of the fits that features are tested against, in standard errors
+
+
+class ModelLoss(Loss, Protocol):
+    """That of a CRF or a Regressor. An agent's rows are merged, and have no order to depend along."""
+
+    groups: Groups
+
+    def errors(self, x: np.ndarray) -> RowVectors:
+        """As `scores` gives them, but exact."""
+        ...
+
+    def rates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Per feature: its support, and the outcome's rate or mean with and without it."""
+        ...
+
+    def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+        """Per feature, the least and the greatest weight within so many standard errors."""
+        ...
+
+
+class Scrutiny:
+    """A feature is trusted once all its conditions stand beside the features that are trusted already.
+
+    Beside all of the others, false features would vouch for each other: together they absorb a drift, and so leave
+    errors that look independent.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._costs = Costs(problem, strictness=1)
+        self._trusted: set[Key] = set()
+        self._axes: list[Axis] = []
+
+    def failures(self, fit: Fit, loss: Loss) -> dict[Key, Ids]:
+        """The features that cannot be trusted, each with its conditions but the weakest."""
+        while suspects := [key for key in fit.keys if key not in self._trusted]:
+            errors = cast(ModelLoss, loss).errors(self._trusted_fit(fit, loss))
+            failures = self._failures(suspects, errors)
+            if len(failures) == len(suspects):
+                return failures
+            self._trusted.update(key for key in suspects if key not in failures)
+        return {}
+
+    def axes(self, errors: RowVectors, keys: Sequence[Key]) -> list[Axis]:
+        """The first errors that it is given tell the cycles."""
+        if not self._axes:
+            labels = self._problem.labels
+            periods = periods_of(labels, errors, sorted({term for _, term in keys}))
+            self._axes = axes_of(labels.encoded.source, labels.encoded.places, periods)
+        return self._axes
+
+    def _trusted_fit(self, fit: Fit, loss: Loss) -> np.ndarray:
+        is_trusted = np.array([key in self._trusted for key in fit.keys])
+        if not is_trusted.any():
+            return np.r_[self._problem.intercepts(), np.zeros(len(fit.keys))]
+        pins = np.r_[np.zeros(len(fit.intercepts)), np.where(is_trusted, 0, np.inf)]
+        return loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[0]
+
+    def _failures(self, suspects: Sequence[Key], errors: RowVectors) -> dict[Key, Ids]:
+        tests = [
+            (condition, Contrast(ids, rest, term))
+            for ids, term in suspects
+            for condition, rest in each_with_the_rest(ids)
+        ]
+        axes = self.axes(errors, suspects)
+        costs = np.array([self._costs((condition,)) for condition, _ in tests])
+        gains = np.empty(0)
+        withstands = np.empty(0, bool)
+        for sums in contrast_sums(self._problem.labels, errors, [contrast for _, contrast in tests], axes):
+            witnesses = Witnesses(sums, axes)
+            withstands = np.r_[withstands, witnesses.withstand(costs[len(gains) :][: len(sums.parent)])]
+            gains = np.r_[gains, witnesses.gains]
+        failures: dict[Key, Ids] = {}
+        for test in np.argsort(gains - costs, kind="stable"):
+            condition, (ids, rest, term) = tests[test]
+            pays = not rest or gains[test] > costs[test]  # the search has shown that a lone condition does
+            if not (pays and (withstands[test] or is_own_past(self._problem, condition, term))):
+                failures.setdefault((ids, term), rest)
+        return failures
+
+
+def is_own_past(problem: Problem, condition: int, term: int) -> bool:
+    """Whether it is about the outcome itself. Such a condition is how a model follows a drift, and no false finding."""
+    vocabulary = problem.vocabulary
+    alphabets = vocabulary.atoms.alphabets
+    predicate = vocabulary.predicate(condition)
+    for channel, _, value in problem.terms.outcomes[term]:
+        if channel != predicate.channel:
+            continue
+        if predicate.IS_NUMBER or problem.terms.n_classes == 1 or len(alphabets[channel].labels) <= 2:
+            return True
+        return predicate.clause(alphabets).positions == tuple(alphabets[channel].span(value))
+    return False

@@ -1,0 +1,112 @@
+"""Where each shard's steps lie: in the log, in their episodes and in time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pulse._data.chunk import Chunk
+from pulse._data.spacing import ticks_of_rows
+from pulse._data.timeline import Step
+from pulse._execution.workers import Chunked, Workers
+
+StepRanges = Callable[[Chunk], Sequence[range]]  # of each of a chunk's shards, in the whole log
+
+
+class Place(NamedTuple):
+    """Of one shard. Its methods take steps that are counted from its own first one."""
+
+    steps: range  # in the whole log
+    starts: np.ndarray  # of its episodes. The first is negative if that episode began in an earlier shard
+    first_episode: int  # its number in the whole log
+    times: np.ndarray | None  # in seconds or as given. On a clock, of each episode's first step here; else of all
+    step: float | None  # likewise, if there is a clock
+    has_timestamps: bool
+
+    def episodes(self, steps: np.ndarray) -> np.ndarray:
+        return self.first_episode + self._own_episodes(steps)
+
+    def ages(self, steps: np.ndarray) -> np.ndarray:
+        return steps - self.starts[self._own_episodes(steps)]
+
+    def times_of(self, steps: np.ndarray) -> np.ndarray:
+        assert self.times is not None
+        if self.step is None:
+            return self.times[steps]
+        episodes = self._own_episodes(steps)
+        return self.times[episodes] + (steps - self.starts.clip(0)[episodes]) * self.step
+
+    def _own_episodes(self, steps: np.ndarray) -> np.ndarray:
+        """Of steps in order."""
+        return np.repeat(np.arange(len(self.starts)), np.diff(np.searchsorted(steps, self.starts), append=len(steps)))
+
+
+class _Outline(NamedTuple):
+    n_new_episodes: int
+    last_start: int  # in the whole log, if any episode begins here
+    time_range: tuple[float, float] | None
+    step: float | None
+    has_timestamps: bool
+
+
+class Places:
+    """`time_range` is None for a log without times. With `has_timestamps`, times are seconds."""
+
+    def __init__(self, log: Chunked, step_ranges: StepRanges, context: int, workers: Workers) -> None:
+        unlinked = workers.hold_shards(partial(_jobs, step_ranges), log, [], context)
+        outlines = workers.map(_outline, unlinked)
+        n_earlier_episodes = np.cumsum([0, *(each.n_new_episodes for each in outlines[:-1])]).tolist()
+        earlier_starts = np.maximum.accumulate([0, *(each.last_start for each in outlines[:-1])]).tolist()
+        self.shards = workers.hold_map(_linked, unlinked, n_earlier_episodes, earlier_starts)
+        ranges = [each.time_range for each in outlines if each.time_range]
+        self.time_range = (float(np.min(ranges)), float(np.max(ranges))) if ranges else None
+        self.step = outlines[0].step
+        self.has_timestamps = outlines[0].has_timestamps
+
+
+def _jobs(step_ranges: StepRanges, chunk: Chunk) -> list[Callable[[], Place]]:
+    timeline = chunk.timeline
+    starts = timeline.episode_starts
+    times = None
+    has_timestamps = False
+    if (name := chunk.schema.time) is not None:
+        given = ticks_of_rows(chunk, None) if timeline.step is None else timeline.keys[name].to_numpy()
+        has_timestamps = given.dtype.kind in "mM"
+        times = (given - np.zeros(1, given.dtype)) / np.timedelta64(1, "s") if has_timestamps else given.astype(float)
+    step = None if timeline.step is None else _in_seconds(timeline.step)
+
+    def place(steps: range) -> Place:
+        own = range(steps.start - chunk.first_step, steps.stop - chunk.first_step)
+        first, last = np.searchsorted(starts, [own[0], own[-1]], side="right") - 1
+        own_starts = starts[first : last + 1] - own.start
+        if times is None or step is None:
+            own_times = None if times is None else times[own.start : own.stop]
+        else:
+            own_times = times[first : last + 1] - own_starts.clip(max=0) * step
+        return Place(steps, own_starts, 0, own_times, step, has_timestamps)
+
+    return [partial(place, steps) for steps in step_ranges(chunk)]
+
+
+def _in_seconds(step: Step) -> float:
+    return step.total_seconds() if isinstance(step, pd.Timedelta) else step
+
+
+def _outline(place: Place) -> _Outline:
+    n_new = int(np.count_nonzero(place.starts >= 0))
+    last_start = place.steps.start + int(place.starts[-1]) if n_new else 0
+    time_range = None
+    if place.times is not None:
+        last_steps = np.r_[place.starts[1:], len(place.steps)] - 1
+        time_range = place.times.min(), place.times_of(last_steps).max()
+    return _Outline(n_new, last_start, time_range, place.step, place.has_timestamps)
+
+
+def _linked(place: Place, n_earlier_episodes: int, earlier_start: int) -> Place:
+    """A chunk of a log on disk cannot tell where its first episode began."""
+    if place.starts[0] == 0:
+        return place._replace(first_episode=n_earlier_episodes)
+    starts = np.r_[earlier_start - place.steps.start, place.starts[1:]]
+    return place._replace(starts=starts, first_episode=n_earlier_episodes - 1)

@@ -1,0 +1,11 @@
+import numpy as np
+
+def block_sums(
+    runs: np.ndarray,
+    scales: np.ndarray | None,
+    cell_of_run: np.ndarray,
+    vectors: np.ndarray,
+    positions: np.ndarray,
+    extents: np.ndarray | None,
+    n_blocks: int,
+) -> np.ndarray: ...

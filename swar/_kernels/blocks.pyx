@@ -1,0 +1,65 @@
+"""Adds up rows by the block of time, or of episodes, that they lie in."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+
+
+def block_sums(
+    const int32_t[::1] runs,
+    const double[::1] scales,
+    const int32_t[::1] cell_of_run,
+    const double[:, ::1] vectors,
+    const double[::1] positions,
+    const double[::1] extents,
+    Py_ssize_t n_blocks,
+):
+    """Per block, the sum of scales[i] * vectors[cell_of_run[runs[i]]]. Without `scales` they are 1; cell -1 adds 0.
+
+    Block b reaches from position b up to b + 1, and past the last block they begin again. No position is negative.
+    A run lies at its position or, with `extents`, is spread evenly from there over that many blocks.
+    """
+    cdef Py_ssize_t width = vectors.shape[1]
+    cdef double[:, ::1] sums = np.zeros((n_blocks, width))
+    cdef double[:, ::1] changes = np.zeros((n_blocks, width))  # from block to block, of what whole blocks get
+    cdef bint is_scaled = scales is not None
+    cdef bint is_spread = extents is not None
+    cdef Py_ssize_t i, run, first, last, n_between, n_turns, start
+    cdef int64_t whole
+    cdef double scale, into, reach, density
+    cdef const double* vector
+    with nogil:
+        for i in range(runs.shape[0]):
+            run = runs[i]
+            if cell_of_run[run] < 0:
+                continue
+            vector = &vectors[cell_of_run[run], 0]
+            scale = scales[i] if is_scaled else 1
+            whole = <int64_t>positions[run]
+            first = whole if whole < n_blocks else whole % n_blocks
+            into = positions[run] - whole
+            if not is_spread or into + extents[run] <= 1:
+                add(&sums[first, 0], vector, scale, width)
+                continue
+            reach = into + extents[run]
+            density = scale / (reach - into)
+            n_between = <int64_t>reach - 1
+            last = (first + n_between + 1) % n_blocks
+            add(&sums[first, 0], vector, density * (1 - into), width)
+            add(&sums[last, 0], vector, density * (reach - n_between - 1), width)
+            if not n_between:
+                continue
+            start = (first + 1) % n_blocks
+            n_turns = (start + n_between) // n_blocks
+            add(&changes[0, 0], vector, density * n_turns, width)
+            add(&changes[start, 0], vector, density, width)
+            add(&changes[last, 0], vector, -density, width)
+    if not is_spread:
+        return np.asarray(sums)
+    return np.asarray(sums) + np.cumsum(changes, axis=0)
+
+
+cdef inline void add(double* total, const double* vector, double scale, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(width):
+        total[k] += scale * vector[k]
