@@ -54,6 +54,10 @@ class Labels:
     def within(self, fold: int, inside: bool) -> "Labels":
         return Labels(self.encoded, self.outcome, (*self.splits, Split(fold, inside)), self._adjustment)
 
+    def over(self, encoded: EncodedLog) -> "Labels":
+        """For the same log, encoded with other alphabets."""
+        return Labels(encoded, self.outcome, self.splits, self._adjustment)
+
     def held_out(self, inside: bool) -> "Labels":
         """The fifth that a search leaves out at first, or the rest: every fifth episode, or else the last steps."""
         log = self.encoded
