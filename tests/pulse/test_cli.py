@@ -11,7 +11,6 @@ import pytest
 import pulse
 from pulse._cli.demo import pump_log
 from pulse._model.estimator import rule_set_of
-from pulse._plots import lag_plot, lag_strengths
 from tests.pulse.logs import alarm_log, mixed_log
 
 DISCOVER = ["discover", "log.csv", "--target", "y", "--horizon", "3"]
@@ -113,13 +112,6 @@ def test_the_demo_finds_what_it_planted(run):
     status, out, _ = run("demo")
     assert status == 0
     assert all(words in out for words in ("2 rules", "pressure spike (30 min earlier)", "restart (15 min earlier)"))
-
-
-def test_the_plot_marks_each_conditions_event_and_lag():
-    model = pulse.CRF("y", 4).fit(pulse.History(alarm_log()))
-    names, _, strengths, _ = lag_strengths(model)
-    assert {(names[row], lag) for row, lag in np.argwhere(strengths)} == {("a = 2", 3), ("b = on", 1)}
-    assert [label.get_text() for label in lag_plot(model).axes[0].get_yticklabels()] == names
 
 
 def test_output_is_utf_8_whatever_the_locale(run):

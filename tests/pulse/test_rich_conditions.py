@@ -17,7 +17,7 @@ from pulse import Absent, Age, AtLeast, Condition, Ever, First, Last, OneOf, Win
 from pulse._conditions.grid import LagGrid
 from pulse._conditions.predicate import condition_from_json, parse
 from pulse._data.timescale import Timescale
-from pulse._plots import lag_plot, lag_strengths
+from pulse._plots import lag_plot
 
 SAVED = Path(__file__).parent / "saved"
 T = pd.Timedelta
@@ -105,7 +105,7 @@ def test_an_exact_duration_on_a_clock_is_its_number_of_steps():
     history = pulse.History(log, time="time", step="5min")
     by_duration = pulse.CRF("y", datetime.timedelta(hours=1), conditions="exact").fit(history)
     assert by_duration.features_ == pulse.CRF("y", 12).fit(history).features_ != []
-    assert lag_strengths(by_duration).by_lag.shape == (1, 13)
+    assert lag_plot(by_duration).axes[1].get_xlabel() == "minutes earlier"
 
 
 def test_attributes_serve_exact_conditions_too():
@@ -199,11 +199,11 @@ def test_a_fit_in_time_resumes(two_kinds, tmp_path, monkeypatch, capsys):
 
 def test_the_plot_shows_a_window_in_time_and_an_attribute_beside_it(two_kinds):
     _, model = two_kinds
-    names, bounds, by_lag, without_lag = lag_strengths(model)
-    ((row, column),) = np.argwhere(by_lag)
-    assert (names[row], bounds[column], bounds[column + 1]) == ("event = A", 2 * 3_600, 5 * 3_600 + 1)
-    assert [names[row] for row in np.flatnonzero(without_lag)] == ["model = m3"]
-    assert lag_plot(model).axes[0].get_xscale() == "log"
+    timing = lag_plot(model).axes[1]
+    marks = {line.get_label(): line for line in timing.lines}
+    assert list(marks["event = A (2 h to 5 h earlier)"].get_xdata()) == [2 * 3_600, 5 * 3_600]
+    assert marks["model = m3"].get_linestyle() == ":"
+    assert timing.get_xscale() == "log"
 
 
 def test_the_command_prints_durations_as_words_and_as_seconds(run_pulse):

@@ -1,0 +1,5 @@
+"""The picture of a model's rules."""
+
+from pulse._plots.figure import lag_plot, save_lag_plot
+
+__all__ = ["lag_plot", "save_lag_plot"]
