@@ -13,6 +13,7 @@ from pulse._dependence.witnesses import Witnesses
 from pulse._features import Feature, HeldOutRates
 from pulse._model.preparing import rule_set_from
 from pulse._rules.rule_set import HeldOut, RuleSet
+from pulse._search.alternatives import alternatives
 from pulse._search.problem import LastLoss, Problem
 from pulse._search.scrutiny import ModelLoss, Scrutiny
 from pulse._search.search import Search
@@ -35,10 +36,11 @@ def with_evidence(search: Search, blind: Search | None) -> RuleSet[Any]:
         return rule_set
     features = list(search.weights())
     positions = {Feature(rule.conditions, rule.outcome): number for number, rule in enumerate(rule_set.rules)}
-    evidence = {
+    evidence: dict[str, list[Any]] = {
         "interval": _intervals(search),
         "episodes": _episode_counts(search),
         "corrects": [None if other is None else positions[features[other]] for other in _corrected(search)],
+        "alternatives": alternatives(search),
     }
     if held_out_rates:
         evidence["held_out"] = held_out_rates
