@@ -108,8 +108,7 @@ def unpacked(of_parents: np.ndarray, of_features: np.ndarray, axes: Sequence[Axi
 def periods_of(labels: Labels, errors: RowVectors, terms: Sequence[int]) -> list[float]:
     """Of the cycles that these terms' errors have at the start of the log."""
     log = labels.encoded
-    found = log.workers.map(partial(_peaks, terms), errors.shards, log.places.shards)
-    return cycles.strongest_periods(found[0])
+    return log.workers.map(partial(_periods, terms), errors.shards, log.places.shards)[0]
 
 
 def _scales(column: Column, lengths: np.ndarray | None) -> np.ndarray | None:
@@ -142,8 +141,8 @@ def _cells_at(steps: np.ndarray, errors: ShardVectors) -> np.ndarray:
     return errors.cell_of_row[steps if errors.bounds is None else np.searchsorted(errors.bounds, steps, "right") - 1]
 
 
-def _peaks(terms: Sequence[int], errors: ShardVectors, place: Place) -> list[tuple[float, float]]:
+def _periods(terms: Sequence[int], errors: ShardVectors, place: Place) -> list[float]:
     if place.steps.start:
         return []
     cells = _cells_at(np.arange(min(len(place.steps), cycles.MAX_STEPS)), errors)
-    return [peak for term in terms for peak in cycles.peaks(np.append(errors.column(term), 0)[cells])]
+    return cycles.periods((np.append(errors.column(term), 0)[cells] for term in terms), len(cells))

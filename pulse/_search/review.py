@@ -1,19 +1,19 @@
 """What follows a search for significant rules: it keeps only those that are minimal, and that dependence leaves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import cast
 
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids
-from pulse._discovery import Weights
 from pulse._expansion import Expansion
+from pulse._limits import MAX_ORDER
 from pulse._search.problem import Key, Problem
 from pulse._search.scrutiny import ModelLoss, Scrutiny, is_own_past
 from pulse._search.search import Search
 from pulse._search.significance import Significance
 
-MIN_JOINT_SHARE = 0.5  # of the outcomes that a feature accounts for: if another holds on as many, both may be needed
+MIN_JOINT_SHARE = 0.75  # of two features' outcomes. With fewer in common, each does something alone
 
 
 def reviewed(search: Search, expansion: Expansion) -> Search:
@@ -28,17 +28,20 @@ def reviewed(search: Search, expansion: Expansion) -> Search:
 
 
 def _joined(search: Search) -> Search:
-    """Where an outcome needs two rare events, a large weight on each fits as well as one on both, and is found first."""
-    candidates = search.strategy.candidates
-    if not (joins := candidates.distinct(list(dict.fromkeys(_joins(search))), search.fit.keys)):
-        return search
-    joined = _refitted(search.problem, search.weights())
-    joined.optimize(joined.weights() | dict.fromkeys(map(joined.translator.feature, joins), 0.0))
-    return search if joined.fit.keys == search.fit.keys else joined
+    """Where an outcome needs two rare events, large weights on each fit as well as one on both, and are found first."""
+    for join, parts in dict(_joins(search)).items():
+        weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
+        if join in weights or not weights.keys() >= set(parts):
+            continue
+        weights[join] = sum(map(weights.pop, parts))
+        joined = _refitted(search, weights)
+        if _objective(joined) < _objective(search):
+            search = joined
+    return search
 
 
-def _joins(search: Search) -> Iterator[Key]:
-    """Each feature, with all others of its term and sign that hold on most of the outcomes that it accounts for."""
+def _joins(search: Search) -> Iterator[tuple[Key, list[Key]]]:
+    """The conjunctions of features that have one term and sign and share most of their outcomes, each with its parts."""
     problem = search.problem
     groups = cast(ModelLoss, search.loss()).groups
     if problem.terms.n_classes == 1 or groups.has_scalars:
@@ -52,9 +55,10 @@ def _joins(search: Search) -> Iterator[Key]:
         shared = (holds.T @ (holds * (outcomes if raises else groups.size - outcomes)[:, None])).toarray()
         own = shared.diagonal()
         for partners in shared > MIN_JOINT_SHARE * np.maximum.outer(own, own):
-            ids = tuple(sorted({each for partner in np.flatnonzero(partners) for each in conjunctions[partner]}))
-            if partners.sum() > 1 and len(ids) <= (problem.settings.max_order or len(ids)):
-                yield ids, term
+            parts = [conjunctions[partner] for partner in np.flatnonzero(partners)]
+            ids = tuple(sorted({condition for part in parts for condition in part}))
+            if len(parts) > 1 and len(ids) <= (problem.settings.max_order or MAX_ORDER):
+                yield (ids, term), [(part, term) for part in parts]
 
 
 def _pruned(search: Search, scrutiny: Scrutiny) -> Search:
@@ -64,15 +68,19 @@ def _pruned(search: Search, scrutiny: Scrutiny) -> Search:
         kept = [key for key in weights if key not in failures]
         shorter = [(rest, term) for (_, term), rest in failures.items() if rest]
         keys = kept + search.strategy.candidates.distinct(shorter, kept)
-        feature = search.translator.feature
-        search = _refitted(search.problem, {feature(key): weights.get(key, 0.0) for key in keys})
+        search = _refitted(search, {key: weights.get(key, 0.0) for key in keys})
     return search
 
 
-def _refitted(problem: Problem, weights: Weights) -> Search:
-    search = Search(Significance(problem))
-    search.optimize(weights)
+def _refitted(like: Search, weights: Mapping[Key, float]) -> Search:
+    """A new search, since one never goes back to a worse fit."""
+    search = Search(Significance(like.problem))
+    search.optimize({like.translator.feature(key): weight for key, weight in weights.items()})
     return search
+
+
+def _objective(search: Search) -> float:
+    return search.optimize(search.weights())[1]
 
 
 def _on_own_past_and_age(problem: Problem) -> np.ndarray:

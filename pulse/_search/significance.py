@@ -86,4 +86,6 @@ class Significance:
         identities = set(self.candidates.identities([key for key in keys if key not in fitted]))
         self._attempts.tries.update(identities)
         self._attempts.rejected |= identities
+        for key in fitted - self._attempts.explored:  # it now meets its local moves, which may do its job for less
+            self._loss_notes.pop(key, None)
         self._attempts.explored |= fitted

@@ -81,7 +81,7 @@ class Within(Predicate):
 
     @classmethod
     def neighbours(cls, predicate: Predicate, domain: Domain) -> Iterator[Condition]:
-        """With one end moved, or with a neighbour of its event."""
+        """With one end moved, with only one end left, or with a neighbour of its event."""
         nearest = predicate.lags[0]
         furthest = predicate.lags[-1]
         if nearest == 0 or not predicate.FITS_A_WINDOW:
@@ -90,6 +90,7 @@ class Within(Predicate):
         yield from (predicate.at(Window(start, furthest)) for start in starts if 1 <= start <= furthest)
         yield from map(predicate.at, domain.other_spans(predicate.lags))
         if isinstance(predicate, cls):
+            yield from (predicate.at(Window(end, end)) for end in (nearest, furthest))
             for kind in domain.kinds:
                 if kind is not cls:
                     near = kind.neighbours(predicate.event, domain)
