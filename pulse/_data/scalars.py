@@ -22,7 +22,7 @@ class WindowFunction:
     Args:
         function: Compiled by Numba, if it is not yet. It takes a float array with a row for each of the last
             `horizon` steps, oldest first, and a column per channel. NaN stands for no value, also before the
-            episode. It returns a number, or NaN for none.
+            episode. It returns a number, or NaN for none. A model keeps the function's globals as they were at its fit.
         channels: Those that it reads. They must hold numbers.
         name: What rules and saved models call it. By default, the function's name.
     """
@@ -49,6 +49,13 @@ class ScalarSource:
     offset: float = 0
     scale: float = 1
     function: Callable[[np.ndarray], float] | None = field(default=None, compare=False)
+    snapshot: Callable[[np.ndarray], float] | None = field(default=None, compare=False)  # as of the fit, or the load
+
+    def __post_init__(self) -> None:
+        if self.function and not self.snapshot:
+            from swar._kernels.snapshots import snapshot  # Numba is slow to import
+
+            object.__setattr__(self, "snapshot", snapshot(self.function))
 
     @classmethod
     def learn(cls, wanted: Hashable | WindowFunction, source: Source, horizon: int) -> Self:
@@ -85,10 +92,10 @@ class ScalarSource:
     def _applied(self, columns: np.ndarray, depth: np.ndarray) -> np.ndarray:
         from numba.core.errors import NumbaError  # Numba is slow to import
 
-        from swar._kernels.window_functions import compiled, over_windows
+        from swar._kernels.window_functions import over_windows
 
         try:
-            return over_windows(compiled(self.function), columns, depth, self.window)
+            return over_windows(self.snapshot, columns, depth, self.window)
         except NumbaError as error:
             raise ValueError(f"Numba cannot compile {self.name!r} as a number from a 2-D array: {error}") from error
         except Exception as error:  # compiled code leaves no traceback that would name it

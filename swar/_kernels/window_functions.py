@@ -1,15 +1,9 @@
 """Applies a user's function to the window before each step."""
 
-from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
-
-
-@cache
-def compiled(function: Any) -> Any:
-    return function if numba.extending.is_jitted(function) else numba.njit(nogil=True, boundscheck=True)(function)
 
 
 @numba.njit(nogil=True)  # compiled anew for each function, so it cannot be cached
