@@ -10,6 +10,7 @@ from pulse._basis import given_channels
 from pulse._conditions.predicate import Alphabets
 from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import learn_alphabets
+from pulse._data.constants import constant_channels
 from pulse._data.folds import Splits
 from pulse._data.source import Source
 from pulse._data.spacing import learn_timescale
@@ -71,7 +72,9 @@ class Task:
             if name not in self.excluded:
                 raise ValueError(f"{name!r} is excluded, so it cannot also be given or be read by a scalar.")
         log = EncodedLog(source, Vocabulary(atoms), self.workers)
-        return log, atoms.basis([source.schema.episode, *given], excluded)
+        others = [name for name in source.columns if name in alphabets and name not in targets]
+        constant = constant_channels(source, others, self.workers)
+        return log, atoms.basis([source.schema.episode, *given], [*excluded, *constant])
 
     def _excluded(self, targets: Sequence[Hashable]) -> list[Hashable]:
         """The target may be named as it was given, such as "event=failure". The episode stands for its start."""
