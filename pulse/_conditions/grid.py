@@ -32,8 +32,18 @@ class LagGrid:
     timescale: Timescale = field(default_factory=Timescale)
 
     @property
+    def is_long(self) -> bool:
+        """If so, the data can seldom tell an end from its neighbours, and round ones are preferred."""
+        return self.horizon > MAX_SINGLE_LAGS
+
+    @property
     def has_bands(self) -> bool:
-        return self.timescale.tick is not None and self.horizon > MAX_SINGLE_LAGS
+        return self.timescale.tick is not None and self.is_long
+
+    @property
+    def n_far_ends(self) -> int:
+        """That a window chooses among, before it pays for their `precision`."""
+        return N_BANDS if self.is_long and not self.has_bands else len(self.lags) - 1
 
     @cached_property
     def lags(self) -> list[range]:
@@ -67,18 +77,18 @@ class LagGrid:
 
     def moved(self, end: int, outward: int, width: int) -> Iterator[int]:
         """Other places for the end of a window. `outward` is 1 for the far end, and -1 for the near one."""
-        if not self.has_bands:
+        if not self.is_long:
             return iter((end - 1, end + 1))
         moves = [share * width for share in OUTWARD_MOVES] + [-share * width for share in INWARD_MOVES]
         ranges = (sorted(end + outward * move * (1 + slack) for slack in (-MOVE_SLACK, MOVE_SLACK)) for move in moves)
-        lags = {end - 1, end + 1} if width * OUTWARD_MOVES[-1] < 1 else set()
+        lags = {end - 1, end + 1} if width * OUTWARD_MOVES[-1] < 1 or not self.has_bands else set()
         lags.update(min(max(self.roundest(*each), 1), self.horizon) for each in ranges)
         return iter(sorted(lags - {end}))
 
     def precision(self, lag: int) -> float:
         """In nats, what it takes to name a lag among those of its size. A round one takes least."""
         ticks = lag - self.timescale.origin
-        if not self.has_bands or ticks == 0 or lag == self.horizon:
+        if not self.is_long or ticks == 0 or lag == self.horizon:
             return 0
         return math.log(ticks // next(unit for unit in self._units if ticks % unit == 0))
 

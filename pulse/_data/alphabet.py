@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pulse._data.columns import FEW_FLOATS, Column, ColumnSummary, Symbols
+from pulse._data.round_numbers import roundest, unit_of
 from pulse._data.source import Source
 from pulse._features import START
 from pulse._limits import MAX_SYMBOLS
@@ -20,7 +21,11 @@ from swar._kernels.groups import look_up
 
 MISSING = -1
 UNSEEN = -2
-FINER_BINS = 16
+FINER_BINS = 32  # two refinements then reach about a thousandth of the numbers' spread
+# How far an edge may move to a round number, as a share of a bin's rows.
+BIN_SLACK = 0.1  # plain bins stay about equally full
+CUT_SLACK = 0.5  # thresholds are offered the roundest number of every stretch
+FULL_BIN_SLACK = 0.02  # beside a value that fills a bin alone
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,8 @@ class Alphabet:
         if column.kind == "numeric":
             ordered = _ordered(column)
             outer = _tail_edges(ordered, bins) if tails else []
-            return cls.from_edges(sorted({*_quantile_edges(ordered, bins), *outer}))
+            inner = _quantile_edges(ordered, bins, CUT_SLACK if tails else BIN_SLACK)
+            return cls.from_edges(_distinct([*inner, *outer], ordered))
         occurring = column.symbol_counts()
         if len(occurring) > MAX_SYMBOLS:
             raise ValueError(
@@ -51,11 +57,11 @@ class Alphabet:
         """With the bins on both sides of each cut divided further."""
         ordered = _ordered(column)
         bounds = [-math.inf, *self.edges, math.inf]
-        edges = set(self.edges)
+        edges = list(self.edges)
         for position in map(bounds.index, cuts):
             first, past = np.searchsorted(ordered, [bounds[position - 1], bounds[position + 1]])
-            edges.update(_quantile_edges(ordered[first:past], FINER_BINS))
-        return self.from_edges(sorted(edges))
+            edges += _quantile_edges(ordered[first:past], FINER_BINS, CUT_SLACK)
+        return self.from_edges(sorted({*self.edges, *_distinct(edges, ordered)}))
 
     def span(self, value: Any) -> range:
         """The positions of the bins that make up an interval, or of one label. Empty if there are none."""
@@ -74,6 +80,23 @@ class Alphabet:
     @cached_property
     def edges(self) -> list[float]:
         return [interval.left for interval in self.labels[1:]]
+
+    @cached_property
+    def precisions(self) -> list[float]:
+        """In nats, what it takes to name each edge, beyond what it would if all were equally round.
+
+        The round ones take less, so that all together give chance no more room than before.
+        """
+        if not self.edges:
+            return []
+        edges = np.array(self.edges)
+        sizes = np.abs(edges)
+        if edges[0] < 0 < edges[-1]:  # among numbers of both signs, 0.003 is a precise way to say 0
+            sizes = np.maximum(sizes, np.median(sizes))
+        # The digits that all edges share, as around 1,000,003, tell nothing.
+        sizes = np.minimum(sizes, self.edges[-1] - self.edges[0])
+        multiples = np.maximum(sizes / [unit_of(edge) for edge in self.edges], 1)
+        return np.log(multiples * np.mean(1 / multiples)).tolist()
 
     @property
     def has_text(self) -> bool:
@@ -161,26 +184,32 @@ def _ordered(column: ColumnSummary) -> np.ndarray:
 def _tail_edges(ordered: np.ndarray, bins: int) -> list[float]:
     """Halves the outer bins again and again, since thresholds often lie far out."""
     sizes = [size for halvings in range(8) if (size := len(ordered) // bins >> halvings) >= 20]
-    return [edge for size in sizes for tail in (ordered[:size], ordered[-size:]) for edge in _quantile_edges(tail, 2)]
+    tails = [tail for size in sizes for tail in (ordered[:size], ordered[-size:])]
+    return [edge for tail in tails for edge in _quantile_edges(tail, 2, CUT_SLACK)]
 
 
-def _quantile_edges(ordered: np.ndarray, bins: int) -> list[float]:
+def _quantile_edges(ordered: np.ndarray, bins: int, slack: float) -> list[float]:
+    """Each is the roundest number within `slack` bins of its quantile. Rules so show the very edge that they use."""
     if len(ordered) == 0:
         return []
     cuts = ordered[len(ordered) * np.arange(1, bins) // bins]
-    # A value that fills a bin alone, as zero often does, is also cut off from the values above it.
     first = np.searchsorted(ordered, cuts, side="left")
     past = np.searchsorted(ordered, cuts, side="right")
-    positions = np.union1d(first, past[(past - first) * bins >= len(ordered)])
-    slack = len(ordered) // (50 * bins)
-    edges = set()
-    for position in positions[(positions > 0) & (positions < len(ordered))]:
-        below = ordered[max(position - 1 - slack, 0)]
-        above = ordered[min(position + slack, len(ordered) - 1)]
-        edges.add(_roundest(float(ordered[position]), below, above))
-    return sorted(edges)
+    slacks = dict.fromkeys(first.tolist(), slack)
+    # A value that fills a bin alone, as zero often does, is cut off from the values on both sides.
+    fills_a_bin = (past - first) * bins >= len(ordered)
+    slacks |= dict.fromkeys([*first[fills_a_bin].tolist(), *past[fills_a_bin].tolist()], FULL_BIN_SLACK)
+    edges = []
+    for position, share in slacks.items():
+        if 0 < position < len(ordered):
+            n_rows = int(share * len(ordered) / bins)
+            below = ordered.item(max(position - 1 - n_rows, 0))
+            above = ordered.item(min(position + n_rows, len(ordered) - 1))
+            edges.append(roundest(ordered.item(position), below, above))
+    return edges
 
 
-def _roundest(edge: float, below: float, above: float) -> float:
-    """The fewest digits of `edge` that lie in (below, above], so that rules show the very edge that they use."""
-    return next(short for digits in range(17) if below < (short := float(f"{edge:.{digits}e}")) <= above)
+def _distinct(edges: Iterable[float], ordered: np.ndarray) -> list[float]:
+    """Sorted. Of edges that have no number between them, the roundest stays."""
+    by_position = {int(np.searchsorted(ordered, edge)): edge for edge in sorted(edges, key=unit_of)}
+    return sorted(by_position.values())

@@ -93,7 +93,7 @@ def test_cross_validation_refines_the_cut_too():
     assert min(abs(cut.left - 43), abs(cut.right - 43)) < 0.3  # the first grid has 41.7 and 44.3
 
 
-@pytest.mark.parametrize(("lookahead", "most_bins"), [(1, 160), (2, 50)])
+@pytest.mark.parametrize(("lookahead", "most_bins"), [(1, 290), (2, 50)])
 def test_many_cuts_do_not_multiply_the_bins(lookahead, most_bins, monkeypatch):
     monkeypatch.setattr("pulse._model.fitting.MAX_LOOKAHEAD_BASIS", 200)
     load = np.random.default_rng(0).uniform(0, 100, 2_000)

@@ -10,9 +10,12 @@ import pandas as pd
 from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Spell, positions_of
 from pulse._conditions.scan import Events, Scan
 from pulse._conditions.words import number_in_words, printable
+from pulse._data.alphabet import Alphabet
+from pulse._data.round_numbers import unit_of
 from pulse._features import Condition
 
-CUT_MOVES = (-8, -4, -2, -1, 1, 2, 4, 8)  # in bins
+CUT_MOVES = (-16, -8, -4, -2, -1, 1, 2, 4, 8, 16)  # in bins
+NEXT_DIGIT_RATIO = 15  # of two units: above 10, whatever the rounding, and below 50
 
 
 class NumberRange(Predicate):
@@ -46,11 +49,13 @@ class NumberRange(Predicate):
         return pd.Interval(low, high, closed="left")
 
     def cost(self, domain: Domain) -> float:
-        """Beside each bin are two thresholds, and as many closed ranges as there are bins."""
+        """Beside each bin are two thresholds, and as many closed ranges as there are bins. Round cuts cost least."""
         alphabet = domain.alphabets[self.channel]
-        if len(alphabet.span(self.value)) == 1:
+        bins = alphabet.span(self.value)
+        if len(bins) == 1:
             return 0
-        return math.log(len(alphabet.labels) if math.isfinite(self.value.length) else 2)
+        of_cuts = sum(alphabet.precisions[cut - 1] for cut in (bins.start, bins.stop) if 0 < cut < len(alphabet.labels))
+        return of_cuts + math.log(len(alphabet.labels) if math.isfinite(self.value.length) else 2)
 
     def opposite(self, domain: Domain) -> Condition | None:
         """The other side of a threshold."""
@@ -79,9 +84,9 @@ class NumberRange(Predicate):
         n_bins = len(alphabet.labels)
         ends = [(0, bins.stop), (bins.start, n_bins)]
         if bins.start > 0:
-            ends += [(bins.start + move, bins.stop) for move in CUT_MOVES]
+            ends += [(start, bins.stop) for start in _moved(bins.start, alphabet)]
         if bins.stop < n_bins:
-            ends += [(bins.start, bins.stop + move) for move in CUT_MOVES]
+            ends += [(bins.start, stop) for stop in _moved(bins.stop, alphabet)]
         for start, stop in ends:
             if 0 <= start < stop <= n_bins and stop - start < n_bins:
                 yield Condition(predicate.channel, predicate.lag, alphabet.interval(start, stop))
@@ -95,6 +100,22 @@ class NumberRange(Predicate):
         if not domain.alphabets[one.channel].numeric or (low, high) == (-math.inf, math.inf):
             return None
         return Condition(one.channel, one.lag, pd.Interval(low, high, closed="left"))
+
+
+def _moved(cut: int, alphabet: Alphabet) -> list[int]:
+    """Other places for the cut below that bin: some bins away, with a digit more, or with fewer."""
+    places = [cut + move for move in CUT_MOVES]
+    own_unit = unit_of(alphabet.edges[cut - 1])
+    for side in (range(cut - 1, 0, -1), range(cut + 1, len(alphabet.labels))):
+        largest = 0.0  # of the units that were passed
+        for place in side:
+            unit = unit_of(alphabet.edges[place - 1])
+            # From 64 down, these are 63.9 to 63.1, and then 63, 60 and 50.
+            is_next_digit = largest < own_unit and unit > own_unit / NEXT_DIGIT_RATIO
+            if is_next_digit or unit > largest:
+                places.append(place)
+            largest = max(largest, unit)
+    return list(dict.fromkeys(places))
 
 
 def _thresholds(scan: Scan, channel: Hashable) -> Events:

@@ -70,7 +70,7 @@ class Within(Predicate):
 
     def cost(self, domain: Domain) -> float:
         grid = domain.grid
-        return self.event.cost(domain) + math.log(len(grid.lags) - 1) + sum(map(grid.precision, self.lag))
+        return self.event.cost(domain) + math.log(grid.n_far_ends) + sum(map(grid.precision, self.lag))
 
     @classmethod
     def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:

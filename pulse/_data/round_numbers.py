@@ -1,0 +1,37 @@
+"""How round a number is. The units are the powers of ten and their halves: 100, 50, 10, 5, 1, 0.5 and so on."""
+
+import math
+import sys
+from collections.abc import Iterator
+from decimal import Context, Decimal
+from fractions import Fraction
+
+FLOAT_DIGITS = 17
+
+
+def roundest(near: float, below: float, above: float) -> float:
+    """The multiple of the largest unit in (below, above]. Of several, the closest to `near`, which lies there too."""
+    if below < 0 <= above:
+        return 0.0
+    for unit in _units(max(abs(below), abs(above))):
+        count = math.floor(Fraction(near) / unit)
+        multiples = [each * unit for each in (count, count + 1) if abs(each * unit) <= sys.float_info.max]
+        inside = [number for number in map(float, multiples) if below < number <= above]
+        if inside:
+            return min(inside, key=lambda number: abs(number - near))
+    return near
+
+
+def unit_of(number: float) -> float:
+    """The largest unit that divides it, as it is printed."""
+    if number == 0:
+        return math.inf
+    _, digits, exponent = Decimal(repr(float(number))).normalize(Context(FLOAT_DIGITS)).as_tuple()
+    return float(f"{5 if digits[-1] == 5 else 1}e{exponent}")
+
+
+def _units(size: float) -> Iterator[Fraction]:
+    """From that of the first digit to that of the last one that a float holds."""
+    first = math.floor(math.log10(size))
+    for power in range(first, first - FLOAT_DIGITS, -1):
+        yield from (digit * Fraction(10) ** power for digit in (5, 1))
