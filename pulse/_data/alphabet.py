@@ -152,6 +152,8 @@ STARTS = Alphabet((START,))
 def learn_alphabets(
     source: Source, bins: int, tails: bool = False, names: Iterable[Hashable] | None = None
 ) -> dict[Hashable, Alphabet]:
+    """A fit does this once, so here it warns of what it leaves out."""
+    source.strays.warn()
     alphabets = {}
     for name in source.columns if names is None else names:
         column = source.columns[name]

@@ -14,6 +14,7 @@ from pulse._data.chunk import Chunk
 from pulse._data.columns import Column
 from pulse._data.folds import N_FOLDS
 from pulse._data.schema import Schema
+from pulse._data.stretches import Stretches
 from pulse._data.timeline import Timeline, on_clock, require_values
 from pulse._data.times import as_times
 from swar._io.parquet import ParquetFiles, joined
@@ -26,6 +27,7 @@ class Layout(NamedTuple):
     n_episodes: int
     first_steps: Sequence[int]  # per chunk
     first_episodes: Sequence[int] | None  # per chunk, if folds are of whole episodes and not spans of time
+    stretches: Stretches = Stretches()
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,11 @@ def _laid_out(chunk: Chunk, episodes: np.ndarray, layout: Layout, number: int) -
         timeline = on_clock(None, timeline.episode_lengths, keys.get(schema.episode), keys[schema.time], schema.step)
     steps = np.arange(len(episodes)) if timeline.event_steps is None else timeline.event_steps
     first_step = chunk.first_row if schema.step is None else layout.first_steps[number] - steps.item(chunk.n_context)
+    timeline = replace(timeline, stretches=layout.stretches.shifted(-first_step))
     if layout.first_episodes is None:
-        outer_fold, inner_fold = np.divmod((first_step + steps) * N_FOLDS**2 // layout.n_steps, N_FOLDS)
+        counted = layout.stretches.closed_up(first_step + steps) if layout.stretches else first_step + steps
+        n_counted = layout.n_steps - layout.stretches.n_steps
+        outer_fold, inner_fold = np.divmod(counted * N_FOLDS**2 // n_counted, N_FOLDS)
         folds = outer_fold + N_FOLDS * inner_fold
     else:
         folds = (episodes - episodes[chunk.n_context] + layout.first_episodes[number]) % N_FOLDS**2

@@ -18,6 +18,7 @@ from pulse._data.chunk_reader import ChunkReader, Layout, read_keys
 from pulse._data.columns import Column, ColumnSummary
 from pulse._data.folds import N_FOLDS
 from pulse._data.schema import Schema
+from pulse._data.strays import Strays, find_strays
 from pulse._data.survey import Survey, tally_chunk
 from pulse._data.ties import untied_starts
 from pulse._data.timeline import require_countable_steps
@@ -32,6 +33,7 @@ class _Scan(NamedTuple):
     survey: Survey
     reader: ChunkReader  # of the rows in order
     is_sorted_copy: bool
+    strays: Strays
 
 
 class ParquetSource:
@@ -79,6 +81,10 @@ class ParquetSource:
     @property
     def columns(self) -> Mapping[Hashable, ColumnSummary]:
         return self._scanned().survey.columns
+
+    @property
+    def strays(self) -> Strays:
+        return self._scanned().strays
 
     def scan(self, workers: Workers) -> None:
         self._scanned(workers)
@@ -170,10 +176,24 @@ class ParquetSource:
         warn_of_lacking(survey.n_lacking, survey.first_lacking, survey.n_episodes)
         # One chunk alone could take a column for another kind than the whole log does.
         kinds = {name: "numeric" if column.kind == "numeric" else "symbol" for name, column in survey.columns.items()}
-        folds_by_episode = survey.longest_episode * N_FOLDS <= survey.n_steps
+        layout, strays = self._laid_out(files, survey, workers)
+        return _Scan(survey, replace(self._reader(files), kinds=kinds, layout=layout), files is not given, strays)
+
+    def _laid_out(self, files: ParquetFiles, survey: Survey, workers: Workers) -> tuple[Layout, Strays]:
+        layout = Layout(survey.n_steps, survey.n_episodes, survey.first_steps, None)
+        reader = replace(self._reader(files), layout=layout)
+        each_chunk = partial(workers.map_chunks, source=reader, names=[], context=1)
+        strays = Strays()
+        if self.schema.step is not None:
+            strays = find_strays(survey.outermost_ticks, self.n_events, each_chunk)
+        stretches = strays.stretches
+        longest = survey.longest_episode
+        if stretches:  # folds share out the steps that count
+            bounds = np.concatenate([*each_chunk(_own_episode_starts), [survey.n_steps]])
+            longest = np.diff(stretches.closed_up(bounds)).max()
+        folds_by_episode = longest * N_FOLDS <= survey.n_steps - stretches.n_steps
         first_episodes = survey.first_episodes if folds_by_episode else None
-        layout = Layout(survey.n_steps, survey.n_episodes, survey.first_steps, first_episodes)
-        return _Scan(survey, replace(self._reader(files), kinds=kinds, layout=layout), files is not given)
+        return layout._replace(first_episodes=first_episodes, stretches=stretches), strays
 
     def _reader(self, files: ParquetFiles) -> ChunkReader:
         return ChunkReader(files, self.schema, self._text, self._kinds, self._attributes, self._chunk_size)
@@ -201,6 +221,11 @@ class ParquetSource:
         folder = tempfile.mkdtemp(prefix="pulse-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)  # also at exit
         return Path(folder)
+
+
+def _own_episode_starts(chunk: Chunk) -> np.ndarray:
+    """With one row of context, the first episode began in an earlier chunk."""
+    return chunk.first_step + chunk.timeline.episode_starts[chunk.n_context :]
 
 
 def _spans(n_rows: int, size: int) -> list[range]:

@@ -1,10 +1,11 @@
-"""A clock's quiet stretches, as one row each."""
+"""A clock's quiet stretches, as one row each or cut short."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from pulse._data.chunk import Chunk
+from pulse._data.stretches import Stretches
 
 
 def in_runs(chunk: Chunk) -> tuple[Chunk, np.ndarray]:
@@ -20,5 +21,16 @@ def in_runs(chunk: Chunk) -> tuple[Chunk, np.ndarray]:
     folds = chunk.fold_digits
     if folds is not None:  # a quiet run goes with the row after it
         folds = folds[np.searchsorted(runs, np.arange(runs[-1] + 1))]
-    timeline = replace(timeline, episode_lengths=lengths, event_steps=runs)
+    timeline = replace(
+        timeline, episode_lengths=lengths, event_steps=runs, stretches=timeline.stretches.in_runs(bounds)
+    )
     return replace(chunk, timeline=timeline, fold_digits=folds), bounds
+
+
+def with_short_pauses(chunk: Chunk, horizon: int) -> Chunk:
+    """A log in memory, with no more quiet steps in a row than it takes to keep its rows out of each other's sight."""
+    timeline = chunk.timeline
+    assert timeline.event_steps is not None
+    steps = np.cumsum(np.minimum(np.diff(timeline.event_steps, prepend=0), horizon + 1))
+    lengths = np.diff(steps[timeline.episode_first_rows], append=steps[-1] + 1)
+    return replace(chunk, timeline=replace(timeline, episode_lengths=lengths, event_steps=steps, stretches=Stretches()))

@@ -68,7 +68,10 @@ class ScalarSource:
             channel = find_channel(source, wanted)
             scalar = cls(channel, (channel,))
         first_chunk = source.chunks(scalar.channels, 0)[0]()
-        values = scalar.values(first_chunk)[: steps_per_chunk()]  # the same steps in memory as on disk
+        values = scalar.values(first_chunk)
+        if stretches := first_chunk.timeline.stretches:
+            values = values[~stretches.mask(len(values))]
+        values = values[: steps_per_chunk()]  # the same steps in memory as on disk
         values = values[~np.isnan(values)]
         if not len(values):
             return scalar

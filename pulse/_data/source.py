@@ -10,6 +10,7 @@ import pandas as pd
 from pulse._data.chunk import Chunk
 from pulse._data.columns import ColumnSummary, read_small_integers
 from pulse._data.schema import Schema
+from pulse._data.strays import Strays, find_strays, outermost_ticks
 from pulse._data.timeline import on_clock
 from pulse._execution.workers import Workers
 
@@ -39,6 +40,11 @@ class Source(Protocol):
 
     @property
     def columns(self) -> Mapping[Hashable, ColumnSummary]: ...
+
+    @property
+    def strays(self) -> Strays:
+        """On a clock. The timelines of its chunks have their stretches."""
+        ...
 
     def scan(self, workers: Workers) -> None:
         """Find out about the columns and episodes now, on these workers. Otherwise their first use does."""
@@ -83,7 +89,12 @@ class MemorySource:
     def __init__(self, chunk: Chunk, keeps_row_order: bool = False) -> None:
         timeline = chunk.timeline
         self._steps_of_rows = timeline.steps_of_rows() if keeps_row_order else None
+        self.strays = Strays()
+        if timeline.event_steps is not None:
+            self.strays = find_strays(outermost_ticks(timeline), len(timeline.event_steps), lambda read: [read(chunk)])
         self._chunk = chunk
+        if self.strays.stretches:
+            self._chunk = replace(chunk, timeline=replace(timeline, stretches=self.strays.stretches))
         self.schema = chunk.schema
         self.columns = chunk.columns
         self.n_steps = len(chunk)
@@ -116,6 +127,11 @@ class MemorySource:
 
     def indexes(self) -> Iterator[pd.DataFrame]:
         yield self._chunk.timeline.index.copy()
+
+
+def n_counted_steps(source: Source) -> int:
+    """Without those that stray times add."""
+    return source.n_steps - source.strays.stretches.n_steps
 
 
 def find_channel(source: Source, name: Hashable) -> Hashable:

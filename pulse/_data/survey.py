@@ -11,6 +11,7 @@ import pandas as pd
 from pulse._data.attributes import Attributes, without_attributes
 from pulse._data.chunk import Chunk
 from pulse._data.columns import FEW_FLOATS, Column, Kind, sampled_rows, sorted_positions, symbolic_kind
+from pulse._data.strays import joined_ticks, outermost_ticks
 from pulse._data.timeline import episode_ranks, on_clock
 from pulse._limits import MAX_SYMBOLS
 
@@ -41,6 +42,7 @@ class ChunkTally(NamedTuple):
     times_in_order: bool
     names_in_order: bool
     lacking: list[Any]  # the episodes that begin here, and have no attributes
+    outermost_ticks: np.ndarray  # on a clock
 
 
 class SurveyedColumn:
@@ -80,6 +82,7 @@ class Survey:
         self.n_lacking = 0  # episodes without attributes
         self.first_lacking: list[Any] = []
         self.names_in_order = True  # as in memory
+        self.outermost_ticks = np.empty(0, np.int64)
         tallies: dict[Hashable, ColumnTally] = {}
         episode_names = []
         last_length = 0
@@ -101,6 +104,7 @@ class Survey:
             self.names_in_order &= chunk.names_in_order
             self.n_lacking += len(chunk.lacking)
             self.first_lacking = self.first_lacking or chunk.lacking[:1]
+            self.outermost_ticks = joined_ticks(self.outermost_ticks, chunk.outermost_ticks)
         self.in_order = times_in_order and pd.Index(np.concatenate(episode_names)).is_unique
         self.columns = {name: SurveyedColumn(name, tally, kinds.get(name)) for name, tally in tallies.items()}
 
@@ -129,14 +133,16 @@ def tally_chunk(n_rows: int, attributes: Sequence[Attributes], chunk: Chunk) -> 
         times_in_order = bool(((moments[1:] >= moments[:-1]) | (timeline.depth(1)[1:] == 0)).all())
 
     continues = bool(n_context and timeline.episode_lengths[0] > n_context)
+    ticks = np.empty(0, np.int64)
     if schema.step is not None and times_in_order:  # otherwise the log is sorted, and tallied again
         timeline = on_clock(None, timeline.episode_lengths, episodes, times, schema.step)
+        ticks = outermost_ticks(timeline, n_context)
     first_step = 0 if timeline.event_steps is None else timeline.event_steps.item(n_context) - n_context
     lengths = timeline.episode_lengths.copy()
     lengths[0] -= n_context
     if n_context and not continues:
         lengths = lengths[1:]
-    return ChunkTally(columns, lengths, continues, first_step, names, times_in_order, names_in_order, lacking)
+    return ChunkTally(columns, lengths, continues, first_step, names, times_in_order, names_in_order, lacking, ticks)
 
 
 def _tally_column(column: Column, n_context: int, sampled: np.ndarray | slice) -> ColumnTally:

@@ -2,13 +2,14 @@
 
 import datetime
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from pulse._data.stretches import Stretches
 from pulse._data.times import as_times
 from pulse._limits import MAX_CLOCK_STEPS, MAX_QUIET_STEPS
 
@@ -23,6 +24,7 @@ class Timeline:
     event_steps: np.ndarray | None  # on a clock, the step of each sorted row; otherwise rows are steps
     keys: pd.DataFrame  # the episode and time of each row as given; on a clock, of each episode's first step
     step: Step | None = None
+    stretches: Stretches = field(default_factory=Stretches)
 
     @cached_property
     def n_steps(self) -> int:
@@ -40,6 +42,12 @@ class Timeline:
         elapsed = (np.arange(self.n_steps) - self.episode_starts[episodes]) * _size_of(self.step)
         index[time] = index[time].to_numpy() + elapsed
         return index
+
+    def time_of(self, step: int) -> Any:
+        """On a clock, when that step begins."""
+        assert self.step is not None
+        episode = np.searchsorted(self.episode_starts, step, side="right") - 1
+        return self.keys.iloc[episode, -1] + (step - self.episode_starts[episode]) * _size_of(self.step)
 
     def require_few_steps(self) -> None:
         """Before anything is made for each step, quiet ones included."""

@@ -22,6 +22,11 @@ class Trigger(NamedTuple):
     def counts(self, part: EventPart, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return part.shard.count_by_lag(self.atoms, steps, self.edges)
 
+    def exposures(self, part: EventPart) -> np.ndarray:
+        """Those counts, added over all steps but the ones that stray times add."""
+        in_stretches = sum(each.exposure_by_lag(self.atoms, self.edges) for each in part.stretches)
+        return part.shard.exposure_by_lag(self.atoms, self.edges) - in_stretches
+
 
 class Cause(NamedTuple):
     """Each event of a trigger raises the target's rate by one weight, while it is in these bands."""
@@ -50,22 +55,23 @@ def find_occurrences(
     events: Sequence[Packed], are_censored: Sequence[bool], skips_first_steps: bool, part: EventPart
 ) -> Occurrences:
     first_steps = part.episode_starts if skips_first_steps else part.episode_starts[:0]
-    last_steps = np.setdiff1d(part.episode_ends, first_steps, assume_unique=True)
+    last_steps = np.setdiff1d(part.outside_stretches(part.episode_ends), first_steps, assume_unique=True)
     skipped = {False: first_steps, True: np.r_[first_steps, last_steps]}
     pairs = zip(events, are_censored, strict=True)
     steps = [
         np.setdiff1d(part.steps_of(event), skipped[is_censored], assume_unique=True) for event, is_censored in pairs
     ]
-    return Occurrences(steps, first_steps, last_steps)
+    return Occurrences(list(map(part.outside_stretches, steps)), first_steps, last_steps)
 
 
 def exposures(triggers: Sequence[Trigger], n_bands: int, part: EventPart, occurrences: Occurrences) -> np.ndarray:
     """The triggers' counts, added over the steps that count; and below, with censoring. First come the steps' own."""
     totals = np.zeros((3, 1 + len(triggers), n_bands))
-    totals[:, 0, 0] = part.shard.n_steps, len(occurrences.first_steps), len(occurrences.last_steps)
+    n_steps = part.shard.n_steps - sum(each.stop - each.start for each in part.stretches)
+    totals[:, 0, 0] = n_steps, len(occurrences.first_steps), len(occurrences.last_steps)
     for number, trigger in enumerate(triggers, start=1):
         skipped = (trigger.counts(part, steps)[1].sum(axis=0) for steps in occurrences[1:])
-        totals[:, number, : len(trigger.edges) - 1] = part.shard.exposure_by_lag(trigger.atoms, trigger.edges), *skipped
+        totals[:, number, : len(trigger.edges) - 1] = trigger.exposures(part), *skipped
     return totals[0] - totals[1:].cumsum(axis=0)
 
 

@@ -16,7 +16,7 @@ from pulse._conditions.words import duration_in_words, printable
 from pulse._data.alphabet import learn_alphabets
 from pulse._data.chunk import Chunk
 from pulse._data.history import History, source_of
-from pulse._data.source import Source, find_channel
+from pulse._data.source import Source, find_channel, n_counted_steps
 from pulse._data.spacing import common_spacing, learn_timescale, require_timestamps
 from pulse._data.timescale import ROUND_DURATIONS, Horizon, Timescale, as_duration
 from pulse._execution import workers_for
@@ -121,7 +121,7 @@ def _regular_series(source: Source, numbers: list[Hashable], workers: Workers) -
     if not numbers or source.schema.has_unordered_ties or (source.schema.step is not None and not source.in_memory):
         return []
     counts = sum(workers.map_chunks(partial(_count_numbers, numbers), source, numbers), np.zeros(len(numbers)))
-    return [name for name, count in zip(numbers, counts, strict=True) if 2 * count > source.n_steps]
+    return [name for name, count in zip(numbers, counts, strict=True) if 2 * count > n_counted_steps(source)]
 
 
 def _count_numbers(names: list[Hashable], chunk: Chunk) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from pulse._data.source import Source
+from pulse._data.source import Source, n_counted_steps
 
 
 def node_name(channel: Hashable, value: object) -> str:
@@ -16,5 +16,5 @@ def is_quiet_value(source: Source, channel: Hashable, value: object) -> bool:
     counts = source.columns[channel].symbol_counts()
     n_values = sum(counts.values())
     # As a sparse log's only column, the numbers 0 and 1 are two kinds of event.
-    are_kinds = value is not False and len(source.columns) == 1 and 2 * n_values <= source.n_steps
+    are_kinds = value is not False and len(source.columns) == 1 and 2 * n_values <= n_counted_steps(source)
     return counts.keys() <= {0, 1} and 2 * n_values > source.n_events and not are_kinds

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from pulse._data.alphabet import Alphabet
 from pulse._data.chunk import Chunk
+from pulse._data.runs import with_short_pauses
 from pulse._data.scalars import require_moderate
 from pulse._data.source import Source
 
@@ -96,6 +97,8 @@ class SeriesShard:
 
 
 def shard_jobs(layout: Layout, chunk: Chunk) -> list[Callable[[], SeriesShard]]:
+    if chunk.timeline.stretches:  # their steps could fill the memory
+        chunk = with_short_pauses(chunk, layout.horizon)
     numbers = np.column_stack([number.read(chunk) for number in layout.numbers])
     parts = [_indicators(chunk, name, alphabet) for name, alphabet in layout.symbols.items()]
     indicators = sparse.hstack([sparse.csr_array((len(chunk), 0), dtype=bool), *parts], format="csr")

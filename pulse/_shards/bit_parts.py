@@ -120,7 +120,7 @@ def step_ranges(chunk: Chunk) -> list[range]:
 def _channel_events(atoms: Atoms, chunk: Chunk, name: Hashable) -> _Events:
     first_atom = atoms.spans[name].start
     if atoms.alphabets[name] == STARTS:
-        starts = chunk.timeline.episode_starts
+        starts = chunk.timeline.stretches.true_starts(chunk.timeline.episode_starts)
         return _Events(np.zeros(len(starts), np.int8), np.array([-1, first_atom]), starts)
     symbols, positions = atoms.alphabets[name].read(chunk.column(name))
     return _Events(symbols.codes, np.where(positions >= 0, first_atom + positions, -1), chunk.timeline.event_steps)

@@ -43,6 +43,15 @@ class EventAxis:
         return np.r_[self.chunk.n_context == 0, self.episodes[1:] != self.episodes[:-1]]
 
     @cached_property
+    def is_true_start(self) -> np.ndarray:
+        """Likewise, but after any rows whose time is stray."""
+        if not (stretches := self.chunk.timeline.stretches):
+            return self.begins_episode
+        steps = self.steps - self.chunk.first_step
+        begins_step = np.r_[self.chunk.n_context == 0, np.diff(steps) > 0]
+        return begins_step & np.isin(steps, stretches.true_starts(steps[self.begins_episode]))
+
+    @cached_property
     def ends_episode(self) -> np.ndarray:
         return np.r_[self.begins_episode[1:], self.chunk.ends_episode]
 

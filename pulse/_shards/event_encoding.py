@@ -16,7 +16,7 @@ from pulse._data.source import Source
 from pulse._execution.workers import Workers
 from pulse._shards.event_axis import EventAxis
 from pulse._shards.event_lists import EventList
-from pulse._shards.event_parts import EventPart, Timings
+from pulse._shards.event_parts import EventPart, Stretch, Timings
 from pulse._shards.outcomes import Outcome, ShardLabels, counted_outcomes
 from pulse._shards.parts import Part
 from swar._kernels.intervals import FOREVER, EventShard
@@ -139,14 +139,22 @@ def _part(atoms: Atoms, timings: Timings, axis: EventAxis, rows: slice, context:
     episodes = episode_of_row[np.maximum(event_rows, 0)]
     channel_starts = np.cumsum([0, *(len(each.rows) for each in lists)], dtype=np.int32)[::2].copy()
     looks_back = () if axis.now is None else (axis.now[rows] + shifts[episode_of_row], event_rows)
+    times = times + shifts[episodes]
     shard = EventShard(
-        len(steps), times + shifts[episodes], event_atoms.astype(np.int32), episodes, episode_ends, channel_starts,
+        len(steps), times, event_atoms.astype(np.int32), episodes, episode_ends, channel_starts,
         atoms.channel_of_atom.astype(np.int32), *looks_back,
     )  # fmt: skip
     own_steps = axis.steps[rows] - steps.start
     n_busy_steps = 1 + int(np.count_nonzero(np.diff(own_steps)))
     starts = own_steps[axis.begins_episode[rows]]
-    return EventPart(shard, steps.start, timings, starts, own_steps[axis.ends_episode[rows]], n_busy_steps)
+    ends = own_steps[axis.ends_episode[rows]]
+    spans = axis.chunk.timeline.stretches.shifted(axis.chunk.first_step - steps.start)
+    stretches = []
+    for start, stop in zip(spans.starts.tolist(), spans.stops.tolist(), strict=True):
+        if 0 <= start < len(steps):
+            in_episode = episodes == np.searchsorted(episode_ends, start, side="right")
+            stretches.append(Stretch(start, stop, times[in_episode], event_atoms[in_episode]))
+    return EventPart(shard, steps.start, timings, starts, ends, n_busy_steps, stretches)
 
 
 def _laid_end_to_end(times: np.ndarray, episodes: np.ndarray, origin: int | None) -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,9 @@ class EventList(NamedTuple):
         else:
             positions = alphabet.positions(axis.chunk.column(name))
         is_event = positions != MISSING
-        if alphabet == STARTS or name in atoms.attributes:
+        if alphabet == STARTS:
+            is_event &= axis.is_true_start
+        elif name in atoms.attributes:
             is_event &= axis.begins_episode
         rows = np.flatnonzero(is_event)
         positions = positions[rows]

@@ -35,6 +35,20 @@ class Timings(NamedTuple):
         return cls(np.array(rows[:n_lags] + by_family, np.int64), np.array([*range(n_lags), *numbers], np.int32))
 
 
+class Stretch(NamedTuple):
+    """Steps that a stray time adds to a shard, with the events of their episode."""
+
+    start: int
+    stop: int
+    times: np.ndarray
+    atoms: np.ndarray
+
+    def exposure_by_lag(self, atoms: np.ndarray, edges: np.ndarray) -> np.ndarray:
+        """Its share of the shard's."""
+        times = self.times[np.isin(self.atoms, atoms)]
+        return np.diff(np.clip(times[:, None] + edges, self.start, self.stop)).sum(axis=0, dtype=float)
+
+
 class EventPart(NamedTuple):
     shard: EventShard
     first_step: int
@@ -42,6 +56,11 @@ class EventPart(NamedTuple):
     episode_starts: np.ndarray  # the first steps of the episodes that begin here
     episode_ends: np.ndarray  # and the last steps of those that end here
     n_busy_steps: int  # those that have a row of the log
+    stretches: Sequence[Stretch]
+
+    def outside_stretches(self, steps: np.ndarray) -> np.ndarray:
+        """Of steps that have a row: only a stretch's last one does."""
+        return steps[~np.isin(steps, [each.stop - 1 for each in self.stretches])] if self.stretches else steps
 
     def every_step(self) -> ShardLabels:
         return ShardLabels.of_runs(np.array([0, self.shard.n_steps]), np.zeros(1, np.int32))

@@ -156,6 +156,7 @@ class ClassTarget:
             # A first step has an event by construction, which would pass for a rule.
             if chunk.log_has_several_episodes:
                 occurs[chunk.timeline.episode_starts] = MISSING
+            occurs[chunk.timeline.stretches.mask(len(chunk))] = MISSING
             return occurs
         per_step = np.full(len(chunk), MISSING, np.int32)
         present = values != MISSING
