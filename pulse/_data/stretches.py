@@ -36,9 +36,10 @@ class Stretches:
         return mask
 
     def closed_up(self, steps: np.ndarray) -> np.ndarray:
-        """For steps that rows have: their numbers on a clock without the stretches."""
+        """Their numbers on a clock without the stretches. The steps of a stretch share that of the step before."""
+        n_begun = np.searchsorted(self.starts, steps, side="right")
         n_skipped = np.r_[0, np.cumsum(self.stops - self.starts)]
-        return steps - n_skipped[np.searchsorted(self.starts, steps, side="right")]
+        return np.maximum(steps, np.r_[0, self.stops - 1][n_begun]) - n_skipped[n_begun]
 
     def true_starts(self, first_steps: np.ndarray) -> np.ndarray:
         """The first steps of episodes, each moved past its leading stretches. Ages count from there."""

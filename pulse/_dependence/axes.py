@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulse._data.source import Source
+from pulse._data.source import Source, n_counted_steps
 from pulse._shards.places import Place, Places
 
 MAX_BLOCKS = 1_024
@@ -29,11 +29,11 @@ class Axis(NamedTuple):
 def axes_of(source: Source, places: Places, periods: Sequence[float] = ()) -> list[Axis]:
     """The log's own order comes first. `periods` are those of further cycles, in steps."""
     step = places.step
-    axes = [_along_log(source.n_steps, step is not None)]
+    axes = [_along_log(n_counted_steps(source), step is not None)]
     if source.n_episodes > 1:
         n_blocks, width = _blocks(source.n_episodes)
         axes.append(Axis(n_blocks, partial(_by_episode, width), follows_log=True))
-        n_blocks, width = _blocks(source.longest_episode)
+        n_blocks, width = _blocks(places.longest_episode)
         axes.append(Axis(n_blocks, partial(_by_age, width), (step is not None) / width, repeats=True))
     if source.n_episodes > 1 and places.time_range and (span := np.ptp(places.time_range) + (step or 0)) > 0:
         length = span / (MAX_BLOCKS - 1)
@@ -63,7 +63,7 @@ def _blocks(length: int, min_width: int = 1) -> tuple[int, int]:
 
 
 def _by_step(width: float, place: Place, steps: np.ndarray) -> np.ndarray:
-    return (place.steps.start + steps) / width
+    return place.numbers(steps) / width
 
 
 def _by_episode(width: int, place: Place, steps: np.ndarray) -> np.ndarray:

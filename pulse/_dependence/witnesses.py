@@ -59,11 +59,12 @@ class Witnesses:
         bennett = (information + score) * np.log1p(score / information) - score
         return np.maximum(bennett, score**2 / (2 * self._rows.variance))
 
-    def withstand(self, costs: np.ndarray) -> np.ndarray:
+    def withstand(self, costs: np.ndarray, may_mark_phases: np.ndarray | bool = False) -> np.ndarray:
         """Whether dependence leaves it standing, if it is worth its cost on independent rows.
 
         Along an axis, either all scales together give the evidence, or the finer ones do alone. So a cause that
-        shares a drift or a cycle with its target still shows, wherever it departs from that.
+        shares a drift or a cycle with its target still shows, wherever it departs from that. A feature that
+        `may_mark_phases` also stands if it only tells the phase of a cycle, or the age of an episode.
         """
         stands = np.ones(len(costs), bool)
         over_cycles = stands.copy()
@@ -76,7 +77,7 @@ class Witnesses:
                 within_phases &= up_to_each_scale[:, 0] | _is_calendar(axis, scales)
             else:
                 stands &= on_all_scales | up_to_each_scale.any(axis=1)
-        return stands & (over_cycles | within_phases)
+        return stands & (over_cycles | within_phases | may_mark_phases)
 
     def spread(self, confidence: float) -> np.ndarray:
         """Half the width of an interval for the feature's weight, in the standard errors of independent rows."""

@@ -48,7 +48,7 @@ def _is_a_repeat(search: Search, feature: int) -> bool:
     problem = search.problem
     (condition,), term = search.fit.keys[feature]
     predicate = problem.vocabulary.predicate(condition)
-    if problem.terms.n_classes == 1 or predicate.IS_NUMBER or predicate.lags[0] != 1:
+    if problem.is_numeric or predicate.IS_NUMBER or predicate.lags[0] != 1:
         return False
     (channel, _, value), *_ = problem.terms.outcomes[term]
     is_the_same = predicate.event.value == value and not predicate.clause(problem.vocabulary.atoms.alphabets).negated

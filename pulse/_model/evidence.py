@@ -56,7 +56,7 @@ def _on_held_out_rows(search: Search, blind: Search) -> tuple[HeldOut, list[Any]
     fifth = replace(search.problem, labels=search.problem.labels.held_out(inside=True))
     loss_of = LastLoss(fifth, ridge=0)
     without_rules = np.r_[blind.problem.intercepts(), np.zeros(len(blind.fit.keys))]
-    per_row = (2 * fifth.unit**2 if fifth.terms.n_classes == 1 else 1) / fifth.n_rows
+    per_row = (2 * fifth.unit**2 if fifth.is_numeric else 1) / fifth.n_rows
     losses = (float(loss_of(blind.fit.keys).value(x) * per_row) for x in (blind.fit.x, without_rules))
     held_out = HeldOut(fifth.n_rows, *losses)
 
@@ -127,7 +127,7 @@ def _corrected(search: Search) -> list[int | None]:
 def _likeness(problem: Problem, term: int) -> np.ndarray:
     """Per term, how far a weight on it moves the log-odds of this one: from 1 for itself to -1 for its opposite."""
     classes = problem.terms.classes
-    if problem.terms.n_classes == 1:
+    if problem.is_numeric:
         return np.ones(1)
     inside = classes[[term]].toarray()[0] * problem.labels.counts
     outside = problem.labels.counts - inside

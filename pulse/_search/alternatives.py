@@ -15,7 +15,6 @@ from pulse._search.other_units import with_cuts_of
 from pulse._search.problem import Fit, Problem
 from pulse._search.replacements import are_different, replacements
 from pulse._search.search import Search
-from pulse._targets.number import NumericTarget
 
 MAX_ALTERNATIVES = 3  # of one rule
 MAX_LOST_NATS = 3  # a likelihood ratio of 20
@@ -105,8 +104,7 @@ def _lost_nats(problem: Problem, fit: Fit, swaps: Sequence[_Swap]) -> list[float
     loss = problem.loss([*fit.keys, *(_key(problem, fit, swap) for swap in swaps)])
     x = np.r_[fit.x, np.zeros(len(swaps))]
     before = loss.value(x)
-    is_squared_error = isinstance(problem.labels.outcome, NumericTarget)
-    per_nat = max(2 * before / problem.n_rows, MIN_VARIANCE) if is_squared_error else 1
+    per_nat = max(2 * before / problem.n_rows, MIN_VARIANCE) if problem.is_numeric else 1
     losses = []
     for position, swap in enumerate(swaps, start=len(fit.x)):
         swapped = x.copy()

@@ -12,6 +12,7 @@ from pulse._limits import MAX_LOOKAHEAD_BASIS
 from pulse._search.settings import Settings
 from pulse._shards.labels import Labels
 from pulse._shards.vectors import RowVectors
+from pulse._targets.number import NumericTarget
 from pulse._targets.terms import Terms
 
 Key = tuple[Ids, int]  # a feature: its conjunction and its outcome term
@@ -70,6 +71,10 @@ class Problem(ABC):
     @property
     def n_rows(self) -> int:
         return self.labels.n_rows
+
+    @property
+    def is_numeric(self) -> bool:
+        return isinstance(self.labels.outcome, NumericTarget)
 
     @property
     def unit(self) -> float:

@@ -44,7 +44,7 @@ def _joins(search: Search) -> Iterator[tuple[Key, list[Key]]]:
     """The conjunctions of features that have one term and sign and share most of their outcomes, each with its parts."""
     problem = search.problem
     groups = cast(ModelLoss, search.loss()).groups
-    if problem.terms.n_classes == 1 or groups.has_scalars:
+    if problem.is_numeric or groups.has_scalars:
         return
     alike: dict[tuple[int, bool], list[Ids]] = {}
     for (ids, term), weight in zip(search.fit.keys, search.fit.weights.tolist(), strict=True):

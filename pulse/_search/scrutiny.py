@@ -1,7 +1,8 @@
 """Tests each condition of a fit's features against the rest of its feature, allowing for dependent rows."""
 
 from collections.abc import Sequence
-from typing import Protocol, cast
+from itertools import islice
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from pulse._search.moves import each_with_the_rest
 from pulse._search.problem import Fit, Key, Loss, Problem
 from pulse._shards.vectors import RowVectors
 
+CHERNOFF_SLACK = 2.5  # in nats: a cost rests on a bound that overstates a normal tail by this much
 TOLERANCE = 0.05  # of the fits that features are tested against, in standard errors
 
 
@@ -34,6 +36,15 @@ class ModelLoss(Loss, Protocol):
     def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         """Per feature, the least and the greatest weight within so many standard errors."""
         ...
+
+
+class _Test(NamedTuple):
+    """Of one condition of a feature."""
+
+    contrast: Contrast
+    cost: float  # as if it stood alone, so that it cannot ride on the rest
+    is_own_past: bool
+    may_mark_phases: bool  # as the earlier activities of a case do, where the next one is predicted
 
 
 class Scrutiny:
@@ -75,26 +86,31 @@ class Scrutiny:
         return loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[0]
 
     def _failures(self, suspects: Sequence[Key], errors: RowVectors) -> dict[Key, Ids]:
-        tests = [
-            (condition, Contrast(ids, rest, term))
-            for ids, term in suspects
-            for condition, rest in each_with_the_rest(ids)
-        ]
+        tests = [self._test(key, condition, rest) for key in suspects for condition, rest in each_with_the_rest(key[0])]
         axes = self.axes(errors, suspects)
-        costs = np.array([self._costs((condition,)) for condition, _ in tests])
-        gains = np.empty(0)
-        withstands = np.empty(0, bool)
-        for sums in contrast_sums(self._problem.labels, errors, [contrast for _, contrast in tests], axes):
+        pending = iter(tests)
+        failed = []
+        for sums in contrast_sums(self._problem.labels, errors, [test.contrast for test in tests], axes):
             witnesses = Witnesses(sums, axes)
-            withstands = np.r_[withstands, witnesses.withstand(costs[len(gains) :][: len(sums.parent)])]
-            gains = np.r_[gains, witnesses.gains]
-        failures: dict[Key, Ids] = {}
-        for test in np.argsort(gains - costs, kind="stable"):
-            condition, (ids, rest, term) = tests[test]
-            pays = not rest or gains[test] > costs[test]  # the search has shown that a lone condition does
-            if not (pays and (withstands[test] or is_own_past(self._problem, condition, term))):
-                failures.setdefault((ids, term), rest)
-        return failures
+            some = list(islice(pending, len(sums.parent)))
+            costs = np.array([test.cost for test in some])
+            withstands = witnesses.withstand(costs, np.array([test.may_mark_phases for test in some]))
+            for test, gain, stands in zip(some, witnesses.gains, withstands, strict=True):
+                pays = gain > test.cost or not test.contrast.parent  # the search has shown that a lone condition does
+                if not (pays and (stands or test.is_own_past)):
+                    failed.append((gain - test.cost, test.contrast))
+        return {(ids, term): rest for _, (ids, rest, term) in sorted(failed, reverse=True)}
+
+    def _test(self, key: Key, condition: int, rest: Ids) -> _Test:
+        ids, term = key
+        problem = self._problem
+        is_on_target = problem.vocabulary.predicate(condition).channel in problem.labels.outcome.channels
+        return _Test(
+            contrast=Contrast(ids, rest, term),
+            cost=self._costs((condition,)) - CHERNOFF_SLACK,
+            is_own_past=is_own_past(problem, condition, term),
+            may_mark_phases=is_on_target and len(problem.terms) > 1,
+        )
 
 
 def is_own_past(problem: Problem, condition: int, term: int) -> bool:
@@ -105,7 +121,7 @@ def is_own_past(problem: Problem, condition: int, term: int) -> bool:
     for channel, _, value in problem.terms.outcomes[term]:
         if channel != predicate.channel:
             continue
-        if predicate.IS_NUMBER or problem.terms.n_classes == 1 or len(alphabets[channel].labels) <= 2:
+        if predicate.IS_NUMBER or problem.is_numeric or len(alphabets[channel].labels) <= 2:
             return True
         return predicate.clause(alphabets).positions == tuple(alphabets[channel].span(value))
     return False

@@ -10,7 +10,7 @@ import numpy as np
 from pulse._data.alphabet import MISSING, UNSEEN
 from pulse._data.chunk import Chunk
 from pulse._data.folds import N_FOLDS, Split, Splits
-from pulse._data.source import Source
+from pulse._data.source import Source, n_counted_steps
 from pulse._execution.workers import Held, Workers
 from pulse._shards.encoded import EncodedLog, require_a_row_for_each_step
 from pulse._shards.event_encoding import Untied
@@ -61,11 +61,15 @@ class Labels:
     def held_out(self, inside: bool) -> "Labels":
         """The fifth that a search leaves out at first, or the rest: every fifth episode, or else the last steps."""
         log = self.encoded
-        source = log.source
-        by_episode = source.longest_episode * N_FOLDS <= source.n_steps
-        first_held = None if by_episode else source.n_steps - source.n_steps // N_FOLDS
+        workers = log.workers
+        if log.places.longest_episode * N_FOLDS <= n_counted_steps(log.source):
+            shards = workers.hold_map(partial(_by_episode, inside), self.shards, log.places.shards)
+        else:
+            n_earlier = np.cumsum([0, *workers.map(_n_counted, self.shards)[:-1]])
+            n_kept = self.n_rows - self.n_rows // N_FOLDS - n_earlier
+            shards = workers.hold_map(partial(_by_time, inside), self.shards, n_kept.tolist())
         part = copy.copy(self)
-        part._hold(log.workers.hold_map(partial(_held_out, first_held, inside), self.shards, log.places.shards))  # noqa: SLF001
+        part._hold(shards)  # noqa: SLF001
         return part
 
     def _hold(self, shards: Held[ShardLabels]) -> None:
@@ -92,14 +96,26 @@ def _own_outcomes(outcome: Outcome, chunk: Chunk) -> tuple[np.ndarray, np.ndarra
     return classes[chunk.n_context :], (classes if values is None else values)[chunk.n_context :]
 
 
-def _held_out(first_held: int | None, inside: bool, labels: ShardLabels, place: Place) -> ShardLabels:
-    if first_held is None:
-        starts = place.starts.clip(0)
-        is_held = place.episodes(starts) % N_FOLDS == N_FOLDS - 1
-    else:
-        starts = np.array([0, first_held - place.steps.start] if first_held in place.steps[1:] else [0])
-        is_held = place.steps.start + starts >= first_held
-    return labels.only(starts, is_held == inside)
+def _by_episode(inside: bool, labels: ShardLabels, place: Place) -> ShardLabels:
+    starts = place.starts.clip(0)
+    return labels.only(starts, (place.episodes(starts) % N_FOLDS == N_FOLDS - 1) == inside)
+
+
+def _by_time(inside: bool, labels: ShardLabels, n_kept: int) -> ShardLabels:
+    """The first `n_kept` of the steps that count are outside the fifth."""
+    if not 0 < n_kept < _n_counted(labels):
+        is_inside = n_kept <= 0
+        return labels if is_inside == inside else labels.only(np.array([0]), np.array([False]))
+    bounds = np.arange(len(labels.classes) + 1) if labels.bounds is None else labels.bounds
+    n_so_far = np.cumsum(np.diff(bounds) * (labels.classes >= 0))
+    row = np.searchsorted(n_so_far, n_kept, side="right")
+    first_inside = bounds[row + 1] - (n_so_far[row] - n_kept)
+    return labels.only(np.array([0, first_inside]), np.array([not inside, inside]))
+
+
+def _n_counted(labels: ShardLabels) -> int:
+    counts = labels.classes >= 0
+    return int(np.count_nonzero(counts) if labels.steps is None else labels.steps[counts].sum())
 
 
 def _count(n_classes: int, labels: ShardLabels) -> np.ndarray:

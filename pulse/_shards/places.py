@@ -9,6 +9,7 @@ import pandas as pd
 
 from pulse._data.chunk import Chunk
 from pulse._data.spacing import ticks_of_rows
+from pulse._data.stretches import Stretches
 from pulse._data.timeline import Step
 from pulse._execution.workers import Chunked, Workers
 
@@ -24,12 +25,18 @@ class Place(NamedTuple):
     times: np.ndarray | None  # in seconds or as given. On a clock, of each episode's first step here; else of all
     step: float | None  # likewise, if there is a clock
     has_timestamps: bool
+    stretches: Stretches  # of the whole log, which stray times add
+
+    def numbers(self, steps: np.ndarray) -> np.ndarray:
+        """In the whole log, without the stretches."""
+        in_log = self.steps.start + steps
+        return self.stretches.closed_up(in_log) if self.stretches else in_log
 
     def episodes(self, steps: np.ndarray) -> np.ndarray:
         return self.first_episode + self._own_episodes(steps)
 
     def ages(self, steps: np.ndarray) -> np.ndarray:
-        return steps - self.starts[self._own_episodes(steps)]
+        return self.numbers(steps) - self.numbers(self.starts)[self._own_episodes(steps)]
 
     def times_of(self, steps: np.ndarray) -> np.ndarray:
         assert self.times is not None
@@ -60,6 +67,7 @@ class Places:
         n_earlier_episodes = np.cumsum([0, *(each.n_new_episodes for each in outlines[:-1])]).tolist()
         earlier_starts = np.maximum.accumulate([0, *(each.last_start for each in outlines[:-1])]).tolist()
         self.shards = workers.hold_map(_linked, unlinked, n_earlier_episodes, earlier_starts)
+        self.longest_episode = max(workers.map(_longest_episode, self.shards))  # without stretches
         ranges = [each.time_range for each in outlines if each.time_range]
         self.time_range = (float(np.min(ranges)), float(np.max(ranges))) if ranges else None
         self.step = outlines[0].step
@@ -85,7 +93,9 @@ def _jobs(step_ranges: StepRanges, chunk: Chunk) -> list[Callable[[], Place]]:
             own_times = None if times is None else times[own.start : own.stop]
         else:
             own_times = times[first : last + 1] - own_starts.clip(max=0) * step
-        return Place(steps, own_starts, 0, own_times, step, has_timestamps)
+        return Place(
+            steps, own_starts, 0, own_times, step, has_timestamps, timeline.stretches.shifted(chunk.first_step)
+        )
 
     return [partial(place, steps) for steps in step_ranges(chunk)]
 
@@ -99,9 +109,20 @@ def _outline(place: Place) -> _Outline:
     last_start = place.steps.start + int(place.starts[-1]) if n_new else 0
     time_range = None
     if place.times is not None:
-        last_steps = np.r_[place.starts[1:], len(place.steps)] - 1
-        time_range = place.times.min(), place.times_of(last_steps).max()
+        firsts = place.starts.clip(0)
+        lasts = _last_steps(place)
+        is_sound = place.numbers(lasts) - place.numbers(firsts) == lasts - firsts
+        sound = is_sound if is_sound.any() else slice(None)
+        time_range = place.times_of(firsts)[sound].min(), place.times_of(lasts)[sound].max()
     return _Outline(n_new, last_start, time_range, place.step, place.has_timestamps)
+
+
+def _last_steps(place: Place) -> np.ndarray:
+    return np.r_[place.starts[1:], len(place.steps)] - 1
+
+
+def _longest_episode(place: Place) -> int:
+    return int(place.ages(_last_steps(place)).max()) + 1
 
 
 def _linked(place: Place, n_earlier_episodes: int, earlier_start: int) -> Place:
