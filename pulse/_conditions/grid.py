@@ -18,6 +18,7 @@ N_SPANS = 16
 # Of a window's width. A second move then ends within a hundredth of that width from the best place.
 OUTWARD_MOVES = (1, 1 / 2, 1 / 4, 1 / 10, 1 / 25, 1 / 100)
 INWARD_MOVES = (3 / 4, 1 / 2, 1 / 4, 1 / 10, 1 / 25, 1 / 100)
+SHORT_MOVES = (1, 2, 4)  # in lags, where there are few. One at a time, an end would be patched with further rules
 MOVE_SLACK = 0.35  # a move may be this much shorter or longer, to end on a round number
 
 
@@ -78,7 +79,8 @@ class LagGrid:
     def moved(self, end: int, outward: int, width: int) -> Iterator[int]:
         """Other places for the end of a window. `outward` is 1 for the far end, and -1 for the near one."""
         if not self.is_long:
-            return iter((end - 1, end + 1))
+            steps = [step for step in SHORT_MOVES if step == 1 or 4 * step <= width]
+            return (end + sign * step for step in steps for sign in (-1, 1))
         moves = [share * width for share in OUTWARD_MOVES] + [-share * width for share in INWARD_MOVES]
         ranges = (sorted(end + outward * move * (1 + slack) for slack in (-MOVE_SLACK, MOVE_SLACK)) for move in moves)
         lags = {end - 1, end + 1} if width * OUTWARD_MOVES[-1] < 1 or not self.has_bands else set()

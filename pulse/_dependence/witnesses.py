@@ -32,7 +32,7 @@ class _Rows(NamedTuple):
 
 
 class _Scales(NamedTuple):
-    """Contrasts x scales. First comes all that lies within blocks, and each next column adds a scale twice as coarse."""
+    """Contrasts x scales. First comes all that lies within blocks, and each column adds a scale twice as coarse."""
 
     score: np.ndarray
     variance: np.ndarray

@@ -1,6 +1,5 @@
 """What is known of each significant rule beyond its weight."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -57,7 +56,9 @@ def _on_held_out_rows(search: Search, blind: Search) -> tuple[HeldOut, list[Any]
     loss_of = LastLoss(fifth, ridge=0)
     without_rules = np.r_[blind.problem.intercepts(), np.zeros(len(blind.fit.keys))]
     per_row = (2 * fifth.unit**2 if fifth.is_numeric else 1) / fifth.n_rows
-    losses = (float(loss_of(blind.fit.keys).value(x) * per_row) for x in (blind.fit.x, without_rules))
+    losses = (
+        float(loss_of(blind.fit.keys).value(_for_all_classes(x, blind)) * per_row) for x in (blind.fit.x, without_rules)
+    )
     held_out = HeldOut(fifth.n_rows, *losses)
 
     known = set(blind.fit.keys)
@@ -66,6 +67,13 @@ def _on_held_out_rows(search: Search, blind: Search) -> tuple[HeldOut, list[Any]
         HeldOutRates(support, with_it if support else None, without if support < fifth.n_rows else None, key in known)
         for key, support, with_it, without in zip(search.fit.keys, *counted, strict=True)
     ]
+
+
+def _for_all_classes(x: np.ndarray, blind: Search) -> np.ndarray:
+    """A class that the blind search never saw counts as its rarest one, and not as next to impossible."""
+    counts = blind.problem.labels.counts
+    rarest = np.where(counts > 0, counts, np.inf).argmin()
+    return np.r_[np.where(counts > 0, x[: len(counts)], x[rarest]), x[len(counts) :]]
 
 
 def _intervals(search: Search) -> list[Any]:
@@ -95,7 +103,7 @@ def _episode_counts(search: Search) -> list[Any]:
     return counts
 
 
-def _episodes_in_shard(packed: Packed, part: Part, labels: ShardLabels, place: Place) -> list[Sequence[int]]:
+def _episodes_in_shard(packed: Packed, part: Part, labels: ShardLabels, place: Place) -> list[tuple[Any, ...]]:
     """Per conjunction: in how many it holds, and the first and the last of those."""
     runs = part.runs(packed._replace(factors=()), labels, place.starts.clip(0))
     of_runs = place.episodes(np.arange(len(place.steps)) if runs.bounds is None else runs.bounds[:-1])

@@ -1,25 +1,21 @@
 """What follows a search for significant rules: it keeps only those that are minimal, and that dependence leaves."""
 
-from collections.abc import Iterator, Mapping
-from typing import cast
+from collections.abc import Mapping
 
 import numpy as np
 
-from pulse._conditions.vocabulary import Ids
 from pulse._expansion import Expansion
-from pulse._limits import MAX_ORDER
 from pulse._search.problem import Key, Problem
-from pulse._search.scrutiny import ModelLoss, Scrutiny, is_own_past
+from pulse._search.scrutiny import Scrutiny, is_own_past
 from pulse._search.search import Search
 from pulse._search.significance import Significance
-
-MIN_JOINT_SHARE = 0.75  # of two features' outcomes. With fewer in common, each does something alone
+from pulse._search.unions import unions
 
 
 def reviewed(search: Search, expansion: Expansion) -> Search:
     """A search whose fit is that of the finished `search`, less all that does not stand. That one stays as it is."""
     scrutiny = Scrutiny(search.problem)
-    pruned = _pruned(_joined(search), scrutiny)
+    pruned = _pruned(_united(search), scrutiny)
     if pruned is search:
         return search
     # What the false rules absorbed is now left over, and the target's own past or the episode's age may explain it.
@@ -27,38 +23,16 @@ def reviewed(search: Search, expansion: Expansion) -> Search:
     return _pruned(pruned, scrutiny)
 
 
-def _joined(search: Search) -> Search:
-    """Where an outcome needs two rare events, large weights on each fit as well as one on both, and are found first."""
-    for join, parts in dict(_joins(search)).items():
+def _united(search: Search) -> Search:
+    """With each union in place of its parts, where that lowers the objective."""
+    for key, weight, parts in unions(search):
         weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
-        if join in weights or not weights.keys() >= set(parts):
-            continue
-        weights[join] = sum(map(weights.pop, parts))
-        joined = _refitted(search, weights)
-        if _objective(joined) < _objective(search):
-            search = joined
+        if weights.keys() >= set(parts):
+            others = {other: weights[other] for other in weights if other not in parts}
+            trial = _refitted(search, others | {key: others.get(key, 0) + weight})
+            if _objective(trial) < _objective(search):
+                search = trial
     return search
-
-
-def _joins(search: Search) -> Iterator[tuple[Key, list[Key]]]:
-    """The conjunctions of features that have one term and sign and share most of their outcomes, each with its parts."""
-    problem = search.problem
-    groups = cast(ModelLoss, search.loss()).groups
-    if problem.is_numeric or groups.has_scalars:
-        return
-    alike: dict[tuple[int, bool], list[Ids]] = {}
-    for (ids, term), weight in zip(search.fit.keys, search.fit.weights.tolist(), strict=True):
-        alike.setdefault((term, weight > 0), []).append(ids)
-    for (term, raises), conjunctions in alike.items():
-        outcomes = groups.counts @ problem.terms.classes[[term]].toarray()[0]
-        holds = groups.design[:, [groups.columns[ids] for ids in conjunctions]].astype(float)
-        shared = (holds.T @ (holds * (outcomes if raises else groups.size - outcomes)[:, None])).toarray()
-        own = shared.diagonal()
-        for partners in shared > MIN_JOINT_SHARE * np.maximum.outer(own, own):
-            parts = [conjunctions[partner] for partner in np.flatnonzero(partners)]
-            ids = tuple(sorted({condition for part in parts for condition in part}))
-            if len(parts) > 1 and len(ids) <= (problem.settings.max_order or MAX_ORDER):
-                yield (ids, term), [(part, term) for part in parts]
 
 
 def _pruned(search: Search, scrutiny: Scrutiny) -> Search:

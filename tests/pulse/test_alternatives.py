@@ -9,7 +9,7 @@ import pulse
 from pulse import Absent, AtLeast, Condition, Ever, Last, OneOf, Window
 from pulse._data import chunk
 from pulse._model.estimator import task_of
-from pulse._model.fitting import _discover
+from pulse._model.run import Run
 from pulse._model.preparing import search_for
 from pulse._search.alternatives import MAX_ALTERNATIVES, alternatives
 from pulse.datasets import planted_log
@@ -110,7 +110,7 @@ def test_a_threshold_is_named_in_other_units_although_only_one_channel_has_finer
     celsius = rng.normal(20, 5, N).round(2)
     log = pd.DataFrame({"celsius": celsius, "other": slope * celsius + 32})
     log["y"] = chance_target(rng, shifted(celsius >= 26.3, 2))
-    search, _ = _discover(task_of(pulse.CRF("y", 3, **settings), log))
+    search = Run(task_of(pulse.CRF("y", 3, **settings), log)).search()
     (own,), (other,) = wordings(search)
     assert {own.channel, other.channel} == {"celsius", "other"}
     assert own.lag == other.lag == 2

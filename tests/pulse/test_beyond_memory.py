@@ -178,7 +178,7 @@ def test_an_interrupted_fit_goes_on_from_its_last_round(tmp_path, capsys):
     whole = pulse.CRF("y", 4).fit(log)
     resumed = pulse.CRF("y", 4, verbose=True).fit(stored, checkpoint=path)
     assert "resuming from" in capsys.readouterr().err
-    assert len(resumed.rounds_) < len(whole.rounds_)
+    assert sum(each.n_candidates for each in resumed.rounds_) < sum(each.n_candidates for each in whole.rounds_)
     assert [rule.conditions for rule in resumed.features_] == [rule.conditions for rule in whole.features_]
     assert resumed.rounds_[-1].objective == pytest.approx(whole.rounds_[-1].objective, rel=1e-6)
     assert not path.exists()

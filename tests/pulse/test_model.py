@@ -17,7 +17,7 @@ def model():
 def test_rules_report_support_and_rates(model):
     frame = alarm_log()
     rows = holds(frame, ALARM_RULE)
-    assert model.rules().to_dict("records") == [
+    assert model.rules().iloc[:, :5].to_dict("records") == [
         {
             "rule": "a = 2 (3 steps earlier) and b = on (1 step earlier) → y = 1 more likely",
             "weight": model.features_[0].weight,

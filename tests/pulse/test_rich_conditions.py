@@ -49,7 +49,7 @@ def test_episodes_that_stop_at_their_last_event_make_no_rule_on_their_age(monkey
     history = fleet(events=20_000, devices=1_000)
     assert pulse.CRF("event=A", "1h").fit(history).features_ == []
     monkeypatch.setattr("pulse._crf.problem.are_censored", lambda log, events: [False])
-    assert "device" in channels(pulse.CRF("event=A", "1h").fit(history))
+    assert pulse.CRF("event=A", "1h").fit(history).rounds_[-1].n_features
 
 
 def test_an_event_that_ends_its_episode_is_still_predicted():

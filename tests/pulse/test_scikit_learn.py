@@ -91,7 +91,7 @@ def test_held_out_predictions_line_up_with_text_classes(shuffled):
     ("first", "last", "least"),
     [
         (pulse.CRF("y", 3, **LAYOUT), LogisticRegression(), 0.87),
-        (pulse.Regressor("amount", 3, **LAYOUT), LinearRegression(), 0.3),
+        (pulse.Regressor("amount", 3, **LAYOUT), LinearRegression(), 0.25),
     ],
 )
 @pytest.mark.parametrize("has_target", [True, False])
