@@ -1,0 +1,120 @@
+"""Rows that depend on each other make no false rules, and hide no true ones. `bench.pulse.nulls` has the rates."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import pulse
+from bench.pulse import shapes
+from bench.pulse.null_logs import CAUSE, SIMULATED
+from pulse._data import chunk
+from pulse._dependence.cycles import periods
+from tests.pulse.logs import shifted, write_parquet
+
+pytestmark = pytest.mark.filterwarnings("ignore:On held-out rows")
+
+
+def channels(model):
+    return {condition.channel for rule in model.features_ for condition in rule.conditions}
+
+
+def fit(columns, horizon=3, **layout):
+    return pulse.CRF("y", horizon, exclude="y").fit(pulse.History(columns, **layout))
+
+
+def occurs(rng, logits):
+    return rng.random(len(logits)) < expit(logits)
+
+
+@pytest.mark.parametrize("name", SIMULATED)
+def test_only_the_cause_is_named(name):
+    rng = np.random.default_rng(2)
+    null = SIMULATED[name](rng).with_cause(rng)
+    model = (pulse.Regressor if null.is_numeric else pulse.CRF)("y", 3, exclude="y", max_order=2).fit(null.history)
+    assert channels(model) - {"episode"} == {CAUSE}
+
+
+def test_rich_conditions_on_attributes_make_no_rule():
+    frame = pd.DataFrame(shapes.unlike_episodes(np.random.default_rng(0), length=200))
+    attributes = frame.drop(columns="y").drop_duplicates()
+    history = pulse.History(frame[["episode", "y"]], episode="episode", attributes=attributes)
+    model = pulse.CRF("y", 3, conditions="rich", exclude="y").fit(history)
+    assert model.rounds_[-1].n_features > 1
+    assert not model.features_
+
+
+def test_scalars_make_no_rule_on_unrelated_series():
+    history = pulse.History(shapes.unrelated_series(np.random.default_rng(0), 5_000))
+    model = pulse.Regressor("y", 2, scalars=["x0", "x1", "x2"], exclude="y", max_order=1).fit(history)
+    assert model.rounds_[-1].n_features > 1
+    assert not model.features_
+
+
+def test_the_targets_own_past_follows_a_drift():
+    model = pulse.CRF("y", 5).fit(pulse.History(shapes.drifting(np.random.default_rng(0))))
+    assert channels(model) == {"y"}
+
+
+def test_an_attribute_that_matters_is_found_among_unlike_episodes():
+    rng = np.random.default_rng(0)
+    episode = np.repeat(np.arange(200), 100)
+    kind, colour = rng.integers(4, size=(2, 200))
+    y = occurs(rng, (rng.normal(-2.5, 1, 200) + 1.5 * (kind == 0))[episode])
+    columns = {"episode": episode, "kind": kind[episode], "colour": colour[episode], "y": y}
+    assert channels(fit(columns, episode="episode")) - {"episode"} == {"kind"}
+
+
+@pytest.mark.parametrize("shared", ["cycle", "trend", "episodes"])
+def test_a_cause_is_found_though_it_shares_a_pattern_with_its_target(shared):
+    rng = np.random.default_rng(0)
+    steps = np.arange(24_000)
+    episode = steps // 4_000
+    pattern = {
+        "cycle": 1.5 * np.sin(2 * np.pi * steps / 24),
+        "trend": np.linspace(-2, 2, len(steps)),
+        "episodes": rng.normal(0, 1.5, 6)[episode],
+    }[shared]
+    cause = occurs(rng, pattern - 2.5)
+    companion = occurs(rng, pattern - 2.5)
+    y = occurs(rng, pattern - 2 + 0.8 * shifted(cause, 2))
+    columns = {"episode": episode * (shared == "episodes"), "cause": cause, "companion": companion, "y": y}
+    assert channels(fit(columns, episode="episode")) == {"cause"}
+
+
+def test_a_calendar_column_may_name_its_own_cycle():
+    time = pd.date_range("2024-01-01", periods=10_000, freq="h")
+    day = time.day_name().to_numpy()
+    y = occurs(np.random.default_rng(0), -2 + 1.0 * (day == "Saturday"))
+    model = pulse.CRF("y", 0, given="day").fit(pulse.History({"time": time, "day": day, "y": y}, time="time"))
+    assert [rule.conditions for rule in model.features_] == [(("day", 0, "Saturday"),)]
+
+
+@pytest.mark.parametrize(("day", "n_steps"), [(24, 5_000), (96, 30_000), (37.3, 30_000)])
+def test_a_week_is_seven_of_the_days_that_are_found(day, n_steps):
+    turns = 2 * np.pi * np.arange(n_steps) / day
+    series = np.sin(turns) + 0.3 * np.sin(turns / 7) + np.random.default_rng(0).normal(size=n_steps)
+    found_day, found_week = periods([series], n_steps)
+    assert found_day == pytest.approx(day, abs=0.01)
+    assert found_week == 7 * found_day
+
+
+@pytest.mark.parametrize("layout", [{}, {"step": "1h"}])
+def test_shards_and_disk_do_not_change_the_evidence(layout, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    episode = np.repeat(np.arange(12), rng.integers(300, 700, 12))
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(len(episode)) % 5_000_000, "h")
+    cause = rng.random(len(episode)) < 0.1
+    y = occurs(rng, rng.normal(-2, 1, 12)[episode] + 2 * shifted(cause, 2))
+    frame = pd.DataFrame({"episode": episode, "time": time, "cause": cause, "other": episode % 3, "y": y})
+    model = pulse.CRF("y=True", 3, exclude="y", conditions="rich", max_order=1)
+    (whole,) = model.fit(pulse.History(frame, "episode", "time", **layout)).features_
+
+    monkeypatch.setattr(chunk, "SHARD_STEPS", 200)
+    write_parquet(frame, tmp_path / "log.parquet")
+    stored = pulse.History.read(tmp_path / "log.parquet", episode="episode", time="time", in_memory=False, **layout)
+    (in_shards,) = model.fit(stored).features_
+    assert in_shards.conditions == whole.conditions
+    assert in_shards.episodes == whole.episodes == 12
+    assert in_shards.interval == pytest.approx(whole.interval, abs=1e-3)
+    assert in_shards.held_out == pytest.approx(whole.held_out)

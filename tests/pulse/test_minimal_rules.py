@@ -1,0 +1,57 @@
+"""What acts together is one rule, and every condition earns its place."""
+
+import numpy as np
+import pytest
+
+import pulse
+from bench.pulse.shapes import Tiger
+from pulse import Scalar
+from tests.pulse.logs import chance_target, found, shifted
+
+
+@pytest.mark.parametrize("settings", [{}, {"windows": True}])
+@pytest.mark.parametrize("n_events", [2, 3])
+def test_rare_events_that_act_only_together_are_one_rule(n_events, settings):
+    rng = np.random.default_rng(0)
+    n_steps = 100_000
+    events = (rng.random(n_steps) < 0.002) | (rng.random((n_events, n_steps)) < 0.003)
+    for absent in range(n_events):
+        events[np.arange(n_events) != absent] |= rng.random(n_steps) < 0.002
+    columns = {f"e{number}": event for number, event in enumerate(events)}
+    model = pulse.CRF("y", 12, **settings).fit(pulse.History(columns | {"y": shifted(events.all(axis=0), 9)}))
+    assert found(model) == {frozenset((name, 9, True) for name in columns)}
+
+
+def test_events_that_also_act_alone_stay_apart():
+    rng = np.random.default_rng(0)
+    a, b = (rng.random(30_000) < 0.05) | (rng.random((2, 30_000)) < 0.01)
+    y = rng.logistic(size=30_000) < -4 + 2.5 * shifted(a, 2) + 2.5 * shifted(b, 2)
+    model = pulse.CRF("y", 3).fit(pulse.History({"a": a, "b": b, "y": y}))
+    assert found(model) == {frozenset({("a", 2, True)}), frozenset({("b", 2, True)})}
+
+
+def test_rules_that_share_out_one_conjunction_are_that_conjunction():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 3_000))
+    history = pulse.History({"a": a, "b": b, "y": 2 * np.roll(a, 1) * np.roll(b, 3) + rng.normal(0, 0.5, 3_000)})
+    model = pulse.Regressor("y", 3, scalars=["a", "b"], lookahead=2).fit(history)
+    assert model.rounds_[-1].n_features > 1
+    assert found(model) == {frozenset({("a", 1, Scalar()), ("b", 3, Scalar())})}
+
+
+def test_a_sound_counts_only_if_no_door_was_opened_since():
+    model = pulse.CRF(["observation", "reward"], 5, given="action").fit(pulse.collect(Tiger(), 20_000, seed=5))
+    assert len(model.features_) > 5
+    for rule in model.features_:
+        lags = {lag for _, lag, _ in rule.conditions}
+        listened = {lag for channel, lag, _ in rule.conditions if channel in ("action", "reward")}
+        assert listened >= set(range(1, max(lags)))
+
+
+@pytest.mark.parametrize("seed", range(1, 3))
+def test_a_wide_window_is_not_patched_with_further_rules(seed):
+    rng = np.random.default_rng(seed)
+    event = rng.random(20_000) < 0.005
+    y = chance_target(rng, np.any([shifted(event, lag) for lag in range(3, 42)], axis=0))
+    model = pulse.CRF("y", 45, windows=True).fit(pulse.History({"event": event, "y": y}))
+    assert found(model) == {frozenset({("event", (3, 41), True)})}
