@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, takewhile, tee
 
 import numpy as np
 
@@ -85,13 +86,12 @@ class BeamSearch:
 
     def _beam(self, estimates: list[Estimate], width: int, most_significant: int) -> dict[Ids, float]:
         """The next level's parents, each with its gain. No two hold on the same rows."""
-        estimates = list(self._without_redundant_conditions(estimates))
+        pending, ahead = tee(self._without_redundant_conditions(estimates))
         # Significant candidates come on top: else many strong rules would fill the beam, and hide the weak ones.
-        width += min(sum(estimate.gain > estimate.cost for estimate in estimates), most_significant)
+        significant = takewhile(lambda estimate: estimate.gain > estimate.cost, ahead)
+        width += len(list(islice(significant, most_significant)))
         beam: dict[Ids, float] = {}
-        while estimates and (n_wanted := width - len(beam)):
-            best = estimates[:n_wanted]
-            estimates = estimates[n_wanted:]
+        while best := list(islice(pending, width - len(beam))):
             fingerprints = self._candidates.fingerprints([estimate.key[0] for estimate in best])
             for estimate, fingerprint in zip(best, fingerprints, strict=True):
                 if fingerprint not in self._expanded:

@@ -16,6 +16,7 @@ from pulse._shards.encoded import EncodedLog, require_a_row_for_each_step
 from pulse._shards.event_encoding import Untied
 from pulse._shards.outcomes import Outcome, ShardLabels
 from pulse._shards.places import Place
+from swar._kernels.groups import count_codes
 
 Adjustment = Callable[[Any, ShardLabels], ShardLabels]  # of one part's labels
 
@@ -120,5 +121,8 @@ def _n_counted(labels: ShardLabels) -> int:
 
 def _count(n_classes: int, labels: ShardLabels) -> np.ndarray:
     """The rows that count, and then the steps of each class."""
-    steps = np.bincount(labels.classes - UNSEEN, labels.steps, n_classes - UNSEEN)[-UNSEEN:]
+    if labels.steps is None:
+        steps = count_codes(np.maximum(labels.classes, MISSING), n_classes)
+    else:
+        steps = np.bincount(labels.classes - UNSEEN, labels.steps, n_classes - UNSEEN)[-UNSEEN:]
     return np.r_[float(np.count_nonzero(labels.classes >= 0)), steps]

@@ -4,6 +4,9 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t
 
+cdef enum:
+    WIDTH = 5  # fixed, so that a vector is added without a loop
+
 
 def block_sums(
     const int32_t[::1] runs,
@@ -18,10 +21,10 @@ def block_sums(
 
     Block b reaches from position b up to b + 1, and past the last block they begin again. No position is negative.
     A run lies at its position or, with `extents`, is spread evenly from there over that many blocks.
+    A vector has five numbers.
     """
-    cdef Py_ssize_t width = vectors.shape[1]
-    cdef double[:, ::1] sums = np.zeros((n_blocks, width))
-    cdef double[:, ::1] changes = np.zeros((n_blocks, width))  # from block to block, of what whole blocks get
+    cdef double[:, ::1] sums = np.zeros((n_blocks, WIDTH))
+    cdef double[:, ::1] changes = np.zeros((n_blocks, WIDTH))  # from block to block, of what whole blocks get
     cdef bint is_scaled = scales is not None
     cdef bint is_spread = extents is not None
     cdef Py_ssize_t i, run, first, last, n_between, n_turns, start
@@ -39,27 +42,30 @@ def block_sums(
             first = whole if whole < n_blocks else whole % n_blocks
             into = positions[run] - whole
             if not is_spread or into + extents[run] <= 1:
-                add(&sums[first, 0], vector, scale, width)
+                add(&sums[first, 0], vector, scale)
                 continue
             reach = into + extents[run]
             density = scale / (reach - into)
             n_between = <int64_t>reach - 1
             last = (first + n_between + 1) % n_blocks
-            add(&sums[first, 0], vector, density * (1 - into), width)
-            add(&sums[last, 0], vector, density * (reach - n_between - 1), width)
+            add(&sums[first, 0], vector, density * (1 - into))
+            add(&sums[last, 0], vector, density * (reach - n_between - 1))
             if not n_between:
                 continue
             start = (first + 1) % n_blocks
             n_turns = (start + n_between) // n_blocks
-            add(&changes[0, 0], vector, density * n_turns, width)
-            add(&changes[start, 0], vector, density, width)
-            add(&changes[last, 0], vector, -density, width)
+            add(&changes[0, 0], vector, density * n_turns)
+            add(&changes[start, 0], vector, density)
+            add(&changes[last, 0], vector, -density)
     if not is_spread:
         return np.asarray(sums)
     return np.asarray(sums) + np.cumsum(changes, axis=0)
 
 
-cdef inline void add(double* total, const double* vector, double scale, Py_ssize_t width) noexcept nogil:
+cdef inline void add(double* total, const double* vector, double scale) noexcept nogil:
+    cdef double scaled[WIDTH]  # read before any is written, or the compiler must fear that the two overlap
     cdef Py_ssize_t k
-    for k in range(width):
-        total[k] += scale * vector[k]
+    for k in range(WIDTH):
+        scaled[k] = scale * vector[k]
+    for k in range(WIDTH):
+        total[k] += scaled[k]

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
+
+cdef enum:
+    FEW_CODES = 16
+    STRETCH = 240  # so that a count fits in a byte
 
 ctypedef fused code_t:
     int8_t
@@ -62,12 +66,35 @@ def merge_rows(const int64_t[::1] starts, const int32_t[::1] rows, const int32_t
 
 def count_codes(const code_t[::1] codes, Py_ssize_t n_codes):
     """np.bincount(codes[codes >= 0], minlength=n_codes), for codes of -1 and up, without widening them."""
+    if code_t is int8_t:
+        if n_codes <= FEW_CODES:
+            return count_few_codes(codes, n_codes)
     cdef int64_t[:, ::1] counts = np.zeros((n_codes + 1, 4), np.int64)  # four, so that a repeat need not wait
     cdef Py_ssize_t i
     with nogil:
         for i in range(codes.shape[0]):
             counts[codes[i] + 1, i & 3] += 1
     return np.asarray(counts)[1:].sum(axis=1)
+
+
+cdef count_few_codes(const int8_t[::1] codes, Py_ssize_t n_codes):
+    """A pass for each code over a short stretch, which the compiler turns into vector compares."""
+    cdef int64_t[::1] counts = np.zeros(n_codes, np.int64)
+    cdef Py_ssize_t stretch, first, length, i
+    cdef const int8_t* some
+    cdef int8_t code
+    cdef uint8_t found
+    with nogil:
+        for stretch in range((codes.shape[0] + STRETCH - 1) // STRETCH):
+            first = stretch * STRETCH
+            length = min(codes.shape[0] - first, <Py_ssize_t>STRETCH)
+            some = &codes[first]
+            for code in range(n_codes):
+                found = 0
+                for i in range(length):
+                    found += some[i] == code
+                counts[code] += found
+    return np.asarray(counts)
 
 
 def look_up(const int32_t[::1] table, const code_t[::1] codes):

@@ -17,7 +17,8 @@ def shares(position, extent, n_blocks):
 
 @given(seeds, st.booleans(), st.booleans())
 def test_block_sums_match_numpy(rng, is_scaled, is_spread):
-    n_runs, n_cells, width, n_blocks = rng.integers(1, [30, 5, 6, 9])
+    width = 5
+    n_runs, n_cells, n_blocks = rng.integers(1, [30, 5, 9])
     runs = np.flatnonzero(rng.random(n_runs) < 0.7).astype(np.int32)
     scales = rng.normal(size=len(runs)) if is_scaled else np.ones(len(runs))
     cells = rng.integers(-1, n_cells, n_runs, np.int32)

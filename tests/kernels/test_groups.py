@@ -26,9 +26,9 @@ def test_merged_rows_match_numpy_unique(rng):
     assert (group[~kept] == -1).all()
 
 
-@given(seeds, st.sampled_from([np.int8, np.int16, np.int32]))
-def test_counts_and_look_ups_match_numpy(rng, dtype):
-    codes = rng.integers(-1, 128, size=rng.integers(500)).astype(dtype)
-    np.testing.assert_array_equal(count_codes(codes, 128), np.bincount(codes[codes >= 0], minlength=128))
+@given(seeds, st.sampled_from([np.int8, np.int16, np.int32]), st.sampled_from([0, 1, 16, 128]))
+def test_counts_and_look_ups_match_numpy(rng, dtype, n_codes):
+    codes = rng.integers(-1, n_codes, size=rng.integers(1_000)).astype(dtype)
+    np.testing.assert_array_equal(count_codes(codes, n_codes), np.bincount(codes[codes >= 0], minlength=n_codes))
     table = rng.integers(-9, 9, size=129, dtype=np.int32)
     np.testing.assert_array_equal(look_up(table, codes), table[codes.astype(int) + 1])

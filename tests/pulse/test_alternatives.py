@@ -9,8 +9,8 @@ import pulse
 from pulse import Absent, AtLeast, Condition, Ever, Last, OneOf, Window
 from pulse._data import chunk
 from pulse._model.estimator import task_of
-from pulse._model.run import Run
 from pulse._model.preparing import search_for
+from pulse._model.run import Run
 from pulse._search.alternatives import MAX_ALTERNATIVES, alternatives
 from pulse.datasets import planted_log
 from tests.pulse.logs import ALARM_RULE, alarm_log, chance_target, local_cluster, shifted, write_parquet
