@@ -86,6 +86,7 @@ class Significance:
         identities = set(self.candidates.identities([key for key in keys if key not in fitted]))
         self._attempts.tries.update(identities)
         self._attempts.rejected |= identities
-        for key in fitted - self._attempts.explored:  # it now meets its local moves, which may do its job for less
-            self._loss_notes.pop(key, None)
+        if self.problem.vocabulary.domain.kinds:
+            for key in fitted - self._attempts.explored:  # it now meets its neighbours, which may do its job for less
+                self._loss_notes.pop(key, None)
         self._attempts.explored |= fitted
