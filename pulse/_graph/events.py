@@ -13,12 +13,15 @@ from pulse._graph.delays import fine_edges, median_lag
 from pulse._graph.edge import Edge
 from pulse._graph.excitation import Excitation, TargetFit
 from pulse._graph.excitation_shards import Occurrences, Trigger, find_occurrences, lag_sums
+from pulse._graph.excitation_trial import ExcitationTrial
 from pulse._graph.nodes import is_quiet_value, node_name
+from pulse._graph.scrutiny import trusted_features
 from pulse._shards.censoring import are_censored
 from pulse._shards.encoded import EncodedLog
 from swar._kernels.intervals import FOREVER
 
 TAIL_SHARES = (1 / 32, 1 / 8, 1 / 2)  # of a numeric channel's bins, at either end, whose readings may set events off
+MAX_COST_RISE = 1  # in nats: a smaller one is not worth another scrutiny of every target
 
 
 class _Found(NamedTuple):
@@ -39,6 +42,8 @@ def edges_into_events(log: EncodedLog, events: Sequence[tuple[Hashable, object]]
     triggers = _triggers(log)
     search = Excitation(log, triggers, occurrences, censored)
     search.run()
+    nodes = [node_name(*event) for event in events]
+    _review(search, log, triggers, occurrences, nodes, censored)
 
     found = [
         _Found(number, trigger, strength, _finer(triggers, target, trigger))
@@ -47,9 +52,29 @@ def edges_into_events(log: EncodedLog, events: Sequence[tuple[Hashable, object]]
     ]
     delays = _delays(log, occurrences, triggers, search.targets, found)
     return [
-        Edge(str(each.finer.node), node_name(*events[each.target]), delay, each.strength)
+        Edge(str(each.finer.node), nodes[each.target], delay, each.strength)
         for each, delay in zip(found, delays, strict=True)
     ]
+
+
+def _review(
+    search: Excitation,
+    log: EncodedLog,
+    triggers: Sequence[Trigger],
+    occurrences: Held[Occurrences],
+    nodes: Sequence[str],
+    censored: Sequence[bool],
+) -> None:
+    """Drops the causes that fail scrutiny. If those had made edges much cheaper, the others are tried again."""
+    trials = [
+        ExcitationTrial(triggers, number, nodes[number], target, censored[number], log.vocabulary.atoms.horizon)
+        for number, target in enumerate(search.targets)
+    ]
+    cost = 0.0
+    while search.cost > cost + MAX_COST_RISE:
+        cost = search.cost
+        trusted = trusted_features(trials, cost, log.source, log.places, [log.parts, occurrences], log.workers)
+        search.keep(trusted, sum(map(ExcitationTrial.count_sources, trials, trusted)))
 
 
 def _delays(

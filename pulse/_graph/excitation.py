@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import cast
 
 import numpy as np
@@ -61,12 +62,22 @@ class Excitation:
         self.targets = [TargetFit(totals[int(each), 1:], totals[int(each), 0, 0]) for each in are_censored]
         # Runs of bands overlap so much that chance favours them about as often as it does single bands.
         self._cost_of_first_edge = math.log(len(self.targets) * len(triggers) * self._n_bands / FALSE_ALARM_RATE)
-        self._cost = self._cost_of_first_edge
+        self.cost = self._cost_of_first_edge
 
     def run(self) -> None:
         self._refit({target: {} for target in range(len(self.targets))})
         basis = cast(Basis, range(len(self._triggers)))  # AllLags only hands it on
         grow_and_shrink(basis, AllLags(), self, on_round=self._say)
+
+    def keep(self, are_kept: Sequence[np.ndarray], n_edges: int) -> None:
+        """Refits each target without its other causes. Only `n_edges` are now left to lower the cost."""
+        self.cost = self._cost_among(n_edges)
+        starts = {}
+        for number, (target, is_kept) in enumerate(zip(self.targets, are_kept, strict=True)):
+            if target.fit:
+                starts[number] = dict(compress(zip(target.causes, target.fit.offspring[1:], strict=True), is_kept))
+                target.fit = None  # so that a worse fit replaces it
+        self._refit(starts)
 
     def screen(self, weights: Weights, n_plus: NPlus) -> Iterator[Feature]:
         """For each target, the best window of each trigger."""
@@ -76,7 +87,7 @@ class Excitation:
             models = {number: self.targets[number].rates for number in unsettled[first : first + n_at_once]}
             sums = self._workers.total(partial(window_sums, self._triggers, self._n_bands, models), *self._shards)
             for number, of_target in zip(models, sums, strict=True):
-                causes = _promising(of_target, self.targets[number].exposures, MIN_GAIN_SHARE * self._cost)
+                causes = _promising(of_target, self.targets[number].exposures, MIN_GAIN_SHARE * self.cost)
                 yield from (_feature(cause, number) for cause in dict.fromkeys(self._with_controls(causes)))
 
     def _with_controls(self, causes: Iterable[Cause]) -> Iterator[Cause]:
@@ -96,19 +107,22 @@ class Excitation:
         self._lower_cost()
         return dict(self._weights()), sum(self._value(each.fit) for each in self.targets if each.fit)
 
-    def _lower_cost(self) -> None:
+    def _cost_among(self, n_edges: int) -> float:
         """As Benjamini and Hochberg do: with k edges, each may be k times as likely to be chance.
 
         Noise gives an edge as seldom as before, and the share of false edges stays as small.
         """
+        return self._cost_of_first_edge - math.log(max(n_edges, 1))
+
+    def _lower_cost(self) -> None:
         n_edges = sum(len({cause.trigger for cause in target.causes}) for target in self.targets)
-        if (cost := self._cost_of_first_edge - math.log(max(n_edges, 1))) < self._cost - MIN_COST_CUT:
-            self._cost = cost
+        if (cost := self._cost_among(n_edges)) < self.cost - MIN_COST_CUT:
+            self.cost = cost
             for target in self.targets:
                 target.is_settled = target.fit is None
 
     def _value(self, fit: Fit | None) -> float:
-        return fit.loss + self._cost * (np.count_nonzero(fit.offspring) - 1) if fit else math.inf
+        return fit.loss + self.cost * (np.count_nonzero(fit.offspring) - 1) if fit else math.inf
 
     def _refit(self, starts: Mapping[int, Mapping[Cause, float]]) -> None:
         causes = {number: list(start) for number, start in starts.items()}
@@ -123,7 +137,7 @@ class Excitation:
             base = target.fit.offspring[0] if target.fit else counts.sum()
             # An EM step cannot move a weight from zero.
             offspring = np.array([base, *(weight or 1.0 for weight in start.values())])
-            fit = Mixture(densities, counts).eliminate(offspring, self._cost)
+            fit = Mixture(densities, counts).eliminate(offspring, self.cost)
             kept = np.flatnonzero(fit.offspring)
             gain = self._value(target.fit) - self._value(fit)
             target.is_settled = gain < MIN_ROUND_GAIN

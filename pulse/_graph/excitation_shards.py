@@ -9,6 +9,7 @@ import pandas as pd
 from pulse._conditions.vocabulary import Packed
 from pulse._data.windows import first_rows
 from pulse._shards.event_parts import EventPart
+from swar._kernels.intervals import ALL
 
 
 class Trigger(NamedTuple):
@@ -27,6 +28,11 @@ class Trigger(NamedTuple):
         in_stretches = sum(each.exposure_by_lag(self.atoms, self.edges) for each in part.stretches)
         return part.shard.exposure_by_lag(self.atoms, self.edges) - in_stretches
 
+    def steps_after(self, part: EventPart, lag: int) -> np.ndarray:
+        """Those that see one of its events at just that lag."""
+        clause = np.array([lag, lag, 1, ALL, False, len(self.atoms), *self.atoms], np.int64)
+        return part.steps_of(Packed(np.array([0, len(clause)], np.int64), clause))
+
 
 class Cause(NamedTuple):
     """Each event of a trigger raises the target's rate by one weight, while it is in these bands."""
@@ -35,12 +41,24 @@ class Cause(NamedTuple):
     first_band: int
     past_band: int
 
+    def window(self, triggers: Sequence[Trigger]) -> Trigger:
+        """Its trigger, with these bands as one."""
+        trigger = triggers[self.trigger]
+        return trigger._replace(edges=trigger.edges[[self.first_band, self.past_band]])
+
 
 class Rates(NamedTuple):
     """One target's model."""
 
     causes: Sequence[Cause]
     weights: np.ndarray  # the base rate, and then one for each cause
+
+    def at(self, triggers: Sequence[Trigger], part: EventPart, steps: np.ndarray) -> np.ndarray:
+        rates = np.full(len(steps), self.weights[0])
+        for cause, weight in zip(self.causes, self.weights[1:], strict=True):
+            rows, counts = cause.window(triggers).counts(part, steps)
+            rates[rows] += weight * counts[:, 0]
+        return rates
 
 
 class Occurrences(NamedTuple):
@@ -50,18 +68,20 @@ class Occurrences(NamedTuple):
     first_steps: np.ndarray
     last_steps: np.ndarray
 
+    def skipped(self, is_censored: bool) -> np.ndarray:
+        return np.r_[self.first_steps, self.last_steps] if is_censored else self.first_steps
+
 
 def find_occurrences(
     events: Sequence[Packed], are_censored: Sequence[bool], skips_first_steps: bool, part: EventPart
 ) -> Occurrences:
     first_steps = part.episode_starts if skips_first_steps else part.episode_starts[:0]
     last_steps = np.setdiff1d(part.outside_stretches(part.episode_ends), first_steps, assume_unique=True)
-    skipped = {False: first_steps, True: np.r_[first_steps, last_steps]}
-    pairs = zip(events, are_censored, strict=True)
-    steps = [
-        np.setdiff1d(part.steps_of(event), skipped[is_censored], assume_unique=True) for event, is_censored in pairs
-    ]
-    return Occurrences(list(map(part.outside_stretches, steps)), first_steps, last_steps)
+    occurrences = Occurrences([], first_steps, last_steps)
+    for event, is_censored in zip(events, are_censored, strict=True):
+        steps = np.setdiff1d(part.steps_of(event), occurrences.skipped(is_censored), assume_unique=True)
+        occurrences.of_targets.append(part.outside_stretches(steps))
+    return occurrences
 
 
 def exposures(triggers: Sequence[Trigger], n_bands: int, part: EventPart, occurrences: Occurrences) -> np.ndarray:
@@ -97,7 +117,7 @@ def window_sums(
     sums = np.zeros((len(models), len(triggers), 1 + n_bands, n_bands))
     for of_target, (target, model) in zip(sums, models.items(), strict=True):
         steps = occurrences.of_targets[target]
-        rates = _design(triggers, model.causes, part, steps) @ model.weights
+        rates = model.at(triggers, part, steps)
         for of_trigger, trigger in zip(of_target, triggers, strict=True):
             rows, counts = trigger.counts(part, steps)
             counts /= rates[rows, None]
@@ -118,7 +138,7 @@ def lag_sums(
     sums = [np.empty(0)]
     for target, of_target in wanted.items():
         steps = occurrences.of_targets[target]
-        rates = _design(triggers, models[target].causes, part, steps) @ models[target].weights
+        rates = models[target].at(triggers, part, steps)
         for trigger in of_target:
             rows, counts = trigger.counts(part, steps)
             sums.append(1 / rates[rows] @ counts)
@@ -129,8 +149,7 @@ def _design(triggers: Sequence[Trigger], causes: Sequence[Cause], part: EventPar
     """steps x (1 + causes)."""
     design = np.zeros((len(steps), 1 + len(causes)))
     design[:, 0] = 1
-    for column, (number, first_band, past_band) in enumerate(causes, start=1):
-        trigger = triggers[number]
-        rows, counts = trigger._replace(edges=trigger.edges[[first_band, past_band]]).counts(part, steps)
+    for column, cause in enumerate(causes, start=1):
+        rows, counts = cause.window(triggers).counts(part, steps)
         design[rows, column] = counts[:, 0]
     return design

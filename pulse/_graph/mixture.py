@@ -83,6 +83,11 @@ class Mixture:
     def loss_without(self, fit: Fit, is_dropped: np.ndarray) -> float:
         return self.solve(fit.offspring, (fit.offspring > 0) & ~is_dropped).loss
 
+    def typical_pulls(self, offspring: np.ndarray) -> np.ndarray:
+        """Per cause, what one event adds to the likelihood's slope, as a mean in which each counts by that amount."""
+        pulls = self._densities / (self._densities @ offspring)[:, None]
+        return self._counts @ pulls**2 / (self._counts @ pulls)
+
     def _loss(self, densities: np.ndarray, offspring: np.ndarray) -> float:
         rates = densities @ offspring
         return float(offspring.sum() - self._counts @ np.log(rates)) if rates.min() > 0 else np.inf

@@ -15,6 +15,7 @@ from pulse._graph.nodes import is_quiet_value, node_name
 from pulse._limits import MAX_LINEAR_FEATURES
 from pulse._regression.problem import RegressionProblem
 from pulse._search.costs import Costs
+from pulse._search.review import reviewed
 from pulse._search.search import Search
 from pulse._search.settings import Settings
 from pulse._search.significance import Significance
@@ -32,6 +33,7 @@ def edges_into_readings(log: EncodedLog, channel: Hashable, n_targets: int) -> l
     problem = _problem(log, channel, n_targets)
     search = Search(Significance(problem))
     search.run(AllLags())
+    search = reviewed(search, AllLags())
     costs = Costs(problem, strictness=1)
     alphabets = log.vocabulary.atoms.alphabets
     rules = zip(search.loss().strengths(search.fit.x).tolist(), search.fit.keys, strict=True)

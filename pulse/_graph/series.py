@@ -11,12 +11,17 @@ from pulse._data.alphabet import Alphabet
 from pulse._data.source import Source
 from pulse._execution.workers import Workers
 from pulse._graph.edge import Edge
+from pulse._graph.scrutiny import trusted_features
 from pulse._graph.series_checks import checked_evidence
 from pulse._graph.series_factors import select_given_factors
 from pulse._graph.series_selection import MAX_WEIGHTS, Moments, select
-from pulse._graph.series_shards import Layout, Number, centred, gram_of_shard, shard_jobs
+from pulse._graph.series_shards import Compact, Layout, Number, centred, gram_of_shard, shard_jobs
 from pulse._graph.series_stability import evidence_alone
+from pulse._graph.series_timing import evidence_of_timing
+from pulse._graph.series_trial import SeriesTrial
 from pulse._search.costs import FALSE_ALARM_RATE
+from pulse._shards.bit_parts import step_ranges
+from pulse._shards.places import Places
 
 MAX_LAGGED_COLUMNS = 4_096  # their Gram matrix takes 134 MB, and each row costs the square of their number
 
@@ -33,7 +38,7 @@ def series_edges(
 ) -> list[Edge]:
     """An edge for each series of `alphabets` that predicts a target, at its strongest lag. The strongest come first.
 
-    The log is read once. One pass over its shards gives the sums that the search needs, and two check its result.
+    One pass over the log's shards gives the sums that the search needs, and a few more check its result.
     """
     layout = _layout(source, targets, alphabets, horizon)
     is_source = np.ones(layout.n_series, bool)
@@ -42,7 +47,9 @@ def series_edges(
     if not len(targets) or not len(offered):
         return []
 
-    shards = workers.hold_shards(partial(shard_jobs, layout), source, layout.channels, layout.horizon)
+    log = Compact(source, layout.horizon)
+    shards = workers.hold_shards(partial(shard_jobs, layout), log, layout.channels, layout.horizon)
+    places = Places(log, step_ranges, layout.horizon, workers)
     gram = workers.total(partial(gram_of_shard, layout.n_columns), shards)
     moments = Moments(centred(gram), max(int(gram[0, 0]), 1), layout.n_targets)
     cost = _cost(len(offered), layout.n_targets)
@@ -53,7 +60,19 @@ def series_edges(
     if np.count_nonzero(selection.weights) >= MAX_WEIGHTS:
         warnings.warn(f"The search stopped at {MAX_WEIGHTS:,} lagged effects, so edges may be missing.", stacklevel=2)
     alone = evidence_alone(moments, selection.weights, layout.n_series, fits)
-    return _edges(layout, checked_evidence(selection, factors, cost, shards, workers) * (alone > cost))
+    evidence = checked_evidence(selection, factors, cost, shards, workers) * (alone > cost)
+    by_lag = evidence.reshape(layout.horizon + 1, layout.n_series, layout.n_targets)
+    timing = evidence_of_timing(selection, factors, layout.n_series, places.shards, shards, workers)
+
+    means = gram[0, 1:] / moments.n_rows
+    trials = []
+    for target, weights in enumerate(selection.weights.T):
+        sources = np.flatnonzero(by_lag[..., target].any(axis=0))
+        trials.append(SeriesTrial(layout.n_series, moments, means, target, weights, sources, timing[sources, target]))
+    trusted = trusted_features(trials, cost, source, places, [shards], workers)
+    for trial, is_trusted in zip(trials, trusted, strict=True):
+        by_lag[:, trial.sources[~is_trusted], trial.target] = 0
+    return _edges(layout, by_lag)
 
 
 def _layout(
@@ -71,8 +90,8 @@ def _cost(n_offered: int, n_targets: int) -> float:
     return math.log(2 * n_targets / FALSE_ALARM_RATE) + math.log(2 * n_offered)
 
 
-def _edges(layout: Layout, evidence: np.ndarray) -> list[Edge]:
-    by_lag = evidence.reshape(layout.horizon + 1, layout.n_series, layout.n_targets)
+def _edges(layout: Layout, by_lag: np.ndarray) -> list[Edge]:
+    """From the evidence, as lags x series x targets."""
     lags = by_lag.argmax(axis=0)
     strengths = by_lag.max(axis=0)
     names = layout.names

@@ -1,6 +1,5 @@
-"""Checks a selection against the rows themselves, for what a Gram matrix hides: gaps, outliers and slow errors."""
+"""Checks a selection against the rows themselves, for what a Gram matrix hides: gaps and outliers."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from pulse._graph.series_shards import SeriesShard, centred, with_constant
 from pulse._search.quadratic import sweep, with_ridge
 
 CLIP_DEVIATIONS = 3  # normal numbers lose almost nothing by it, and no outlier outweighs a few other rows
-N_SCORE_SUMS = 6  # that `_score_sums` gives for each column
+N_SCORE_SUMS = 4  # that `_score_sums` gives for each column
 
 
 class _Regressions(NamedTuple):
@@ -37,8 +36,7 @@ class _Refit(NamedTuple):
 
     n_rows: int
     evidence: np.ndarray  # per chosen column; 0 if it no longer pays
-    error: np.ndarray  # the blend that gives the fit's error
-    errors_without: np.ndarray  # per column, that of the error without it, in standard deviations
+    errors_without: np.ndarray  # per column, the blend that gives the error without it, in standard deviations
     novelties: np.ndarray  # per column, that of the part of it that the others do not give, in standard deviations
 
 
@@ -91,7 +89,7 @@ def _refit(gram: np.ndarray, cost: float) -> _Refit:
     errors_without[:, kept] = (error[:, None] + own_parts * weights) / np.sqrt(variance + rises / n_rows)
     novelties = np.zeros((len(gram), n_chosen))
     novelties[:, kept] = own_parts / np.sqrt(own_squares / n_rows)
-    return _Refit(n_rows, evidence, error, errors_without, novelties)
+    return _Refit(n_rows, evidence, errors_without, novelties)
 
 
 def _paying_columns(spread: np.ndarray, n_rows: int, cost: float) -> np.ndarray:
@@ -123,16 +121,11 @@ def _score_sums(rows: np.ndarray, refit: _Refit) -> np.ndarray:
     novelties = np.clip(rows @ refit.novelties, -CLIP_DEVIATIONS, CLIP_DEVIATIONS)
     errors = np.clip(rows @ refit.errors_without, -CLIP_DEVIATIONS, CLIP_DEVIATIONS)
     scores = novelties * errors
-    noise = novelties * (rows @ refit.error)[:, None]
-    # As long as they are many: then both grow with the log.
-    stretches = np.add.reduceat(noise, np.arange(0, len(rows), math.isqrt(refit.n_rows)))
-    return np.array([terms.sum(axis=0) for terms in (novelties, errors, scores, scores**2, noise**2, stretches**2)])
+    return np.array([terms.sum(axis=0) for terms in (novelties, errors, scores, scores**2)])
 
 
 def _robust_evidence(sums: np.ndarray, n_rows: int) -> np.ndarray:
     """A score test, in nats, that takes its variance from the scores themselves. So one row is worth half a nat at
-    most, however large. Where neighbouring rows err alike, it counts them as fewer."""
-    novelties, errors, scores, squares, noise_by_row, noise_by_stretch = sums
-    tiny = np.finfo(float).tiny
-    rows_per_witness = np.maximum(noise_by_stretch / (noise_by_row + tiny), 1)
-    return (scores - novelties * errors / n_rows) ** 2 / (2 * squares * rows_per_witness + tiny)
+    most, however large."""
+    novelties, errors, scores, squares = sums
+    return (scores - novelties * errors / n_rows) ** 2 / (2 * squares + np.finfo(float).tiny)

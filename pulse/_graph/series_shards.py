@@ -82,6 +82,14 @@ class SeriesShard:
     rows: np.ndarray  # its own steps at which some target has a value
     depths: np.ndarray  # how far each of those can look back
     horizon: int
+    n_context: int  # the steps before its own
+
+    def column(self, number: int) -> np.ndarray:
+        """At its rows, with NaN where unknown."""
+        n_numbers = self.numbers.shape[1]
+        lag, series = divmod(number, n_numbers + self.indicators.shape[1])
+        values = self.numbers[:, series] if series < n_numbers else self.indicators[:, [series - n_numbers]].toarray()
+        return np.where(lag > self.depths, np.nan, values.ravel()[np.maximum(self.rows - lag, 0)])
 
     def blocks(self) -> Iterator[Block]:
         lags = np.arange(self.horizon + 1)
@@ -96,9 +104,26 @@ class SeriesShard:
             yield Block(columns, ~unknown)
 
 
+class Compact(NamedTuple):
+    """A log without the steps that stray times add, which could fill the memory."""
+
+    source: Source
+    horizon: int
+
+    @property
+    def in_memory(self) -> bool:
+        return self.source.in_memory
+
+    def chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], Chunk]]:
+        return [partial(_compact, self.horizon, load) for load in self.source.chunks(names, context)]
+
+
+def _compact(horizon: int, load: Callable[[], Chunk]) -> Chunk:
+    chunk = load()
+    return with_short_pauses(chunk, horizon) if chunk.timeline.stretches else chunk
+
+
 def shard_jobs(layout: Layout, chunk: Chunk) -> list[Callable[[], SeriesShard]]:
-    if chunk.timeline.stretches:  # their steps could fill the memory
-        chunk = with_short_pauses(chunk, layout.horizon)
     numbers = np.column_stack([number.read(chunk) for number in layout.numbers])
     parts = [_indicators(chunk, name, alphabet) for name, alphabet in layout.symbols.items()]
     indicators = sparse.hstack([sparse.csr_array((len(chunk), 0), dtype=bool), *parts], format="csr")
@@ -107,7 +132,10 @@ def shard_jobs(layout: Layout, chunk: Chunk) -> list[Callable[[], SeriesShard]]:
     def shard(span: slice) -> SeriesShard:
         steps = slice(max(span.start - layout.horizon, 0), span.stop)
         rows = span.start + np.flatnonzero(~np.isnan(numbers[span, : layout.n_targets]).all(axis=1))
-        return SeriesShard(numbers[steps], indicators[steps], rows - steps.start, depths[rows], layout.horizon)
+        n_context = span.start - steps.start
+        return SeriesShard(
+            numbers[steps], indicators[steps], rows - steps.start, depths[rows], layout.horizon, n_context
+        )
 
     return [partial(shard, span) for span in chunk.shard_spans]
 

@@ -1,0 +1,92 @@
+"""Tests the features of all targets, allowing for dependent rows, whatever the model that they belong to."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from pulse._data.source import Source
+from pulse._dependence import cycles
+from pulse._dependence.axes import Axis, axes_of
+from pulse._dependence.edge_witnesses import EdgeWitnesses
+from pulse._dependence.sums import CONTRASTS_AT_ONCE, unpacked
+from pulse._execution.workers import Held, Workers
+from pulse._shards.places import Place, Places
+
+TARGETS_AT_ONCE = 16  # in one pass; it bounds the memory of their sums
+
+
+class Trial(Protocol):
+    """One target's features. A function of a shard takes its place, and then its part of each of the `shards`."""
+
+    @property
+    def is_exempt(self) -> np.ndarray:
+        """Per feature, whether it needs no test, since it makes no edge between two nodes."""
+        ...
+
+    def outline(self) -> Callable[..., tuple[np.ndarray, int]]:
+        """The function of a shard that gives the target in bins of equal length, and that length in steps."""
+        ...
+
+    def sums(self, is_trusted: np.ndarray, axes: Sequence[Axis]) -> Callable[..., np.ndarray]:
+        """The function of a shard that gives `column_sums` under a fit of the trusted features alone.
+
+        The first row is of all steps, and then each other feature has one.
+        """
+        ...
+
+    def gains(self, features: np.ndarray, of_scores: np.ndarray) -> np.ndarray:
+        """These features' nats within neighbourhoods, on independent rows. `of_scores` are those of `sums`, signed."""
+        ...
+
+
+def trusted_features(
+    trials: Sequence[Trial], cost: float, source: Source, places: Places, shards: Sequence[Held[Any]], workers: Workers
+) -> list[np.ndarray]:
+    """Per trial and feature, whether it is worth the cost beside the features that are trusted already.
+
+    Beside all of the others, false features would vouch for each other: together they absorb a drift or a cycle.
+    """
+    trusted = [trial.is_exempt for trial in trials]
+    outlines = {number: trial.outline() for number, trial in enumerate(trials) if not trusted[number].all()}
+    periods = workers.map(partial(_periods, outlines), places.shards, *shards)[0]
+    axes = {number: axes_of(source, places, periods[number]) for number in outlines}
+
+    waiting = list(outlines)
+    while waiting:
+        numbers = waiting[:TARGETS_AT_ONCE]
+        waiting = waiting[TARGETS_AT_ONCE:]
+        functions = [trials[number].sums(trusted[number], axes[number]) for number in numbers]
+        for number, table in zip(numbers, workers.totals(functions, places.shards, *shards), strict=True):
+            suspects = np.flatnonzero(~trusted[number])
+            stands = _stand(trials[number], suspects, table, axes[number], cost)
+            trusted[number][suspects] = stands
+            if stands.any() and not stands.all():
+                waiting.append(number)
+    return trusted
+
+
+def _periods(
+    outlines: Mapping[int, Callable[..., tuple[np.ndarray, int]]], place: Place, *shard: Any
+) -> dict[int, list[float]]:
+    """Of the cycles that each target has at the start of the log."""
+    if place.steps.start:
+        return {}
+    periods = {}
+    for number, outline in outlines.items():
+        values, width = outline(place, *shard)
+        values = values[: cycles.MAX_STEPS]
+        periods[number] = [width * period for period in cycles.periods([values], len(values))]
+    return periods
+
+
+def _stand(trial: Trial, suspects: np.ndarray, table: np.ndarray, axes: Sequence[Axis], cost: float) -> np.ndarray:
+    stands = np.empty(len(suspects), bool)
+    for first in range(0, len(suspects), CONTRASTS_AT_ONCE):
+        some = slice(first, first + CONTRASTS_AT_ONCE)
+        of_features = table[1:][some]
+        sums = unpacked(np.broadcast_to(table[0], of_features.shape), of_features, axes)
+        witnesses = EdgeWitnesses(sums, axes, partial(trial.gains, suspects[some]))
+        stands[some] = (witnesses.gains > cost) & witnesses.withstand(np.full(len(of_features), cost))
+    return stands
