@@ -24,6 +24,7 @@ class Axis(NamedTuple):
     pace: float = 0  # the blocks that one step of a clock takes
     follows_log: bool = False  # whether a block is one stretch of the log's steps
     repeats: bool = False  # whether the log passes each block again and again, as it does an hour of the day
+    is_age: bool = False
 
 
 def axes_of(source: Source, places: Places, periods: Sequence[float] = ()) -> list[Axis]:
@@ -34,7 +35,7 @@ def axes_of(source: Source, places: Places, periods: Sequence[float] = ()) -> li
         n_blocks, width = _blocks(source.n_episodes)
         axes.append(Axis(n_blocks, partial(_by_episode, width), follows_log=True))
         n_blocks, width = _blocks(places.longest_episode)
-        axes.append(Axis(n_blocks, partial(_by_age, width), (step is not None) / width, repeats=True))
+        axes.append(Axis(n_blocks, partial(_by_age, width), (step is not None) / width, repeats=True, is_age=True))
     if source.n_episodes > 1 and places.time_range and (span := np.ptp(places.time_range) + (step or 0)) > 0:
         length = span / (MAX_BLOCKS - 1)
         axes.append(Axis(MAX_BLOCKS, partial(_by_time, places.time_range[0], length), (step or 0) / length))

@@ -17,7 +17,7 @@ from pulse._dependence.sums import Sums
 
 NEGLIGIBLE_FACTOR = 1.25  # on the evidence needed: on independent rows, the estimate's own noise gives as much
 MIN_SLOW_POWER = 2  # a feature is slow at a scale if it varies this many times as much there as shuffled rows would
-MIN_CALENDAR_SHARE = 0.95  # of a feature's variance: with so much along a cycle, it is that cycle and no mere companion
+MIN_CALENDAR_SHARE = 0.99  # of a feature's variance: with so much along a cycle, it is that cycle and no mere companion
 TINY = 1e-100
 
 
@@ -59,53 +59,54 @@ class Witnesses:
         bennett = (information + score) * np.log1p(score / information) - score
         return np.maximum(bennett, score**2 / (2 * self._rows.variance))
 
-    def withstand(self, costs: np.ndarray, may_mark_phases: np.ndarray | bool = False) -> np.ndarray:
+    @property
+    def signs(self) -> np.ndarray:
+        """Of the weights that the features would get."""
+        return np.sign(self._rows.score)
+
+    @property
+    def are_calendars(self) -> np.ndarray:
+        """Axes x contrasts: whether the axis repeats and all but fixes the feature, as it does a column of weekdays."""
+        pairs = zip(self._axes, self._scales, strict=True)
+        return np.array([axis.repeats & (scales.between_share > MIN_CALENDAR_SHARE) for axis, scales in pairs])
+
+    def withstand(self, costs: np.ndarray, gains: np.ndarray, are_excused: np.ndarray) -> np.ndarray:
         """Whether dependence leaves it standing, if it is worth its cost on independent rows.
 
         Along an axis, either all scales together give the evidence, or the finer ones do alone. So a cause that
-        shares a drift or a cycle with its target still shows, wherever it departs from that. A feature that
-        `may_mark_phases` also stands if it only tells the phase of a cycle, or the age of an episode.
+        shares a drift or a cycle with its target still shows, wherever it departs from that. `are_excused` is
+        axes x contrasts, and spares the test along an axis that repeats.
         """
         stands = np.ones(len(costs), bool)
         over_cycles = stands.copy()
         within_phases = stands.copy()
-        for axis, scales in zip(self._axes, self._scales, strict=True):
-            on_all_scales = self._stands_on_all_scales(scales, costs)
+        for axis, scales, is_excused in zip(self._axes, self._scales, are_excused, strict=True):
+            needed = self._inflation(scales) * _nats_needed(costs, scales.freedom[:, -1])
+            on_all_scales = needed <= np.maximum(gains, NEGLIGIBLE_FACTOR * costs)
             up_to_each_scale = self._stands_up_to_each_scale(axis, scales, costs)
             if axis.repeats:  # a smooth cycle shows on every scale, and one cycle hides another
-                over_cycles &= on_all_scales | _is_calendar(axis, scales)
-                within_phases &= up_to_each_scale[:, 0] | _is_calendar(axis, scales)
+                over_cycles &= on_all_scales | is_excused
+                within_phases &= up_to_each_scale[:, 0] | is_excused
             else:
                 stands &= on_all_scales | up_to_each_scale.any(axis=1)
-        return stands & (over_cycles | within_phases | may_mark_phases)
+        return stands & (over_cycles | within_phases)
 
     def spread(self, confidence: float) -> np.ndarray:
         """Half the width of an interval for the feature's weight, in the standard errors of independent rows."""
-        spreads = []
-        for axis, scales in zip(self._axes, self._scales, strict=True):
-            t = stdtrit(scales.freedom[:, -1], (1 + confidence) / 2)
-            spreads.append(np.where(_is_calendar(axis, scales), 0, t * np.sqrt(self._inflation(scales))))
-        return np.max(spreads, axis=0)
+        quantile = (1 + confidence) / 2
+        spreads = [stdtrit(each.freedom[:, -1], quantile) * np.sqrt(self._inflation(each)) for each in self._scales]
+        return np.where(self.are_calendars, 0, spreads).max(axis=0)
 
     def _inflation(self, scales: _Scales) -> np.ndarray:
         """How many rows count as one witness."""
         return np.maximum(scales.variance[:, -1] / self._rows.variance, 1)
 
-    def _stands_on_all_scales(self, scales: _Scales, costs: np.ndarray) -> np.ndarray:
-        needed = self._inflation(scales) * _nats_needed(costs, scales.freedom[:, -1])
-        return needed <= np.maximum(self.gains, NEGLIGIBLE_FACTOR * costs)
-
     def _stands_up_to_each_scale(self, axis: Axis, scales: _Scales, costs: np.ndarray) -> np.ndarray:
         variance = scales.variance
         if not axis.follows_log:  # what lies within its blocks may still drift
             variance = variance + variance[:, :1] * (self._inflation(self._scales[0]) - 1)[:, None]
-        score = np.maximum(scales.score * np.sign(self._rows.score)[:, None], 0)
+        score = np.maximum(scales.score * self.signs[:, None], 0)
         return score**2 / (2 * variance) > _nats_needed(costs[:, None], scales.freedom)
-
-
-def _is_calendar(axis: Axis, scales: _Scales) -> np.ndarray:
-    """As a column of weekdays is."""
-    return axis.repeats & (scales.between_share > MIN_CALENDAR_SHARE)
 
 
 def _rows(sums: Sums) -> _Rows:

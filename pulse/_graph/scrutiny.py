@@ -9,8 +9,8 @@ import numpy as np
 from pulse._data.source import Source
 from pulse._dependence import cycles
 from pulse._dependence.axes import Axis, axes_of
-from pulse._dependence.edge_witnesses import EdgeWitnesses
 from pulse._dependence.sums import CONTRASTS_AT_ONCE, unpacked
+from pulse._dependence.witnesses import Witnesses
 from pulse._execution.workers import Held, Workers
 from pulse._shards.places import Place, Places
 
@@ -87,6 +87,9 @@ def _stand(trial: Trial, suspects: np.ndarray, table: np.ndarray, axes: Sequence
         some = slice(first, first + CONTRASTS_AT_ONCE)
         of_features = table[1:][some]
         sums = unpacked(np.broadcast_to(table[0], of_features.shape), of_features, axes)
-        witnesses = EdgeWitnesses(sums, axes, partial(trial.gains, suspects[some]))
-        stands[some] = (witnesses.gains > cost) & witnesses.withstand(np.full(len(of_features), cost))
+        witnesses = Witnesses(sums, axes)
+        gains = trial.gains(suspects[some], witnesses.signs * witnesses.gains)
+        # An event may open every episode. But keeping to a cycle is no excuse, or all nodes with it would be joined.
+        are_excused = witnesses.are_calendars & np.array([[axis.is_age] for axis in axes])
+        stands[some] = (gains > cost) & witnesses.withstand(np.full(len(gains), cost), gains, are_excused)
     return stands

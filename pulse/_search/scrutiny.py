@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
+from pulse._conditions.predicate import Predicate
 from pulse._conditions.vocabulary import Ids
 from pulse._dependence.axes import Axis, axes_of
 from pulse._dependence.sums import Contrast, contrast_sums, periods_of
@@ -17,6 +18,7 @@ from pulse._search.problem import Fit, Key, Loss, Problem
 from pulse._shards.vectors import RowVectors
 
 CHERNOFF_SLACK = 2.5  # in nats: a cost rests on a bound that overstates a normal tail by this much
+MAX_SELECTIVE_SHARE = 0.95  # of a log's rows
 TOLERANCE = 0.05  # of the fits that features are tested against, in standard errors
 
 
@@ -44,6 +46,7 @@ class _Test(NamedTuple):
     contrast: Contrast
     cost: float  # as if it stood alone, so that it cannot ride on the rest
     is_own_past: bool
+    is_selective: bool  # or else it holds for nearly any value, and only says that the episode has begun
     may_mark_phases: bool  # as the earlier activities of a case do, where the next one is predicted
 
 
@@ -94,7 +97,9 @@ class Scrutiny:
             witnesses = Witnesses(sums, axes)
             some = list(islice(pending, len(sums.parent)))
             costs = np.array([test.cost for test in some])
-            withstands = witnesses.withstand(costs, np.array([test.may_mark_phases for test in some]))
+            are_excused = witnesses.are_calendars & [test.is_selective for test in some]
+            are_excused |= [test.may_mark_phases for test in some]
+            withstands = witnesses.withstand(costs, witnesses.gains, are_excused)
             for test, gain, stands in zip(some, witnesses.gains, withstands, strict=True):
                 pays = gain > test.cost or not test.contrast.parent  # the search has shown that a lone condition does
                 if not (pays and (stands or test.is_own_past)):
@@ -104,13 +109,30 @@ class Scrutiny:
     def _test(self, key: Key, condition: int, rest: Ids) -> _Test:
         ids, term = key
         problem = self._problem
-        is_on_target = problem.vocabulary.predicate(condition).channel in problem.labels.outcome.channels
+        predicate = problem.vocabulary.predicate(condition)
+        is_on_target = predicate.channel in problem.labels.outcome.channels
         return _Test(
             contrast=Contrast(ids, rest, term),
             cost=self._costs((condition,)) - CHERNOFF_SLACK,
             is_own_past=is_own_past(problem, condition, term),
+            is_selective=_share_of_rows(problem, predicate) < MAX_SELECTIVE_SHARE,
             may_mark_phases=is_on_target and len(problem.terms) > 1,
         )
+
+
+def _share_of_rows(problem: Problem, predicate: Predicate) -> float:
+    """That have one of its values, whenever that is. It is 0 for what is no value of a column."""
+    source = problem.labels.encoded.source
+    alphabets = problem.vocabulary.atoms.alphabets
+    if predicate.IS_NUMBER or predicate.channel not in source.columns:
+        return 0
+    column = source.columns[predicate.channel]
+    labels = [alphabets[predicate.channel].labels[position] for position in predicate.clause(alphabets).positions]
+    if column.kind == "numeric":
+        numbers = column.sample()
+        return float(np.mean((labels[0].left <= numbers) & (numbers < labels[-1].right)))
+    counts = column.symbol_counts()
+    return sum(counts.get(label, 0) for label in labels) / source.n_events
 
 
 def is_own_past(problem: Problem, condition: int, term: int) -> bool:

@@ -50,3 +50,13 @@ def test_shards_threads_and_disk_drop_the_same_edges(monkeypatch, tmp_path):
     write_parquet(log.frame, tmp_path / "log.parquet")
     stored = pulse.History.read(tmp_path / "log.parquet", **log.layout, in_memory=False)
     pd.testing.assert_frame_equal(pulse.graph(stored, log.horizon, n_threads=2), whole, rtol=1e-2)
+
+
+def test_an_event_that_opens_every_episode_is_a_source():
+    rng = np.random.default_rng(0)
+    opened = rng.uniform(0, 1e6, 500)
+    replied = opened + rng.normal(300, 30, 500)
+    times = np.r_[opened, replied, replied + rng.uniform(1_000, 3_000, 500)]
+    log = {"case": np.tile(np.arange(500), 3), "time": times, "event": np.repeat(["open", "reply", "close"], 500)}
+    history = pulse.History(log, "case", "time", step="1s", time_unit="s")
+    assert ("event=open", "event=reply") in between_nodes(history, "1h")

@@ -1,6 +1,7 @@
 """What acts together is one rule, and every condition earns its place."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pulse
@@ -55,3 +56,13 @@ def test_a_wide_window_is_not_patched_with_further_rules(seed):
     y = chance_target(rng, np.any([shifted(event, lag) for lag in range(3, 42)], axis=0))
     model = pulse.CRF("y", 45, windows=True).fit(pulse.History({"event": event, "y": y}))
     assert found(model) == {frozenset({("event", (3, 41), True)})}
+
+
+def test_a_nearly_constant_column_does_not_stand_in_for_the_episodes_age():
+    rng = np.random.default_rng(0)
+    case = np.cumsum(rng.random(20_000) < 0.15)
+    age = pd.Series(case).groupby(case).cumcount().to_numpy()
+    state = np.where(rng.random(20_000) < 0.001, "aborted", "complete")
+    columns = {"case": case, "state": state, "y": chance_target(rng, age >= 3, high=0.6)}
+    model = pulse.CRF("y", 5, exclude="y").fit(pulse.History(columns, episode="case"))
+    assert found(model) == {frozenset({("case", lag, pulse.START)}) for lag in range(3)}
