@@ -1,9 +1,9 @@
 """The ways of ordering a log's steps along which neighbours may be alike."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,67 +13,96 @@ from pulse._shards.places import Place, Places
 MAX_BLOCKS = 1_024
 MIN_BLOCK_STEPS = 8
 MAX_PHASES = 256  # of a cycle
+MIN_TURNS = 2  # of a calendar's cycle. With fewer, it is no different from a drift
 HOUR = 3_600
+DAY = 24 * HOUR
+
+Kind = Literal["log", "episodes", "time", "age", "cycle"]
 
 
 class Axis(NamedTuple):
     """Puts each step at a position. Block b has those from b up to b + 1, and past the last they begin again."""
 
+    kind: Kind
     n_blocks: int
     positions: Callable[[Place, np.ndarray], np.ndarray]  # of some of a shard's steps
-    pace: float = 0  # the blocks that one step of a clock takes
-    follows_log: bool = False  # whether a block is one stretch of the log's steps
-    repeats: bool = False  # whether the log passes each block again and again, as it does an hour of the day
-    is_age: bool = False
+    pace: float  # the blocks that one step of a clock takes. Without a clock it is 0, and each step is a point
+
+    @property
+    def repeats(self) -> bool:
+        """Whether the log passes each block again and again, as it does an hour of the day."""
+        return self.kind in ("age", "cycle")
+
+
+class Ruler(NamedTuple):
+    """Measures where steps lie: by their numbers, their ages or their times."""
+
+    measure: Callable[[Place, np.ndarray], np.ndarray]
+    step: float  # what one step of a clock measures; 0 without a clock
+    origin: float
+    length: float
+
+    def axis(self, kind: Kind, n_blocks: int, width: float) -> Axis:
+        return Axis(kind, n_blocks, partial(_positions, self, width), self.step / width)
+
+    def cycle(self, period: float, n_phases: int) -> Axis:
+        return self.axis("cycle", n_phases, period / n_phases)
+
+
+def along_log(source: Source, places: Places) -> Ruler:
+    return Ruler(Place.numbers, 0 if places.step is None else 1, 0, n_counted_steps(source))
+
+
+def along_age(places: Places) -> Ruler:
+    return Ruler(Place.ages, 0 if places.step is None else 1, 0, places.longest_episode)
+
+
+def along_time(places: Places) -> Ruler | None:
+    if places.time_range is None:
+        return None
+    first, last = places.time_range
+    step = places.step or 0
+    return Ruler(Place.times_of, step, first, last - first + step) if last > first else None
 
 
 def axes_of(source: Source, places: Places, periods: Sequence[float] = ()) -> list[Axis]:
     """The log's own order comes first. `periods` are those of further cycles, in steps."""
-    step = places.step
-    axes = [_along_log(n_counted_steps(source), step is not None)]
+    log = along_log(source, places)
+    time = along_time(places)
+    axes = [log.axis("log", *_blocks(log.length, MIN_BLOCK_STEPS))]
     if source.n_episodes > 1:
-        n_blocks, width = _blocks(source.n_episodes)
-        axes.append(Axis(n_blocks, partial(_by_episode, width), follows_log=True))
-        n_blocks, width = _blocks(places.longest_episode)
-        axes.append(Axis(n_blocks, partial(_by_age, width), (step is not None) / width, repeats=True, is_age=True))
-    if source.n_episodes > 1 and places.time_range and (span := np.ptp(places.time_range) + (step or 0)) > 0:
-        length = span / (MAX_BLOCKS - 1)
-        axes.append(Axis(MAX_BLOCKS, partial(_by_time, places.time_range[0], length), (step or 0) / length))
-    if places.has_timestamps and places.time_range:
-        midnight = places.time_range[0] // (24 * HOUR) * 24 * HOUR
-        for n_hours in (24, 7 * 24):
-            if (step or 0) < n_hours * HOUR < np.ptp(places.time_range):
-                axes.append(Axis(n_hours, partial(_by_time, midnight, HOUR), (step or 0) / HOUR, repeats=True))
-    for period in periods:
-        n_phases = min(math.ceil(period), MAX_PHASES)
-        width_of_phase = period / n_phases
-        pace = (step is not None) / width_of_phase
-        axes.append(Axis(n_phases, partial(_by_step, width_of_phase), pace, repeats=True))
-    return axes
+        axes.append(Ruler(Place.episodes, 0, 0, source.n_episodes).axis("episodes", *_blocks(source.n_episodes)))
+        axes.append(along_age(places).axis("age", *_blocks(places.longest_episode)))
+    if source.n_episodes > 1 and time:
+        axes.append(time.axis("time", MAX_BLOCKS, time.length / (MAX_BLOCKS - 1)))
+    if places.has_timestamps and time:
+        axes += _calendar(time)
+    return axes + [log.cycle(period, min(math.ceil(period), MAX_PHASES)) for period in periods]
 
 
-def _along_log(n_steps: int, has_clock: bool) -> Axis:
-    n_blocks, width = _blocks(n_steps, MIN_BLOCK_STEPS)
-    return Axis(n_blocks, partial(_by_step, width), has_clock / width, follows_log=True)
+def _calendar(time: Ruler) -> Iterator[Axis]:
+    from_1970 = time._replace(origin=0)
+    cycles = {
+        DAY: from_1970.cycle(DAY, 24),
+        7 * DAY: from_1970.cycle(7 * DAY, 7 * 24),
+        31 * DAY: from_1970._replace(measure=_time_of_month).cycle(31 * DAY, 31),
+        365 * DAY: from_1970.cycle(365.25 * DAY, 365),
+    }
+    return (axis for period, axis in cycles.items() if time.step < period <= time.length / MIN_TURNS)
 
 
-def _blocks(length: int, min_width: int = 1) -> tuple[int, int]:
+def _blocks(length: float, min_width: int = 1) -> tuple[int, int]:
     """Their number and their width."""
     width = max(math.ceil(length / MAX_BLOCKS), min_width)
     return math.ceil(length / width), width
 
 
-def _by_step(width: float, place: Place, steps: np.ndarray) -> np.ndarray:
-    return place.numbers(steps) / width
+def _positions(ruler: Ruler, width: float, place: Place, steps: np.ndarray) -> np.ndarray:
+    measures = ruler.measure(place, steps)
+    return (measures - ruler.origin if ruler.origin else measures) / width
 
 
-def _by_episode(width: int, place: Place, steps: np.ndarray) -> np.ndarray:
-    return place.episodes(steps) / width
-
-
-def _by_age(width: int, place: Place, steps: np.ndarray) -> np.ndarray:
-    return place.ages(steps) / width
-
-
-def _by_time(origin: float, length: float, place: Place, steps: np.ndarray) -> np.ndarray:
-    return np.maximum(place.times_of(steps) - origin, 0) / length
+def _time_of_month(place: Place, steps: np.ndarray) -> np.ndarray:
+    seconds = place.times_of(steps)
+    months = np.floor(seconds).astype("datetime64[s]").astype("datetime64[M]")
+    return seconds - months.astype("datetime64[s]").astype(float)

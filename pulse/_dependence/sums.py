@@ -7,17 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids, Packed
-from pulse._dependence import cycles
 from pulse._dependence.axes import Axis
 from pulse._shards.labels import Labels
 from pulse._shards.outcomes import ShardLabels
-from pulse._shards.parts import Part, Runs
+from pulse._shards.parts import Part
 from pulse._shards.places import Place
 from pulse._shards.vectors import RowVectors, ShardVectors
 from swar._kernels.blocks import block_sums
 
 CONTRASTS_AT_ONCE = 64  # bounds the memory of their lists of rows, and of their sums
-N_MOMENTS = 5  # that `moments` gives
 
 
 class Contrast(NamedTuple):
@@ -28,8 +26,18 @@ class Contrast(NamedTuple):
     term: int
 
 
+class Moments(NamedTuple):
+    """Of an error, and of the variance that the model expects of it. `block_sums` adds just five numbers."""
+
+    variance: np.ndarray
+    error: np.ndarray
+    squared_error: np.ndarray
+    variance_by_error: np.ndarray
+    squared_variance: np.ndarray
+
+
 class Sums(NamedTuple):
-    """Of each contrast's `moments`: on its parent's rows, and there times the feature's value or its square."""
+    """Of each contrast's `Moments`: on its parent's rows, and there times the feature's value or its square."""
 
     parent: np.ndarray  # contrasts x moments
     feature: np.ndarray
@@ -47,8 +55,8 @@ class Column(NamedTuple):
 
 
 def moments(variances: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """From the variance that a model expects of each error, and the error itself."""
-    return np.column_stack([variances, errors, errors**2, variances * errors, variances**2])
+    """A row of `Moments` for each error."""
+    return np.column_stack(Moments(variances, errors, errors**2, variances * errors, variances**2))
 
 
 def contrast_sums(
@@ -78,40 +86,39 @@ def column_sums(
     """One shard's part, with a row for each column. `unpacked` reads the total of those."""
     steps = np.arange(len(place.steps)) if bounds is None else bounds[:-1]
     lengths = None if bounds is None else np.diff(bounds).astype(float)
-    scales = [_scales(column, lengths) for column in columns]
-    totals = []
-    by_block = []
+    sizes = [_sizes(column, lengths) for column in columns]
+    by_axis = []
     for axis in axes:
         positions = axis.positions(place, steps)
         extents = np.broadcast_to(1.0 if lengths is None else lengths, len(steps)) * axis.pace if axis.pace else None
-        sums = [
-            block_sums(column.runs, scale, cell_of_run, column.moments, positions, extents, axis.n_blocks)
-            for column, scale in zip(columns, scales, strict=True)
-        ]
-        by_block.append(np.reshape([each[:, :2] for each in sums], (len(columns), -1)))
-    for column, scale, of_blocks in zip(columns, scales, sums, strict=True):
-        total = squared = np.ones(len(of_blocks)) @ of_blocks
+        add_up = partial(
+            block_sums, cell_of_run=cell_of_run, positions=positions, extents=extents, n_blocks=axis.n_blocks
+        )
+        by_axis.append(
+            [add_up(each.runs, size, vectors=each.moments) for each, size in zip(columns, sizes, strict=True)]
+        )
+    rows = []
+    for column, size, *by_block in zip(columns, sizes, *by_axis, strict=True):
+        total = squared = np.ones(axes[0].n_blocks) @ by_block[0]
         if column.values is not None:
-            (squared,) = block_sums(column.runs, scale * column.values, cell_of_run, column.moments, positions, None, 1)
-        totals.append(np.r_[total, squared])
-    return np.hstack([totals, *by_block])
+            squared = (size * column.values * (cell_of_run[column.runs] >= 0)) @ column.moments[
+                cell_of_run[column.runs]
+            ]
+        rows.append(np.concatenate([total, squared, *(each[:, :2].ravel() for each in by_block)]))
+    return np.array(rows)
 
 
 def unpacked(of_parents: np.ndarray, of_features: np.ndarray, axes: Sequence[Axis]) -> Sums:
-    ends = np.cumsum([N_MOMENTS, N_MOMENTS, *(2 * axis.n_blocks for axis in axes)])[:-1]
+    n_moments = len(Moments._fields)
+    ends = np.cumsum([n_moments, n_moments, *(2 * axis.n_blocks for axis in axes)])[:-1]
     parent, _, *parent_by_block = np.hsplit(of_parents, ends)
     feature, squared, *feature_by_block = np.hsplit(of_features, ends)
     by_block = ([each.reshape(len(each), -1, 2) for each in lists] for lists in (parent_by_block, feature_by_block))
     return Sums(parent, feature, squared, *by_block)
 
 
-def periods_of(labels: Labels, errors: RowVectors, terms: Sequence[int]) -> list[float]:
-    """Of the cycles that these terms' errors have at the start of the log."""
-    log = labels.encoded
-    return log.workers.map(partial(_periods, terms), errors.shards, log.places.shards)[0]
-
-
-def _scales(column: Column, lengths: np.ndarray | None) -> np.ndarray | None:
+def _sizes(column: Column, lengths: np.ndarray | None) -> np.ndarray | None:
+    """Each run's value times its length. None if all are 1."""
     if lengths is None:
         return column.values
     return lengths[column.runs] if column.values is None else lengths[column.runs] * column.values
@@ -127,22 +134,18 @@ def _shard_sums(
     place: Place,
 ) -> np.ndarray:
     """`wanted` has each column's conjunction and term."""
-    cuts = place.starts.clip(0) if errors.bounds is None else np.r_[errors.bounds, place.starts.clip(0)]
-    runs: Runs = part.runs(packed, labels, cuts)
+    if place.step is None:  # only on a clock can a run be spread over the blocks that it passes
+        cuts = np.arange(len(place.steps))
+    else:
+        cuts = place.starts.clip(0) if errors.bounds is None else np.r_[errors.bounds, place.starts.clip(0)]
+    runs = part.runs(packed, labels, cuts)
     n_terms = errors.expected.shape[1] // 2
     terms = {term for _, term in wanted}
     of_terms = {term: moments(errors.column(n_terms + term), -errors.column(term)) for term in terms}
     columns = [Column(runs.lists[number], runs.values[number], of_terms[term]) for number, term in wanted]
-    cell_of_run = errors.cell_of_row if runs.bounds is None else _cells_at(runs.bounds[:-1], errors)
+    cell_of_run = errors.cell_of_row if runs.bounds is None else cells_at(runs.bounds[:-1], errors)
     return column_sums(columns, runs.bounds, cell_of_run, place, axes)
 
 
-def _cells_at(steps: np.ndarray, errors: ShardVectors) -> np.ndarray:
+def cells_at(steps: np.ndarray, errors: ShardVectors) -> np.ndarray:
     return errors.cell_of_row[steps if errors.bounds is None else np.searchsorted(errors.bounds, steps, "right") - 1]
-
-
-def _periods(terms: Sequence[int], errors: ShardVectors, place: Place) -> list[float]:
-    if place.steps.start:
-        return []
-    cells = _cells_at(np.arange(min(len(place.steps), cycles.MAX_STEPS)), errors)
-    return cycles.periods((np.append(errors.column(term), 0)[cells] for term in terms), len(cells))

@@ -8,7 +8,7 @@ import numpy as np
 from pulse._rules.rule_set import HeldOut
 from pulse._search.search import Search
 
-MAX_LOSS_LEFT = 0.05  # as a share of the base rate's: a channel that leaves less by itself is as good as the answer
+MAX_LOSS_LEFT = 0.2  # as a share of the base rate's: a channel that leaves less by itself is as good as the answer
 MAX_LOSS_LEFT_BY_REPEATS = 0.5  # likewise, for classes that repeat those of the step before
 TOLERANCE = 0.05  # of the fits to one channel, in standard errors
 
@@ -17,7 +17,7 @@ def warn_if_no_better(held_out: HeldOut | None, is_numeric: bool) -> None:
     if held_out and held_out.loss >= held_out.base_rate_loss:
         warnings.warn(
             f"On held-out rows, the model is no better than the {'mean' if is_numeric else 'base rate'}. "
-            "Do not act on its rules: try more data, other channels, or a part of the log that does not change.",
+            "Before acting on its rules, check them on more data, or on a part of the log that does not change.",
             stacklevel=2,
         )
 

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from pulse._conditions.vocabulary import Packed
+from pulse._dependence.fitted_axes import axes_for
 from pulse._dependence.sums import Contrast, contrast_sums
 from pulse._dependence.witnesses import Witnesses
 from pulse._features import Feature, HeldOutRates
@@ -14,7 +15,7 @@ from pulse._model.preparing import rule_set_from
 from pulse._rules.rule_set import HeldOut, RuleSet
 from pulse._search.alternatives import alternatives
 from pulse._search.problem import LastLoss, Problem
-from pulse._search.scrutiny import ModelLoss, Scrutiny
+from pulse._search.scrutiny import ModelLoss
 from pulse._search.search import Search
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part
@@ -80,7 +81,7 @@ def _intervals(search: Search) -> list[Any]:
     loss = cast(ModelLoss, search.loss())
     fit = search.fit
     errors = loss.errors(fit.x)
-    axes = Scrutiny(search.problem).axes(errors, fit.keys)
+    axes = axes_for(search.problem.labels, errors, [term for _, term in fit.keys])
     sums = contrast_sums(search.problem.labels, errors, [Contrast(ids, (), term) for ids, term in fit.keys], axes)
     spreads = np.concatenate([Witnesses(each, axes).spread(CONFIDENCE) for each in sums])
     units = np.array([search.unit(feature) for feature in search.weights()])

@@ -43,6 +43,7 @@ def fit_rules(task: Task, checkpoint: Checkpoint | None = None) -> Fitted:
         rule_set = rule_set_from(search)
     if rule_set.rules:
         warn_of_giveaways(search)
+    if rule_set.rules and blind and blind.fit.keys:  # else each rule says that the held-out rows have not tested it
         warn_if_no_better(rule_set.held_out, search.problem.is_numeric)
     return Fitted(rule_set, rounds, l1, search.certificate)
 

@@ -1,6 +1,6 @@
 """What follows a search for significant rules: it keeps only those that are minimal, and that dependence leaves."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
@@ -18,6 +18,12 @@ def reviewed(search: Search, expansion: Expansion) -> Search:
     pruned = _pruned(_united(search), scrutiny)
     if pruned is search:
         return search
+    barred: set[Hashable] = set()
+    while search.is_full and (failed := _channels(search) - _channels(pruned) - barred):  # they took others' room
+        barred |= failed
+        search = pruned
+        search.run(expansion, among=_on_atoms(search.problem, ~search.problem.vocabulary.atoms.are_named(list(barred))))
+        pruned = _pruned(search, scrutiny)
     # What the false rules absorbed is now left over, and the target's own past or the episode's age may explain it.
     pruned.run(expansion, among=_on_own_past_and_age(search.problem))
     return _pruned(pruned, scrutiny)
@@ -64,4 +70,12 @@ def _on_own_past_and_age(problem: Problem) -> np.ndarray:
     if len(problem.terms) == 1:  # with several, each is the others' past
         for atom in np.flatnonzero(atoms.are_named(problem.labels.outcome.channels)).tolist():
             is_wanted[atom] = is_own_past(problem, atoms.slot(0, atom), 0)
-    return problem.basis[is_wanted[atoms.locate(problem.basis)[1]]]
+    return _on_atoms(problem, is_wanted)
+
+
+def _on_atoms(problem: Problem, is_wanted: np.ndarray) -> np.ndarray:
+    return problem.basis[is_wanted[problem.vocabulary.atoms.locate(problem.basis)[1]]]
+
+
+def _channels(search: Search) -> set[Hashable]:
+    return {condition.channel for feature in search.weights() for condition in feature.conditions}

@@ -8,8 +8,9 @@ import numpy as np
 
 from pulse._conditions.predicate import Predicate
 from pulse._conditions.vocabulary import Ids
-from pulse._dependence.axes import Axis, axes_of
-from pulse._dependence.sums import Contrast, contrast_sums, periods_of
+from pulse._dependence.axes import Axis
+from pulse._dependence.fitted_axes import axes_for
+from pulse._dependence.sums import Contrast, contrast_sums
 from pulse._dependence.witnesses import Witnesses
 from pulse._search.costs import Costs
 from pulse._search.groups import Groups
@@ -61,10 +62,13 @@ class Scrutiny:
         self._problem = problem
         self._costs = Costs(problem, strictness=1)
         self._trusted: set[Key] = set()
-        self._axes: list[Axis] = []
+        self._axes: list[Axis] = []  # the first errors tell the cycles
 
     def failures(self, fit: Fit, loss: Loss) -> dict[Key, Ids]:
         """The features that cannot be trusted, each with its conditions but the weakest."""
+        self._trusted.update(
+            key for key in fit.keys if len(key[0]) == 1 and is_own_past(self._problem, key[0][0], key[1])
+        )
         while suspects := [key for key in fit.keys if key not in self._trusted]:
             errors = cast(ModelLoss, loss).errors(self._trusted_fit(fit, loss))
             failures = self._failures(suspects, errors)
@@ -72,14 +76,6 @@ class Scrutiny:
                 return failures
             self._trusted.update(key for key in suspects if key not in failures)
         return {}
-
-    def axes(self, errors: RowVectors, keys: Sequence[Key]) -> list[Axis]:
-        """The first errors that it is given tell the cycles."""
-        if not self._axes:
-            labels = self._problem.labels
-            periods = periods_of(labels, errors, sorted({term for _, term in keys}))
-            self._axes = axes_of(labels.encoded.source, labels.encoded.places, periods)
-        return self._axes
 
     def _trusted_fit(self, fit: Fit, loss: Loss) -> np.ndarray:
         is_trusted = np.array([key in self._trusted for key in fit.keys])
@@ -90,7 +86,7 @@ class Scrutiny:
 
     def _failures(self, suspects: Sequence[Key], errors: RowVectors) -> dict[Key, Ids]:
         tests = [self._test(key, condition, rest) for key in suspects for condition, rest in each_with_the_rest(key[0])]
-        axes = self.axes(errors, suspects)
+        axes = self._axes = self._axes or axes_for(self._problem.labels, errors, [term for _, term in suspects])
         pending = iter(tests)
         failed = []
         for sums in contrast_sums(self._problem.labels, errors, [test.contrast for test in tests], axes):
@@ -104,7 +100,10 @@ class Scrutiny:
                 pays = gain > test.cost or not test.contrast.parent  # the search has shown that a lone condition does
                 if not (pays and (stands or test.is_own_past)):
                     failed.append((gain - test.cost, test.contrast))
-        return {(ids, term): rest for _, (ids, rest, term) in sorted(failed, reverse=True)}
+        failures: dict[Key, Ids] = {}
+        for _, (ids, rest, term) in sorted(failed):  # the weakest first
+            failures.setdefault((ids, term), rest)
+        return failures
 
     def _test(self, key: Key, condition: int, rest: Ids) -> _Test:
         ids, term = key

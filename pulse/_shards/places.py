@@ -13,6 +13,8 @@ from pulse._data.stretches import Stretches
 from pulse._data.timeline import Step
 from pulse._execution.workers import Chunked, Workers
 
+STRAY_SHARE = 0.002  # of the times at either end, which a log's range leaves out where no clock finds the stray ones
+
 StepRanges = Callable[[Chunk], Sequence[range]]  # of each of a chunk's shards, in the whole log
 
 
@@ -108,7 +110,10 @@ def _outline(place: Place) -> _Outline:
     n_new = int(np.count_nonzero(place.starts >= 0))
     last_start = place.steps.start + int(place.starts[-1]) if n_new else 0
     time_range = None
-    if place.times is not None:
+    if place.times is not None and place.step is None:
+        first, last = np.quantile(place.times, [STRAY_SHARE, 1 - STRAY_SHARE], method="nearest")
+        time_range = first, last
+    elif place.times is not None:
         firsts = place.starts.clip(0)
         lasts = _last_steps(place)
         is_sound = place.numbers(lasts) - place.numbers(firsts) == lasts - firsts

@@ -19,7 +19,7 @@ def block_sums(
 ):
     """Per block, the sum of scales[i] * vectors[cell_of_run[runs[i]]]. Without `scales` they are 1; cell -1 adds 0.
 
-    Block b reaches from position b up to b + 1, and past the last block they begin again. No position is negative.
+    Block b reaches from position b up to b + 1, and past the last block they begin again.
     A run lies at its position or, with `extents`, is spread evenly from there over that many blocks.
     A vector has five numbers.
     """
@@ -39,7 +39,8 @@ def block_sums(
             vector = &vectors[cell_of_run[run], 0]
             scale = scales[i] if is_scaled else 1
             whole = <int64_t>positions[run]
-            first = whole if whole < n_blocks else whole % n_blocks
+            whole -= whole > positions[run]  # a cast rounds a negative number up
+            first = whole if 0 <= whole < n_blocks else (whole % n_blocks + n_blocks) % n_blocks
             into = positions[run] - whole
             if not is_spread or into + extents[run] <= 1:
                 add(&sums[first, 0], vector, scale)

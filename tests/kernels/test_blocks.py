@@ -9,8 +9,8 @@ from tests.strategies import seeds
 def shares(position, extent, n_blocks):
     """Of one run, in each block."""
     if extent is None:
-        return np.arange(n_blocks) == int(position) % n_blocks
-    edges = np.arange(int(position + extent) + 2)
+        return np.arange(n_blocks) == position // 1 % n_blocks
+    edges = np.arange(int(position) - 1, int(position + extent) + 2)
     overlaps = np.diff(edges.clip(position, position + extent))
     return np.bincount(edges[:-1] % n_blocks, overlaps, n_blocks) / extent
 
@@ -23,7 +23,7 @@ def test_block_sums_match_numpy(rng, is_scaled, is_spread):
     scales = rng.normal(size=len(runs)) if is_scaled else np.ones(len(runs))
     cells = rng.integers(-1, n_cells, n_runs, np.int32)
     vectors = rng.normal(size=(n_cells, width))
-    positions = rng.integers(80, size=n_runs) / 4  # so that many begin or end just where a block does
+    positions = rng.integers(-40, 80, size=n_runs) / 4  # so that many begin or end just where a block does
     extents = rng.choice([0.25, 0.5, 1, 2.75, 8, 31.1], n_runs) if is_spread else None
     expected = np.zeros((n_blocks, width))
     for run, scale in zip(runs, scales, strict=True):

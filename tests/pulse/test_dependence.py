@@ -96,7 +96,7 @@ def test_a_week_is_seven_of_the_days_that_are_found(day, n_steps):
     series = np.sin(turns) + 0.3 * np.sin(turns / 7) + np.random.default_rng(0).normal(size=n_steps)
     found_day, found_week = periods([series], n_steps)
     assert found_day == pytest.approx(day, abs=0.01)
-    assert found_week == 7 * found_day
+    assert found_week == pytest.approx(7 * found_day)
 
 
 @pytest.mark.parametrize("layout", [{}, {"step": "1h"}])

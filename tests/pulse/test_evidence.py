@@ -138,7 +138,7 @@ class TestWarnings:
         rng = np.random.default_rng(0)
         event = rng.random(10_000) < 0.2
         y = chance_target(rng, shifted(event, 1) & (np.arange(10_000) < 8_000), high=0.6)
-        with pytest.warns(UserWarning, match="no better than the base rate. Do not act on its rules"):
+        with pytest.warns(UserWarning, match="no better than the base rate. Before acting on its rules"):
             pulse.CRF("y", 1, exclude="y").fit({"event": event, "y": y})
 
     @pytest.mark.parametrize("kind", [pulse.CRF, pulse.Regressor])

@@ -1,0 +1,144 @@
+"""Splits a contrast's score, and its variance, by the scale along one axis at which they arise.
+
+The score is the sum of (feature - its mean) x error. Neighbouring blocks are merged in pairs, again and again, and
+each merger splits one term off the score: the two blocks' difference in the feature, times that in the error (Haar's
+wavelets). Those terms are about independent even where the rows are not.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pulse._dependence.axes import Axis
+from pulse._dependence.sums import Moments, Sums
+
+MIN_SLOW_POWER = 2  # a feature is slow at a scale if it varies this many times as much there as shuffled rows would
+N_STRETCHES = 32  # of an axis, whose scores are compared in sign
+ROUNDING = 1e-12  # as a share of a sum
+TINY = 1e-100
+MAX_FREEDOM = 1e9  # as good as infinite
+
+
+class Rows(NamedTuple):
+    """Per contrast, as if its rows were independent."""
+
+    mean: np.ndarray  # of the feature
+    score: np.ndarray
+    dispersion: np.ndarray  # the errors' variance on the parent's rows, as a multiple of the model's
+    information: np.ndarray  # the score's variance if that held on all of them
+    variance: np.ndarray  # at least that, and more where the feature's own rows err more
+    shuffled_power: np.ndarray  # the mean square of the feature's differences, if its rows were shuffled
+
+    @classmethod
+    def of(cls, sums: Sums) -> Self:
+        parent = Moments(*sums.parent.T)
+        feature = Moments(*sums.feature.T)
+        weight = np.maximum(parent.variance, TINY)
+        mean = feature.variance / weight
+        # Times (feature - its mean)².
+        centred = Moments(*(sums.squared.T - 2 * mean * sums.feature.T + mean**2 * sums.parent.T))
+        parents_effect = parent.error / weight  # which the model may lack
+
+        def squared_errors(moments: Moments) -> np.ndarray:
+            cross_term = 2 * parents_effect * moments.variance_by_error
+            return moments.squared_error - cross_term + parents_effect**2 * moments.squared_variance
+
+        dispersion = np.maximum(squared_errors(parent) / weight, ROUNDING)
+        information = np.maximum(dispersion * centred.variance, ROUNDING)
+        return cls(
+            mean=mean,
+            score=feature.error - mean * parent.error,
+            dispersion=dispersion,
+            information=information,
+            variance=np.maximum(information, squared_errors(centred)),
+            shuffled_power=dispersion * centred.squared_variance / weight,
+        )
+
+
+class Scales(NamedTuple):
+    """Contrasts x scales. First comes all that lies within blocks, and each column adds a scale twice as coarse."""
+
+    score: np.ndarray
+    variance: np.ndarray
+    freedom: np.ndarray  # the variance's degrees of it, by Satterthwaite's rule
+    between_share: np.ndarray  # per contrast: of the feature's variance, what lies between blocks
+
+
+class _Mergers(NamedTuple):
+    """One scale's, as contrasts x pairs of blocks. Each difference is in units of its own noise."""
+
+    in_feature: np.ndarray
+    in_error: np.ndarray
+    n_pairs: np.ndarray  # per contrast, those of which both blocks have rows
+
+
+def scales_along(axis: Axis, rows: Rows, parent: np.ndarray, feature: np.ndarray) -> Scales:
+    """From the sums by block that `Sums` has for this axis."""
+    weights = rows.dispersion[:, None] * parent[..., 0]
+    weights = np.where(weights > ROUNDING * weights.sum(axis=1, keepdims=True), weights, 0)
+    amounts = rows.dispersion[:, None] * feature[..., 0]
+    within = feature[..., 1] - _ratio(amounts, weights) * parent[..., 1]
+    padding = [(0, 0), (0, 0), (0, _next_power_of_two(axis.n_blocks) - axis.n_blocks)]
+    blocks = np.pad([weights, amounts, parent[..., 1], within], padding)
+
+    mergers = _mergers(blocks[:3])
+    terms = [blocks[3], *(each.in_feature * each.in_error for each in mergers)]
+    powers, variances, squared_terms = np.transpose([_spread(rows, each) for each in mergers], (1, 2, 0))
+    between_share = np.minimum(powers.sum(axis=1) / rows.information, 1)
+    within_variance = rows.variance * np.maximum(1 - between_share, ROUNDING)
+    if axis.kind == "log":  # its blocks are so many that their scores show the dependence inside them
+        evenly = within.sum(axis=1, keepdims=True) * _ratio(weights, weights.sum(axis=1, keepdims=True))
+        within_variance = np.maximum(within_variance, np.square(within - evenly).sum(axis=1))
+
+    variance = np.column_stack([within_variance, variances]).cumsum(axis=1)
+    freedom = variance**2 / np.column_stack([np.full(len(variance), TINY), squared_terms]).cumsum(axis=1)
+    if not axis.repeats:
+        variance = np.maximum(variance, _variance_from_dissent(rows, terms))
+    score = np.column_stack([each.sum(axis=1) for each in terms]).cumsum(axis=1)
+    return Scales(score, variance, freedom.clip(1, MAX_FREEDOM), between_share)
+
+
+def _mergers(blocks: np.ndarray) -> list[_Mergers]:
+    """The finest first. `blocks` has their weights, their amounts of the feature, and their errors."""
+    mergers = []
+    while blocks.shape[2] > 1:
+        left = blocks[..., ::2]
+        right = blocks[..., 1::2]
+        blocks = left + right
+        size = _ratio(left[0] * right[0], blocks[0])
+        in_feature, in_error = np.sqrt(size) * (_ratio(left[1:], left[0]) - _ratio(right[1:], right[0]))
+        mergers.append(_Mergers(in_feature, in_error, np.count_nonzero(size, axis=1)))
+    return mergers
+
+
+def _spread(rows: Rows, mergers: _Mergers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At one scale: the feature's power, the score's variance, and the sum of the squares of that variance's terms."""
+    left_over = mergers.in_error - (rows.score / rows.information)[:, None] * mergers.in_feature  # once it is fitted
+    squares = mergers.in_feature**2
+    power = squares.sum(axis=1)
+    # The errors count where the feature varies, but no less than anywhere: a fit to a few blocks leaves none there.
+    anywhere = power * rows.variance / rows.information * _ratio(np.square(left_over).sum(axis=1), mergers.n_pairs)
+    variance = np.maximum((squares * left_over**2).sum(axis=1), anywhere)
+    is_slow = power > MIN_SLOW_POWER * mergers.n_pairs * rows.shuffled_power
+    return power, variance, is_slow * np.square(squares).sum(axis=1) * _ratio(variance, power) ** 2
+
+
+def _variance_from_dissent(rows: Rows, terms: list[np.ndarray]) -> np.ndarray:
+    """Up to each scale: twice the squared scores of the stretches that point the other way.
+
+    Two unrelated waves keep in step for a while, and then out of step, so their terms are not independent. A true
+    effect may vary too, but it does not change its sign.
+    """
+    n_stretches = min(N_STRETCHES, terms[0].shape[1])
+    fine_terms = [each for each in terms if each.shape[1] >= n_stretches]
+    scores = np.cumsum([each.reshape(len(each), n_stretches, -1).sum(axis=2) for each in fine_terms], axis=0)
+    variances = 2 * np.square(np.minimum(scores * np.sign(rows.score)[:, None], 0)).sum(axis=2)
+    return np.pad(variances.T, [(0, 0), (0, len(terms) - len(fine_terms))], "edge")
+
+
+def _next_power_of_two(number: int) -> int:
+    return 2 ** max((number - 1).bit_length(), 1)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top * (bottom > 0) / np.maximum(bottom, TINY)
