@@ -35,6 +35,7 @@ bench: build
 	$(ONE_THREAD) $(BIN)/pytest bench --benchmark-columns=min,median,rounds
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.nulls $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.prediction $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.event_time
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.graphs $(if $(DATA),--data $(DATA))

@@ -79,6 +79,19 @@ def cycles_without_times(rng: Rng) -> Null:
     return Null(_alike(rng, lambda: _cycles(rng, STEPS, day)))
 
 
+def rugged_cycles(rng: Rng) -> Null:
+    """Each phase has a level of its own, so the cycle is mostly shorter waves."""
+    period = rng.choice([7, 24, 60])
+    return Null(_alike(rng, lambda: rng.normal(size=period)[np.arange(STEPS) % period] + rng.normal(0, 0.3, STEPS)))
+
+
+def cycles_in_numeric_times(rng: Rng) -> Null:
+    """The rows come at random moments, which are plain numbers."""
+    time = rng.exponential(0.02, STEPS).cumsum()
+    frame = _alike(rng, lambda: np.sin(2 * np.pi * (time + rng.random())) + rng.normal(0, 0.3, STEPS), time=time)
+    return Null(frame, {"time": "time"})
+
+
 def trends(rng: Rng) -> Null:
     return Null(_alike(rng, lambda: rng.choice([-1, 1]) * rng.uniform(0.5, 1.5) * np.linspace(-1, 1, STEPS)))
 
@@ -146,6 +159,8 @@ SIMULATED: dict[str, Callable[[Rng], Null]] = {
         for make in (
             daily_and_weekly,
             cycles_without_times,
+            rugged_cycles,
+            cycles_in_numeric_times,
             trends,
             random_walks,
             long_bursts,

@@ -14,6 +14,7 @@ from pulse._dependence.sums import Moments, Sums
 
 MIN_SLOW_POWER = 2  # a feature is slow at a scale if it varies this many times as much there as shuffled rows would
 N_STRETCHES = 32  # of an axis, whose scores are compared in sign
+SCATTER_PER_DISSENT = 4  # as it is where chance alone brings the total to the bar of significance
 ROUNDING = 1e-12  # as a share of a sum
 TINY = 1e-100
 MAX_FREEDOM = 1e9  # as good as infinite
@@ -93,7 +94,7 @@ def scales_along(axis: Axis, rows: Rows, parent: np.ndarray, feature: np.ndarray
     variance = np.column_stack([within_variance, variances]).cumsum(axis=1)
     freedom = variance**2 / np.column_stack([np.full(len(variance), TINY), squared_terms]).cumsum(axis=1)
     if not axis.repeats:
-        variance = np.maximum(variance, _variance_from_dissent(rows, terms))
+        variance = _with_dissent(variance, rows, terms)
     score = np.column_stack([each.sum(axis=1) for each in terms]).cumsum(axis=1)
     return Scales(score, variance, freedom.clip(1, MAX_FREEDOM), between_share)
 
@@ -123,17 +124,21 @@ def _spread(rows: Rows, mergers: _Mergers) -> tuple[np.ndarray, np.ndarray, np.n
     return power, variance, is_slow * np.square(squares).sum(axis=1) * _ratio(variance, power) ** 2
 
 
-def _variance_from_dissent(rows: Rows, terms: list[np.ndarray]) -> np.ndarray:
-    """Up to each scale: twice the squared scores of the stretches that point the other way.
+def _with_dissent(variance: np.ndarray, rows: Rows, terms: list[np.ndarray]) -> np.ndarray:
+    """At least the scatter of the stretches' scores, as far as those that point the other way bear it out.
 
     Two unrelated waves keep in step for a while, and then out of step, so their terms are not independent. A true
     effect may vary too, but it does not change its sign.
     """
     n_stretches = min(N_STRETCHES, terms[0].shape[1])
-    fine_terms = [each for each in terms if each.shape[1] >= n_stretches]
-    scores = np.cumsum([each.reshape(len(each), n_stretches, -1).sum(axis=2) for each in fine_terms], axis=0)
-    variances = 2 * np.square(np.minimum(scores * np.sign(rows.score)[:, None], 0)).sum(axis=2)
-    return np.pad(variances.T, [(0, 0), (0, len(terms) - len(fine_terms))], "edge")
+    fine_terms = [
+        each.reshape(len(each), n_stretches, -1).sum(axis=2) for each in terms if each.shape[1] >= n_stretches
+    ]
+    scores = np.stack(fine_terms, axis=1).cumsum(axis=1) * np.sign(rows.score)[:, None, None]
+    scores = np.pad(scores, [(0, 0), (0, len(terms) - len(fine_terms)), (0, 0)], "edge")
+    dissent = 2 * np.square(np.minimum(scores, 0)).sum(axis=2)
+    scatter = n_stretches * scores.var(axis=2)
+    return np.maximum(variance, np.minimum(scatter, SCATTER_PER_DISSENT * dissent))
 
 
 def _next_power_of_two(number: int) -> int:

@@ -30,7 +30,12 @@ class Witnesses:
         score = np.abs(self._rows.score)
         information = self._rows.information
         bennett = (information + score) * np.log1p(score / information) - score
-        return np.maximum(bennett, score**2 / (2 * self._rows.variance))
+        return np.maximum(bennett, self.normal_gains)
+
+    @property
+    def normal_gains(self) -> np.ndarray:
+        """At the variance of the feature's own rows, which for a numeric target may be any."""
+        return self._rows.score**2 / (2 * self._rows.variance)
 
     @property
     def signs(self) -> np.ndarray:
@@ -40,8 +45,10 @@ class Witnesses:
     @property
     def are_calendars(self) -> np.ndarray:
         """Axes x contrasts: whether the axis repeats and all but fixes the feature, as it does a column of weekdays."""
-        pairs = zip(self._axes, self._scales, strict=True)
-        return np.array([axis.repeats & (scales.between_share > MIN_CALENDAR_SHARE) for axis, scales in pairs])
+        are_fixed = np.array([scales.between_share > MIN_CALENDAR_SHARE for scales in self._scales])
+        are_cycles = np.array([axis.kind == "cycle" for axis in self._axes])
+        are_fixed[are_cycles] = are_fixed[are_cycles].any(axis=0)  # the others may be parts of that one
+        return are_fixed & np.array([[axis.repeats] for axis in self._axes])
 
     def withstand(self, costs: np.ndarray, gains: np.ndarray, are_excused: np.ndarray) -> np.ndarray:
         """Whether dependence leaves it standing, if it is worth its cost on independent rows.

@@ -92,10 +92,11 @@ class Scrutiny:
         for sums in contrast_sums(self._problem.labels, errors, [test.contrast for test in tests], axes):
             witnesses = Witnesses(sums, axes)
             some = list(islice(pending, len(sums.parent)))
-            costs = np.array([test.cost for test in some])
+            costs = np.array([self._costs(test.contrast.feature) for test in some]) - CHERNOFF_SLACK
+            gains = witnesses.normal_gains if self._problem.is_numeric else witnesses.gains
             are_excused = witnesses.are_calendars & [test.is_selective for test in some]
             are_excused |= [test.may_mark_phases for test in some]
-            withstands = witnesses.withstand(costs, witnesses.gains, are_excused)
+            withstands = witnesses.withstand(costs, gains, are_excused)
             for test, gain, stands in zip(some, witnesses.gains, withstands, strict=True):
                 pays = gain > test.cost or not test.contrast.parent  # the search has shown that a lone condition does
                 if not (pays and (stands or test.is_own_past)):

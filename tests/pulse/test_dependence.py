@@ -118,3 +118,33 @@ def test_shards_and_disk_do_not_change_the_evidence(layout, tmp_path, monkeypatc
     assert in_shards.episodes == whole.episodes == 12
     assert in_shards.interval == pytest.approx(whole.interval, abs=1e-3)
     assert in_shards.held_out == pytest.approx(whole.held_out)
+
+
+def test_without_a_clock_rich_conditions_have_the_evidence_of_exact_ones():
+    rng = np.random.default_rng(0)
+    cause = rng.random(6_000) < 0.015
+    frame = pd.DataFrame(
+        {"case": np.arange(6_000) // 200, "cause": cause, "y": occurs(rng, 3.5 * shifted(cause, 2) - 4)}
+    )
+    models = [pulse.CRF("y", 3, conditions=each, episode="case").fit(frame) for each in ("exact", "rich")]
+    (exact,), (rich,) = (model.features_ for model in models)
+    assert rich.interval == pytest.approx(exact.interval, abs=1e-3)
+
+
+@pytest.mark.parametrize("cycle", ["day", "dayofyear"])
+def test_months_and_years_make_no_rule(cycle):
+    rng = np.random.default_rng(0)
+    time = pd.date_range("2020-01-01", periods=2_000)
+    phase = getattr(time, cycle).to_numpy()
+    level = 1.5 * np.sin(2 * np.pi * phase / phase.max()) - 1
+    model = fit({"time": time, "x": occurs(rng, level), "y": occurs(rng, level)}, time="time", step="1D")
+    assert model.rounds_[-1].n_features
+    assert not model.features_
+
+
+def test_false_rules_leave_room_for_a_true_one():
+    rng = np.random.default_rng(0)
+    null = SIMULATED["few_long_episodes"](rng).with_cause(rng)
+    with pytest.warns(UserWarning, match="max_features=2"):
+        model = pulse.CRF("y", 3, exclude=["y", "episode"], max_features=2).fit(null.history)
+    assert channels(model) == {CAUSE}
