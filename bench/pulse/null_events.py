@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -135,3 +136,23 @@ SIMULATED: dict[str, Callable[[Rng], EventNull]] = {
         all_at_once,
     )
 }
+
+
+def real(folder: Path) -> dict[str, Callable[[Rng], EventNull]]:
+    """A fleet's errors and daily readings, with each machine's failures given to another. They keep their hours."""
+
+    def read(name: str) -> pd.DataFrame:
+        table = pd.read_csv(folder / "fleet" / f"{name}.csv", parse_dates=["datetime"], dayfirst=True)
+        return table.rename(columns={"datetime": "time", "machineID": "device", "errorID": "event"})
+
+    errors, sensors, failures = map(read, ["errors", "sensors", "failures"])
+
+    def another_machines_failures(rng: Rng) -> EventNull:
+        devices = 1 + rng.permutation(errors["device"].max())[failures["device"] - 1]
+        shuffled = pd.DataFrame({"device": devices, "time": failures["time"], "event": "y"})
+        times = errors["time"].min() + pd.to_timedelta(rng.integers(360 * DAY, size=EVENTS_PER_KIND), unit="min")
+        causes = pd.DataFrame({"device": rng.choice(errors["device"], len(times)), "time": times, "event": CAUSE})
+        frame = _in_order([errors, sensors, shuffled, causes])
+        return EventNull(frame, {"episode": "device", "time": "time", "step": "1min"}, "2D")
+
+    return {"fleet, another machine's failures": another_machines_failures}

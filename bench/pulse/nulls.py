@@ -2,7 +2,7 @@
 
 python -m bench.pulse.nulls [rules] [rich] [graph] [--seeds N] [--jobs N] [--data FOLDER]
 
-Each seed gives two logs: the null itself, and the same with a cause. The folder holds sepsis.csv.
+Each seed gives two logs: the null itself, and the same with a cause. The folder holds sepsis.csv and fleet/.
 """
 
 import warnings
@@ -19,7 +19,7 @@ from bench.pulse import null_events, null_logs
 from bench.pulse.null_logs import CAUSE, Null, Rng
 from pulse._conditions.predicate import parse
 
-FIRST_SEED = 101  # the method was chosen on seeds below 100
+FIRST_SEED = 201  # the method was chosen on lower seeds
 Links = set[tuple[Hashable, Hashable]]  # sources and targets, as channels or as kinds of event
 
 
@@ -38,7 +38,7 @@ def of_graph(null: Null) -> Links:
     edges = pulse.graph(null.history, null.horizon, n_threads=1)
     part = -1 if isinstance(null, null_events.EventNull) else 0
     links = {tuple(node.split("=")[part] for node in edge) for edge in edges[["source", "target"]].to_numpy()}
-    is_real = "Activity" in null.frame  # then only `y` and the cause are unrelated to the rest
+    is_real = "Activity" in null.frame or "volt" in null.frame  # then only `y` and the cause are unrelated to the rest
     return {(source, target) for source, target in links if not is_real or {source, target} & {"y", CAUSE}}
 
 
@@ -74,7 +74,7 @@ def main() -> None:
         if method == "rich":  # the event logs have rich conditions anyway, and on a series they take minutes
             nulls = {name: make for name, make in tables.items() if not make(np.random.default_rng(0)).is_numeric}
         else:
-            nulls = tables | null_events.SIMULATED
+            nulls = tables | null_events.SIMULATED | (null_events.real(options.data) if options.data else {})
         header = method.capitalize(), "Logs with a false one", "Cause found"
         print_table(header, rows(method, nulls, options.seeds, options.jobs))
 

@@ -84,6 +84,11 @@ def show_verdict(model: CRF | Regressor, losses: HeldOut | None) -> None:
         errors = f"root mean squared error: {math.sqrt(loss):.4g}; of the mean: {math.sqrt(base):.4g}"
         measured = errors if isinstance(model, Regressor) else f"loss: {_nats(loss)} nats; base rate: {_nats(base)}"
         results.print(f"Held-out {measured} ({rows:,} rows).", soft_wrap=True)
+        if any(rule.held_out and not rule.held_out.is_blind for rule in model.features_):
+            results.print(
+                "That is of the rules that were found without those rows, which differ from the ones above.",
+                soft_wrap=True,
+            )
     if model.certificate_:
         results.print(str(model.certificate_), soft_wrap=True)
     if model.features_:

@@ -18,7 +18,11 @@ def show_rules(model: CRF | Regressor, top: int) -> None:
     step = rule_set_of(model).schema.step
     if not rules:
         horizon = lag_in_words(as_duration(model.horizon) or model.horizon, step)
-        results.print(f"No rules: nothing within {horizon} predicts the target beyond chance.", soft_wrap=True)
+        results.print(
+            f"No rules: nothing within {horizon} was found to predict the target beyond chance.", soft_wrap=True
+        )
+        if model.l1 == "significant":
+            results.print("Weak effects may remain. To predict with those too, try --l1 cv.")
         return
     results.print(
         f"The strongest {top:,} of {len(rules):,} rules:" if top < len(rules) else f"{counted(len(rules), 'rule')}:"
@@ -39,15 +43,20 @@ def _evidence(model: CRF | Regressor, rule: Rule) -> Iterator[str]:
     is_numeric = isinstance(model, Regressor)
     episodes = f" in {counted(rule.episodes, 'episode')}" if rule.episodes and schema.episode is not None else ""
     yield f"{_rates(rule.rate_with, rule.rate_without, is_numeric)}; support {rule.support:,}{episodes}"
+    if not is_numeric:
+        n_with = round(rule.support * rule.rate_with)
+        n_without = round((rule_set_of(model).class_counts.sum() - rule.support) * rule.rate_without)
+        yield f"it holds for {n_with:,} of the {n_with + n_without:,} such outcomes"
     if rule.held_out and rule.held_out.support:
         support, rate_with, rate_without, is_blind = rule.held_out
-        caveat = "" if is_blind else " (found only with these rows)"
+        caveat = "" if is_blind else " (these rows helped to find it)"
         yield f"held out: {_rates(rate_with, rate_without, is_numeric)}; support {support:,}{caveat}"
     elif rule.held_out:
         yield "held out: it holds on none of those rows"
     style = "+.4g" if is_numeric else "+.3g" if model.scalars else "+.2f"
     interval = f" (95% interval {rule.interval[0]:{style}} to {rule.interval[1]:{style}})" if rule.interval else ""
-    yield f"weight {rule.weight:{style}}{interval}"
+    doubt = ", so its size is unsure" if rule.interval and rule.interval[0] < 0 < rule.interval[1] else ""
+    yield f"weight {rule.weight:{style}}{interval}{doubt}"
     for conditions in rule.alternatives:
         yield f"the data cannot tell it from: {conjunction_in_words(conditions, schema.step)}"
 

@@ -33,6 +33,10 @@ class CRFLoss(Likelihood):
     def errors(self, x: np.ndarray) -> RowVectors:
         return residuals(self, x, variances=True, exact=True)[0]
 
+    def squared_error(self, x: np.ndarray) -> float:
+        p = self.probabilities(x)
+        return float(self.groups.size @ (1 + np.square(p).sum(axis=1)) - 2 * self.groups.counts.multiply(p).sum())
+
     def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         return likelihood_intervals(self, x, spreads)
 

@@ -82,8 +82,10 @@ def axes_of(source: Source, places: Places, periods: Sequence[float] = ()) -> li
 
 def _calendar(time: Ruler) -> Iterator[Axis]:
     from_1970 = time._replace(origin=0)
+    # What is logged on the hour keeps to one step of a finer clock, so the phases of a day must be as fine.
+    n_phases = int(np.clip(DAY / (time.step or HOUR), 24, 24 * 60))
     cycles = {
-        DAY: from_1970.cycle(DAY, 24),
+        DAY: from_1970.cycle(DAY, n_phases),
         7 * DAY: from_1970.cycle(7 * DAY, 7 * 24),
         31 * DAY: from_1970._replace(measure=_time_of_month).cycle(31 * DAY, 31),
         365 * DAY: from_1970.cycle(365.25 * DAY, 365),

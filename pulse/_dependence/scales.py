@@ -15,6 +15,7 @@ from pulse._dependence.sums import Moments, Sums
 MIN_SLOW_POWER = 2  # a feature is slow at a scale if it varies this many times as much there as shuffled rows would
 N_STRETCHES = 32  # of an axis, whose scores are compared in sign
 SCATTER_PER_DISSENT = 4  # as it is where chance alone brings the total to the bar of significance
+MIN_WITHIN_SHARE = 1e-6  # of the variance, so that rounding in a score cannot pass for evidence
 ROUNDING = 1e-12  # as a share of a sum
 TINY = 1e-100
 MAX_FREEDOM = 1e9  # as good as infinite
@@ -84,15 +85,21 @@ def scales_along(axis: Axis, rows: Rows, parent: np.ndarray, feature: np.ndarray
 
     mergers = _mergers(blocks[:3])
     terms = [blocks[3], *(each.in_feature * each.in_error for each in mergers)]
-    powers, variances, squared_terms = np.transpose([_spread(rows, each) for each in mergers], (1, 2, 0))
+    powers, variances, concentrations = np.transpose([_spread(rows, each) for each in mergers], (1, 2, 0))
     between_share = np.minimum(powers.sum(axis=1) / rows.information, 1)
-    within_variance = rows.variance * np.maximum(1 - between_share, ROUNDING)
+    within_variance = rows.variance * np.maximum(1 - between_share, MIN_WITHIN_SHARE)
     if axis.kind == "log":  # its blocks are so many that their scores show the dependence inside them
         evenly = within.sum(axis=1, keepdims=True) * _ratio(weights, weights.sum(axis=1, keepdims=True))
         within_variance = np.maximum(within_variance, np.square(within - evenly).sum(axis=1))
 
-    variance = np.column_stack([within_variance, variances]).cumsum(axis=1)
-    freedom = variance**2 / np.column_stack([np.full(len(variance), TINY), squared_terms]).cumsum(axis=1)
+    if_independent = powers * (rows.variance / rows.information)[:, None]
+    variance = np.maximum(
+        *(np.column_stack([within_variance, each]).cumsum(axis=1) for each in (variances, if_independent))
+    )
+    # A scale at which the feature happens to leave no errors has no more witnesses for that.
+    at_least = np.maximum(variances, if_independent)
+    squared_terms = np.column_stack([np.full(len(variance), TINY), concentrations * at_least**2])
+    freedom = np.column_stack([within_variance, at_least]).cumsum(axis=1) ** 2 / squared_terms.cumsum(axis=1)
     if not axis.repeats:
         variance = _with_dissent(variance, rows, terms)
     score = np.column_stack([each.sum(axis=1) for each in terms]).cumsum(axis=1)
@@ -113,7 +120,7 @@ def _mergers(blocks: np.ndarray) -> list[_Mergers]:
 
 
 def _spread(rows: Rows, mergers: _Mergers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """At one scale: the feature's power, the score's variance, and the sum of the squares of that variance's terms."""
+    """At one scale: the feature's power, the score's variance, and if it is slow, 1 / the mergers that it rests on."""
     left_over = mergers.in_error - (rows.score / rows.information)[:, None] * mergers.in_feature  # once it is fitted
     squares = mergers.in_feature**2
     power = squares.sum(axis=1)
@@ -121,7 +128,7 @@ def _spread(rows: Rows, mergers: _Mergers) -> tuple[np.ndarray, np.ndarray, np.n
     anywhere = power * rows.variance / rows.information * _ratio(np.square(left_over).sum(axis=1), mergers.n_pairs)
     variance = np.maximum((squares * left_over**2).sum(axis=1), anywhere)
     is_slow = power > MIN_SLOW_POWER * mergers.n_pairs * rows.shuffled_power
-    return power, variance, is_slow * np.square(squares).sum(axis=1) * _ratio(variance, power) ** 2
+    return power, variance, is_slow * _ratio(np.square(squares).sum(axis=1), power**2)
 
 
 def _with_dissent(variance: np.ndarray, rows: Rows, terms: list[np.ndarray]) -> np.ndarray:

@@ -11,7 +11,12 @@ from pulse._dependence.scales import Rows, Scales, scales_along
 from pulse._dependence.sums import Sums
 
 NEGLIGIBLE_FACTOR = 1.25  # on the evidence needed: on independent rows, the estimate's own noise gives as much
-MIN_CALENDAR_SHARE = 0.99  # of a feature's variance: with so much along a cycle, it is that cycle and no mere companion
+# Of a feature's variance: with so much along an axis that repeats, it is that cycle and no mere companion. An age's
+# blocks may be several steps wide, and then miss a part of it.
+MIN_CALENDAR_SHARES = {"cycle": 0.99, "age": 0.9}
+# A feature that seldom departs from its phase was not picked for those departures, so they need less evidence.
+FEW_DEPARTURES = 0.25  # as a share of its variance
+MIN_BAR = 4  # in nats
 MIN_COMPARED_EPISODES = 5  # fewer say too little of how an effect varies among them
 
 
@@ -45,17 +50,21 @@ class Witnesses:
     @property
     def are_calendars(self) -> np.ndarray:
         """Axes x contrasts: whether the axis repeats and all but fixes the feature, as it does a column of weekdays."""
-        are_fixed = np.array([scales.between_share > MIN_CALENDAR_SHARE for scales in self._scales])
+        pairs = zip(self._axes, self._scales, strict=True)
+        are_fixed = np.array([scales.between_share > MIN_CALENDAR_SHARES.get(axis.kind, 1) for axis, scales in pairs])
         are_cycles = np.array([axis.kind == "cycle" for axis in self._axes])
         are_fixed[are_cycles] = are_fixed[are_cycles].any(axis=0)  # the others may be parts of that one
-        return are_fixed & np.array([[axis.repeats] for axis in self._axes])
+        return are_fixed
 
-    def withstand(self, costs: np.ndarray, gains: np.ndarray, are_excused: np.ndarray) -> np.ndarray:
+    def withstand(
+        self, costs: np.ndarray, gains: np.ndarray, are_excused: np.ndarray, lone_costs: np.ndarray
+    ) -> np.ndarray:
         """Whether dependence leaves it standing, if it is worth its cost on independent rows.
 
         Along an axis, either all scales together give the evidence, or the finer ones do alone. So a cause that
         shares a drift or a cycle with its target still shows, wherever it departs from that. `are_excused` is
-        axes x contrasts, and spares the test along an axis that repeats.
+        axes x contrasts, and spares the test along an axis that repeats. Within the phases of such an axis, it need
+        only be worth its `lone_costs`.
         """
         stands = np.ones(len(costs), bool)
         over_cycles = stands.copy()
@@ -63,12 +72,13 @@ class Witnesses:
         for axis, scales, is_excused in zip(self._axes, self._scales, are_excused, strict=True):
             needed = self._inflation(scales) * _nats_needed(costs, scales.freedom[:, -1])
             on_all_scales = needed <= np.maximum(gains, NEGLIGIBLE_FACTOR * costs)
-            up_to_each_scale = self._stands_up_to_each_scale(axis, scales, costs)
             if axis.repeats:  # a smooth cycle shows on every scale, and one cycle hides another
-                over_cycles &= on_all_scales | is_excused
-                within_phases &= up_to_each_scale[:, 0] | is_excused
+                # Some lag fits any phase, so a few phases prove nothing, however well they fit. Each is half a nat.
+                over_cycles &= (on_all_scales & (scales.freedom[:, -1] > 2 * lone_costs)) | is_excused
+                bars = np.maximum(lone_costs * np.minimum((1 - scales.between_share) / FEW_DEPARTURES, 1), MIN_BAR)
+                within_phases &= self._stands_up_to_each_scale(axis, scales, bars)[:, 0] | is_excused
             else:
-                stands &= on_all_scales | up_to_each_scale.any(axis=1)
+                stands &= on_all_scales | self._stands_up_to_each_scale(axis, scales, costs).any(axis=1)
         return stands & (over_cycles | within_phases)
 
     def spread(self, confidence: float) -> np.ndarray:

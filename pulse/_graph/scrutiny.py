@@ -91,5 +91,6 @@ def _stand(trial: Trial, suspects: np.ndarray, table: np.ndarray, axes: Sequence
         gains = trial.gains(suspects[some], witnesses.signs * witnesses.gains)
         # An event may open every episode. But keeping to a cycle is no excuse, or all nodes with it would be joined.
         are_excused = witnesses.are_calendars & np.array([[axis.kind == "age"] for axis in axes])
-        stands[some] = (gains > cost) & witnesses.withstand(np.full(len(gains), cost), gains, are_excused)
+        costs = np.full(len(gains), cost)
+        stands[some] = (gains > cost) & witnesses.withstand(costs, gains, are_excused, lone_costs=costs)
     return stands

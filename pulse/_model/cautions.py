@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Hashable
+from typing import cast
 
 import numpy as np
 
 from pulse._rules.rule_set import HeldOut
+from pulse._search.scrutiny import ModelLoss
 from pulse._search.search import Search
 
-MAX_LOSS_LEFT = 0.2  # as a share of the base rate's: a channel that leaves less by itself is as good as the answer
-MAX_LOSS_LEFT_BY_REPEATS = 0.5  # likewise, for classes that repeat those of the step before
+MAX_ERROR_LEFT = 0.2  # as a share of the base rate's: a channel that leaves less by itself is as good as the answer
+MAX_ERROR_LEFT_BY_REPEATS = 0.5  # likewise, for classes that repeat those of the step before
 TOLERANCE = 0.05  # of the fits to one channel, in standard errors
 
 
@@ -37,9 +39,9 @@ def warn_of_giveaways(search: Search) -> None:
             repeats.append(feature)
     for channel, features in by_channel.items():
         is_input = channel not in (*targets, problem.labels.encoded.source.schema.episode)
-        if is_input and _leaves_less(search, features, MAX_LOSS_LEFT):
+        if is_input and _leaves_less(search, features, MAX_ERROR_LEFT):
             _warn(f"Column {channel!r} gives the outcome away", channel)
-    if repeats and _leaves_less(search, repeats, MAX_LOSS_LEFT_BY_REPEATS):
+    if repeats and _leaves_less(search, repeats, MAX_ERROR_LEFT_BY_REPEATS):
         _warn(f"The past of {targets[0]!r} gives the outcome away, which mostly repeats it", targets[0])
 
 
@@ -58,16 +60,19 @@ def _is_a_repeat(search: Search, feature: int) -> bool:
 
 
 def _leaves_less(search: Search, features: list[int], share: float) -> bool:
-    """Whether these features alone leave less than that share of the base rate's loss."""
+    """Whether these features alone leave less than that share of the base rate's squared error.
+
+    Log-loss would not do: on a fine clock, any precursor of a rare event removes most of it.
+    """
     fit = search.fit
-    loss = search.loss()
+    loss = cast(ModelLoss, search.loss())
     base_rate = np.r_[search.problem.intercepts(), np.zeros(len(fit.keys))]
-    limit = share * loss.value(base_rate)
-    if loss.value(fit.x) > limit:
+    limit = share * loss.squared_error(base_rate)
+    if loss.squared_error(fit.x) > limit:
         return False
     pins = np.r_[np.zeros(len(fit.intercepts)), np.full(len(fit.keys), np.inf)]
     pins[len(fit.intercepts) + np.array(features)] = 0
-    return loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[1] < limit
+    return loss.squared_error(loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[0]) < limit
 
 
 def _warn(finding: str, channel: Hashable) -> None:

@@ -57,6 +57,9 @@ class SquaredError:
         shards = self._over_errors(self.groups.workers.hold_map, partial(_vectors, 0, self._deviation(x)), x)
         return RowVectors(shards, 2, with_variances=True)
 
+    def squared_error(self, x: np.ndarray) -> float:
+        return 2 * self.value(x)
+
     def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         variances = np.linalg.inv(self._gram).diagonal() * self._excess_variances(x) * self._deviation(x) ** 2
         return x[1:, None] + np.outer(np.sqrt(variances[1:]) * spreads, [-1, 1])

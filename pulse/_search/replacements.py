@@ -57,10 +57,10 @@ def are_different(one: Predicate, other: Predicate, alphabets: Alphabets) -> boo
 def _event_probes(vocabulary: Vocabulary, number: int) -> list[Probe]:
     """The condition's event at one lag. A copy of it can show only at a lag that the grid scores by itself."""
     own = vocabulary.predicate(number)
-    is_about_an_event = own.event != own and own.channel not in vocabulary.atoms.attributes
-    if not is_about_an_event:
-        return []
     grid = vocabulary.domain.grid
+    is_scored_by_itself = own.event == own and own.lags in grid.lags
+    if is_scored_by_itself or own.channel in vocabulary.atoms.attributes or own.value is START:
+        return []
     furthest = max(lags[0] for lags in grid.lags if len(lags) == 1)
     lags = sorted({1, min(own.lags[0], furthest)}) if grid.has_bands else [own.lags[0]]
     return [Probe((), vocabulary.id_of(own.event.at(lag))) for lag in lags]

@@ -19,7 +19,7 @@ from pulse._search.problem import Fit, Key, Loss, Problem
 from pulse._shards.vectors import RowVectors
 
 CHERNOFF_SLACK = 2.5  # in nats: a cost rests on a bound that overstates a normal tail by this much
-MAX_SELECTIVE_SHARE = 0.95  # of a log's rows
+MAX_SELECTIVE_SHARE = 0.95  # of a channel's values
 TOLERANCE = 0.05  # of the fits that features are tested against, in standard errors
 
 
@@ -36,6 +36,10 @@ class ModelLoss(Loss, Protocol):
         """Per feature: its support, and the outcome's rate or mean with and without it."""
         ...
 
+    def squared_error(self, x: np.ndarray) -> float:
+        """Summed over the rows. For classes, it is Brier's score."""
+        ...
+
     def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         """Per feature, the least and the greatest weight within so many standard errors."""
         ...
@@ -47,7 +51,8 @@ class _Test(NamedTuple):
     contrast: Contrast
     cost: float  # as if it stood alone, so that it cannot ride on the rest
     is_own_past: bool
-    is_selective: bool  # or else it holds for nearly any value, and only says that the episode has begun
+    is_on_age: bool
+    is_selective: bool  # or else it holds for nearly any value, and only tells when its channel has one
     may_mark_phases: bool  # as the earlier activities of a case do, where the next one is predicted
 
 
@@ -96,7 +101,8 @@ class Scrutiny:
             gains = witnesses.normal_gains if self._problem.is_numeric else witnesses.gains
             are_excused = witnesses.are_calendars & [test.is_selective for test in some]
             are_excused |= [test.may_mark_phases for test in some]
-            withstands = witnesses.withstand(costs, gains, are_excused)
+            are_excused |= np.outer([axis.kind == "age" for axis in axes], [test.is_on_age for test in some])
+            withstands = witnesses.withstand(costs, gains, are_excused, np.array([test.cost for test in some]))
             for test, gain, stands in zip(some, witnesses.gains, withstands, strict=True):
                 pays = gain > test.cost or not test.contrast.parent  # the search has shown that a lone condition does
                 if not (pays and (stands or test.is_own_past)):
@@ -109,19 +115,21 @@ class Scrutiny:
     def _test(self, key: Key, condition: int, rest: Ids) -> _Test:
         ids, term = key
         problem = self._problem
+        schema = problem.labels.encoded.source.schema
         predicate = problem.vocabulary.predicate(condition)
         is_on_target = predicate.channel in problem.labels.outcome.channels
         return _Test(
             contrast=Contrast(ids, rest, term),
             cost=self._costs((condition,)) - CHERNOFF_SLACK,
             is_own_past=is_own_past(problem, condition, term),
-            is_selective=_share_of_rows(problem, predicate) < MAX_SELECTIVE_SHARE,
-            may_mark_phases=is_on_target and len(problem.terms) > 1,
+            is_on_age=predicate.channel == schema.episode,
+            is_selective=_share_of_values(problem, predicate) < MAX_SELECTIVE_SHARE,
+            may_mark_phases=is_on_target and (len(problem.terms) > 1 or schema.step is None),
         )
 
 
-def _share_of_rows(problem: Problem, predicate: Predicate) -> float:
-    """That have one of its values, whenever that is. It is 0 for what is no value of a column."""
+def _share_of_values(problem: Problem, predicate: Predicate) -> float:
+    """Of those that its channel has in the log. It is 0 for a scalar, and for the episode's age."""
     source = problem.labels.encoded.source
     alphabets = problem.vocabulary.atoms.alphabets
     if predicate.IS_NUMBER or predicate.channel not in source.columns:
@@ -130,9 +138,10 @@ def _share_of_rows(problem: Problem, predicate: Predicate) -> float:
     labels = [alphabets[predicate.channel].labels[position] for position in predicate.clause(alphabets).positions]
     if column.kind == "numeric":
         numbers = column.sample()
-        return float(np.mean((labels[0].left <= numbers) & (numbers < labels[-1].right)))
+        inside = (labels[0].left <= numbers) & (numbers < labels[-1].right)
+        return float(inside[~np.isnan(numbers)].mean())
     counts = column.symbol_counts()
-    return sum(counts.get(label, 0) for label in labels) / source.n_events
+    return sum(counts.get(label, 0) for label in labels) / max(sum(counts.values()), 1)
 
 
 def is_own_past(problem: Problem, condition: int, term: int) -> bool:

@@ -208,3 +208,12 @@ def test_threads_disk_and_cluster_agree(tmp_path, monkeypatch):
     assert_worded(finished(pulse.CRF("y", 4), stored), *expected)
     with local_cluster(tmp_path, n_workers=1, processes=False) as cluster, Client(cluster) as client:
         assert_worded(finished(pulse.CRF("y", 4, client=client), stored), *expected)
+
+
+def test_a_copy_is_named_at_one_far_lag_of_a_long_horizon():
+    rng = np.random.default_rng(0)
+    event = rng.random(N) < 0.02
+    time = pd.date_range("2024-01-01", periods=N, freq="h")
+    log = pd.DataFrame({"time": time, "event": event, "copy": event, "y": chance_target(rng, shifted(event, 24))})
+    (rule,) = pulse.CRF("y", "60D", time="time", step="1h").fit(log).features_
+    assert rule.alternatives == ((("copy", pd.Timedelta("1D"), True),),)

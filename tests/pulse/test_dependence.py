@@ -131,7 +131,7 @@ def test_without_a_clock_rich_conditions_have_the_evidence_of_exact_ones():
     assert rich.interval == pytest.approx(exact.interval, abs=1e-3)
 
 
-@pytest.mark.parametrize("cycle", ["day", "dayofyear"])
+@pytest.mark.parametrize("cycle", ["day", "day_of_year"])
 def test_months_and_years_make_no_rule(cycle):
     rng = np.random.default_rng(0)
     time = pd.date_range("2020-01-01", periods=2_000)
@@ -148,3 +148,29 @@ def test_false_rules_leave_room_for_a_true_one():
     with pytest.warns(UserWarning, match="max_features=2"):
         model = pulse.CRF("y", 3, exclude=["y", "episode"], max_features=2).fit(null.history)
     assert channels(model) == {CAUSE}
+
+
+@pytest.mark.parametrize("step", ["1h", "1min"])
+def test_a_daily_reading_does_not_stand_in_for_the_hour(step):
+    rng = np.random.default_rng(0)
+    time = pd.date_range("2024-01-01", periods=24 * 1_000, freq="h")
+    pressure = np.where(time.hour == 23, rng.normal(100, 10, len(time)), np.nan)
+    frame = pd.DataFrame({"time": time, "pressure": pressure, "y": (time.hour == 2) & (rng.random(len(time)) < 0.1)})
+    model = pulse.CRF("y=True", "6h", exclude="y", time="time", step=step).fit(frame)
+    assert model.rounds_[-1].n_features
+    assert not model.features_
+
+
+def test_a_cases_age_in_time_is_a_rule_without_a_clock():
+    rng = np.random.default_rng(0)
+    minutes = rng.exponential(30, (500, 12)).cumsum(axis=1)
+    latest_age = np.c_[np.zeros(500), minutes[:, :-1] - minutes[:, :1]].ravel()
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(minutes.round().ravel(), "min")
+    frame = pd.DataFrame({"case": np.arange(6_000) // 12, "time": time, "y": occurs(rng, (latest_age > 120) - 2.0)})
+    assert channels(pulse.CRF("y", "10h", exclude="y", episode="case", time="time").fit(frame)) == {"case"}
+
+
+def test_a_scheduled_job_is_told_from_its_slot_by_the_times_that_it_is_skipped():
+    rng = np.random.default_rng(0)
+    job = (np.arange(30_000) % 50 == 0) & (rng.random(30_000) < 0.9)
+    assert channels(fit({"job": job, "y": occurs(rng, 3 * shifted(job, 2) - 4.0)})) == {"job"}

@@ -67,7 +67,7 @@ def test_a_rule_that_needed_the_held_out_rows_says_so(discover):
     frame = pd.DataFrame({"old": old, "new": new, "y": chance_target(rng, shifted(old | new, 1))})
     rules = pulse.CRF("y", 2).fit(frame).features_
     assert {rule.conditions[0].channel: rule.held_out.is_blind for rule in rules[:2]} == {"old": True, "new": False}
-    assert "(found only with these rows)" in discover(frame, "--horizon", "2")
+    assert "(these rows helped to find it)" in discover(frame, "--horizon", "2")
 
 
 @pytest.mark.filterwarnings("ignore:On held-out rows")
@@ -111,6 +111,8 @@ def test_the_terminal_and_the_json_show_all_of_it(model, cases, discover):
     assert model.rules()["alternatives"][0] == (words,)
     printed = discover(cases, "--horizon", "4", "--episode", "case")
     assert f"support {rule.support} in {rule.episodes} episodes" in printed
+    n_with = cases["y"][holds(cases, ALARM_RULE, "case")].sum()
+    assert f"it holds for {n_with} of the {cases['y'].sum():,} such outcomes" in printed
     assert f"held out: {rule.held_out.rate_with:.1%} with it" in printed
     assert f"(95% interval {rule.interval[0]:+.2f} to {rule.interval[1]:+.2f})" in printed
     assert f"the data cannot tell it from: {words}" in printed
@@ -153,6 +155,12 @@ class TestWarnings:
         frame = pd.DataFrame({"case": case, "y": (np.random.default_rng(0).random(500) < 0.3)[case]})
         with pytest.warns(UserWarning, match=r"^The past of 'y' gives the outcome away.*exclude='y'"):
             pulse.CRF("y", 3, episode="case").fit(frame)
+
+    @pytest.mark.filterwarnings("error")
+    def test_a_precursor_of_a_rare_event_is_none(self):
+        rng = np.random.default_rng(0)
+        error = rng.random(500_000) < 0.0004
+        assert pulse.CRF("y", 2).fit({"error": error, "y": shifted(error, 2) & (rng.random(500_000) < 0.5)}).features_
 
     @pytest.mark.filterwarnings("error")
     def test_a_strong_rule_is_none(self):
