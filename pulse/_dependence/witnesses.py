@@ -10,6 +10,7 @@ from pulse._dependence.axes import Axis
 from pulse._dependence.scales import Rows, Scales, scales_along
 from pulse._dependence.sums import Sums
 
+CONFIDENCE = 0.95
 NEGLIGIBLE_FACTOR = 1.25  # on the evidence needed: on independent rows, the estimate's own noise gives as much
 # Of a feature's variance: with so much along an axis that repeats, it is that cycle and no mere companion. An age's
 # blocks may be several steps wide, and then miss a part of it.
@@ -81,9 +82,10 @@ class Witnesses:
                 stands &= on_all_scales | self._stands_up_to_each_scale(axis, scales, costs).any(axis=1)
         return stands & (over_cycles | within_phases)
 
-    def spread(self, confidence: float) -> np.ndarray:
+    @property
+    def spreads(self) -> np.ndarray:
         """Half the width of an interval for the feature's weight, in the standard errors of independent rows."""
-        quantile = (1 + confidence) / 2
+        quantile = (1 + CONFIDENCE) / 2
         spreads = [stdtrit(each.freedom[:, -1], quantile) * np.sqrt(self._inflation(each)) for each in self._scales]
         return np.maximum(np.where(self.are_calendars, 0, spreads).max(axis=0), self._spread_among_episodes(quantile))
 

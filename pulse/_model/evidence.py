@@ -1,7 +1,9 @@
 """What is known of each significant rule beyond its weight."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
@@ -14,19 +16,22 @@ from pulse._features import Feature, HeldOutRates
 from pulse._model.preparing import rule_set_from
 from pulse._rules.rule_set import HeldOut, RuleSet
 from pulse._search.alternatives import alternatives
-from pulse._search.problem import LastLoss, Problem
+from pulse._search.problem import Key, LastLoss, Problem
 from pulse._search.scrutiny import ModelLoss
 from pulse._search.search import Search
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part
 from pulse._shards.places import Place
 
-CONFIDENCE = 0.95
+MAX_INDEPENDENT_SPREAD = 2.1  # in standard errors, where independent rows give about 1.96
 RULES_AT_ONCE = 64
 
 
-def with_evidence(search: Search, blind: Search | None) -> RuleSet[Any]:
-    """Of a reviewed search on all rows. `blind` is its like that has not seen the held-out ones."""
+def with_evidence(search: Search, blind: Search | None, spreads: Mapping[Key, float]) -> RuleSet[Any]:
+    """Of a reviewed search on all rows. `blind` is its like that has not seen the held-out ones.
+
+    `spreads` are those that the review has measured.
+    """
     rule_set = rule_set_from(search)
     held_out_rates = None
     if blind:
@@ -37,7 +42,7 @@ def with_evidence(search: Search, blind: Search | None) -> RuleSet[Any]:
     features = list(search.weights())
     positions = {Feature(rule.conditions, rule.outcome): number for number, rule in enumerate(rule_set.rules)}
     evidence: dict[str, list[Any]] = {
-        "interval": _intervals(search),
+        "interval": _intervals(search, spreads),
         "episodes": _episode_counts(search),
         "corrects": [None if other is None else positions[features[other]] for other in _corrected(search)],
         "alternatives": alternatives(search),
@@ -77,13 +82,18 @@ def _for_all_classes(x: np.ndarray, blind: Search) -> np.ndarray:
     return np.r_[np.where(counts > 0, x[: len(counts)], x[rarest]), x[len(counts) :]]
 
 
-def _intervals(search: Search) -> list[Any]:
+def _intervals(search: Search, of_review: Mapping[Key, float]) -> list[Any]:
+    """The review measured dependence without the feature's own effect, so where it found any, that is done again."""
     loss = cast(ModelLoss, search.loss())
+    labels = search.problem.labels
     fit = search.fit
-    errors = loss.errors(fit.x)
-    axes = axes_for(search.problem.labels, errors, [term for _, term in fit.keys])
-    sums = contrast_sums(search.problem.labels, errors, [Contrast(ids, (), term) for ids, term in fit.keys], axes)
-    spreads = np.concatenate([Witnesses(each, axes).spread(CONFIDENCE) for each in sums])
+    spreads = np.array([of_review.get(key, np.inf) for key in fit.keys])
+    if (are_dependent := spreads > MAX_INDEPENDENT_SPREAD).any():
+        contrasts = [Contrast(ids, (), term) for ids, term in compress(fit.keys, are_dependent)]
+        errors = loss.errors(fit.x)
+        axes = axes_for(labels, errors, [each.term for each in contrasts])
+        sums = contrast_sums(labels, errors, contrasts, axes)
+        spreads[are_dependent] = np.concatenate([Witnesses(each, axes).spreads for each in sums])
     units = np.array([search.unit(feature) for feature in search.weights()])
     return list(map(tuple, (loss.intervals(fit.x, spreads) * units[:, None]).tolist()))
 

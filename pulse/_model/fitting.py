@@ -13,6 +13,7 @@ from pulse._model.run import Run
 from pulse._rules.rule_set import RuleSet
 from pulse._search.certificate import Certificate
 from pulse._search.review import reviewed
+from pulse._search.scrutiny import Scrutiny
 from pulse._search.search import Search
 from pulse._search.validation import cross_validated
 
@@ -37,8 +38,9 @@ def fit_rules(task: Task, checkpoint: Checkpoint | None = None) -> Fitted:
         rounds = run.rounds
     search.warn_if_full()
     if l1 == "significant":
-        search, blind = _both_reviewed(search, blind, task.expansion)
-        rule_set = with_evidence(search, blind)
+        scrutiny = Scrutiny(search.problem)
+        search, blind = _both_reviewed(search, blind, task.expansion, scrutiny)
+        rule_set = with_evidence(search, blind, scrutiny.spreads)
     else:
         rule_set = rule_set_from(search)
     if rule_set.rules:
@@ -57,9 +59,11 @@ def _with_refined_bins(task: Task) -> Task:
     return replace(task, alphabets=pilot.problem.vocabulary.atoms.alphabets)
 
 
-def _both_reviewed(full: Search, blind: Search | None, expansion: Expansion) -> tuple[Search, Search | None]:
+def _both_reviewed(
+    full: Search, blind: Search | None, expansion: Expansion, scrutiny: Scrutiny
+) -> tuple[Search, Search | None]:
     """The blind search is spared its review if its rules are just those that stood in the other's."""
-    review = reviewed(full, expansion)
+    review = reviewed(full, expansion, scrutiny)
     if blind is None or (review is full and set(blind.fit.keys) == set(full.fit.keys)):
         return review, blind
     return review, reviewed(blind, expansion)

@@ -19,7 +19,7 @@ from pulse._shards.vectors import RowVectors
 from swar._kernels.expansion import likeliest_terms
 
 BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak its parts
-MIN_BEAM_WIDTH = 8
+MIN_BEAM_WIDTH = 4
 MAX_BEAM_WIDTH = 256
 BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's parts are weakest, afford a wide beam
 # On intervals: width x the root of (events x lags), since the evidence for a rule's parts grows as that root does.
@@ -78,7 +78,7 @@ class BeamSearch:
         vocabulary = self._candidates.vocabulary
         if vocabulary.atoms.on_intervals:  # a parent is dear, and one rule has hundreds of significant variants
             look_ups = self._candidates.n_events * (len(vocabulary.domain.grid.lags) + LOOK_UPS_BEYOND_LAGS)
-            width = int(np.clip(INTERVAL_BEAM / math.sqrt(look_ups), MIN_BEAM_WIDTH // 2, MAX_BEAM_WIDTH // 4))
+            width = int(np.clip(INTERVAL_BEAM / math.sqrt(look_ups), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH // 4))
             return width, width
         (n_rows,) = self._candidates.supports([()])
         cells = n_rows * self._costs.n_lagged_channels

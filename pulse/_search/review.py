@@ -12,9 +12,9 @@ from pulse._search.significance import Significance
 from pulse._search.unions import unions
 
 
-def reviewed(search: Search, expansion: Expansion) -> Search:
+def reviewed(search: Search, expansion: Expansion, scrutiny: Scrutiny | None = None) -> Search:
     """A search whose fit is that of the finished `search`, less all that does not stand. That one stays as it is."""
-    scrutiny = Scrutiny(search.problem)
+    scrutiny = scrutiny or Scrutiny(search.problem)
     pruned = _pruned(_united(search), scrutiny)
     if pruned is search:
         return search

@@ -67,6 +67,7 @@ class Scrutiny:
         self._problem = problem
         self._costs = Costs(problem, strictness=1)
         self._trusted: set[Key] = set()
+        self.spreads: dict[Key, float] = {}  # per feature, the widest that `Witnesses` gave any of its conditions
         self._axes: list[Axis] = []  # the first errors tell the cycles
 
     def failures(self, fit: Fit, loss: Loss) -> dict[Key, Ids]:
@@ -103,7 +104,9 @@ class Scrutiny:
             are_excused |= [test.may_mark_phases for test in some]
             are_excused |= np.outer([axis.kind == "age" for axis in axes], [test.is_on_age for test in some])
             withstands = witnesses.withstand(costs, gains, are_excused, np.array([test.cost for test in some]))
-            for test, gain, stands in zip(some, witnesses.gains, withstands, strict=True):
+            for test, gain, stands, spread in zip(some, witnesses.gains, withstands, witnesses.spreads, strict=True):
+                key = test.contrast.feature, test.contrast.term
+                self.spreads[key] = max(self.spreads.get(key, 0), spread)
                 pays = gain > test.cost or not test.contrast.parent  # the search has shown that a lone condition does
                 if not (pays and (stands or test.is_own_past)):
                     failed.append((gain - test.cost, test.contrast))
