@@ -30,6 +30,8 @@ class Rows(NamedTuple):
     information: np.ndarray  # the score's variance if that held on all of them
     variance: np.ndarray  # at least that, and more where the feature's own rows err more
     shuffled_power: np.ndarray  # the mean square of the feature's differences, if its rows were shuffled
+    row_information: np.ndarray  # what one row adds to the information, if the feature is 1 off its mean there
+    explained_share: np.ndarray  # of the squared errors
 
     @classmethod
     def of(cls, sums: Sums) -> Self:
@@ -47,13 +49,16 @@ class Rows(NamedTuple):
 
         dispersion = np.maximum(squared_errors(parent) / weight, ROUNDING)
         information = np.maximum(dispersion * centred.variance, ROUNDING)
+        score = feature.error - mean * parent.error
         return cls(
             mean=mean,
-            score=feature.error - mean * parent.error,
+            score=score,
             dispersion=dispersion,
             information=information,
             variance=np.maximum(information, squared_errors(centred)),
             shuffled_power=dispersion * centred.squared_variance / weight,
+            row_information=dispersion * parent.squared_variance / weight,
+            explained_share=score**2 * parent.squared_variance / (information * weight**2),
         )
 
 

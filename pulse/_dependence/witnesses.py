@@ -15,9 +15,11 @@ NEGLIGIBLE_FACTOR = 1.25  # on the evidence needed: on independent rows, the est
 # Of a feature's variance: with so much along an axis that repeats, it is that cycle and no mere companion. An age's
 # blocks may be several steps wide, and then miss a part of it.
 MIN_CALENDAR_SHARES = {"cycle": 0.99, "age": 0.9}
+STRAY_ROWS = 2  # may be out of phase too, since a lag reaches before the log's first rows
 # A feature that seldom departs from its phase was not picked for those departures, so they need less evidence.
 FEW_DEPARTURES = 0.25  # as a share of its variance
 MIN_BAR = 4  # in nats
+MIN_EXACT_SHARE = 0.9
 MIN_COMPARED_EPISODES = 5  # fewer say too little of how an effect varies among them
 
 
@@ -44,6 +46,11 @@ class Witnesses:
         return self._rows.score**2 / (2 * self._rows.variance)
 
     @property
+    def are_exact(self) -> np.ndarray:
+        """Whether the feature leaves next to none of the errors on its parent's rows."""
+        return self._rows.explained_share > MIN_EXACT_SHARE
+
+    @property
     def signs(self) -> np.ndarray:
         """Of the weights that the features would get."""
         return np.sign(self._rows.score)
@@ -52,7 +59,10 @@ class Witnesses:
     def are_calendars(self) -> np.ndarray:
         """Axes x contrasts: whether the axis repeats and all but fixes the feature, as it does a column of weekdays."""
         pairs = zip(self._axes, self._scales, strict=True)
-        are_fixed = np.array([scales.between_share > MIN_CALENDAR_SHARES.get(axis.kind, 1) for axis, scales in pairs])
+        slack = STRAY_ROWS * self._rows.row_information / self._rows.information
+        are_fixed = np.array(
+            [scales.between_share + slack > MIN_CALENDAR_SHARES.get(axis.kind, np.inf) for axis, scales in pairs]
+        )
         are_cycles = np.array([axis.kind == "cycle" for axis in self._axes])
         are_fixed[are_cycles] = are_fixed[are_cycles].any(axis=0)  # the others may be parts of that one
         return are_fixed
@@ -64,7 +74,7 @@ class Witnesses:
 
         Along an axis, either all scales together give the evidence, or the finer ones do alone. So a cause that
         shares a drift or a cycle with its target still shows, wherever it departs from that. `are_excused` is
-        axes x contrasts, and spares the test along an axis that repeats. Within the phases of such an axis, it need
+        axes x contrasts, and spares the test along an axis. Within the phases of an axis that repeats, it need
         only be worth its `lone_costs`.
         """
         stands = np.ones(len(costs), bool)
@@ -79,7 +89,7 @@ class Witnesses:
                 bars = np.maximum(lone_costs * np.minimum((1 - scales.between_share) / FEW_DEPARTURES, 1), MIN_BAR)
                 within_phases &= self._stands_up_to_each_scale(axis, scales, bars)[:, 0] | is_excused
             else:
-                stands &= on_all_scales | self._stands_up_to_each_scale(axis, scales, costs).any(axis=1)
+                stands &= on_all_scales | self._stands_up_to_each_scale(axis, scales, costs).any(axis=1) | is_excused
         return stands & (over_cycles | within_phases)
 
     @property

@@ -100,9 +100,7 @@ class Scrutiny:
             some = list(islice(pending, len(sums.parent)))
             costs = np.array([self._costs(test.contrast.feature) for test in some]) - CHERNOFF_SLACK
             gains = witnesses.normal_gains if self._problem.is_numeric else witnesses.gains
-            are_excused = witnesses.are_calendars & [test.is_selective for test in some]
-            are_excused |= [test.may_mark_phases for test in some]
-            are_excused |= np.outer([axis.kind == "age" for axis in axes], [test.is_on_age for test in some])
+            are_excused = _excuses(witnesses, some, axes)
             withstands = witnesses.withstand(costs, gains, are_excused, np.array([test.cost for test in some]))
             for test, gain, stands, spread in zip(some, witnesses.gains, withstands, witnesses.spreads, strict=True):
                 key = test.contrast.feature, test.contrast.term
@@ -129,6 +127,16 @@ class Scrutiny:
             is_selective=_share_of_values(problem, predicate) < MAX_SELECTIVE_SHARE,
             may_mark_phases=is_on_target and (len(problem.terms) > 1 or schema.step is None),
         )
+
+
+def _excuses(witnesses: Witnesses, tests: Sequence[_Test], axes: Sequence[Axis]) -> np.ndarray:
+    """Axes x tests: whether the condition may follow that axis, since that is just what it tells."""
+    are_calendars = witnesses.are_calendars & [test.is_selective for test in tests]
+    may_repeat = witnesses.are_exact | [test.may_mark_phases for test in tests]
+    on_cycles = np.outer([axis.repeats for axis in axes], may_repeat)
+    # Episodes that begin together, or are equally long, age in step with the calendar or with a cycle.
+    on_clocks = np.outer([axis.kind not in ("log", "episodes") for axis in axes], [test.is_on_age for test in tests])
+    return are_calendars | on_cycles | on_clocks
 
 
 def _share_of_values(problem: Problem, predicate: Predicate) -> float:

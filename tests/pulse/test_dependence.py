@@ -174,3 +174,10 @@ def test_a_scheduled_job_is_told_from_its_slot_by_the_times_that_it_is_skipped()
     rng = np.random.default_rng(0)
     job = (np.arange(30_000) % 50 == 0) & (rng.random(30_000) < 0.9)
     assert channels(fit({"job": job, "y": occurs(rng, 3 * shifted(job, 2) - 4.0)})) == {"job"}
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_short_log_that_repeats_itself_has_a_rule(noise):
+    word = np.tile(["on", "off", "idle"], 100)
+    y = np.roll(word == "on", 2) ^ (np.random.default_rng(0).random(300) < noise)
+    assert channels(fit({"word": word, "y": y})) == {"word"}

@@ -181,7 +181,9 @@ class TestLocalMoves:
     )
     def test_flags_come_back_as_no_more_rules_than_were_planted(self, change):
         columns = planted_log(40_000, channels=6, symbols=2, horizon=4, rules=9, seed=1).columns()
-        assert len(fit(columns, 4).model.features_) == 9 < len(fit(columns, 4, change).model.features_)
+        # Before the review, which agents do without.
+        with_it, without = (fit(columns, 4, each).model.rounds_[-1].n_features for each in (None, change))
+        assert with_it == 9 < without
 
     def test_only_conditions_that_rule_out_little_are_omitted(self, strong_rules):
         all_omitted = fit(planted_log(100_000).columns(), 16, {"moves.MIN_SHARE_PASSED": 0})
