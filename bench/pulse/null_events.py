@@ -114,6 +114,17 @@ def events_in_one_season(rng: Rng) -> EventNull:
     return _log(rng, lambda: np.ones((20, 1)) * np.exp(shapes.slow(rng, 28 * DAY, 0.9997)), horizon="6h")
 
 
+def events_on_all_devices(rng: Rng) -> EventNull:
+    """Each event reaches every device within the same minute, as a power cut or an update does."""
+
+    def rates() -> np.ndarray:
+        is_due = np.zeros(7 * DAY)
+        is_due[rng.integers(7 * DAY, size=50)] = 1
+        return np.ones((50, 1)) * is_due
+
+    return _log(rng, rates)
+
+
 def all_at_once(rng: Rng) -> EventNull:
     def rates() -> np.ndarray:
         bursts = _bursts(rng, 10, 21, n_bursts=200, minutes=30)
@@ -133,6 +144,7 @@ SIMULATED: dict[str, Callable[[Rng], EventNull]] = {
         event_trends,
         event_regimes,
         events_in_one_season,
+        events_on_all_devices,
         all_at_once,
     )
 }

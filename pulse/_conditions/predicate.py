@@ -164,6 +164,10 @@ class Predicate(ABC):
         """The condition that holds on the channel's other values, if the search has one."""
         return None
 
+    def plainer(self, domain: Domain) -> Iterator[Condition]:
+        """The same with one detail less, for each detail. Each holds on all of its steps, or on none of the others."""
+        return iter(())
+
     @classmethod
     def complement(cls, predicate: "Predicate") -> Condition | None:
         """The condition that holds on exactly the other steps, if either of the two is of this kind."""

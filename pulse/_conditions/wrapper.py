@@ -55,6 +55,9 @@ class Wrapper(Predicate, is_kind=False):
     def cost(self, domain: Domain) -> float:
         return self.event.cost(domain)
 
+    def plainer(self, domain: Domain) -> Iterator[Condition]:
+        return (self.about(each.value) for each in self.event.plainer(domain))
+
     @classmethod
     def neighbours(cls, predicate: Predicate, domain: Domain) -> Iterator[Condition]:
         """With a neighbour of its event."""

@@ -33,6 +33,11 @@ class Axis(NamedTuple):
         """Whether the log passes each block again and again, as it does an hour of the day."""
         return self.kind in ("age", "cycle")
 
+    @property
+    def spans_episodes(self) -> bool:
+        """Whether a block gathers steps from far apart in the log, by their time or their age."""
+        return self.kind not in ("log", "episodes")
+
 
 class Ruler(NamedTuple):
     """Measures where steps lie: by their numbers, their ages or their times."""
@@ -47,6 +52,10 @@ class Ruler(NamedTuple):
 
     def cycle(self, period: float, n_phases: int) -> Axis:
         return self.axis("cycle", n_phases, period / n_phases)
+
+    def found_cycle(self, n_bins: float, bin_width: float) -> Axis:
+        """One that takes so many of the bins in which it was found."""
+        return self.cycle(n_bins * bin_width, min(math.ceil(n_bins), MAX_PHASES))
 
 
 def along_log(source: Source, places: Places) -> Ruler:
@@ -77,7 +86,7 @@ def axes_of(source: Source, places: Places, periods: Sequence[float] = ()) -> li
         axes.append(time.axis("time", MAX_BLOCKS, time.length / (MAX_BLOCKS - 1)))
     if places.has_timestamps and time:
         axes += _calendar(time)
-    return axes + [log.cycle(period, min(math.ceil(period), MAX_PHASES)) for period in periods]
+    return axes + [log.found_cycle(period, 1) for period in periods]
 
 
 def _calendar(time: Ruler) -> Iterator[Axis]:

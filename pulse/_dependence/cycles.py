@@ -1,60 +1,86 @@
 """Finds the cycles of a target, which a log may have without any calendar to name them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 MAX_STEPS = 2**16  # that are looked at
-NEIGHBOURS = 32  # frequencies that share one level of background
-MIN_PEAK = 24  # times the background's median, which noise seldom reaches. A needless cycle only costs time
+# Frequencies that share one level of background. Few follow a drift's steep spectrum, and many give a steady median.
+NEIGHBOURS = (32, 128)
+MIN_PEAK = 24  # times that median, which noise reaches in about one series of 100
 MIN_TURNS = 8  # a slower cycle is no different from a drift
-TURNS_ERROR = 0.25  # within which a peak tells the number of turns
+MAX_TURNS_ERROR = 0.5  # within which the weakest peak tells the number of turns
+MIN_TURNS_ERROR = 0.1  # likewise the strongest, since its size may drift
 MAX_PEAKS = 4  # that get a cycle of their own
 MAX_HARMONICS = 12  # that their common cycle must explain
+MAX_WHOLE_MULTIPLE = 128  # in steps
+
+
+class _Peak(NamedTuple):
+    height: float
+    turns: float
+    error: float  # of the turns, at most
 
 
 def periods(series: Iterable[np.ndarray], n_steps: int) -> list[float]:
     """In steps, of the strongest sharp peaks in the spectra of these series, each of which has so many steps."""
-    peaks = [turns for _, turns in sorted((peak for each in series for peak in _peaks(each)), reverse=True)]
+    peaks = sorted((peak for each in series for peak in _peaks(each)), reverse=True)[:MAX_HARMONICS]
     if not peaks:
         return []
-    common = _common_period(peaks[:MAX_HARMONICS], n_steps)
+    common = _common_period(peaks, n_steps)
     if common is None:
-        return list(dict.fromkeys(_whole(n_steps / turns, turns, n_steps) for turns in peaks[:MAX_PEAKS]))
-    strongest = common / round(peaks[0] * common / n_steps)
+        return list(dict.fromkeys(_whole(n_steps / peak.turns, [peak], n_steps) for peak in peaks[:MAX_PEAKS]))
+    strongest = common / round(peaks[0].turns * common / n_steps)
     return list(dict.fromkeys([strongest, common]))
 
 
-def _common_period(peaks: Sequence[float], n_steps: int) -> float | None:
+def _common_period(peaks: Sequence[_Peak], n_steps: int) -> float | None:
     """The shortest of which all peaks are harmonics: a week has days, and a rugged day has many shorter waves."""
-    for harmonic in range(1, int(peaks[0] / MIN_TURNS) + 1):
-        turns = peaks[0] / harmonic
-        harmonics = np.round(np.divide(peaks, turns)).clip(1)
-        turns = np.dot(harmonics, peaks) / np.dot(harmonics, harmonics)
-        if np.abs(harmonics * turns - peaks).max() < 2 * TURNS_ERROR:
-            return _whole(n_steps / turns, turns * harmonics.max(), n_steps * harmonics.max())
+    _, turns, errors = np.transpose(peaks)
+    for harmonic in range(1, int(turns[0] / MIN_TURNS) + 1):
+        harmonics = np.round(turns * harmonic / turns[0]).clip(1)
+        weights = harmonics / errors**2
+        period = n_steps * np.dot(weights, harmonics) / np.dot(weights, turns)
+        if _explains(period, peaks, n_steps):
+            return _whole(period, peaks, n_steps)
     return None
 
 
-def _whole(period: float, turns: float, n_steps: float) -> float:
-    """A whole number if that makes as many turns in those steps, since it then stays in phase over a longer log."""
-    return round(period) if abs(n_steps / round(period) - turns) < TURNS_ERROR else float(period)
+def _whole(period: float, peaks: Sequence[_Peak], n_steps: int) -> float:
+    """A whole number of steps if one fits as well, since it then stays in phase over a longer log.
+
+    It may be a multiple: a wave of 7/3 steps is a part of a week, whose other waves were too weak to show.
+    """
+    multiples = period * np.arange(1, max(MAX_WHOLE_MULTIPLE // period, 1) + 1)
+    return next((round(each) for each in multiples.tolist() if _explains(round(each), peaks, n_steps)), float(period))
 
 
-def _peaks(series: np.ndarray) -> Iterator[tuple[float, float]]:
-    """Each one's height, and its number of turns."""
-    if len(series) < 2 * NEIGHBOURS:
+def _explains(period: float, peaks: Sequence[_Peak], n_steps: int) -> bool:
+    """Whether every peak is a harmonic of it."""
+    turns = n_steps / period
+    return all(abs(max(round(peak.turns / turns), 1) * turns - peak.turns) < peak.error for peak in peaks)
+
+
+def _peaks(series: np.ndarray) -> Iterator[_Peak]:
+    if len(series) < 2 * min(NEIGHBOURS):
         return
     spectrum = np.fft.rfft(series - series.mean())
     power = np.abs(spectrum) ** 2
-    in_groups = np.pad(power, (0, -len(power) % NEIGHBOURS), "reflect").reshape(-1, NEIGHBOURS)
-    background = np.repeat(np.median(in_groups, axis=1), NEIGHBOURS)[: len(power)]
-    spectrum = np.append(spectrum, spectrum[len(series) - len(spectrum)].conjugate())  # it is symmetric
     rounding = 1e-9 * power.sum()
-    for turns in np.flatnonzero(power > MIN_PEAK * background + rounding):
+    least_power = MIN_PEAK * np.maximum(*(_medians(power, size) for size in NEIGHBOURS)) + rounding
+    spectrum = np.append(spectrum, spectrum[len(series) - len(spectrum)].conjugate())  # it is symmetric
+    for turns in np.flatnonzero(power > least_power):
         if turns < MIN_TURNS:
             continue
         below, peak, above = spectrum[turns - 1 : turns + 2]
         if abs(peak) > abs(below) and abs(peak) >= abs(above):
             shift = ((below - above) / (2 * peak - below - above)).real  # Jacobsen's estimate, between frequencies
-            yield float(abs(peak)), float(turns + np.clip(shift, -0.5, 0.5))
+            error = max(MAX_TURNS_ERROR * np.sqrt(least_power[turns] / power[turns]), MIN_TURNS_ERROR)
+            yield _Peak(float(abs(peak)), float(turns + np.clip(shift, -0.5, 0.5)), float(error))
+
+
+def _medians(power: np.ndarray, size: int) -> np.ndarray:
+    """For each frequency, that of its group of this size."""
+    in_groups = np.pad(power, (0, -len(power) % size), "reflect").reshape(-1, size)
+    return np.repeat(np.median(in_groups, axis=1), size)[: len(power)]

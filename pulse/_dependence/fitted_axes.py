@@ -1,19 +1,47 @@
 """All the axes along which a fit's errors may depend on each other, with the cycles that those errors show."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from pulse._data.source import Source
 from pulse._dependence import cycles
-from pulse._dependence.axes import MAX_PHASES, Axis, Ruler, along_age, along_time, axes_of
+from pulse._dependence.axes import Axis, Ruler, along_age, along_time, axes_of
 from pulse._dependence.sums import Contrast, cells_at, contrast_sums
 from pulse._shards.labels import Labels
-from pulse._shards.places import Place
+from pulse._shards.places import Place, Places
 from pulse._shards.vectors import RowVectors, ShardVectors
 
 MAX_TERMS = 8  # whose errors are searched for cycles
+
+
+class CycleSearch(NamedTuple):
+    """In sums by bins of time or of age, which all episodes share."""
+
+    ruler: Ruler
+    width: float  # of a bin
+
+    @property
+    def bins(self) -> Axis:
+        return self.ruler.axis("time", math.ceil(self.ruler.length / self.width), self.width)
+
+    def axes(self, series: Iterable[np.ndarray]) -> list[Axis]:
+        return [self.ruler.found_cycle(period, self.width) for period in cycles.periods(series, self.bins.n_blocks)]
+
+
+def cycle_search(source: Source, places: Places) -> CycleSearch | None:
+    """None for one episode without times, whose cycles can only keep to its steps."""
+    if ruler := along_time(places):
+        n_bins = ruler.length / ruler.step if ruler.step else source.n_events
+    elif source.n_episodes > 1:
+        ruler = along_age(places)
+        n_bins = places.longest_episode
+    else:
+        return None
+    return CycleSearch(ruler, ruler.length / n_bins * math.ceil(n_bins / cycles.MAX_STEPS))
 
 
 def axes_for(labels: Labels, errors: RowVectors, terms: Sequence[int]) -> list[Axis]:
@@ -23,12 +51,9 @@ def axes_for(labels: Labels, errors: RowVectors, terms: Sequence[int]) -> list[A
     terms = list(dict.fromkeys(terms))[:MAX_TERMS]
     periods = log.workers.map(partial(_periods_in_first_steps, terms), errors.shards, places.shards)[0]
     axes = axes_of(log.source, places, periods)
-    has_episodes = log.source.n_episodes > 1
-    if time := along_time(places):
-        n_bins = time.length / time.step if time.step else log.source.n_events
-        axes += _cycles_along(time, n_bins, labels, errors, terms)
-    elif has_episodes:
-        axes += _cycles_along(along_age(places), places.longest_episode, labels, errors, terms)
+    if search := cycle_search(log.source, places):
+        (sums,) = contrast_sums(labels, errors, [Contrast((), (), term) for term in terms], [search.bins])
+        axes += search.axes(sums.parent_by_block[0].error)
     return axes
 
 
@@ -37,13 +62,3 @@ def _periods_in_first_steps(terms: Sequence[int], errors: ShardVectors, place: P
         return []
     cells = cells_at(np.arange(min(len(place.steps), cycles.MAX_STEPS)), errors)
     return cycles.periods((np.append(errors.column(term), 0)[cells] for term in terms), len(cells))
-
-
-def _cycles_along(
-    ruler: Ruler, most_bins: float, labels: Labels, errors: RowVectors, terms: Sequence[int]
-) -> Iterator[Axis]:
-    width = ruler.length / most_bins * math.ceil(most_bins / cycles.MAX_STEPS)
-    bins = ruler.axis("time", math.ceil(ruler.length / width), width)
-    (sums,) = contrast_sums(labels, errors, [Contrast((), (), term) for term in terms], [bins])
-    for period in cycles.periods(sums.parent_by_block[0][..., 1], bins.n_blocks):
-        yield ruler.cycle(period * width, min(math.ceil(period), MAX_PHASES))

@@ -10,13 +10,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pulse._dependence.axes import Axis
-from pulse._dependence.sums import Moments, Sums
+from pulse._dependence.sums import ROUNDING, Blocks, Moments, Sums
 
 MIN_SLOW_POWER = 2  # a feature is slow at a scale if it varies this many times as much there as shuffled rows would
 N_STRETCHES = 32  # of an axis, whose scores are compared in sign
 SCATTER_PER_DISSENT = 4  # as it is where chance alone brings the total to the bar of significance
 MIN_WITHIN_SHARE = 1e-6  # of the variance, so that rounding in a score cannot pass for evidence
-ROUNDING = 1e-12  # as a share of a sum
 TINY = 1e-100
 MAX_FREEDOM = 1e9  # as good as infinite
 
@@ -30,7 +29,7 @@ class Rows(NamedTuple):
     information: np.ndarray  # the score's variance if that held on all of them
     variance: np.ndarray  # at least that, and more where the feature's own rows err more
     shuffled_power: np.ndarray  # the mean square of the feature's differences, if its rows were shuffled
-    row_information: np.ndarray  # what one row adds to the information, if the feature is 1 off its mean there
+    n_rows: np.ndarray  # that a binary feature rests on: fewer, if the model expects far more of some of them
     explained_share: np.ndarray  # of the squared errors
 
     @classmethod
@@ -50,6 +49,10 @@ class Rows(NamedTuple):
         dispersion = np.maximum(squared_errors(parent) / weight, ROUNDING)
         information = np.maximum(dispersion * centred.variance, ROUNDING)
         score = feature.error - mean * parent.error
+        # A weight on the feature moves each row's prediction by its variance times (feature - its mean).
+        off_mean = Moments(*(sums.feature.T - mean * sums.parent.T))
+        move_by_error = off_mean.variance_by_error - parents_effect * off_mean.squared_variance
+        is_binary = sums.squared[:, 0] == feature.variance
         return cls(
             mean=mean,
             score=score,
@@ -57,8 +60,8 @@ class Rows(NamedTuple):
             information=information,
             variance=np.maximum(information, squared_errors(centred)),
             shuffled_power=dispersion * centred.squared_variance / weight,
-            row_information=dispersion * parent.squared_variance / weight,
-            explained_share=score**2 * parent.squared_variance / (information * weight**2),
+            n_rows=np.where(is_binary, centred.variance**2 / np.maximum(centred.squared_variance, TINY), np.inf),
+            explained_share=move_by_error**2 / np.maximum(centred.squared_variance * dispersion * weight, TINY),
         )
 
 
@@ -79,23 +82,32 @@ class _Mergers(NamedTuple):
     n_pairs: np.ndarray  # per contrast, those of which both blocks have rows
 
 
-def scales_along(axis: Axis, rows: Rows, parent: np.ndarray, feature: np.ndarray) -> Scales:
+def scales_along(axis: Axis, rows: Rows, parent: Blocks, feature: Blocks) -> Scales:
     """From the sums by block that `Sums` has for this axis."""
-    weights = rows.dispersion[:, None] * parent[..., 0]
+    weights = rows.dispersion[:, None] * parent.variance
     weights = np.where(weights > ROUNDING * weights.sum(axis=1, keepdims=True), weights, 0)
-    amounts = rows.dispersion[:, None] * feature[..., 0]
-    within = feature[..., 1] - _ratio(amounts, weights) * parent[..., 1]
+    amounts = rows.dispersion[:, None] * feature.variance
+    means = _ratio(amounts, weights)
+    within = feature.error - means * parent.error
+    within_information = np.maximum(rows.dispersion[:, None] * feature.variance_by_value - means * amounts, 0)
     padding = [(0, 0), (0, 0), (0, _next_power_of_two(axis.n_blocks) - axis.n_blocks)]
-    blocks = np.pad([weights, amounts, parent[..., 1], within], padding)
+    blocks = np.pad([weights, amounts, parent.error, within], padding)
 
     mergers = _mergers(blocks[:3])
     terms = [blocks[3], *(each.in_feature * each.in_error for each in mergers)]
     powers, variances, concentrations = np.transpose([_spread(rows, each) for each in mergers], (1, 2, 0))
     between_share = np.minimum(powers.sum(axis=1) / rows.information, 1)
     within_variance = rows.variance * np.maximum(1 - between_share, MIN_WITHIN_SHARE)
+    within_uncertainty = np.full(len(within), TINY)  # the square of that variance, over its degrees of freedom
     if axis.kind == "log":  # its blocks are so many that their scores show the dependence inside them
-        evenly = within.sum(axis=1, keepdims=True) * _ratio(weights, weights.sum(axis=1, keepdims=True))
-        within_variance = np.maximum(within_variance, np.square(within - evenly).sum(axis=1))
+        within_variance = np.maximum(within_variance, _scatter(within, weights))
+    elif axis.kind == "time":  # likewise for an event that reaches many episodes at once, but few blocks may be in use
+        excess = np.maximum(_scatter(within, within_information) - within_variance, 0)
+        within_variance = within_variance + excess
+        within_uncertainty += excess**2 * np.square(_shares(within_information)).sum(axis=1)
+    elif axis.repeats:  # where a phase has a level of its own, an error in the feature's mean there goes into the score
+        errors_of_means = _ratio(within_information, weights) * _ratio(parent.squared_variance, parent.variance**2)
+        within_variance = within_variance + (parent.error**2 * errors_of_means).sum(axis=1)
 
     if_independent = powers * (rows.variance / rows.information)[:, None]
     variance = np.maximum(
@@ -103,12 +115,21 @@ def scales_along(axis: Axis, rows: Rows, parent: np.ndarray, feature: np.ndarray
     )
     # A scale at which the feature happens to leave no errors has no more witnesses for that.
     at_least = np.maximum(variances, if_independent)
-    squared_terms = np.column_stack([np.full(len(variance), TINY), concentrations * at_least**2])
+    squared_terms = np.column_stack([within_uncertainty, concentrations * at_least**2])
     freedom = np.column_stack([within_variance, at_least]).cumsum(axis=1) ** 2 / squared_terms.cumsum(axis=1)
     if not axis.repeats:
         variance = _with_dissent(variance, rows, terms)
     score = np.column_stack([each.sum(axis=1) for each in terms]).cumsum(axis=1)
     return Scales(score, variance, freedom.clip(1, MAX_FREEDOM), between_share)
+
+
+def _scatter(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Of the blocks' scores, around their total if that were shared out by these sizes."""
+    return np.square(scores - scores.sum(axis=1, keepdims=True) * _shares(sizes)).sum(axis=1)
+
+
+def _shares(sizes: np.ndarray) -> np.ndarray:
+    return _ratio(sizes, sizes.sum(axis=1, keepdims=True))
 
 
 def _mergers(blocks: np.ndarray) -> list[_Mergers]:

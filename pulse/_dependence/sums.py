@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from pulse._shards.vectors import RowVectors, ShardVectors
 from swar._kernels.blocks import block_sums
 
 CONTRASTS_AT_ONCE = 64  # bounds the memory of their lists of rows, and of their sums
+ROUNDING = 1e-12  # as a share of a sum
 
 
 class Contrast(NamedTuple):
@@ -24,6 +26,7 @@ class Contrast(NamedTuple):
     feature: Ids
     parent: Ids
     term: int
+    without: Ids | None = None  # holds on some of the feature's rows, which are then left out
 
 
 class Moments(NamedTuple):
@@ -36,14 +39,26 @@ class Moments(NamedTuple):
     squared_variance: np.ndarray
 
 
+class Blocks(NamedTuple):
+    """Along one axis, each as contrasts x blocks."""
+
+    variance: np.ndarray
+    error: np.ndarray
+    squared_variance: np.ndarray
+    variance_by_value: np.ndarray  # for a feature, that is with its value squared
+
+
+BLOCK_MOMENTS = [0, 1, 4, 5]  # where `block_sums` has those
+
+
 class Sums(NamedTuple):
     """Of each contrast's `Moments`: on its parent's rows, and there times the feature's value or its square."""
 
     parent: np.ndarray  # contrasts x moments
     feature: np.ndarray
     squared: np.ndarray
-    parent_by_block: list[np.ndarray]  # per axis: contrasts x blocks x the first two moments
-    feature_by_block: list[np.ndarray]
+    parent_by_block: list[Blocks]  # per axis
+    feature_by_block: list[Blocks]
 
 
 class Column(NamedTuple):
@@ -63,21 +78,38 @@ def contrast_sums(
     labels: Labels, errors: RowVectors, contrasts: Sequence[Contrast], axes: Sequence[Axis]
 ) -> Iterator[Sums]:
     """For a few contrasts at a time, in their order. `errors` have variances."""
-    log = labels.encoded
     for first in range(0, len(contrasts), CONTRASTS_AT_ONCE):
-        some = contrasts[first : first + CONTRASTS_AT_ONCE]
-        parents = [(each.parent, False, each.term) for each in some]
-        features = [(each.feature, bool(log.vocabulary.factors(each.feature)), each.term) for each in some]
-        columns = {column: number for number, column in enumerate(dict.fromkeys(parents + features))}
-        lists = {key: number for number, key in enumerate(dict.fromkeys(column[:2] for column in columns))}
-        packed = log.vocabulary.pack([ids for ids, _ in lists])
-        if packed.factors:  # a parent only says which rows are compared
-            factors = [own if is_valued else () for own, (_, is_valued) in zip(packed.factors, lists, strict=True)]
-            packed = packed._replace(factors=factors)
-        wanted = [(lists[ids, is_valued], term) for ids, is_valued, term in columns]
-        of_shard = partial(_shard_sums, packed, wanted, axes)
-        table = log.workers.total(of_shard, log.parts, labels.shards, errors.shards, log.places.shards)
-        yield unpacked(table[[columns[each] for each in parents]], table[[columns[each] for each in features]], axes)
+        yield _sums_in_one_pass(labels, errors, contrasts[first : first + CONTRASTS_AT_ONCE], axes)
+
+
+def _sums_in_one_pass(labels: Labels, errors: RowVectors, contrasts: Sequence[Contrast], axes: Sequence[Axis]) -> Sums:
+    log = labels.encoded
+
+    def column(ids: Ids, term: int, *, has_values: bool) -> tuple[Ids, bool, int]:
+        return ids, has_values and bool(log.vocabulary.factors(ids)), term
+
+    parents = [column(each.parent, each.term, has_values=False) for each in contrasts]
+    features = [column(each.feature, each.term, has_values=True) for each in contrasts]
+    left_out = {
+        number: [column(each.without, each.term, has_values=has_values) for has_values in (False, True)]
+        for number, each in enumerate(contrasts)
+        if each.without is not None
+    }
+    columns = {key: number for number, key in enumerate(dict.fromkeys(chain(parents, features, *left_out.values())))}
+    lists = {key: number for number, key in enumerate(dict.fromkeys(key[:2] for key in columns))}
+    packed = log.vocabulary.pack([ids for ids, _ in lists])
+    if packed.factors:  # a parent only says which rows are compared
+        factors = [own if is_valued else () for own, (_, is_valued) in zip(packed.factors, lists, strict=True)]
+        packed = packed._replace(factors=factors)
+    wanted = [(lists[ids, is_valued], term) for ids, is_valued, term in columns]
+    of_shard = partial(_shard_sums, packed, wanted, axes)
+    table = log.workers.total(of_shard, log.parts, labels.shards, errors.shards, log.places.shards)
+
+    both = np.array([table[[columns[key] for key in keys]] for keys in (parents, features)])
+    for number, keys in left_out.items():
+        remainder = both[:, number] - table[[columns[key] for key in keys]]
+        both[:, number] = remainder * (np.abs(remainder) > ROUNDING * np.abs(both[:, number]))
+    return unpacked(both[0], both[1], axes)
 
 
 def column_sums(
@@ -86,42 +118,35 @@ def column_sums(
     """One shard's part, with a row for each column. `unpacked` reads the total of those."""
     steps = np.arange(len(place.steps)) if bounds is None else bounds[:-1]
     lengths = None if bounds is None else np.diff(bounds).astype(float)
-    sizes = [_sizes(column, lengths) for column in columns]
     by_axis = []
     for axis in axes:
         positions = axis.positions(place, steps)
         extents = np.broadcast_to(1.0 if lengths is None else lengths, len(steps)) * axis.pace if axis.pace else None
-        add_up = partial(
-            block_sums, cell_of_run=cell_of_run, positions=positions, extents=extents, n_blocks=axis.n_blocks
-        )
+        where = positions, extents, axis.n_blocks
         by_axis.append(
-            [add_up(each.runs, size, vectors=each.moments) for each, size in zip(columns, sizes, strict=True)]
+            [block_sums(each.runs, each.values, lengths, cell_of_run, each.moments, *where) for each in columns]
         )
     rows = []
-    for column, size, *by_block in zip(columns, sizes, *by_axis, strict=True):
-        total = squared = np.ones(axes[0].n_blocks) @ by_block[0]
+    for column, *by_block in zip(columns, *by_axis, strict=True):
+        total = squared = np.ones(axes[0].n_blocks) @ by_block[0][:, :-1]
         if column.values is not None:
-            squared = (size * column.values * (cell_of_run[column.runs] >= 0)) @ column.moments[
-                cell_of_run[column.runs]
-            ]
-        rows.append(np.concatenate([total, squared, *(each[:, :2].ravel() for each in by_block)]))
+            in_one_block = np.zeros(len(steps)), None, 1
+            sums = block_sums(column.runs, column.values**2, lengths, cell_of_run, column.moments, *in_one_block)
+            squared = sums[0, :-1]
+        rows.append(np.concatenate([total, squared, *(each.T[BLOCK_MOMENTS].ravel() for each in by_block)]))
     return np.array(rows)
 
 
 def unpacked(of_parents: np.ndarray, of_features: np.ndarray, axes: Sequence[Axis]) -> Sums:
     n_moments = len(Moments._fields)
-    ends = np.cumsum([n_moments, n_moments, *(2 * axis.n_blocks for axis in axes)])[:-1]
+    ends = np.cumsum([n_moments, n_moments, *(len(BLOCK_MOMENTS) * axis.n_blocks for axis in axes)])[:-1]
     parent, _, *parent_by_block = np.hsplit(of_parents, ends)
     feature, squared, *feature_by_block = np.hsplit(of_features, ends)
-    by_block = ([each.reshape(len(each), -1, 2) for each in lists] for lists in (parent_by_block, feature_by_block))
-    return Sums(parent, feature, squared, *by_block)
+    return Sums(parent, feature, squared, _blocks(parent_by_block), _blocks(feature_by_block))
 
 
-def _sizes(column: Column, lengths: np.ndarray | None) -> np.ndarray | None:
-    """Each run's value times its length. None if all are 1."""
-    if lengths is None:
-        return column.values
-    return lengths[column.runs] if column.values is None else lengths[column.runs] * column.values
+def _blocks(by_axis: Sequence[np.ndarray]) -> list[Blocks]:
+    return [Blocks(*np.hsplit(each, len(BLOCK_MOMENTS))) for each in by_axis]
 
 
 def _shard_sums(
@@ -139,12 +164,16 @@ def _shard_sums(
     else:
         cuts = place.starts.clip(0) if errors.bounds is None else np.r_[errors.bounds, place.starts.clip(0)]
     runs = part.runs(packed, labels, cuts)
-    n_terms = errors.expected.shape[1] // 2
-    terms = {term for _, term in wanted}
-    of_terms = {term: moments(errors.column(n_terms + term), -errors.column(term)) for term in terms}
+    of_terms = {term: moments(*variances_and_errors(errors, term)) for term in {term for _, term in wanted}}
     columns = [Column(runs.lists[number], runs.values[number], of_terms[term]) for number, term in wanted]
     cell_of_run = errors.cell_of_row if runs.bounds is None else cells_at(runs.bounds[:-1], errors)
     return column_sums(columns, runs.bounds, cell_of_run, place, axes)
+
+
+def variances_and_errors(errors: ShardVectors, term: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of each cell."""
+    n_terms = errors.expected.shape[1] // 2
+    return errors.column(n_terms + term), -errors.column(term)
 
 
 def cells_at(steps: np.ndarray, errors: ShardVectors) -> np.ndarray:

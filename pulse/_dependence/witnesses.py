@@ -16,6 +16,7 @@ NEGLIGIBLE_FACTOR = 1.25  # on the evidence needed: on independent rows, the est
 # blocks may be several steps wide, and then miss a part of it.
 MIN_CALENDAR_SHARES = {"cycle": 0.99, "age": 0.9}
 STRAY_ROWS = 2  # may be out of phase too, since a lag reaches before the log's first rows
+MIN_CALENDAR_ROWS = 20  # fewer may share a phase by chance
 # A feature that seldom departs from its phase was not picked for those departures, so they need less evidence.
 FEW_DEPARTURES = 0.25  # as a share of its variance
 MIN_BAR = 4  # in nats
@@ -55,17 +56,17 @@ class Witnesses:
         """Of the weights that the features would get."""
         return np.sign(self._rows.score)
 
-    @property
+    @cached_property
     def are_calendars(self) -> np.ndarray:
         """Axes x contrasts: whether the axis repeats and all but fixes the feature, as it does a column of weekdays."""
         pairs = zip(self._axes, self._scales, strict=True)
-        slack = STRAY_ROWS * self._rows.row_information / self._rows.information
+        slack = STRAY_ROWS / np.maximum(self._rows.n_rows, 1)
         are_fixed = np.array(
             [scales.between_share + slack > MIN_CALENDAR_SHARES.get(axis.kind, np.inf) for axis, scales in pairs]
         )
         are_cycles = np.array([axis.kind == "cycle" for axis in self._axes])
         are_fixed[are_cycles] = are_fixed[are_cycles].any(axis=0)  # the others may be parts of that one
-        return are_fixed
+        return are_fixed & (self._rows.n_rows >= MIN_CALENDAR_ROWS)
 
     def withstand(
         self, costs: np.ndarray, gains: np.ndarray, are_excused: np.ndarray, lone_costs: np.ndarray
@@ -103,8 +104,8 @@ class Witnesses:
         """The effect itself may differ among them. This is the usual cluster-robust error."""
         for axis, parent, feature in self._blocks:
             if axis.kind == "episodes":
-                scores = feature[..., 1] - self._rows.mean[:, None] * parent[..., 1]
-                n_episodes = np.count_nonzero(feature[..., 0], axis=1).clip(2)
+                scores = feature.error - self._rows.mean[:, None] * parent.error
+                n_episodes = np.count_nonzero(feature.variance, axis=1).clip(2)
                 variance = np.square(scores).sum(axis=1) * n_episodes / (n_episodes - 1)
                 spread = stdtrit(n_episodes - 1, quantile) * np.sqrt(variance / self._rows.variance)
                 return spread * (n_episodes >= MIN_COMPARED_EPISODES)
@@ -116,7 +117,7 @@ class Witnesses:
 
     def _stands_up_to_each_scale(self, axis: Axis, scales: Scales, costs: np.ndarray) -> np.ndarray:
         variance = scales.variance
-        if axis.kind not in ("log", "episodes"):  # what lies within its blocks may still drift
+        if axis.spans_episodes:  # what lies within its blocks may still drift
             variance = variance + variance[:, :1] * (self._inflation(self._scales[0]) - 1)[:, None]
         score = np.maximum(scales.score * self.signs[:, None], 0)
         return score**2 / (2 * variance) > _nats_needed(costs[:, None], scales.freedom)

@@ -11,10 +11,11 @@ import numpy as np
 
 from pulse._dependence import cycles
 from pulse._dependence.axes import Axis
+from pulse._dependence.neighbourhoods import Neighbourhoods, neighbourhood_length, neighbourhood_starts
 from pulse._dependence.sums import Column, column_sums
 from pulse._graph.excitation import TargetFit
 from pulse._graph.excitation_shards import Cause, Occurrences, Rates, Trigger
-from pulse._graph.neighbourhoods import Neighbourhoods, neighbourhood_length, neighbourhood_starts
+from pulse._graph.scrutiny import Outline
 from pulse._shards.event_parts import EventPart
 from pulse._shards.outcomes import merged
 from pulse._shards.places import Place
@@ -59,8 +60,8 @@ class ExcitationTrial:
         causes = compress(self.target.causes, is_trusted & ~self.is_exempt)
         return len({self.triggers[cause.trigger].node for cause in causes})
 
-    def outline(self) -> Callable[..., tuple[np.ndarray, int]]:
-        return partial(_counts_by_bin, self.number)
+    def outline(self) -> Callable[..., Outline]:
+        return partial(_outline, self.number)
 
     def sums(self, is_trusted: np.ndarray, axes: Sequence[Axis]) -> Callable[..., np.ndarray]:
         fit = self.target.fit
@@ -83,11 +84,11 @@ class ExcitationTrial:
         return of_scores.clip(0)
 
 
-def _counts_by_bin(target: int, place: Place, part: EventPart, occurrences: Occurrences) -> tuple[np.ndarray, int]:
+def _outline(target: int, place: Place, part: EventPart, occurrences: Occurrences) -> Outline:
     """A bin is one step in a dense log, and else as short as fits the shard into one spectrum."""
     n_steps = len(place.steps)
     width = min(math.ceil(n_steps / cycles.MAX_STEPS), n_steps // part.n_busy_steps)
-    return np.bincount(occurrences.of_targets[target] // width, minlength=n_steps // width), width
+    return Outline(occurrences.of_targets[target], None, width)
 
 
 def _sums(

@@ -2,19 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from pulse._data.source import Source
 from pulse._dependence import cycles
 from pulse._dependence.axes import Axis, axes_of
+from pulse._dependence.fitted_axes import cycle_search
 from pulse._dependence.sums import CONTRASTS_AT_ONCE, unpacked
 from pulse._dependence.witnesses import Witnesses
 from pulse._execution.workers import Held, Workers
 from pulse._shards.places import Place, Places
 
 TARGETS_AT_ONCE = 16  # in one pass; it bounds the memory of their sums
+
+
+class Outline(NamedTuple):
+    """A target in one shard, to be searched for cycles."""
+
+    steps: np.ndarray  # in order, at which it is not 0
+    values: np.ndarray | None  # there, if not 1
+    bin_steps: int  # so many are best added up, for a spectrum over the shard's steps
+
+
+Outlines = Mapping[int, Callable[..., Outline]]  # by the numbers of their trials
 
 
 class Trial(Protocol):
@@ -25,8 +37,8 @@ class Trial(Protocol):
         """Per feature, whether it needs no test, since it makes no edge between two nodes."""
         ...
 
-    def outline(self) -> Callable[..., tuple[np.ndarray, int]]:
-        """The function of a shard that gives the target in bins of equal length, and that length in steps."""
+    def outline(self) -> Callable[..., Outline]:
+        """The function of a shard that gives it."""
         ...
 
     def sums(self, is_trusted: np.ndarray, axes: Sequence[Axis]) -> Callable[..., np.ndarray]:
@@ -50,8 +62,7 @@ def trusted_features(
     """
     trusted = [trial.is_exempt for trial in trials]
     outlines = {number: trial.outline() for number, trial in enumerate(trials) if not trusted[number].all()}
-    periods = workers.map(partial(_periods, outlines), places.shards, *shards)[0]
-    axes = {number: axes_of(source, places, periods[number]) for number in outlines}
+    axes = _axes(outlines, source, places, shards, workers)
 
     waiting = list(outlines)
     while waiting:
@@ -67,18 +78,37 @@ def trusted_features(
     return trusted
 
 
-def _periods(
-    outlines: Mapping[int, Callable[..., tuple[np.ndarray, int]]], place: Place, *shard: Any
-) -> dict[int, list[float]]:
-    """Of the cycles that each target has at the start of the log."""
+def _axes(
+    outlines: Outlines, source: Source, places: Places, shards: Sequence[Held[Any]], workers: Workers
+) -> dict[int, list[Axis]]:
+    """Each target's, with the cycles that it has in the log's steps, and in its times or its episodes' ages."""
+    periods = workers.map(partial(_periods_in_first_steps, outlines), places.shards, *shards)[0]
+    axes = {number: axes_of(source, places, periods[number]) for number in outlines}
+    if search := cycle_search(source, places):
+        numbers = list(outlines)
+        for first in range(0, len(numbers), TARGETS_AT_ONCE):
+            some = numbers[first : first + TARGETS_AT_ONCE]
+            functions = [partial(_by_block, outlines[number], search.bins) for number in some]
+            for number, series in zip(some, workers.totals(functions, places.shards, *shards), strict=True):
+                axes[number] += search.axes([series])
+    return axes
+
+
+def _periods_in_first_steps(outlines: Outlines, place: Place, *shard: Any) -> dict[int, list[float]]:
     if place.steps.start:
         return {}
     periods = {}
     for number, outline in outlines.items():
-        values, width = outline(place, *shard)
-        values = values[: cycles.MAX_STEPS]
-        periods[number] = [width * period for period in cycles.periods([values], len(values))]
+        steps, values, width = outline(place, *shard)
+        series = np.bincount(steps // width, values, minlength=len(place.steps) // width)[: cycles.MAX_STEPS]
+        periods[number] = [width * period for period in cycles.periods([series], len(series))]
     return periods
+
+
+def _by_block(outline: Callable[..., Outline], axis: Axis, place: Place, *shard: Any) -> np.ndarray:
+    steps, values, _ = outline(place, *shard)
+    blocks = np.floor(axis.positions(place, steps)) % axis.n_blocks
+    return np.bincount(blocks.astype(int), values, minlength=axis.n_blocks).astype(float)
 
 
 def _stand(trial: Trial, suspects: np.ndarray, table: np.ndarray, axes: Sequence[Axis], cost: float) -> np.ndarray:

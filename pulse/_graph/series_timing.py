@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pulse._dependence.neighbourhoods import neighbourhood_length, neighbourhood_starts
 from pulse._execution.workers import Held, Workers
-from pulse._graph.neighbourhoods import neighbourhood_length, neighbourhood_starts
 from pulse._graph.series_factors import Factors
 from pulse._graph.series_selection import MIN_ERROR_SHARE, Selection, nats
 from pulse._graph.series_shards import BLOCK_ROWS, SeriesShard

@@ -8,6 +8,7 @@ import numpy as np
 
 from pulse._dependence.axes import Axis
 from pulse._dependence.sums import Column, column_sums, moments
+from pulse._graph.scrutiny import Outline
 from pulse._graph.series_checks import CLIP_DEVIATIONS
 from pulse._graph.series_selection import MIN_ERROR_SHARE, Moments
 from pulse._graph.series_shards import SeriesShard
@@ -34,8 +35,8 @@ class SeriesTrial:
     def is_exempt(self) -> np.ndarray:
         return np.equal(self.sources, self.target)
 
-    def outline(self) -> Callable[..., tuple[np.ndarray, int]]:
-        return partial(_by_step, self.target)
+    def outline(self) -> Callable[..., Outline]:
+        return partial(_outline, self.target)
 
     def sums(self, is_trusted: np.ndarray, axes: Sequence[Axis]) -> Callable[..., np.ndarray]:
         chosen = np.flatnonzero(self.weights)
@@ -57,8 +58,8 @@ class SeriesTrial:
         return self.timing[features]
 
 
-def _by_step(target: int, place: Place, shard: SeriesShard) -> tuple[np.ndarray, int]:
-    return np.nan_to_num(shard.numbers[shard.n_context :, target]), 1
+def _outline(target: int, place: Place, shard: SeriesShard) -> Outline:
+    return Outline(np.arange(len(place.steps)), np.nan_to_num(shard.numbers[shard.n_context :, target]), 1)
 
 
 def _sums(

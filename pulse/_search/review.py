@@ -5,8 +5,9 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from pulse._expansion import Expansion
+from pulse._search.claims import is_own_past
 from pulse._search.problem import Key, Problem
-from pulse._search.scrutiny import Scrutiny, is_own_past
+from pulse._search.scrutiny import Scrutiny
 from pulse._search.search import Search
 from pulse._search.significance import Significance
 from pulse._search.unions import unions
@@ -18,14 +19,16 @@ def reviewed(search: Search, expansion: Expansion, scrutiny: Scrutiny | None = N
     pruned = _pruned(_united(search), scrutiny)
     if pruned is search:
         return search
+    problem = search.problem
     barred: set[Hashable] = set()
-    while search.is_full and (failed := _channels(search) - _channels(pruned) - barred):  # they took others' room
+    latest = search
+    while latest.is_full and (failed := _channels(latest) - _channels(pruned) - barred):  # they took others' room
         barred |= failed
-        search = pruned
-        search.run(expansion, among=_on_atoms(search.problem, ~search.problem.vocabulary.atoms.are_named(list(barred))))
-        pruned = _pruned(search, scrutiny)
+        latest = pruned
+        latest.run(expansion, among=_on_atoms(problem, ~problem.vocabulary.atoms.are_named(list(barred))))
+        pruned = _pruned(latest, scrutiny)
     # What the false rules absorbed is now left over, and the target's own past or the episode's age may explain it.
-    pruned.run(expansion, among=_on_own_past_and_age(search.problem))
+    pruned.run(expansion, among=_on_own_past_and_age(problem))
     return _pruned(pruned, scrutiny)
 
 
@@ -42,7 +45,7 @@ def _united(search: Search) -> Search:
 
 
 def _pruned(search: Search, scrutiny: Scrutiny) -> Search:
-    """A feature that fails is tried again without its weakest condition."""
+    """A feature that fails is tried again without its weakest condition, or without a detail of one."""
     while failures := scrutiny.failures(search.fit, search.loss()):
         weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
         kept = [key for key in weights if key not in failures]

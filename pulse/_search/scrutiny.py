@@ -6,20 +6,18 @@ from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
-from pulse._conditions.predicate import Predicate
 from pulse._conditions.vocabulary import Ids
 from pulse._dependence.axes import Axis
 from pulse._dependence.fitted_axes import axes_for
-from pulse._dependence.sums import Contrast, contrast_sums
+from pulse._dependence.sums import contrast_sums
+from pulse._dependence.timing import timing_witnesses
 from pulse._dependence.witnesses import Witnesses
+from pulse._search.claims import Claim, claims_of, excuses, is_own_past
 from pulse._search.costs import Costs
 from pulse._search.groups import Groups
-from pulse._search.moves import each_with_the_rest
 from pulse._search.problem import Fit, Key, Loss, Problem
 from pulse._shards.vectors import RowVectors
 
-CHERNOFF_SLACK = 2.5  # in nats: a cost rests on a bound that overstates a normal tail by this much
-MAX_SELECTIVE_SHARE = 0.95  # of a channel's values
 TOLERANCE = 0.05  # of the fits that features are tested against, in standard errors
 
 
@@ -45,15 +43,10 @@ class ModelLoss(Loss, Protocol):
         ...
 
 
-class _Test(NamedTuple):
-    """Of one condition of a feature."""
-
-    contrast: Contrast
-    cost: float  # as if it stood alone, so that it cannot ride on the rest
-    is_own_past: bool
-    is_on_age: bool
-    is_selective: bool  # or else it holds for nearly any value, and only tells when its channel has one
-    may_mark_phases: bool  # as the earlier activities of a case do, where the next one is predicted
+class _Failure(NamedTuple):
+    claim: Claim
+    margin: float  # of its gain over its lone cost, on independent rows
+    sign: float  # of its effect
 
 
 class Scrutiny:
@@ -71,7 +64,7 @@ class Scrutiny:
         self._axes: list[Axis] = []  # the first errors tell the cycles
 
     def failures(self, fit: Fit, loss: Loss) -> dict[Key, Ids]:
-        """The features that cannot be trusted, each with its conditions but the weakest."""
+        """The features that cannot be trusted, each with what is left of it without its weakest claim."""
         self._trusted.update(
             key for key in fit.keys if len(key[0]) == 1 and is_own_past(self._problem, key[0][0], key[1])
         )
@@ -91,79 +84,45 @@ class Scrutiny:
         return loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[0]
 
     def _failures(self, suspects: Sequence[Key], errors: RowVectors) -> dict[Key, Ids]:
-        tests = [self._test(key, condition, rest) for key in suspects for condition, rest in each_with_the_rest(key[0])]
-        axes = self._axes = self._axes or axes_for(self._problem.labels, errors, [term for _, term in suspects])
-        pending = iter(tests)
-        failed = []
-        for sums in contrast_sums(self._problem.labels, errors, [test.contrast for test in tests], axes):
-            witnesses = Witnesses(sums, axes)
+        labels = self._problem.labels
+        claims = [claim for key in suspects for claim in claims_of(self._problem, self._costs, key)]
+        self._axes = self._axes or axes_for(labels, errors, [term for _, term in suspects])
+        pending = iter(claims)
+        failed: dict[Key, list[_Failure]] = {}
+        for sums in contrast_sums(labels, errors, [claim.contrast for claim in claims], self._axes):
+            witnesses = Witnesses(sums, self._axes)
             some = list(islice(pending, len(sums.parent)))
-            costs = np.array([self._costs(test.contrast.feature) for test in some]) - CHERNOFF_SLACK
-            gains = witnesses.normal_gains if self._problem.is_numeric else witnesses.gains
-            are_excused = _excuses(witnesses, some, axes)
-            withstands = witnesses.withstand(costs, gains, are_excused, np.array([test.cost for test in some]))
-            for test, gain, stands, spread in zip(some, witnesses.gains, withstands, witnesses.spreads, strict=True):
-                key = test.contrast.feature, test.contrast.term
-                self.spreads[key] = max(self.spreads.get(key, 0), spread)
-                pays = gain > test.cost or not test.contrast.parent  # the search has shown that a lone condition does
-                if not (pays and (stands or test.is_own_past)):
-                    failed.append((gain - test.cost, test.contrast))
-        failures: dict[Key, Ids] = {}
-        for _, (ids, rest, term) in sorted(failed):  # the weakest first
-            failures.setdefault((ids, term), rest)
-        return failures
+            withstands = self._withstand(witnesses, some, excuses(witnesses, some, self._axes))
+            for claim, gain, stands, spread, sign in zip(
+                some, witnesses.gains, withstands, witnesses.spreads, witnesses.signs, strict=True
+            ):
+                key = claim.contrast.feature, claim.contrast.term
+                if not claim.is_detail:
+                    self.spreads[key] = max(self.spreads.get(key, 0), spread)
+                pays = gain > claim.lone_cost or not claim.fallback  # the search has shown that a lone condition does
+                if not (pays and (stands or claim.is_own_past)):
+                    failed.setdefault(key, []).append(_Failure(claim, gain - claim.lone_cost, sign))
+        return {
+            key: min(failures, key=_weakness).claim.fallback
+            for key, failures in failed.items()
+            if not all(self._stands_on_timing(failure, errors) for failure in failures)
+        }
 
-    def _test(self, key: Key, condition: int, rest: Ids) -> _Test:
-        ids, term = key
-        problem = self._problem
-        schema = problem.labels.encoded.source.schema
-        predicate = problem.vocabulary.predicate(condition)
-        is_on_target = predicate.channel in problem.labels.outcome.channels
-        return _Test(
-            contrast=Contrast(ids, rest, term),
-            cost=self._costs((condition,)) - CHERNOFF_SLACK,
-            is_own_past=is_own_past(problem, condition, term),
-            is_on_age=predicate.channel == schema.episode,
-            is_selective=_share_of_values(problem, predicate) < MAX_SELECTIVE_SHARE,
-            may_mark_phases=is_on_target and (len(problem.terms) > 1 or schema.step is None),
-        )
+    def _withstand(self, witnesses: Witnesses, claims: Sequence[Claim], are_excused: np.ndarray) -> np.ndarray:
+        gains = witnesses.normal_gains if self._problem.is_numeric else witnesses.gains
+        costs = np.array([claim.cost for claim in claims])
+        return witnesses.withstand(costs, gains, are_excused, np.array([claim.lone_cost for claim in claims]))
 
-
-def _excuses(witnesses: Witnesses, tests: Sequence[_Test], axes: Sequence[Axis]) -> np.ndarray:
-    """Axes x tests: whether the condition may follow that axis, since that is just what it tells."""
-    are_calendars = witnesses.are_calendars & [test.is_selective for test in tests]
-    may_repeat = witnesses.are_exact | [test.may_mark_phases for test in tests]
-    on_cycles = np.outer([axis.repeats for axis in axes], may_repeat)
-    # Episodes that begin together, or are equally long, age in step with the calendar or with a cycle.
-    on_clocks = np.outer([axis.kind not in ("log", "episodes") for axis in axes], [test.is_on_age for test in tests])
-    return are_calendars | on_cycles | on_clocks
+    def _stands_on_timing(self, failure: _Failure, errors: RowVectors) -> bool:
+        claim = failure.claim
+        if claim.is_detail or failure.margin < 0:
+            return False
+        witnesses = timing_witnesses(self._problem.labels, errors, claim.contrast, claim.n_lags, self._axes)
+        if witnesses is None or witnesses.signs[0] != failure.sign or witnesses.gains[0] < claim.cost:
+            return False
+        return bool(self._withstand(witnesses, [claim], np.zeros((len(self._axes), 1), bool))[0])
 
 
-def _share_of_values(problem: Problem, predicate: Predicate) -> float:
-    """Of those that its channel has in the log. It is 0 for a scalar, and for the episode's age."""
-    source = problem.labels.encoded.source
-    alphabets = problem.vocabulary.atoms.alphabets
-    if predicate.IS_NUMBER or predicate.channel not in source.columns:
-        return 0
-    column = source.columns[predicate.channel]
-    labels = [alphabets[predicate.channel].labels[position] for position in predicate.clause(alphabets).positions]
-    if column.kind == "numeric":
-        numbers = column.sample()
-        inside = (labels[0].left <= numbers) & (numbers < labels[-1].right)
-        return float(inside[~np.isnan(numbers)].mean())
-    counts = column.symbol_counts()
-    return sum(counts.get(label, 0) for label in labels) / max(sum(counts.values()), 1)
-
-
-def is_own_past(problem: Problem, condition: int, term: int) -> bool:
-    """Whether it is about the outcome itself. Such a condition is how a model follows a drift, and no false finding."""
-    vocabulary = problem.vocabulary
-    alphabets = vocabulary.atoms.alphabets
-    predicate = vocabulary.predicate(condition)
-    for channel, _, value in problem.terms.outcomes[term]:
-        if channel != predicate.channel:
-            continue
-        if predicate.IS_NUMBER or problem.is_numeric or len(alphabets[channel].labels) <= 2:
-            return True
-        return predicate.clause(alphabets).positions == tuple(alphabets[channel].span(value))
-    return False
+def _weakness(failure: _Failure) -> tuple[bool, float]:
+    """A condition that fails as a whole goes first."""
+    return failure.claim.is_detail, failure.margin

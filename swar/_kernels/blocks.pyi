@@ -2,7 +2,8 @@ import numpy as np
 
 def block_sums(
     runs: np.ndarray,
-    scales: np.ndarray | None,
+    values: np.ndarray | None,
+    lengths: np.ndarray | None,
     cell_of_run: np.ndarray,
     vectors: np.ndarray,
     positions: np.ndarray,

@@ -6,8 +6,9 @@ import pytest
 from scipy.special import expit
 
 import pulse
-from bench.pulse import shapes
+from bench.pulse import null_events, shapes
 from bench.pulse.null_logs import CAUSE, SIMULATED
+from pulse._conditions.predicate import parse
 from pulse._data import chunk
 from pulse._dependence.cycles import periods
 from tests.pulse.logs import shifted, write_parquet
@@ -181,3 +182,61 @@ def test_a_short_log_that_repeats_itself_has_a_rule(noise):
     word = np.tile(["on", "off", "idle"], 100)
     y = np.roll(word == "on", 2) ^ (np.random.default_rng(0).random(300) < noise)
     assert channels(fit({"word": word, "y": y})) == {"word"}
+
+
+def test_noise_seldom_has_a_cycle():
+    noise = np.random.default_rng(0).normal(size=(100, 30_000))
+    assert sum(bool(periods([series], 30_000)) for series in noise) <= 3
+
+
+@pytest.mark.parametrize(("wave", "cycle"), [(7 / 3, 7), (24, 24), (50.014, 50.014)])
+def test_a_cycle_is_a_whole_number_of_steps_only_where_that_fits(wave, cycle):
+    series = np.sin(2 * np.pi * np.arange(30_000) / wave) + np.random.default_rng(0).normal(size=30_000)
+    assert periods([series], 30_000)[-1] == pytest.approx(cycle, abs=0.003)
+
+
+def events_named(model):
+    events = [parse(condition).event for rule in model.features_ for condition in rule.conditions]
+    values = [event.value for event in events if event.channel == "event"]
+    return {name for value in values for name in getattr(value, "values", [value])}
+
+
+@pytest.mark.parametrize("seed", [28, 39])
+def test_a_cause_in_a_few_bursts_is_told_by_its_timing_and_no_other_kind_rides_on_a_set(seed):
+    rng = np.random.default_rng(seed)
+    null = null_events.all_at_once(rng).with_cause(rng)
+    model = pulse.CRF(null_events.TARGET, null.horizon).fit(null.history)
+    assert events_named(model) == {CAUSE, "y"}
+
+
+def test_events_that_reach_all_devices_at_once_are_one_witness_each():
+    rng = np.random.default_rng(0)
+    seconds = np.sort(rng.integers(100 * 86_400, size=(2, 200)))
+    seconds[1, :2] = seconds[0, :2] + 90  # two coincidences
+    on_devices = np.tile(seconds.ravel(), 60) + rng.integers(20, size=24_000)
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(on_devices, "s")
+    frame = pd.DataFrame({"device": np.arange(24_000) // 400, "time": time})
+    is_update = np.arange(24_000) % 400 < 200
+    frame = frame.assign(update=np.where(is_update, "sent", None), y=np.where(is_update, None, "failure"))
+    history = pulse.History(frame.sort_values(["device", "time"]), "device", "time", step="1s")
+    model = pulse.CRF("y=failure", "5min", max_order=1, exclude=["device", "y"]).fit(history)
+    assert model.rounds_[0].n_features
+    assert not model.features_
+
+
+def test_of_two_kinds_of_event_the_other_is_not_the_targets_own_past():
+    null = null_events.daily_and_weekly_events(np.random.default_rng(0))
+    history = pulse.History(null.frame.query("event in ['x0', 'y']"), **null.layout)
+    assert events_named(pulse.CRF(null_events.TARGET, null.horizon, max_order=1).fit(history)) == {"y"}
+
+
+def test_a_daily_report_does_not_stand_in_for_the_hour_beside_a_strong_cause():
+    rng = np.random.default_rng(1)
+    time = pd.date_range("2024-01-01", periods=24 * 60 * 300, freq="min")
+    report = np.where((time.hour == 23) & (time.minute == 0), rng.choice(["a", "b"], len(time)), None)
+    cause = rng.random(len(time)) < 0.002
+    is_due = (time.hour == 0) & (time.minute == 0)
+    y = rng.random(len(time)) < np.where(is_due | shifted(cause, 2), 0.5, 1e-5)
+    frame = pd.DataFrame({"time": time, "report": report, "cause": np.where(cause, "on", None), "y": y})
+    model = pulse.CRF("y=True", 60, exclude="y", max_order=1, time="time", step="1min").fit(frame)
+    assert channels(model) == {"cause"}

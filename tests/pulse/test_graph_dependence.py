@@ -15,14 +15,16 @@ def between_nodes(history, horizon, **options):
     return {(source, target) for source, target in edges[["source", "target"]].to_numpy() if source != target}
 
 
-@pytest.mark.parametrize("name", ["many_unlike_devices", "daily_and_weekly_events", "event_trends"])
+@pytest.mark.parametrize(
+    "name", ["many_unlike_devices", "daily_and_weekly_events", "event_trends", "events_on_all_devices"]
+)
 def test_clustered_events_have_only_the_planted_edge(name):
     rng = np.random.default_rng(0)
     log = null_events.SIMULATED[name](rng).with_cause(rng)
     assert between_nodes(log.history, log.horizon) == {(null_events.SOURCE, null_events.TARGET)}
 
 
-@pytest.mark.parametrize("name", ["daily_and_weekly", "trends", "few_long_episodes"])
+@pytest.mark.parametrize("name", ["daily_and_weekly", "cycles_in_numeric_times", "trends", "few_long_episodes"])
 def test_series_and_flags_have_only_the_planted_edge(name):
     rng = np.random.default_rng(1)
     log = null_logs.SIMULATED[name](rng).with_cause(rng)

@@ -66,3 +66,14 @@ def test_a_nearly_constant_column_does_not_stand_in_for_the_episodes_age():
     columns = {"case": case, "state": state, "y": chance_target(rng, age >= 3, high=0.6)}
     model = pulse.CRF("y", 5, exclude="y").fit(pulse.History(columns, episode="case"))
     assert found(model) == {frozenset({("case", lag, pulse.START)}) for lag in range(3)}
+
+
+@pytest.mark.parametrize("settings", [{}, {"thresholds": True}, {"conditions": "rich"}])
+def test_a_cut_is_left_out_where_any_reading_would_do(settings):
+    rng = np.random.default_rng(0)
+    is_measured = rng.random(20_000) < 0.05
+    frame = pd.DataFrame({"CRP": np.where(is_measured, rng.normal(100, 30, 20_000), np.nan)})
+    frame["y"] = chance_target(rng, shifted(is_measured, 2), 0.6, 0.05)
+    model = pulse.CRF("y", 3, **settings).fit(frame)
+    assert list(model.get_feature_names_out()) == ["CRP has a value (2 steps earlier) → y = 1 more likely"]
+    assert model.transform(frame).sum() == is_measured[:-2].sum()

@@ -69,6 +69,12 @@ class NumberRange(Predicate):
         ends = (bins.stop, n_bins) if bins.start == 0 else (0, bins.start)
         return Condition(self.channel, self.lag, alphabet.interval(*ends))
 
+    def plainer(self, domain: Domain) -> Iterator[Condition]:
+        """That there is any number at all."""
+        alphabet = domain.alphabets[self.channel]
+        if alphabet.numeric and len(alphabet.span(self.value)) < len(alphabet.labels):
+            yield Condition(self.channel, self.lag, alphabet.interval(0, len(alphabet.labels)))
+
     @classmethod
     def events(cls, scan: Scan) -> Iterator[Events]:
         for channel, alphabet in scan.alphabets.items():

@@ -73,6 +73,11 @@ class SymbolSet(Predicate):
         positions = set(range(len(domain.alphabets[self.channel].labels)))
         return _condition(self, positions.difference(self.clause(domain.alphabets).positions), domain)
 
+    def plainer(self, domain: Domain) -> Iterator[Condition]:
+        """With one symbol fewer."""
+        members = set(self.clause(domain.alphabets).positions)
+        return filter(None, (_condition(self, members - {position}, domain) for position in sorted(members)))
+
     @classmethod
     def events(cls, scan: Scan) -> Iterator[Events]:
         for channel, alphabet in scan.alphabets.items():

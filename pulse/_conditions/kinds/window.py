@@ -72,6 +72,9 @@ class Within(Predicate):
         grid = domain.grid
         return self.event.cost(domain) + math.log(grid.n_far_ends) + sum(map(grid.precision, self.lag))
 
+    def plainer(self, domain: Domain) -> Iterator[Condition]:
+        return (each._replace(lag=self.lag) for each in self.event.plainer(domain))
+
     @classmethod
     def suggestions(cls, scan: Scan, domain: Domain) -> Iterator[Suggestion]:
         yield from _best_windows(scan, scan.basis)

@@ -1,7 +1,7 @@
 """Compares steps only with those near them in their episode.
 
-An edge claims a delay, so its evidence must lie in the timing. That two nodes are high in the same episodes or
-seasons says nothing of which comes first, in however many of them it is so.
+What is left is the evidence in the timing. That two channels are high in the same episodes or seasons says nothing
+of which comes first, in however many of them it is so.
 """
 
 from typing import NamedTuple, Self

@@ -1,0 +1,81 @@
+"""A second look at a short window on a long clock, which compares its steps only with those around them.
+
+Where a cause comes in bursts, most of its effect lies in a few blocks of the log, which then count as few witnesses.
+But each time that the effect keeps to its delay within a burst is a witness too.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from pulse._conditions.vocabulary import Packed
+from pulse._dependence.axes import Axis, along_log, along_time
+from pulse._dependence.neighbourhoods import Neighbourhoods, neighbourhood_length, neighbourhood_starts
+from pulse._dependence.sums import Column, Contrast, cells_at, column_sums, moments, unpacked, variances_and_errors
+from pulse._dependence.witnesses import Witnesses
+from pulse._shards.encoded import EncodedLog
+from pulse._shards.labels import Labels
+from pulse._shards.outcomes import ShardLabels, merged
+from pulse._shards.parts import Part
+from pulse._shards.places import Place
+from pulse._shards.vectors import RowVectors, ShardVectors
+
+MAX_FINE_BLOCKS = 2**15
+
+
+def timing_witnesses(
+    labels: Labels, errors: RowVectors, contrast: Contrast, window_steps: int, axes: Sequence[Axis]
+) -> Witnesses | None:
+    """None if the usual `axes` have already looked as closely."""
+    log = labels.encoded
+    length = neighbourhood_length(window_steps)
+    if not 0 < axes[0].pace < 1 / length or log.vocabulary.factors(contrast.feature):
+        return None
+    axes = [_finer(axis, log, length) for axis in axes]
+    packed = log.vocabulary.pack([contrast.parent, contrast.feature])
+    of_shard = partial(_shard_sums, packed, contrast.term, length, axes)
+    table = log.workers.total(of_shard, log.parts, labels.shards, errors.shards, log.places.shards)
+    return Witnesses(unpacked(table[:1], table[1:], axes), axes)
+
+
+def _finer(axis: Axis, log: EncodedLog, min_block_steps: int) -> Axis:
+    ruler = {"log": along_log(log.source, log.places), "time": along_time(log.places)}.get(axis.kind)
+    if ruler is None:
+        return axis
+    width = max(ruler.length / MAX_FINE_BLOCKS, min_block_steps * ruler.step)
+    return ruler.axis(axis.kind, math.ceil(ruler.length / width), width)
+
+
+def _shard_sums(
+    packed: Packed,
+    term: int,
+    length: int,
+    axes: Sequence[Axis],
+    part: Part,
+    labels: ShardLabels,
+    errors: ShardVectors,
+    place: Place,
+) -> np.ndarray:
+    """Of the parent, and of the feature less its mean in each neighbourhood of that length."""
+    n_steps = len(place.steps)
+    cuts = place.starts.clip(0) if errors.bounds is None else np.r_[errors.bounds, place.starts.clip(0)]
+    runs = part.runs(packed, labels, cuts)
+    run_bounds = np.arange(n_steps + 1) if runs.bounds is None else runs.bounds
+    # The feature is constant in any other neighbourhood, so those need no bounds of their own.
+    starts = neighbourhood_starts(place, run_bounds[:-1], length)
+    bounds = merged([run_bounds, starts.clip(0), (starts + length).clip(max=n_steps)])
+
+    run_of_piece = np.searchsorted(run_bounds, bounds[:-1], side="right") - 1
+    in_parent, in_feature = (np.isin(run_of_piece, listed, kind="table") for listed in runs.lists)
+    cells = cells_at(bounds[:-1], errors)
+    variances, of_cells = variances_and_errors(errors, term)
+    pieces = np.flatnonzero(in_parent).astype(np.int32)
+    steps = bounds[pieces]
+    neighbourhoods = Neighbourhoods.of(
+        neighbourhood_starts(place, steps, length), bounds[pieces + 1] - steps, variances[cells[pieces]]
+    )
+    centred = neighbourhoods.centred(in_feature[pieces])
+    columns = [Column(pieces, values, moments(variances, of_cells)) for values in (None, centred)]
+    return column_sums(columns, bounds, cells, place, axes)

@@ -1,0 +1,118 @@
+"""What a feature claims of each of its conditions, as contrasts that can be tested."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pulse._conditions.predicate import Predicate
+from pulse._conditions.vocabulary import Ids
+from pulse._data.source import n_counted_steps
+from pulse._dependence.axes import Axis
+from pulse._dependence.sums import Contrast
+from pulse._dependence.witnesses import Witnesses
+from pulse._search.batches import extended
+from pulse._search.costs import FALSE_ALARM_RATE, Costs
+from pulse._search.moves import each_with_the_rest
+from pulse._search.problem import Key, Problem
+
+CHERNOFF_SLACK = 2.5  # in nats: a cost rests on a bound that overstates a normal tail by this much
+MIN_MEMBER_NATS = 1  # on independent rows: a set is there to pool symbols that are too weak alone
+MAX_SELECTIVE_SHARE = 0.95  # of a channel's values
+
+
+class Claim(NamedTuple):
+    """That one condition makes a difference, or that one detail of it does: a member of its set, or its cut."""
+
+    contrast: Contrast
+    fallback: Ids  # the feature without that condition or detail
+    is_detail: bool
+    lone_cost: float  # as if it stood alone, so that it cannot ride on the rest
+    cost: float  # where rows are dependent
+    n_lags: int
+    is_own_past: bool
+    is_on_age: bool
+    is_selective: bool  # or else it holds for nearly any value, and only tells when its channel has one
+    may_mark_phases: bool  # as the earlier activities of a case do, where the next one is predicted
+
+
+def claims_of(problem: Problem, costs: Costs, key: Key) -> Iterator[Claim]:
+    ids, term = key
+    schema = problem.labels.encoded.source.schema
+    for condition, rest in each_with_the_rest(ids):
+        predicate = problem.vocabulary.predicate(condition)
+        is_on_target = predicate.channel in problem.labels.outcome.channels
+        claim = Claim(
+            contrast=Contrast(ids, rest, term),
+            fallback=rest,
+            is_detail=False,
+            lone_cost=costs((condition,)) - CHERNOFF_SLACK,
+            cost=costs(ids) - CHERNOFF_SLACK,
+            n_lags=len(predicate.lags),
+            is_own_past=is_own_past(problem, condition, term),
+            is_on_age=predicate.channel == schema.episode,
+            is_selective=_share_of_values(problem, predicate) < MAX_SELECTIVE_SHARE,
+            may_mark_phases=is_on_target and (len(problem.terms) > 1 or schema.step is None),
+        )
+        yield claim
+        yield from _details(problem, predicate, claim)
+
+
+def _details(problem: Problem, predicate: Predicate, whole: Claim) -> Iterator[Claim]:
+    """Each is judged on the rows that it decides. The other details would vouch for it anywhere else."""
+    vocabulary = problem.vocabulary
+    alphabets = vocabulary.atoms.alphabets
+    ids, rest, term, _ = whole.contrast
+    for number in map(vocabulary.id_of, predicate.plainer(vocabulary.domain)):
+        alphabet = alphabets[predicate.channel]
+        cost = math.log(2 * len(alphabet.labels) / FALSE_ALARM_RATE) - CHERNOFF_SLACK
+        lone_cost = cost if alphabet.numeric else MIN_MEMBER_NATS
+        plainer = extended(rest, number)
+        own, other = (each.clause(alphabets) for each in (predicate, vocabulary.predicate(number)))
+        is_wider = (len(other.positions) > len(own.positions)) != own.negated
+        contrast = Contrast(ids, plainer, term) if is_wider else Contrast(ids, rest, term, without=plainer)
+        yield whole._replace(contrast=contrast, fallback=plainer, is_detail=True, lone_cost=lone_cost, cost=cost)
+
+
+def excuses(witnesses: Witnesses, claims: Sequence[Claim], axes: Sequence[Axis]) -> np.ndarray:
+    """Axes x claims: whether the condition may follow that axis, since that is just what it tells."""
+    are_calendars = witnesses.are_calendars & [claim.is_selective for claim in claims]
+    may_repeat = witnesses.are_exact | [claim.may_mark_phases for claim in claims]
+    on_cycles = np.outer([axis.repeats for axis in axes], may_repeat)
+    # Episodes that begin together, or are equally long, age in step with the calendar or with a cycle.
+    on_clocks = np.outer([axis.spans_episodes for axis in axes], [claim.is_on_age for claim in claims])
+    return are_calendars | on_cycles | on_clocks
+
+
+def _share_of_values(problem: Problem, predicate: Predicate) -> float:
+    """Of those that its channel has in the log. It is 0 for a scalar, and for the episode's age."""
+    source = problem.labels.encoded.source
+    alphabets = problem.vocabulary.atoms.alphabets
+    if predicate.IS_NUMBER or predicate.channel not in source.columns:
+        return 0
+    column = source.columns[predicate.channel]
+    labels = [alphabets[predicate.channel].labels[position] for position in predicate.clause(alphabets).positions]
+    if column.kind == "numeric":
+        numbers = column.sample()
+        inside = (labels[0].left <= numbers) & (numbers < labels[-1].right)
+        return float(inside[~np.isnan(numbers)].mean())
+    counts = column.symbol_counts()
+    return sum(counts.get(label, 0) for label in labels) / max(sum(counts.values()), 1)
+
+
+def is_own_past(problem: Problem, condition: int, term: int) -> bool:
+    """Whether it is about the outcome itself. Such a condition is how a model follows a drift, and no false finding."""
+    vocabulary = problem.vocabulary
+    alphabets = vocabulary.atoms.alphabets
+    predicate = vocabulary.predicate(condition)
+    source = problem.labels.encoded.source
+    is_dense = 2 * source.n_events > n_counted_steps(source)  # else one kind of event is not the other's absence
+    for channel, _, value in problem.terms.outcomes[term]:
+        if channel != predicate.channel:
+            continue
+        is_two_sided = is_dense and len(alphabets[channel].labels) <= 2
+        if predicate.IS_NUMBER or problem.is_numeric or is_two_sided:
+            return True
+        return predicate.clause(alphabets).positions == tuple(alphabets[channel].span(value))
+    return False
