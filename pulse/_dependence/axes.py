@@ -26,6 +26,7 @@ class Axis(NamedTuple):
     kind: Kind
     n_blocks: int
     positions: Callable[[Place, np.ndarray], np.ndarray]  # of some of a shard's steps
+    width: float  # of a block, in what its ruler measures
     pace: float  # the blocks that one step of a clock takes. Without a clock it is 0, and each step is a point
 
     @property
@@ -48,7 +49,7 @@ class Ruler(NamedTuple):
     length: float
 
     def axis(self, kind: Kind, n_blocks: int, width: float) -> Axis:
-        return Axis(kind, n_blocks, partial(_positions, self, width), self.step / width)
+        return Axis(kind, n_blocks, partial(_positions, self, width), width, self.step / width)
 
     def cycle(self, period: float, n_phases: int) -> Axis:
         return self.axis("cycle", n_phases, period / n_phases)

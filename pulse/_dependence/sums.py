@@ -159,15 +159,18 @@ def _shard_sums(
     place: Place,
 ) -> np.ndarray:
     """`wanted` has each column's conjunction and term."""
-    if place.step is None:  # only on a clock can a run be spread over the blocks that it passes
-        cuts = np.arange(len(place.steps))
-    else:
-        cuts = place.starts.clip(0) if errors.bounds is None else np.r_[errors.bounds, place.starts.clip(0)]
-    runs = part.runs(packed, labels, cuts)
+    runs = part.runs(packed, labels, run_cuts(errors, place))
     of_terms = {term: moments(*variances_and_errors(errors, term)) for term in {term for _, term in wanted}}
     columns = [Column(runs.lists[number], runs.values[number], of_terms[term]) for number, term in wanted]
     cell_of_run = errors.cell_of_row if runs.bounds is None else cells_at(runs.bounds[:-1], errors)
     return column_sums(columns, runs.bounds, cell_of_run, place, axes)
+
+
+def run_cuts(errors: ShardVectors, place: Place) -> np.ndarray:
+    """The steps at which a run must begin, so that it has one error and lies in one episode."""
+    if place.step is None:  # only on a clock can a run be spread over the blocks that it passes
+        return np.arange(len(place.steps))
+    return place.starts.clip(0) if errors.bounds is None else np.r_[errors.bounds, place.starts.clip(0)]
 
 
 def variances_and_errors(errors: ShardVectors, term: int) -> tuple[np.ndarray, np.ndarray]:

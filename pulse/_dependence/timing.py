@@ -13,7 +13,16 @@ import numpy as np
 from pulse._conditions.vocabulary import Packed
 from pulse._dependence.axes import Axis, along_log, along_time
 from pulse._dependence.neighbourhoods import Neighbourhoods, neighbourhood_length, neighbourhood_starts
-from pulse._dependence.sums import Column, Contrast, cells_at, column_sums, moments, unpacked, variances_and_errors
+from pulse._dependence.sums import (
+    Column,
+    Contrast,
+    cells_at,
+    column_sums,
+    moments,
+    run_cuts,
+    unpacked,
+    variances_and_errors,
+)
 from pulse._dependence.witnesses import Witnesses
 from pulse._shards.encoded import EncodedLog
 from pulse._shards.labels import Labels
@@ -60,8 +69,7 @@ def _shard_sums(
 ) -> np.ndarray:
     """Of the parent, and of the feature less its mean in each neighbourhood of that length."""
     n_steps = len(place.steps)
-    cuts = place.starts.clip(0) if errors.bounds is None else np.r_[errors.bounds, place.starts.clip(0)]
-    runs = part.runs(packed, labels, cuts)
+    runs = part.runs(packed, labels, run_cuts(errors, place))
     run_bounds = np.arange(n_steps + 1) if runs.bounds is None else runs.bounds
     # The feature is constant in any other neighbourhood, so those need no bounds of their own.
     starts = neighbourhood_starts(place, run_bounds[:-1], length)

@@ -12,9 +12,9 @@ from pulse._dependence.sums import Sums
 
 CONFIDENCE = 0.95
 NEGLIGIBLE_FACTOR = 1.25  # on the evidence needed: on independent rows, the estimate's own noise gives as much
-# Of a feature's variance: with so much along an axis that repeats, it is that cycle and no mere companion. An age's
-# blocks may be several steps wide, and then miss a part of it.
-MIN_CALENDAR_SHARES = {"cycle": 0.99, "age": 0.9}
+# Of a feature's variance: with so much along an axis that repeats, it is that cycle and no mere companion.
+MIN_CALENDAR_SHARE = 0.99
+MIN_COARSE_CALENDAR_SHARE = 0.9  # where an age's blocks are several steps wide, and so miss a part of it
 STRAY_ROWS = 2  # may be out of phase too, since a lag reaches before the log's first rows
 MIN_CALENDAR_ROWS = 20  # fewer may share a phase by chance
 # A feature that seldom departs from its phase was not picked for those departures, so they need less evidence.
@@ -36,10 +36,7 @@ class Witnesses:
     @cached_property
     def gains(self) -> np.ndarray:
         """The nats that independent rows would give. Both estimates err low: Bennett's bound, and the normal one."""
-        score = np.abs(self._rows.score)
-        information = self._rows.information
-        bennett = (information + score) * np.log1p(score / information) - score
-        return np.maximum(bennett, self.normal_gains)
+        return np.maximum(bennett_nats(np.abs(self._rows.score), self._rows.information), self.normal_gains)
 
     @property
     def normal_gains(self) -> np.ndarray:
@@ -61,9 +58,7 @@ class Witnesses:
         """Axes x contrasts: whether the axis repeats and all but fixes the feature, as it does a column of weekdays."""
         pairs = zip(self._axes, self._scales, strict=True)
         slack = STRAY_ROWS / np.maximum(self._rows.n_rows, 1)
-        are_fixed = np.array(
-            [scales.between_share + slack > MIN_CALENDAR_SHARES.get(axis.kind, np.inf) for axis, scales in pairs]
-        )
+        are_fixed = np.array([scales.between_share + slack > _min_calendar_share(axis) for axis, scales in pairs])
         are_cycles = np.array([axis.kind == "cycle" for axis in self._axes])
         are_fixed[are_cycles] = are_fixed[are_cycles].any(axis=0)  # the others may be parts of that one
         return are_fixed & (self._rows.n_rows >= MIN_CALENDAR_ROWS)
@@ -121,6 +116,17 @@ class Witnesses:
             variance = variance + variance[:, :1] * (self._inflation(self._scales[0]) - 1)[:, None]
         score = np.maximum(scales.score * self.signs[:, None], 0)
         return score**2 / (2 * variance) > _nats_needed(costs[:, None], scales.freedom)
+
+
+def bennett_nats(scores: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Bennett's bound on how unlikely these scores are by chance. Unlike the normal one, it holds for rare events."""
+    return (variances + scores) * np.log1p(scores / variances) - scores
+
+
+def _min_calendar_share(axis: Axis) -> float:
+    if not axis.repeats:
+        return np.inf
+    return MIN_COARSE_CALENDAR_SHARE if axis.kind == "age" and axis.width > 1 else MIN_CALENDAR_SHARE
 
 
 def _nats_needed(costs: np.ndarray, freedom: np.ndarray) -> np.ndarray:

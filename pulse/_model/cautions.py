@@ -4,15 +4,12 @@ import warnings
 from collections.abc import Hashable
 from typing import cast
 
-import numpy as np
-
 from pulse._rules.rule_set import HeldOut
-from pulse._search.scrutiny import ModelLoss
+from pulse._search.scrutiny import ModelLoss, base_rate, fitted_alone
 from pulse._search.search import Search
 
 MAX_ERROR_LEFT = 0.2  # as a share of the base rate's: a channel that leaves less by itself is as good as the answer
 MAX_ERROR_LEFT_BY_REPEATS = 0.5  # likewise, for classes that repeat those of the step before
-TOLERANCE = 0.05  # of the fits to one channel, in standard errors
 
 
 def warn_if_no_better(held_out: HeldOut | None, is_numeric: bool) -> None:
@@ -66,13 +63,11 @@ def _leaves_less(search: Search, features: list[int], share: float) -> bool:
     """
     fit = search.fit
     loss = cast(ModelLoss, search.loss())
-    base_rate = np.r_[search.problem.intercepts(), np.zeros(len(fit.keys))]
-    limit = share * loss.squared_error(base_rate)
+    limit = share * loss.squared_error(base_rate(search.problem, fit))
     if loss.squared_error(fit.x) > limit:
         return False
-    pins = np.r_[np.zeros(len(fit.intercepts)), np.full(len(fit.keys), np.inf)]
-    pins[len(fit.intercepts) + np.array(features)] = 0
-    return loss.squared_error(loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[0]) < limit
+    is_kept = [feature in features for feature in range(len(fit.keys))]
+    return loss.squared_error(fitted_alone(search.problem, fit, loss, is_kept)) < limit
 
 
 def _warn(finding: str, channel: Hashable) -> None:

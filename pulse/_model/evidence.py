@@ -17,7 +17,7 @@ from pulse._model.preparing import rule_set_from
 from pulse._rules.rule_set import HeldOut, RuleSet
 from pulse._search.alternatives import alternatives
 from pulse._search.problem import Key, LastLoss, Problem
-from pulse._search.scrutiny import ModelLoss
+from pulse._search.scrutiny import ModelLoss, base_rate
 from pulse._search.search import Search
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part
@@ -60,7 +60,7 @@ def _on_held_out_rows(search: Search, blind: Search) -> tuple[HeldOut, list[Any]
     """The loss of the `blind` fit, and the rates of the other's features."""
     fifth = replace(search.problem, labels=search.problem.labels.held_out(inside=True))
     loss_of = LastLoss(fifth, ridge=0)
-    without_rules = np.r_[blind.problem.intercepts(), np.zeros(len(blind.fit.keys))]
+    without_rules = base_rate(blind.problem, blind.fit)
     per_row = (2 * fifth.unit**2 if fifth.is_numeric else 1) / fifth.n_rows
     losses = (
         float(loss_of(blind.fit.keys).value(_for_all_classes(x, blind)) * per_row) for x in (blind.fit.x, without_rules)

@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids
+from pulse._dependence.witnesses import bennett_nats
 from pulse._search.batches import NOTHING, extended
 from pulse._search.candidates import Candidates
 from pulse._search.costs import Costs
@@ -105,8 +106,7 @@ class Refinement:
 
 def _bennett(pulls: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """The nats that the best weight would gain, as `likeliest_terms` estimates them."""
-    variances = np.maximum(variances, 1e-6)
-    return (variances + pulls) * np.log1p(pulls / variances) - pulls
+    return bennett_nats(pulls, np.maximum(variances, 1e-6))
 
 
 def _sliver_gains(gradients: np.ndarray, variances: np.ndarray, weight: float) -> np.ndarray:

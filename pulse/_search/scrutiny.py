@@ -1,6 +1,7 @@
 """Tests each condition of a fit's features against the rest of its feature, allowing for dependent rows."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
 from typing import NamedTuple, Protocol, cast
 
@@ -18,7 +19,7 @@ from pulse._search.groups import Groups
 from pulse._search.problem import Fit, Key, Loss, Problem
 from pulse._shards.vectors import RowVectors
 
-TOLERANCE = 0.05  # of the fits that features are tested against, in standard errors
+TOLERANCE = 0.05  # of a rough fit, in standard errors
 
 
 class ModelLoss(Loss, Protocol):
@@ -43,6 +44,19 @@ class ModelLoss(Loss, Protocol):
         ...
 
 
+def base_rate(problem: Problem, fit: Fit) -> np.ndarray:
+    """Like `fit.x`, for the model without any of its features."""
+    return np.r_[problem.intercepts(), np.zeros(len(fit.keys))]
+
+
+def fitted_alone(problem: Problem, fit: Fit, loss: Loss, is_kept: Sequence[bool]) -> np.ndarray:
+    """Like `fit.x`, for a rough fit of only some of its features."""
+    if not any(is_kept):
+        return base_rate(problem, fit)
+    pins = np.r_[np.zeros(len(fit.intercepts)), np.where(is_kept, 0, np.inf)]
+    return loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[0]
+
+
 class _Failure(NamedTuple):
     claim: Claim
     margin: float  # of its gain over its lone cost, on independent rows
@@ -58,7 +72,8 @@ class Scrutiny:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._costs = Costs(problem, strictness=1)
+        costs = Costs(problem, strictness=1)
+        self._claims_of = cache(lambda key: list(claims_of(problem, costs, key)))
         self._trusted: set[Key] = set()
         self.spreads: dict[Key, float] = {}  # per feature, the widest that `Witnesses` gave any of its conditions
         self._axes: list[Axis] = []  # the first errors tell the cycles
@@ -69,23 +84,17 @@ class Scrutiny:
             key for key in fit.keys if len(key[0]) == 1 and is_own_past(self._problem, key[0][0], key[1])
         )
         while suspects := [key for key in fit.keys if key not in self._trusted]:
-            errors = cast(ModelLoss, loss).errors(self._trusted_fit(fit, loss))
+            is_trusted = [key in self._trusted for key in fit.keys]
+            errors = cast(ModelLoss, loss).errors(fitted_alone(self._problem, fit, loss, is_trusted))
             failures = self._failures(suspects, errors)
             if len(failures) == len(suspects):
                 return failures
             self._trusted.update(key for key in suspects if key not in failures)
         return {}
 
-    def _trusted_fit(self, fit: Fit, loss: Loss) -> np.ndarray:
-        is_trusted = np.array([key in self._trusted for key in fit.keys])
-        if not is_trusted.any():
-            return np.r_[self._problem.intercepts(), np.zeros(len(fit.keys))]
-        pins = np.r_[np.zeros(len(fit.intercepts)), np.where(is_trusted, 0, np.inf)]
-        return loss.solve(np.where(pins == 0, fit.x, 0), pins, TOLERANCE)[0]
-
     def _failures(self, suspects: Sequence[Key], errors: RowVectors) -> dict[Key, Ids]:
         labels = self._problem.labels
-        claims = [claim for key in suspects for claim in claims_of(self._problem, self._costs, key)]
+        claims = [claim for key in suspects for claim in self._claims_of(key)]
         self._axes = self._axes or axes_for(labels, errors, [term for _, term in suspects])
         pending = iter(claims)
         failed: dict[Key, list[_Failure]] = {}

@@ -50,7 +50,7 @@ class ShardLabels(NamedTuple):
     def relabelled(self, steps: np.ndarray, label: int) -> Self:
         """Of runs without values: with this class at these steps."""
         assert self.bounds is not None
-        bounds = np.unique(np.concatenate([self.bounds, steps, steps + 1]))
+        bounds = merged([self.bounds, steps, steps + 1])
         classes = self.classes[np.searchsorted(self.bounds, bounds[:-1], side="right") - 1]
         classes[np.searchsorted(bounds, steps)] = label
         return self.of_runs(bounds, classes)

@@ -18,6 +18,7 @@ from swar._kernels.simd cimport SIMD_MAX_BYTES, active, lowest_bit
 cdef enum:
     ANY_MARK = -1
     NONE_MARK = -2
+    HUGE_PAGE_BYTES = 2097152
     CLAUSE_HEADER = 4  # the numbers before a clause's atoms
     FEW_CODES = 16  # a vectorised pass for each is then faster than one pass through a table
 
@@ -62,6 +63,14 @@ cdef inline void swap_corners(uint64_t* words, int size, uint64_t mask) noexcept
             words[i] ^= swap << 8 * size
 
 
+cdef zero_bytes(Py_ssize_t size):
+    """NumPy asks Linux for huge pages for a large array, which spare many page faults, but only where aligned."""
+    if size < HUGE_PAGE_BYTES:
+        return np.zeros(size, np.uint8)
+    room = np.zeros(size + HUGE_PAGE_BYTES, np.uint8)
+    return room[-room.ctypes.data % HUGE_PAGE_BYTES :][:size]
+
+
 cdef class Shard:
     """The events of `len(depth)` rows, after `horizon` rows of context.
 
@@ -76,8 +85,11 @@ cdef class Shard:
         self.place = place
         self.n_dense = n_dense
         self.measure()
-        self.bit_rows = np.zeros((horizon + self.n_rows + 8) * self.row_bytes + SIMD_MAX_BYTES, np.uint8)
-        self.bit_columns = np.zeros((8 * self.row_bytes, horizon // 64 + self.n_words + 2), np.uint64)
+        column_words = horizon // 64 + self.n_words + 2
+        of_columns = 64 * self.row_bytes * column_words
+        bits = zero_bytes(of_columns + (horizon + self.n_rows + 8) * self.row_bytes + SIMD_MAX_BYTES)
+        self.bit_columns = bits[:of_columns].view(np.uint64).reshape(8 * self.row_bytes, column_words)
+        self.bit_rows = bits[of_columns:]
         self.set_rare(*(np.zeros(n, np.int32) for n in (horizon + self.n_rows + 1, 0, self.n_atoms - n_dense + 1, 0)))
         # The depths' binary digits, as far as any row is shallower than the horizon.
         n_words = (np.flatnonzero(np.asarray(depth) < horizon).max(initial=-1) + 64) // 64
