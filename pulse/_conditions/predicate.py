@@ -165,7 +165,7 @@ class Predicate(ABC):
         return None
 
     def plainer(self, domain: Domain) -> Iterator[Condition]:
-        """The same with one detail less, for each detail. Each holds on all of its steps, or on none of the others."""
+        """The same with one detail less, for each detail. Each is either wider than this one, or narrower."""
         return iter(())
 
     @classmethod

@@ -19,8 +19,8 @@ MAX_WHOLE_MULTIPLE = 128  # in steps
 
 class _Peak(NamedTuple):
     height: float
-    turns: float
-    error: float  # of the turns, at most
+    turns: float  # how often its wave repeats in the series
+    error: float  # by how many turns that may be off
 
 
 def periods(series: Iterable[np.ndarray], n_steps: int) -> list[float]:

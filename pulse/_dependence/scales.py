@@ -89,12 +89,10 @@ def scales_along(axis: Axis, rows: Rows, parent: Blocks, feature: Blocks) -> Sca
     amounts = rows.dispersion[:, None] * feature.variance
     means = _ratio(amounts, weights)
     within = feature.error - means * parent.error
-    within_information = np.maximum(rows.dispersion[:, None] * feature.variance_by_value - means * amounts, 0)
+    within_information = np.maximum(rows.dispersion[:, None] * feature.variance_by_square - means * amounts, 0)
     padding = [(0, 0), (0, 0), (0, _next_power_of_two(axis.n_blocks) - axis.n_blocks)]
-    blocks = np.pad([weights, amounts, parent.error, within], padding)
-
-    mergers = _mergers(blocks[:3])
-    terms = [blocks[3], *(each.in_feature * each.in_error for each in mergers)]
+    mergers = _mergers(np.pad([weights, amounts, parent.error], padding))
+    terms = [np.pad(within, padding[1:]), *(each.in_feature * each.in_error for each in mergers)]
     powers, variances, concentrations = np.transpose([_spread(rows, each) for each in mergers], (1, 2, 0))
     between_share = np.minimum(powers.sum(axis=1) / rows.information, 1)
     within_variance = rows.variance * np.maximum(1 - between_share, MIN_WITHIN_SHARE)
@@ -105,9 +103,8 @@ def scales_along(axis: Axis, rows: Rows, parent: Blocks, feature: Blocks) -> Sca
         excess = np.maximum(_scatter(within, within_information) - within_variance, 0)
         within_variance = within_variance + excess
         within_uncertainty += excess**2 * np.square(_shares(within_information)).sum(axis=1)
-    elif axis.repeats:  # where a phase has a level of its own, an error in the feature's mean there goes into the score
-        errors_of_means = _ratio(within_information, weights) * _ratio(parent.squared_variance, parent.variance**2)
-        within_variance = within_variance + (parent.error**2 * errors_of_means).sum(axis=1)
+    elif axis.repeats:
+        within_variance = within_variance + _variance_from_means(parent, _ratio(within_information, weights))
 
     if_independent = powers * (rows.variance / rows.information)[:, None]
     variance = np.maximum(
@@ -121,6 +118,15 @@ def scales_along(axis: Axis, rows: Rows, parent: Blocks, feature: Blocks) -> Sca
         variance = _with_dissent(variance, rows, terms)
     score = np.column_stack([each.sum(axis=1) for each in terms]).cumsum(axis=1)
     return Scales(score, variance, freedom.clip(1, MAX_FREEDOM), between_share)
+
+
+def _variance_from_means(parent: Blocks, feature_variances: np.ndarray) -> np.ndarray:
+    """Where a phase has a level of its own, chance in the feature's mean there goes into the score, times that level.
+
+    It is large if the model expects far more of a few rows, since those then decide the mean.
+    """
+    variances_of_means = feature_variances * _ratio(parent.squared_variance, parent.variance**2)
+    return (parent.error**2 * variances_of_means).sum(axis=1)
 
 
 def _scatter(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -40,15 +40,16 @@ class Moments(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Along one axis, each as contrasts x blocks."""
+    """The sums of some `Moments` along one axis, each as contrasts x blocks. A feature's are times its value."""
 
     variance: np.ndarray
     error: np.ndarray
     squared_variance: np.ndarray
-    variance_by_value: np.ndarray  # for a feature, that is with its value squared
+    variance_by_square: np.ndarray  # times the value's square
 
 
-BLOCK_MOMENTS = [0, 1, 4, 5]  # where `block_sums` has those
+# Their columns in what `block_sums` gives: the moments, and then the variance times the square.
+BLOCK_MOMENTS = [(*Moments._fields, "variance_by_square").index(name) for name in Blocks._fields]
 
 
 class Sums(NamedTuple):
@@ -105,11 +106,18 @@ def _sums_in_one_pass(labels: Labels, errors: RowVectors, contrasts: Sequence[Co
     of_shard = partial(_shard_sums, packed, wanted, axes)
     table = log.workers.total(of_shard, log.parts, labels.shards, errors.shards, log.places.shards)
 
-    both = np.array([table[[columns[key] for key in keys]] for keys in (parents, features)])
-    for number, keys in left_out.items():
-        remainder = both[:, number] - table[[columns[key] for key in keys]]
-        both[:, number] = remainder * (np.abs(remainder) > ROUNDING * np.abs(both[:, number]))
-    return unpacked(both[0], both[1], axes)
+    of_parents = table[[columns[key] for key in parents]]
+    of_features = table[[columns[key] for key in features]]
+    for number, (plain, valued) in left_out.items():
+        of_parents[number] = _less(of_parents[number], table[columns[plain]])
+        of_features[number] = _less(of_features[number], table[columns[valued]])
+    return unpacked(of_parents, of_features, axes)
+
+
+def _less(sums: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """Exactly 0 where only rounding would be left."""
+    remainder = sums - part
+    return remainder * (np.abs(remainder) > ROUNDING * np.abs(sums))
 
 
 def column_sums(

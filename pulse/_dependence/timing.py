@@ -37,10 +37,12 @@ MAX_FINE_BLOCKS = 2**15
 def timing_witnesses(
     labels: Labels, errors: RowVectors, contrast: Contrast, window_steps: int, axes: Sequence[Axis]
 ) -> Witnesses | None:
-    """None if the usual `axes` have already looked as closely."""
+    """None where the usual `axes` look as closely, and for anything but a plain split of the parent's rows."""
     log = labels.encoded
     length = neighbourhood_length(window_steps)
-    if not 0 < axes[0].pace < 1 / length or log.vocabulary.factors(contrast.feature):
+    has_long_blocks = log.places.step is not None and axes[0].width > length
+    is_plain_split = contrast.without is None and not log.vocabulary.factors(contrast.feature)
+    if not (has_long_blocks and is_plain_split):
         return None
     axes = [_finer(axis, log, length) for axis in axes]
     packed = log.vocabulary.pack([contrast.parent, contrast.feature])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulse._conditions.predicate import Predicate
+from pulse._conditions.predicate import Clause, Predicate
 from pulse._conditions.vocabulary import Ids
 from pulse._data.source import n_counted_steps
 from pulse._dependence.axes import Axis
@@ -18,7 +18,9 @@ from pulse._search.moves import each_with_the_rest
 from pulse._search.problem import Key, Problem
 
 CHERNOFF_SLACK = 2.5  # in nats: a cost rests on a bound that overstates a normal tail by this much
-MIN_MEMBER_NATS = 1  # on independent rows: a set is there to pool symbols that are too weak alone
+# What a detail must be worth on independent rows. That is little, since the whole condition has paid for it.
+MIN_CUT_NATS = 3
+MIN_MEMBER_NATS = 1  # a set is there to pool symbols that are too weak alone
 MAX_SELECTIVE_SHARE = 0.95  # of a channel's values
 
 
@@ -28,7 +30,7 @@ class Claim(NamedTuple):
     contrast: Contrast
     fallback: Ids  # the feature without that condition or detail
     is_detail: bool
-    lone_cost: float  # as if it stood alone, so that it cannot ride on the rest
+    lone_cost: float  # on independent rows. A condition pays as if it stood alone, so that it cannot ride on the rest
     cost: float  # where rows are dependent
     n_lags: int
     is_own_past: bool
@@ -65,14 +67,26 @@ def _details(problem: Problem, predicate: Predicate, whole: Claim) -> Iterator[C
     alphabets = vocabulary.atoms.alphabets
     ids, rest, term, _ = whole.contrast
     for number in map(vocabulary.id_of, predicate.plainer(vocabulary.domain)):
-        alphabet = alphabets[predicate.channel]
-        cost = math.log(2 * len(alphabet.labels) / FALSE_ALARM_RATE) - CHERNOFF_SLACK
-        lone_cost = cost if alphabet.numeric else MIN_MEMBER_NATS
         plainer = extended(rest, number)
-        own, other = (each.clause(alphabets) for each in (predicate, vocabulary.predicate(number)))
-        is_wider = (len(other.positions) > len(own.positions)) != own.negated
-        contrast = Contrast(ids, plainer, term) if is_wider else Contrast(ids, rest, term, without=plainer)
-        yield whole._replace(contrast=contrast, fallback=plainer, is_detail=True, lone_cost=lone_cost, cost=cost)
+        if _is_wider(vocabulary.predicate(number).clause(alphabets), predicate.clause(alphabets)):
+            contrast = Contrast(ids, plainer, term)  # "load ≥ 80", among the rows where load has a value
+        else:
+            contrast = Contrast(ids, rest, term, without=plainer)  # "A or B", among the rows without A
+        alphabet = alphabets[predicate.channel]
+        yield whole._replace(
+            contrast=contrast,
+            fallback=plainer,
+            is_detail=True,
+            lone_cost=MIN_CUT_NATS if alphabet.numeric else MIN_MEMBER_NATS,
+            cost=math.log(2 * len(alphabet.labels) / FALSE_ALARM_RATE) - CHERNOFF_SLACK,
+        )
+
+
+def _is_wider(one: Clause, other: Clause) -> bool:
+    """Whether it holds on more steps: "A or B" is wider than "A", but "no A or B" is narrower than "no A"."""
+    if one.negated:
+        return len(one.positions) < len(other.positions)
+    return len(one.positions) > len(other.positions)
 
 
 def excuses(witnesses: Witnesses, claims: Sequence[Claim], axes: Sequence[Axis]) -> np.ndarray:

@@ -125,7 +125,8 @@ class _Screen:
         alphabet = self._atoms.alphabets[channel]
         positions = (atoms - self._atoms.spans[channel].start).tolist()
         kind = NumberRange if alphabet.numeric else SymbolSet
-        if not template.adds_up or kind not in self._vocabulary.domain.kinds:
+        is_any_number = alphabet.numeric and len(positions) == len(alphabet.labels)  # which any review may give
+        if not template.adds_up or not (is_any_number or kind in self._vocabulary.domain.kinds):
             return None
         if alphabet.numeric:
             return template.condition(channel, alphabet.interval(positions[0], positions[-1] + 1))

@@ -111,11 +111,12 @@ class Scrutiny:
                 pays = gain > claim.lone_cost or not claim.fallback  # the search has shown that a lone condition does
                 if not (pays and (stands or claim.is_own_past)):
                     failed.setdefault(key, []).append(_Failure(claim, gain - claim.lone_cost, sign))
-        return {
-            key: min(failures, key=_weakness).claim.fallback
-            for key, failures in failed.items()
-            if not all(self._stands_on_timing(failure, errors) for failure in failures)
-        }
+        fallbacks = {}
+        for key, failures in failed.items():
+            final = (each for each in sorted(failures, key=_weakness) if not self._stands_on_timing(each, errors))
+            if weakest := next(final, None):
+                fallbacks[key] = weakest.claim.fallback
+        return fallbacks
 
     def _withstand(self, witnesses: Witnesses, claims: Sequence[Claim], are_excused: np.ndarray) -> np.ndarray:
         gains = witnesses.normal_gains if self._problem.is_numeric else witnesses.gains
@@ -124,7 +125,7 @@ class Scrutiny:
 
     def _stands_on_timing(self, failure: _Failure, errors: RowVectors) -> bool:
         claim = failure.claim
-        if claim.is_detail or failure.margin < 0:
+        if failure.margin < 0:
             return False
         witnesses = timing_witnesses(self._problem.labels, errors, claim.contrast, claim.n_lags, self._axes)
         if witnesses is None or witnesses.signs[0] != failure.sign or witnesses.gains[0] < claim.cost:

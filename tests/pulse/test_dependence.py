@@ -201,12 +201,23 @@ def events_named(model):
     return {name for value in values for name in getattr(value, "values", [value])}
 
 
-@pytest.mark.parametrize("seed", [28, 39])
-def test_a_cause_in_a_few_bursts_is_told_by_its_timing_and_no_other_kind_rides_on_a_set(seed):
-    rng = np.random.default_rng(seed)
+def test_a_cause_in_a_few_bursts_is_told_by_its_timing_and_no_other_kind_rides_on_a_set():
+    rng = np.random.default_rng(39)
     null = null_events.all_at_once(rng).with_cause(rng)
     model = pulse.CRF(null_events.TARGET, null.horizon).fit(null.history)
     assert events_named(model) == {CAUSE, "y"}
+
+
+def test_bursts_of_high_readings_are_told_by_their_timing():
+    rng = np.random.default_rng(28)
+    null = null_events.all_at_once(rng).with_cause(rng)
+    is_cause = null.frame["event"] == CAUSE
+    high = null.frame[is_cause].assign(event=None, load=rng.uniform(50, 60, is_cause.sum()))
+    shifts = pd.to_timedelta(rng.integers(-900, 900, len(high)), "s")
+    low = high.assign(time=high["time"] + shifts, load=rng.uniform(0, 40, len(high)))
+    frame = pd.concat([null.frame[~is_cause], high, low]).sort_values(["device", "time"])
+    model = pulse.CRF(null_events.TARGET, null.horizon, max_order=1).fit(pulse.History(frame, **null.layout))
+    assert any(words.startswith("load ≥") for words in model.get_feature_names_out())
 
 
 def test_events_that_reach_all_devices_at_once_are_one_witness_each():

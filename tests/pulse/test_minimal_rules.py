@@ -77,3 +77,6 @@ def test_a_cut_is_left_out_where_any_reading_would_do(settings):
     model = pulse.CRF("y", 3, **settings).fit(frame)
     assert list(model.get_feature_names_out()) == ["CRP has a value (2 steps earlier) → y = 1 more likely"]
     assert model.transform(frame).sum() == is_measured[:-2].sum()
+    (alternatives,) = model.fit(frame.assign(copy=frame["CRP"].to_numpy() % 7)).rules()["alternatives"]
+    assert len(alternatives) == 1
+    assert "has a value" in alternatives[0]

@@ -38,6 +38,10 @@ class NumberRange(Predicate):
             return f"{channel} has a value" if self.value.right == math.inf else f"{channel} < {high}"
         return f"{channel} ≥ {low}" if self.value.right == math.inf else f"{low} ≤ {channel} < {high}"
 
+    def denial(self) -> str:
+        is_any_number = self.value.left == -math.inf and self.value.right == math.inf
+        return f"{printable(self.channel)} has no value" if is_any_number else super().denial()
+
     def value_to_json(self, spell: Spell) -> Any:
         ends = {"from": self.value.left, "below": self.value.right}
         return {name: end if math.isfinite(end) else None for name, end in ends.items()}
