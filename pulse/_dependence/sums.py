@@ -168,7 +168,7 @@ def _shard_sums(
 ) -> np.ndarray:
     """`wanted` has each column's conjunction and term."""
     runs = part.runs(packed, labels, run_cuts(errors, place))
-    of_terms = {term: moments(*variances_and_errors(errors, term)) for term in {term for _, term in wanted}}
+    of_terms = {term: cell_moments(errors, term) for term in {term for _, term in wanted}}
     columns = [Column(runs.lists[number], runs.values[number], of_terms[term]) for number, term in wanted]
     cell_of_run = errors.cell_of_row if runs.bounds is None else cells_at(runs.bounds[:-1], errors)
     return column_sums(columns, runs.bounds, cell_of_run, place, axes)
@@ -181,10 +181,10 @@ def run_cuts(errors: ShardVectors, place: Place) -> np.ndarray:
     return place.starts.clip(0) if errors.bounds is None else np.r_[errors.bounds, place.starts.clip(0)]
 
 
-def variances_and_errors(errors: ShardVectors, term: int) -> tuple[np.ndarray, np.ndarray]:
-    """Of each cell."""
+def cell_moments(errors: ShardVectors, term: int) -> np.ndarray:
+    """A row of `Moments` for each cell."""
     n_terms = errors.expected.shape[1] // 2
-    return errors.column(n_terms + term), -errors.column(term)
+    return moments(errors.column(n_terms + term), -errors.column(term))
 
 
 def cells_at(steps: np.ndarray, errors: ShardVectors) -> np.ndarray:

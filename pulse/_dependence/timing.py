@@ -13,16 +13,7 @@ import numpy as np
 from pulse._conditions.vocabulary import Packed
 from pulse._dependence.axes import Axis, along_log, along_time
 from pulse._dependence.neighbourhoods import Neighbourhoods, neighbourhood_length, neighbourhood_starts
-from pulse._dependence.sums import (
-    Column,
-    Contrast,
-    cells_at,
-    column_sums,
-    moments,
-    run_cuts,
-    unpacked,
-    variances_and_errors,
-)
+from pulse._dependence.sums import Column, Contrast, Moments, cell_moments, cells_at, column_sums, run_cuts, unpacked
 from pulse._dependence.witnesses import Witnesses
 from pulse._shards.encoded import EncodedLog
 from pulse._shards.labels import Labels
@@ -80,12 +71,13 @@ def _shard_sums(
     run_of_piece = np.searchsorted(run_bounds, bounds[:-1], side="right") - 1
     in_parent, in_feature = (np.isin(run_of_piece, listed, kind="table") for listed in runs.lists)
     cells = cells_at(bounds[:-1], errors)
-    variances, of_cells = variances_and_errors(errors, term)
+    of_cells = cell_moments(errors, term)
+    variances = Moments(*of_cells.T).variance
     pieces = np.flatnonzero(in_parent).astype(np.int32)
     steps = bounds[pieces]
     neighbourhoods = Neighbourhoods.of(
         neighbourhood_starts(place, steps, length), bounds[pieces + 1] - steps, variances[cells[pieces]]
     )
     centred = neighbourhoods.centred(in_feature[pieces])
-    columns = [Column(pieces, values, moments(variances, of_cells)) for values in (None, centred)]
+    columns = [Column(pieces, values, of_cells) for values in (None, centred)]
     return column_sums(columns, bounds, cells, place, axes)
