@@ -21,6 +21,7 @@ from pulse._discovery import Objective, discover
 from pulse._envs.rollout import collect, evaluate
 from pulse._expansion import AllLags, Expansion, Gradual
 from pulse._features import START, Condition, Feature, Not, Rule, Scalar, Window
+from pulse._forecasts.stream import Stream
 from pulse._graph.graph import graph
 from pulse._loading import load
 from pulse._regression.model import Regressor
@@ -52,6 +53,7 @@ __all__ = [
     "Regressor",
     "Rule",
     "Scalar",
+    "Stream",
     "TEFObservation",
     "UTreeModelAgent",
     "UTreeValueAgent",

@@ -8,6 +8,7 @@ from pulse._agents.crf_agent import CRFAgent
 from pulse._agents.linear_q import LinearQAgent
 from pulse._agents.utree_agents import UTreeModelAgent, UTreeValueAgent
 from pulse._crf.model import CRF
+from pulse._forecasts import stream
 from pulse._model.estimator import RuleModel, restore_model
 from pulse._regression.model import Regressor
 from pulse._rules import storage
@@ -24,8 +25,11 @@ _AGENTS: dict[str, type[Agent]] = {
 
 
 def load(path: PathLike, functions: storage.Functions | None = None) -> Any:
-    """Open a saved model or agent. No code from the file is run: `functions` gives any that its rules use, by name."""
-    archive = load_archive(path, dict.fromkeys(_MODELS, storage.VERSION) | dict.fromkeys(_AGENTS, knowledge.VERSION))
+    """Open a saved model, stream or agent. No code from the file is run: `functions` gives what rules use, by name."""
+    newest = dict.fromkeys([*_MODELS, stream.KIND], storage.VERSION) | dict.fromkeys(_AGENTS, knowledge.VERSION)
+    archive = load_archive(path, newest)
+    if archive.kind == stream.KIND:
+        return stream.restore_stream(archive, functions or {})
     if archive.kind in _AGENTS:
         return restore_agent(_AGENTS[archive.kind], archive)
     return restore_model(_MODELS[archive.kind], archive, functions or {})

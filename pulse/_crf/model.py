@@ -10,7 +10,6 @@ from pulse._crf.problem import CRFProblem
 from pulse._model.estimator import RuleModel
 from pulse._model.holdout import mean_loss
 from pulse._model.inputs import Log
-from pulse._shards.labels import known_outcomes
 from pulse._targets.classes import ClassTarget
 
 
@@ -19,8 +18,12 @@ class CRF(RuleModel[ClassTarget]):
 
     Args:
         target: A channel; several, predicted jointly; or "channel=value", for whether that event occurs.
+            An attribute is the outcome of its episode, which each row forecasts.
         horizon: The furthest lag: a number of steps, or a duration such as "60D". Without a step, a duration is
             measured back from the event before the one that is predicted.
+        within: Forecast whether the target occurs after each row, within a duration, a number of steps or "episode".
+            A bare channel then means any of its events, and a list any of its items. The classes are False and True.
+        lead: A span to skip before that one, since a warning that comes too late is of no use.
         given: Channels that are known at lag 0, such as an agent's action.
         exclude: Channels that no rule may use. The target's own name shuts out its past.
         l1: "significant" keeps only features that the data supports beyond chance. "cv" takes the best held-out
@@ -29,7 +32,7 @@ class CRF(RuleModel[ClassTarget]):
         lookahead: 2 also tries every two conditions at once, which finds those that only matter together.
         conditions: "exact" tries one value at one lag, and what the next two arguments add. "rich" also tries
             windows, thresholds, sets, counts, absences, "ever", first and last values, and the episode's age.
-            The default is "rich" with a duration, and else "exact".
+            The default is "rich" with a duration or for a forecast, and else "exact".
         windows: Also try "at least once, from 5 to 12 steps ago".
         thresholds: Also try "at least 80" and "below 80" on numeric channels, with the cut chosen from the data.
         scalars: Channels and `WindowFunction`s whose numbers multiply a feature.
@@ -59,7 +62,10 @@ class CRF(RuleModel[ClassTarget]):
         return self._rule_set.intercepts.copy()
 
     def predict_proba(self, history: Log) -> np.ndarray:
-        """A row per history row, in the order given, and a column per class. Only earlier steps and `given` count."""
+        """A row per history row, in the order given, and a column per class.
+
+        Only earlier steps and `given` count. A forecast has also seen the row's own step.
+        """
         return self._rule_set.predict(*self._open(history))
 
     def predict(self, history: Log) -> np.ndarray:
@@ -69,7 +75,7 @@ class CRF(RuleModel[ClassTarget]):
     def score(self, history: Log, y: Any = None) -> float:
         """The share of the rows with a target that `predict` gets right. `y` is as for `fit`."""
         source, workers = self._open(history, y)
-        has_target, classes, _ = known_outcomes(self._rule_set.target, source, workers)
+        has_target, classes, _ = self._rule_set.known_outcomes(source, workers)
         return float(np.mean(self._rule_set.predict(source, workers, _likeliest)[has_target] == classes))
 
     def log_loss(self, history: Log) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -14,9 +14,14 @@ from pulse._data.source import find_channel
 from pulse._model.preparing import Task
 from pulse._search.problem import Key, Problem
 from pulse._shards.censoring import are_censored, without_last_steps
-from pulse._shards.labels import Labels
+from pulse._shards.event_encoding import Untied
+from pulse._shards.labels import Labels, NoRowsError
 from pulse._shards.vectors import RowVectors
 from pulse._targets.classes import ClassTarget, target_channels
+from pulse._targets.outlook import Outlook
+from pulse._targets.spans import OccurrenceTarget
+
+_NAME_ONE_VALUE = "Name one kind of event, as in COLUMN=VALUE, or shorten the span."
 
 
 class CRFLoss(Likelihood):
@@ -47,6 +52,8 @@ class CRFLoss(Likelihood):
 class CRFProblem(Problem):
     @classmethod
     def prepare(cls, task: Task) -> Self:
+        if outlook := task.outlook(is_numeric=False):
+            return cls._for_a_span(task, outlook)
         source = task.source
         channels, _ = target_channels(task.target, partial(find_channel, source))
         numeric = [name for name in channels if source.columns[name].kind == "numeric"]
@@ -55,10 +62,23 @@ class CRFProblem(Problem):
         log, basis = task.encode(channels)
         target = ClassTarget.learn(task.target, source, log.vocabulary.atoms.alphabets, task.workers, task.splits)
         adjustment = None
-        if target.event is not None and task.settings.is_rich and log.vocabulary.atoms.on_intervals:
+        is_next_event = target.event is not None and not task.settings.is_forecast
+        if is_next_event and task.settings.is_rich and log.vocabulary.atoms.on_intervals:
             (is_censored,) = are_censored(log, [log.vocabulary.pack([log.vocabulary.ids([target.event_condition])])])
             adjustment = without_last_steps if is_censored else None
         return cls(Labels(log, target, task.splits, adjustment), basis, target.terms, task.settings)
+
+    @classmethod
+    def _for_a_span(cls, task: Task, outlook: Outlook) -> Self:
+        log, basis = task.encode(outlook.channels)
+        target = OccurrenceTarget.of(outlook, task.source.schema.step).on(cast(Untied, log.chunks), task.workers)
+        labels = Labels(log, target, task.splits)
+        if not labels.n_rows:
+            raise NoRowsError(f"No episode was observed for long enough to tell: {target.question}. Shorten the span.")
+        if not labels.counts.all() and not task.splits:
+            share, advice = ("Every", _NAME_ONE_VALUE) if labels.counts[1] else ("No", "Use more of the log.")
+            raise ValueError(f"{share} row whose span was observed to its end has {target.question}. {advice}")
+        return cls(labels, basis, target.terms, task.settings)
 
     def intercepts(self) -> np.ndarray:
         log_counts = np.log(np.maximum(self.labels.counts, 0.1))

@@ -31,6 +31,7 @@ class Chunk:
     first_row: int = 0  # in the whole log. On a clock, rows are events and not steps
     ends_episode: bool = True  # whether its last episode ends here, where that is known
     n_episodes_in_log: int | None = None  # if it is only a part of the log
+    run_starts: np.ndarray | None = None  # if each of its steps stands for a run of the clock's, the first of those
 
     def __len__(self) -> int:
         return self.timeline.n_steps
@@ -47,6 +48,17 @@ class Chunk:
 
     def column(self, name: Hashable) -> Column:
         return self.columns[self.schema.find_channel(name, self.columns)]
+
+    def episode_names(self) -> np.ndarray:
+        """In the timeline's order. A log without an episode column is episode 0."""
+        timeline = self.timeline
+        if self.schema.episode is None:
+            return np.zeros(1, int)
+        names = timeline.keys[self.schema.episode]
+        if timeline.step is None:
+            starts = timeline.episode_starts
+            names = names.take(starts if timeline.order is None else timeline.order[starts])
+        return names.to_numpy(object)
 
     def step_numbers(self, name: Hashable) -> np.ndarray:
         """A channel's number at each step, or NaN. On a clock, the mean of the step's events."""

@@ -7,9 +7,14 @@ import numpy as np
 from pulse._data.chunk import Chunk
 from pulse._data.stretches import Stretches
 
+NO_STEPS = np.empty(0, np.int64)
 
-def in_runs(chunk: Chunk) -> tuple[Chunk, np.ndarray]:
-    """The chunk with each run of quiet steps as one step; and the runs' bounds, in the chunk's steps."""
+
+def in_runs(chunk: Chunk, cuts: np.ndarray = NO_STEPS) -> tuple[Chunk, np.ndarray]:
+    """The chunk with each run of quiet steps as one step; and the runs' bounds, in the chunk's steps.
+
+    A run also begins at each of the `cuts`.
+    """
     timeline = chunk.timeline
     if (steps := timeline.event_steps) is None:
         return chunk, np.arange(len(chunk) + 1)
@@ -17,6 +22,9 @@ def in_runs(chunk: Chunk) -> tuple[Chunk, np.ndarray]:
     bounds = np.empty(runs[-1] + 2, np.int64)
     bounds[runs + 1] = steps + 1
     bounds[runs] = steps
+    if len(cuts):
+        bounds = np.union1d(bounds, cuts)
+        runs = np.searchsorted(bounds, steps)
     lengths = np.diff(np.searchsorted(bounds, timeline.episode_lengths.cumsum()), prepend=0)
     folds = chunk.fold_digits
     if folds is not None:  # a quiet run goes with the row after it
@@ -24,7 +32,7 @@ def in_runs(chunk: Chunk) -> tuple[Chunk, np.ndarray]:
     timeline = replace(
         timeline, episode_lengths=lengths, event_steps=runs, stretches=timeline.stretches.in_runs(bounds)
     )
-    return replace(chunk, timeline=timeline, fold_digits=folds), bounds
+    return replace(chunk, timeline=timeline, fold_digits=folds, run_starts=bounds[:-1]), bounds
 
 
 def with_short_pauses(chunk: Chunk, horizon: int) -> Chunk:

@@ -98,7 +98,7 @@ class MemorySource:
         self.schema = chunk.schema
         self.columns = chunk.columns
         self.n_steps = len(chunk)
-        self.n_events = len(chunk) if timeline.event_steps is None else len(timeline.event_steps)
+        self.n_events = timeline.n_rows
         self.n_episodes = len(timeline.episode_lengths)
         self.longest_episode = int(timeline.episode_lengths.max())
 

@@ -26,12 +26,12 @@ def learn_timescale(horizon: Horizon, source: Source, workers: Workers) -> Times
     return Timescale(step)
 
 
-def require_timestamps(source: Source) -> None:
+def require_timestamps(source: Source, role: str = "the horizon") -> None:
     if (time := source.schema.time) is None:
-        raise ValueError("A duration as the horizon needs a time column. Name it with --time (time=).")
+        raise ValueError(f"A duration as {role} needs a time column. Name it with --time (time=).")
     if source.untied_chunks([])[0]().timeline.keys[time].dtype.kind not in "mM":
         raise ValueError(
-            f"A duration as the horizon needs times, but column {time!r} holds numbers. "
+            f"A duration as {role} needs times, but column {time!r} holds numbers. "
             "Give their unit with --time-unit (time_unit=)."
         )
 
@@ -68,9 +68,9 @@ def _common_divisor(tick: pd.Timedelta, chunk: Chunk) -> int:
 
 
 def ticks_of_rows(chunk: Chunk, tick: pd.Timedelta | None) -> np.ndarray:
-    """The times of a chunk without a clock, in the timeline's order: in whole ticks since 1970, or as they are."""
+    """The times of a chunk's rows, in the timeline's order: in whole ticks since 1970, or as they are."""
     timeline = chunk.timeline
-    times = timeline.keys[chunk.schema.time].to_numpy()
+    times = (timeline.keys[chunk.schema.time] if timeline.event_times is None else timeline.event_times).to_numpy()
     if timeline.order is not None:
         times = times[timeline.order]
     return times if tick is None else (times - np.zeros(1, times.dtype)) // tick.to_timedelta64()

@@ -25,10 +25,15 @@ class Timeline:
     keys: pd.DataFrame  # the episode and time of each row as given; on a clock, of each episode's first step
     step: Step | None = None
     stretches: Stretches = field(default_factory=Stretches)
+    event_times: pd.Series | None = None  # on a clock, the time of each row as given
 
     @cached_property
     def n_steps(self) -> int:
         return int(self.episode_lengths.sum())
+
+    @property
+    def n_rows(self) -> int:
+        return self.n_steps if self.event_steps is None else len(self.event_steps)
 
     @cached_property
     def index(self) -> pd.DataFrame:
@@ -63,6 +68,11 @@ class Timeline:
         """Among the sorted rows."""
         starts = self.episode_starts
         return starts if self.event_steps is None else np.searchsorted(self.event_steps, starts)
+
+    def throughout_episodes(self, of_rows: np.ndarray) -> np.ndarray:
+        """For each step, what its episode's first row has."""
+        self.require_few_steps()
+        return np.repeat(of_rows[self.episode_first_rows], self.episode_lengths)
 
     def depth(self, horizon: int) -> np.ndarray:
         """How far each step can look back."""
@@ -162,10 +172,14 @@ def ticks_of(times: pd.Series, step: Step) -> np.ndarray:
         raise ValueError(f"For the times in column {times.name!r}, the step must be {wanted}.")
     size = _size_of(step)
     if moments.dtype.kind == "f" or isinstance(size, float):
-        # 0.3 / 0.1 falls just short of 3, so times get the benefit of their own rounding, and of the division's.
-        wide = moments.astype(float)
-        return np.floor((wide + np.spacing(np.abs(moments)) / 2 + 2 * np.spacing(np.abs(wide))) / size)
+        return whole_steps(moments, size)
     return (moments - _origin_of(times) if moments.dtype.kind in "mM" else moments.astype(np.int64)) // size
+
+
+def whole_steps(numbers: Any, size: Any) -> np.ndarray:
+    """0.3 / 0.1 falls just short of 3, so times get the benefit of their own rounding, and of the division's."""
+    wide = np.asarray(numbers, float)
+    return np.floor((wide + np.spacing(np.abs(numbers)) / 2 + 2 * np.spacing(np.abs(wide))) / size)
 
 
 def on_clock(
@@ -186,7 +200,7 @@ def on_clock(
     keys = {} if episode is None else {episode.name: episode.array.take(given_rows)}
     keys[times.name] = _origin_of(times) + ticks[first_rows] * _size_of(step)
     event_steps = (ticks - np.repeat(shift, lengths)).astype(np.int64)
-    return Timeline(order, spans, event_steps, pd.DataFrame(keys), step)
+    return Timeline(order, spans, event_steps, pd.DataFrame(keys), step, event_times=times)
 
 
 def require_countable_steps(n_steps: float, where: str) -> None:

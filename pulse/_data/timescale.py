@@ -12,6 +12,7 @@ from pulse._limits import MAX_DURATION
 
 Horizon: TypeAlias = int | str | datetime.timedelta | np.timedelta64
 
+EPISODE = "episode"  # as `within`: until the episode ends
 MICROSECOND = pd.Timedelta(1, "us")
 # The lengths that people count time in, up to a day. Each decade has about three.
 ROUND_DURATIONS = [
@@ -26,10 +27,12 @@ class Timescale:
     """A search counts lags in whole ticks, from 1 up. Without a `tick`, they are steps and users see them as such.
 
     On a clock, a tick is a step. Between events, lag 1 is the time of the latest earlier event.
+    A forecast looks back from just after its row, so lag 1 is the row's own step.
     """
 
     tick: pd.Timedelta | None = None
     between_events: bool = False
+    sees_own_step: bool = False
 
     @property
     def origin(self) -> int:
@@ -58,7 +61,7 @@ def _each_end(convert: Any, lag: Any) -> Any:
     return Window(*map(convert, lag)) if isinstance(lag, tuple) else convert(lag)
 
 
-def as_duration(horizon: object) -> pd.Timedelta | None:
+def as_duration(horizon: object, name: str = "horizon") -> pd.Timedelta | None:
     """None for anything that is not meant as one."""
     if not isinstance(horizon, str | datetime.timedelta | np.timedelta64):
         return None
@@ -69,7 +72,7 @@ def as_duration(horizon: object) -> pd.Timedelta | None:
         duration = pd.NaT
     if not MICROSECOND <= duration <= MAX_DURATION:
         raise ValueError(
-            "horizon must be a whole number of steps, or a duration of up to 100 years "
+            f"{name} must be a whole number of steps, or a duration of up to 100 years "
             f"such as '90s', '10min', '12h' or '60D', not {horizon!r}."
         )
     return duration.as_unit("us")

@@ -52,7 +52,7 @@ def edges_into_readings(log: EncodedLog, channel: Hashable, n_targets: int) -> l
 
 def _problem(log: EncodedLog, channel: Hashable, n_targets: int) -> RegressionProblem:
     atoms = log.vocabulary.atoms
-    target = NumericTarget.learn(channel, log.source, log.workers, ())
+    target = NumericTarget(channel).standardised(log.source, log.workers, ())
     basis = atoms.basis(known_now=[])
     is_quiet = np.array([is_quiet_value(log.source, *pair) for pair in atoms.pairs], bool)
     basis = basis[~is_quiet[atoms.locate(basis)[1]]]

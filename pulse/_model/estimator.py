@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, fields, replace
-from typing import Any, ClassVar, Generic, Self
+from typing import Any, ClassVar, Generic, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,20 @@ from pulse._data.scalars import WindowFunction
 from pulse._data.schema import Schema
 from pulse._data.source import Source
 from pulse._data.timeline import StepLike, parse_step
-from pulse._data.timescale import Horizon, as_duration
+from pulse._data.timescale import EPISODE, Horizon, as_duration
 from pulse._discovery import Round
 from pulse._execution import workers_for
 from pulse._execution.workers import Workers
 from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
 from pulse._features import Rule
-from pulse._limits import MAX_FEATURES
+from pulse._forecasts.snapshot import snapshot
+from pulse._forecasts.stream import Stream, replay
+from pulse._limits import MAX_FEATURES, check_predictions
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitting import Fitted, fit_rules
 from pulse._model.inputs import Log, as_source, has_target, require_a_row_per_step, with_target
 from pulse._model.parameters import Parameters, raise_not_fitted
-from pulse._model.preparing import Task
+from pulse._model.preparing import Task, names_an_attribute
 from pulse._rules.rule_set import AnyTarget, RuleSet
 from pulse._rules.storage import Functions, from_archive, to_archive
 from pulse._rules.table import rules_table
@@ -34,6 +36,8 @@ from pulse._rules.wording import rule_in_words
 from pulse._search.certificate import Certificate
 from pulse._search.problem import Problem
 from pulse._search.settings import L1, Conditions, Names, Scalars, Settings
+from pulse._targets.classes import ClassTarget
+from pulse._targets.number import NumericTarget
 from pulse._targets.target import Target
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
@@ -54,6 +58,8 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         target: Names,
         horizon: Horizon,
         *,
+        within: Horizon | None = None,
+        lead: Horizon | None = None,
         given: Names = (),
         exclude: Names = (),
         l1: L1 = "significant",
@@ -76,6 +82,8 @@ class RuleModel(Parameters, Generic[AnyTarget]):
     ) -> None:
         self.target = target
         self.horizon = horizon
+        self.within = within
+        self.lead = lead
         self.given = given
         self.exclude = exclude
         self.l1 = l1
@@ -148,6 +156,34 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         """The features in words, strongest first, with their weights, the outcome's averages and their evidence."""
         return rules_table(self._rule_set, self._AVERAGE)
 
+    def forecast(self, history: Log, at: Any = None) -> pd.DataFrame:
+        """A row per episode that has begun, indexed by it, with each class's probability, or with the number.
+
+        Only events up to the time `at` count; by default, all. A model without `within` forecasts the next step.
+        """
+        episodes, _, predictions = snapshot(self._rule_set, *self._open(history), at)
+        target = self._rule_set.target
+        columns = [target.name] if isinstance(target, NumericTarget) else cast(ClassTarget, target).labels
+        return pd.DataFrame(predictions, episodes.names, pd.Index(columns, tupleize_cols=False))
+
+    def explain(self, history: Log) -> pd.DataFrame:
+        """A row per history row and a column per rule: what it adds to the logit of its outcome, or to the number."""
+        weights = np.array([rule.weight for rule in self.features_])
+        shares = sparse.csr_matrix(self.transform(history).multiply(weights))
+        check_predictions(*shares.shape)
+        return pd.DataFrame(shares.toarray(), columns=self.get_feature_names_out())
+
+    def importances(self) -> pd.Series:
+        """Each channel's share of the rules' strength, the greatest first. The episode's stands for its age."""
+        return self._rule_set.importances()
+
+    def stream(self, history: Log | None = None) -> Stream:
+        """Forecasts from one event at a time. With a `history`, the stream has seen its events already."""
+        stream = Stream(self._rule_set)
+        if history is not None:
+            replay(stream, self._rule_set, self._open(history)[0])
+        return stream
+
     def save(self, path: PathLike) -> None:
         """Write the model, for `pulse.load`. An expansion or a function of your own is code, and is not saved."""
         rule_set = self._rule_set
@@ -206,7 +242,11 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         source = as_source(log, self._schema())
         if isinstance(log, History):
             self._schema().require_met_by(source.schema)
-        return Task(source, self.target, self._settings(), self._workers(source), self._problem, self._expansion())
+        workers = self._workers(source)
+        settings = self._settings()
+        if self.within is None and names_an_attribute(self.target, source):
+            settings = replace(settings, within=EPISODE)
+        return Task(source, self.target, settings, workers, self._problem, self._expansion())
 
     def _open(self, log: Log, y: Any = None) -> tuple[Source, Workers]:
         """For a fitted model. A frame is laid out as the log of the fit was."""
@@ -230,8 +270,9 @@ def _to_json(arguments: dict[str, Any]) -> dict[str, Any]:
         settings["target"] = as_names(settings["target"])
     if not isinstance(settings["step"], str | None):
         settings["step"] = parse_step(settings["step"])
-    if not isinstance(settings["horizon"], str):
-        settings["horizon"] = as_duration(settings["horizon"]) or settings["horizon"]
+    for name in ("horizon", "within", "lead"):
+        if settings[name] and not isinstance(settings[name], str):
+            settings[name] = as_duration(settings[name]) or settings[name]
     if excluded := as_names(settings.pop("exclude")):  # else a checkpoint of format 1 would seem to be of another fit
         settings["exclude"] = excluded
     settings["given"] = as_names(settings["given"])

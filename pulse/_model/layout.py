@@ -1,5 +1,7 @@
 """Chooses what a search's lags count, and whether its shards are bits or events."""
 
+from dataclasses import replace
+
 from pulse._conditions.atoms import Atoms
 from pulse._conditions.predicate import Alphabets
 from pulse._data.scalars import ScalarSource
@@ -20,9 +22,11 @@ def atoms_for(
     may_count_steps = not timescale.between_events and horizon <= MAX_HORIZON
     if may_count_steps and (has_scalars or not settings.is_rich):
         timescale = Timescale()
+    timescale = replace(timescale, sees_own_step=settings.is_forecast)
     attributes = [name for name in source.schema.attributes if name in alphabets]
     if not has_scalars:
-        on_intervals = settings.is_rich or bool(timescale.tick or attributes) or prefers_intervals(source)
+        needs_intervals = settings.is_rich or settings.is_forecast or bool(timescale.tick or attributes)
+        on_intervals = needs_intervals or prefers_intervals(source)
         domain = domain_of(source, alphabets, horizon, settings.kinds, timescale, workers)
         return Atoms(domain, (), attributes, on_intervals)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -12,8 +13,9 @@ from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import learn_alphabets
 from pulse._data.constants import constant_channels
 from pulse._data.folds import Splits
-from pulse._data.source import Source
+from pulse._data.source import Source, find_channel
 from pulse._data.spacing import learn_timescale
+from pulse._data.timescale import EPISODE
 from pulse._execution.workers import Workers
 from pulse._expansion import AllLags, Expansion
 from pulse._features import Feature, Rule
@@ -28,6 +30,9 @@ from pulse._search.search import Search
 from pulse._search.settings import Names, Settings
 from pulse._search.significance import Significance
 from pulse._shards.encoded import EncodedLog
+from pulse._targets.classes import target_channels
+from pulse._targets.outlook import Outlook
+from pulse._targets.spans import SpanTarget
 from pulse._targets.target import Target
 from swar._io.names import as_names, match_column
 
@@ -58,9 +63,13 @@ class Task:
         given = given_channels(source, settings.given)
         for name in set(given).intersection(targets):
             raise ValueError(f"{name!r} is the target, so it cannot also be given.")
-        for name in set(source.schema.attributes).intersection(targets):
-            raise ValueError(f"{name!r} is an attribute, which holds throughout an episode. It cannot be the target.")
-        excluded = self._excluded(targets)
+        outcomes = [name for name in targets if name in source.schema.attributes]
+        if outcomes and (len(outcomes) < len(targets) or settings.within != EPISODE or settings.lead):
+            raise ValueError(
+                f"{outcomes[0]!r} is an attribute, which holds throughout an episode. "
+                "As a target, it takes no events beside it, no lead, and no within but 'episode'."
+            )
+        excluded = [*self._excluded(targets), *outcomes]
         timescale = learn_timescale(settings.horizon, source, self.workers)
         alphabets = self.alphabets
         if alphabets is None:
@@ -74,7 +83,15 @@ class Task:
         log = EncodedLog(source, Vocabulary(atoms), self.workers)
         others = [name for name in source.columns if name in alphabets and name not in targets]
         constant = constant_channels(source, others, self.workers)
-        return log, atoms.basis([source.schema.episode, *given], [*excluded, *constant])
+        known_now = [] if settings.is_forecast else [source.schema.episode, *given]
+        return log, atoms.basis(known_now, [*excluded, *constant])
+
+    def outlook(self, is_numeric: bool) -> Outlook | None:
+        """None for a target in the row's own step, and for an attribute."""
+        settings = self.settings
+        if settings.within is None or names_an_attribute(self.target, self.source):
+            return None
+        return Outlook.learn(self.target, settings.within, settings.lead, self.source, is_numeric)
 
     def _excluded(self, targets: Sequence[Hashable]) -> list[Hashable]:
         """The target may be named as it was given, such as "event=failure". The episode stands for its start."""
@@ -83,6 +100,13 @@ class Task:
         for name in as_names(self.settings.exclude):
             excluded += targets if name == self.target else [match_column(name, [*self.source.columns, *episode])]
         return excluded
+
+
+def names_an_attribute(target: Names, source: Source) -> bool:
+    if not source.schema.attributes:
+        return False
+    channels = (target_channels([name], partial(find_channel, source))[0][0] for name in as_names(target))
+    return any(name in source.schema.attributes for name in channels)
 
 
 def search_for(problem: Problem) -> Search:
@@ -105,11 +129,12 @@ def rule_set_from(search: Search) -> RuleSet[Any]:
         Rule(feature.conditions, feature.outcome, weight * search.unit(feature), int(support), *others)
         for (feature, weight), (support, *others) in zip(search.weights().items(), evidence, strict=True)
     ]
+    target = cast(Target, problem.labels.outcome)
     used = {(channel, value) for rule in rules for channel, _, value in rule.conditions}
     return RuleSet(
         rules=tuple(sorted(rules, key=lambda rule: -rule.strength)),
         intercepts=problem.unit * search.fit.intercepts,
-        target=cast(Target, problem.labels.outcome),
+        target=target.without_log() if isinstance(target, SpanTarget) else target,
         class_counts=problem.labels.counts.astype(np.int64),
         alphabets=dict(atoms.alphabets),
         scalars=tuple(replace(scalar, scale=1) for scalar in atoms.scalars if scalar.atom in used),

@@ -9,7 +9,6 @@ from pulse._model.estimator import RuleModel
 from pulse._model.holdout import mean_loss
 from pulse._model.inputs import Log
 from pulse._regression.problem import RegressionProblem
-from pulse._shards.labels import known_outcomes
 from pulse._targets.number import NumericTarget
 
 
@@ -18,6 +17,7 @@ class Regressor(RuleModel[NumericTarget]):
 
     It takes the arguments of `pulse.CRF`, with one channel of numbers as the target. A number for `l1` gives the
     lasso's objective: half the mean squared error + l1 * sum |weight|. It keeps 2,000 features at most.
+    With `within`, it forecasts the total of a channel's numbers in the span, or else the count of the target's events.
     """
 
     _KIND = "pulse.Regressor"
@@ -31,7 +31,7 @@ class Regressor(RuleModel[NumericTarget]):
         return float(self._rule_set.target.offset + self._rule_set.intercepts[0])
 
     def predict(self, history: Log) -> np.ndarray:
-        """A number per history row, in the order given. Only earlier steps and `given` count."""
+        """A number per history row, in the order given. Only earlier steps, `given` and a forecast's own step count."""
         return self._rule_set.predict(*self._open(history))
 
     def score(self, history: Log, y: Any = None) -> float:
@@ -40,7 +40,7 @@ class Regressor(RuleModel[NumericTarget]):
 
         source, workers = self._open(history, y)
         target = self._rule_set.target
-        has_target, _, values = known_outcomes(target, source, workers)
+        has_target, _, values = self._rule_set.known_outcomes(source, workers)
         predictions = self._rule_set.predict(source, workers)[has_target]
         return float(r2_score(values, (predictions - target.offset) / target.scale))
 

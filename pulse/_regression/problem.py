@@ -11,18 +11,27 @@ from pulse._limits import MAX_LINEAR_FEATURES
 from pulse._model.preparing import Task
 from pulse._regression.loss import SquaredError
 from pulse._search.problem import Key, Problem
+from pulse._shards.event_encoding import Untied
 from pulse._shards.labels import Labels
 from pulse._targets.number import NumericTarget
+from pulse._targets.spans import TotalTarget
 from swar._io.names import as_names, listed
 
 
 class RegressionProblem(Problem):
     @classmethod
     def prepare(cls, task: Task) -> Self:
-        if len(names := as_names(task.target)) != 1:
-            raise ValueError(f"A Regressor predicts one channel, not {listed(names)}.")
-        target = NumericTarget.learn(find_channel(task.source, names[0]), task.source, task.workers, task.splits)
-        log, basis = task.encode(target.channels)
+        source = task.source
+        target: NumericTarget
+        if outlook := task.outlook(is_numeric=True):
+            log, basis = task.encode(outlook.channels)
+            target = TotalTarget.of(outlook, source.schema.step).on(cast(Untied, log.chunks), task.workers)
+            target = target.standardised(source, task.workers, task.splits)
+        else:
+            if len(names := as_names(task.target)) != 1:
+                raise ValueError(f"A Regressor predicts one channel, not {listed(names)}.")
+            target = NumericTarget(find_channel(source, names[0])).standardised(source, task.workers, task.splits)
+            log, basis = task.encode(target.channels)
         settings = replace(task.settings, max_features=min(task.settings.max_features, MAX_LINEAR_FEATURES))
         return cls(Labels(log, target, task.splits), basis, target.terms, settings)
 

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from pulse._conditions.atoms import Atoms
@@ -27,7 +28,11 @@ from pulse._shards.encoded import (
     prefers_intervals,
     require_a_row_for_each_step,
     require_bits,
+    untied,
 )
+from pulse._shards.event_encoding import Untied
+from pulse._shards.labels import known_outcomes
+from pulse._targets.spans import SpanTarget
 from pulse._targets.target import Target
 from swar._kernels.intervals import FOREVER
 
@@ -80,6 +85,21 @@ class RuleSet(Generic[AnyTarget]):
         matrices = list(self._over_shards(source, workers, Scorer.activation_jobs))
         return sparse.csr_matrix(sparse.vstack(matrices))[source.input_order()]
 
+    def scores(self, activations: np.ndarray) -> np.ndarray:
+        return self.intercepts + activations @ self.weights
+
+    def importances(self) -> pd.Series:
+        """By channel: its share of the rules' strength. A rule's channels share that rule's equally."""
+        channels = [name for name in self.alphabets if name not in self._outcomes]
+        strengths = dict.fromkeys(channels, 0.0)
+        for rule in self.rules:
+            own = dict.fromkeys(condition.channel for condition in rule.conditions)
+            for name in own:
+                strengths[name] = strengths.get(name, 0) + rule.strength / len(own)
+        index = pd.Index(list(strengths), name="channel", tupleize_cols=False)
+        shares = pd.Series(list(strengths.values()), index, float, "importance") / (sum(strengths.values()) or 1)
+        return shares.sort_values(ascending=False, kind="stable")
+
     def predict(self, source: Source, workers: Workers, link: Link | None = None) -> np.ndarray:
         """For each step, in input order, the `link` of its scores: by default, the target's predictions."""
         return np.concatenate(list(self.predictions_by_shard(source, workers, link)))[source.input_order()]
@@ -91,9 +111,31 @@ class RuleSet(Generic[AnyTarget]):
 
     def loss(self, source: Source, workers: Workers, splits: Splits = ()) -> TotalLoss:
         """Over the steps that have a target, and that the splits leave."""
-        losses = self._over_shards(source, workers, Scorer.loss_jobs, self.target, splits, reads=self.target.channels)
+        target = self.target_on(source, workers)
+        losses = self._over_shards(source, workers, Scorer.loss_jobs, target, splits, reads=target.channels)
         total, n_rows, n_unseen = np.sum(list(losses), axis=0)
         return TotalLoss(float(total), int(n_rows), int(n_unseen))
+
+    def known_outcomes(self, source: Source, workers: Workers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """In input order: which steps have an outcome, and those steps' classes and values."""
+        return known_outcomes(self.target_on(source, workers), self.untied(source), workers)
+
+    def target_on(self, source: Source, workers: Workers) -> AnyTarget:
+        """Ready to read that log's outcomes."""
+        self.require_readable(source)
+        if isinstance(self.target, SpanTarget):
+            if self.target.outlook.is_in_time:
+                require_timestamps(source, "within")
+            return self.target.on(self.untied(source), workers)
+        return self.target
+
+    def untied(self, source: Source) -> Untied:
+        return untied(source, self.timescale, self.schema.has_unordered_ties)
+
+    def require_readable(self, source: Source) -> None:
+        self.schema.require_alike(source.schema, source.columns)
+        if self.timescale.between_events:
+            require_timestamps(source)
 
     def _over_shards(
         self,
@@ -104,12 +146,10 @@ class RuleSet(Generic[AnyTarget]):
         reads: Sequence[Hashable] = (),
     ) -> Iterator[Result]:
         """The results of a method of `Scorer`, which takes these arguments and then a chunk."""
-        self.schema.require_alike(source.schema, source.columns)
-        if self.timescale.between_events:
-            require_timestamps(source)
+        self.require_readable(source)
         atoms, packed = self._in_intervals if self._scores_intervals(source) else self._in_bits
         log, encoding = encoding_of(atoms, source, workers, self.schema.has_unordered_ties)
-        scorer = Scorer(encoding, packed, self._weights, self.intercepts)
+        scorer = Scorer(encoding, packed, self.weights, self.intercepts)
         names = list(dict.fromkeys([*channels_read(atoms), *reads]))
         return workers.map_shards(partial(method, scorer, *arguments), log, names, encoding.context)
 
@@ -117,15 +157,21 @@ class RuleSet(Generic[AnyTarget]):
         if self.scalars:
             require_bits(source)
             return False
-        beyond_bits = any(predicate.NEEDS_INTERVALS for predicate in self._predicates)
+        beyond_bits = self.timescale.sees_own_step or any(each.NEEDS_INTERVALS for each in self._predicates)
         return beyond_bits or bool(self.timescale.tick) or self.schema.has_unordered_ties or prefers_intervals(source)
+
+    @property
+    def _outcomes(self) -> list[Hashable]:
+        """Attributes that are the target."""
+        return [name for name in self.target.channels if name in self.schema.attributes]
 
     @cached_property
     def _predicates(self) -> list[Predicate]:
         return [parse(self.timescale.in_ticks(condition)) for rule in self.rules for condition in rule.conditions]
 
     @cached_property
-    def _weights(self) -> sparse.csr_array:
+    def weights(self) -> sparse.csr_array:
+        """rules x classes."""
         terms = self.target.terms
         classes = terms.classes[[terms.numbers[rule.outcome] for rule in self.rules]]
         return sparse.csr_array(classes * np.array([rule.weight for rule in self.rules])[:, None])

@@ -12,11 +12,13 @@ from pulse._data.timescale import Timescale
 from pulse._features import HeldOutRates, Rule
 from pulse._rules.codebook import Codebook
 from pulse._rules.rule_set import HeldOut, RuleSet
+from pulse._targets.number import NumericTarget
+from pulse._targets.spans import OccurrenceTarget, TotalTarget
 from pulse._targets.target import Target
 from swar._io.archive import Archive
 from swar._io.labels import label_from_json, label_to_json
 
-VERSION = 3
+VERSION = 4
 _RULE_NUMBERS = ("weight", "support", "rate_with", "rate_without", "strength")
 _SCHEMA_FIELDS = ("episode", "time", "step", "time_unit", "attributes", "several_tables")  # format 3 has the last three
 
@@ -37,6 +39,7 @@ def to_archive(kind: str, rule_set: RuleSet[Any], settings: dict[str, Any]) -> A
         "evidence": [_stored_evidence(book, rule) for rule in rule_set.rules],
         "held_out": rule_set.held_out,
         "tick": label_to_json(rule_set.timescale.tick),
+        "sees_own_step": rule_set.timescale.sees_own_step,
         **{field: label_to_json(getattr(rule_set.schema, field)) for field in _SCHEMA_FIELDS},
     }
     arrays |= {field: np.array([getattr(rule, field) for rule in rule_set.rules]) for field in _RULE_NUMBERS}
@@ -49,6 +52,8 @@ def from_archive(archive: Archive, target_type: type[Target], functions: Functio
     arrays = archive.arrays
     scalars = [_scalar(functions, *map(label_from_json, stored)) for stored in content.get("scalars", [])]
     book = Codebook.from_json(content["channels"], [source.atom for source in scalars])
+    if "outlook" in content["target"]:
+        target_type = TotalTarget if target_type is NumericTarget else OccurrenceTarget
     target = target_type.from_stored(content["target"], arrays, book.alphabets)
     numbers = (arrays[field].tolist() for field in _RULE_NUMBERS)
     rules = [  # format 1 leaves out a numeric target, which is every rule's outcome
@@ -60,6 +65,7 @@ def from_archive(archive: Archive, target_type: type[Target], functions: Functio
     layout: dict[str, Any] = {field: label_from_json(content[field]) for field in _SCHEMA_FIELDS if field in content}
     schema = Schema(**layout, time_format=content["time_format"], missing=tuple(content["missing"]))
     tick = cast(Any, label_from_json(content.get("tick")))
+    between_events = tick is not None and schema.step is None
     return RuleSet(
         rules=tuple(rules),
         intercepts=arrays["intercepts"],
@@ -68,7 +74,7 @@ def from_archive(archive: Archive, target_type: type[Target], functions: Functio
         alphabets=book.alphabets,
         scalars=tuple(scalars),
         schema=schema,
-        timescale=Timescale(tick, between_events=tick is not None and schema.step is None),
+        timescale=Timescale(tick, between_events, content.get("sees_own_step", False)),
         held_out=HeldOut(*content["held_out"]) if content.get("held_out") else None,
     )
 

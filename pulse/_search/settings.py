@@ -9,8 +9,8 @@ import numpy as np
 
 from pulse._conditions.predicate import KINDS, Predicate
 from pulse._data.scalars import WindowFunction
-from pulse._data.timescale import Horizon, as_duration
-from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_ORDER, check_count, check_l1
+from pulse._data.timescale import EPISODE, Horizon, as_duration
+from pulse._limits import MAX_BINS, MAX_FEATURES, MAX_HORIZON, MAX_ORDER, MAX_QUIET_STEPS, check_count, check_l1
 from swar._io.names import as_names
 
 Names = str | Sequence[Hashable]
@@ -36,6 +36,8 @@ class Settings:
     exclude: Names = ()
     n_threads: int | None = None
     client: Any = None
+    within: Horizon | None = None
+    lead: Horizon | None = None
 
     def __post_init__(self) -> None:
         for name in ("given", "scalars", "exclude"):
@@ -62,10 +64,20 @@ class Settings:
             raise TypeError(f"client must be a distributed.Client, not {self.client!r}.")
         if self.certify is not None:
             self._check_certify()
+        if self.within is not None:
+            self._check_forecast()
+        elif self.lead:
+            raise ValueError("lead skips a span before that of a forecast. Give that one with --within (within=).")
+
+    @property
+    def is_forecast(self) -> bool:
+        return self.within is not None
 
     @property
     def is_rich(self) -> bool:
-        return self.conditions == "rich" or (self.conditions is None and as_duration(self.horizon) is not None)
+        if self.conditions is None:
+            return self.is_forecast or as_duration(self.horizon) is not None
+        return self.conditions == "rich"
 
     @property
     def with_windows(self) -> bool:
@@ -80,6 +92,16 @@ class Settings:
         """Of condition, which the search tries beyond the basis."""
         return [kind for kind in KINDS if self.is_rich or (kind.SETTING and getattr(self, kind.SETTING))]
 
+    def _check_forecast(self) -> None:
+        if self.within != EPISODE and as_duration(self.within, "within, unless it is 'episode',") is None:
+            check_count("within", self.within, 1, MAX_QUIET_STEPS)
+        if self.lead and as_duration(self.lead, "lead") is None:
+            check_count("lead", self.lead, 0, MAX_QUIET_STEPS)
+        if as_names(self.given):
+            raise ValueError("A forecast has seen all of its own step, and none of the next. Leave out given.")
+        if as_names(self.scalars):
+            raise ValueError("A forecast takes no scalars. Leave them out: its conditions cut numbers at thresholds.")
+
     def _check_certify(self) -> None:
         if isinstance(self.certify, bool) or not isinstance(self.certify, Real) or not self.certify > 0:
             raise ValueError(f"certify is a time budget in seconds, above 0, not {self.certify!r}.")
@@ -88,5 +110,5 @@ class Settings:
         if self.kinds or as_names(self.scalars):
             raise ValueError(
                 "A certificate covers plain conditions only: leave out windows, thresholds and scalars, "
-                "and with a duration, set conditions='exact'."
+                "and with a duration or within, set conditions='exact'."
             )

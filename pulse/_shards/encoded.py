@@ -40,11 +40,16 @@ def encoding_of(atoms: Atoms, source: Source, workers: Workers, hides_ties: bool
     """With the log in the chunks that it takes."""
     if not atoms.on_intervals:
         return source, Encoding(context_read(atoms), partial(part_jobs, atoms), label_jobs, step_ranges)
-    has_times = source.schema.time is not None  # without them, no rows are tied
-    encoder = EventEncoder(atoms, (hides_ties and has_times) or source.schema.has_unordered_ties)
-    log = Untied(source, encoder.tick, encoder.hides_ties)
+    log = untied(source, atoms.domain.timescale, hides_ties)
+    encoder = EventEncoder(atoms, log.tick, log.hides_ties)
     surveyed = encoder.surveyed(log, channels_read(atoms), workers)
     return log, Encoding(0, surveyed.part_jobs, encoder.label_jobs, encoder.step_ranges)
+
+
+def untied(source: Source, timescale: Timescale, hides_ties: bool) -> Untied:
+    has_times = source.schema.time is not None  # without them, no rows are tied
+    tick = timescale.tick if timescale.between_events else None
+    return Untied(source, tick, (hides_ties and has_times) or source.schema.has_unordered_ties)
 
 
 class EncodedLog:
@@ -112,7 +117,7 @@ def domain_of(
     """If the log has several episodes, their starts are a channel too."""
     if source.n_episodes > 1:
         alphabets = {**alphabets, source.schema.episode: STARTS}
-    oldest = source.longest_episode - 1
+    oldest = source.longest_episode - 1 + timescale.sees_own_step
     if timescale.between_events:
         oldest = longest_span(source, workers or Workers(1), timescale)
     # No lag reaches past the longest episode, so further ones would only cost time and significance.

@@ -19,6 +19,7 @@ class EventAxis:
     chunk: Chunk
     tick: pd.Timedelta | None  # if lags are times between events
     hides_ties: bool  # if lags are rows, but rows that share a time have no order
+    sees_own_step: bool = False  # as a forecast does. A tie is then one step
 
     @cached_property
     def steps(self) -> np.ndarray:
@@ -63,8 +64,15 @@ class EventAxis:
         return np.maximum.accumulate(np.where(is_first, np.arange(len(times)), 0))
 
     @cached_property
+    def tie_ends(self) -> np.ndarray:
+        """The last row of each row's tie."""
+        return np.searchsorted(self.tie_starts, self.tie_starts, side="right") - 1
+
+    @cached_property
     def now(self) -> np.ndarray | None:
-        """The time that each row looks back from, unless that is its step. It never depends on the row's own time."""
+        """The time that each row looks back from, unless that is its step. Only a forecast's is its own time."""
+        if self.sees_own_step:
+            return self.times[self.tie_ends] if self.tick or self.hides_ties else None
         firsts = self.tie_starts
         if self.tick:
             return np.where(self.begins_episode[firsts], self.times, self.times[firsts - 1] + 1)

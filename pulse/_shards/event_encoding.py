@@ -11,13 +11,12 @@ import pandas as pd
 from pulse._conditions.atoms import Atoms
 from pulse._data.chunk import Chunk
 from pulse._data.folds import Splits
-from pulse._data.runs import in_runs
 from pulse._data.source import Source
 from pulse._execution.workers import Workers
 from pulse._shards.event_axis import EventAxis
 from pulse._shards.event_lists import EventList
 from pulse._shards.event_parts import EventPart, Stretch, Timings
-from pulse._shards.outcomes import Outcome, ShardLabels, counted_outcomes
+from pulse._shards.outcomes import Outcome, ShardLabels, counted_outcomes, runs_of
 from pulse._shards.parts import Part
 from swar._kernels.intervals import FOREVER, EventShard
 
@@ -51,13 +50,9 @@ class _Ending(NamedTuple):
 @dataclass(frozen=True)
 class EventEncoder:
     atoms: Atoms
+    tick: pd.Timedelta | None  # if lags are times between events
     hides_ties: bool
     carried: Mapping[int, Events] = field(default_factory=dict)  # into each chunk, by its first row
-
-    @property
-    def tick(self) -> pd.Timedelta | None:
-        timescale = self.atoms.domain.timescale
-        return timescale.tick if timescale.between_events else None
 
     def surveyed(self, log: Untied, names: Sequence[Hashable], workers: Workers) -> Self:
         """With what each chunk leaves to the next. That takes a pass over a log on disk."""
@@ -72,7 +67,7 @@ class EventEncoder:
         return replace(self, carried=carried)
 
     def part_jobs(self, chunk: Chunk) -> list[Callable[[], Part]]:
-        axis = EventAxis(chunk, self.tick, self.hides_ties)
+        axis = EventAxis(chunk, self.tick, self.hides_ties, self.atoms.domain.timescale.sees_own_step)
         events = self._read(axis)
         timings = Timings.of(self.atoms.timings, len(self.atoms.domain.grid.lags))
         jobs: list[Callable[[], Part]] = []
@@ -89,7 +84,7 @@ class EventEncoder:
 
     def label_jobs(self, outcome: Outcome, splits: Splits, chunk: Chunk) -> list[Callable[[], ShardLabels]]:
         axis = EventAxis(chunk, self.tick, self.hides_ties)
-        runs, bounds = in_runs(chunk)
+        runs, bounds = runs_of(outcome, chunk)
         classes, values = counted_outcomes(outcome, splits, runs)
 
         def labels(steps: range) -> ShardLabels:
@@ -140,6 +135,9 @@ def _part(atoms: Atoms, timings: Timings, axis: EventAxis, rows: slice, context:
     channel_starts = np.cumsum([0, *(len(each.rows) for each in lists)], dtype=np.int32)[::2].copy()
     looks_back = () if axis.now is None else (axis.now[rows] + shifts[episode_of_row], event_rows)
     times = times + shifts[episodes]
+    if axis.sees_own_step:  # as if each event had come a tick sooner. An attribute is seen in its own step anyway
+        is_event = np.array([name not in atoms.attributes for name in atoms.alphabets], int)
+        times -= np.repeat(is_event, np.diff(channel_starts))
     shard = EventShard(
         len(steps), times, event_atoms.astype(np.int32), episodes, episode_ends, channel_starts,
         atoms.channel_of_atom.astype(np.int32), *looks_back,

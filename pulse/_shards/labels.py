@@ -10,7 +10,7 @@ import numpy as np
 from pulse._data.alphabet import MISSING, UNSEEN
 from pulse._data.chunk import Chunk
 from pulse._data.folds import N_FOLDS, Split, Splits
-from pulse._data.source import Source, n_counted_steps
+from pulse._data.source import n_counted_steps
 from pulse._execution.workers import Held, Workers
 from pulse._shards.encoded import EncodedLog, require_a_row_for_each_step
 from pulse._shards.event_encoding import Untied
@@ -81,10 +81,11 @@ class Labels:
         self.n_rows = int(self.counts.sum())
 
 
-def known_outcomes(outcome: Outcome, source: Source, workers: Workers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def known_outcomes(outcome: Outcome, log: Untied, workers: Workers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """In input order: which steps have an outcome, and those steps' classes and values."""
+    source = log.source
     require_a_row_for_each_step(source)
-    chunks = workers.map_chunks(partial(_own_outcomes, outcome), Untied(source), outcome.channels)
+    chunks = workers.map_chunks(partial(_own_outcomes, outcome), log, outcome.channels)
     classes, values = (np.concatenate(arrays)[source.input_order()] for arrays in zip(*chunks, strict=True))
     is_known = classes != MISSING
     if not is_known.any():

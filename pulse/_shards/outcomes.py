@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
 from pulse._data.alphabet import MISSING
 from pulse._data.chunk import Chunk
 from pulse._data.folds import Splits, counted_steps
+from pulse._data.runs import in_runs
 
 
 class Outcome(Protocol):
@@ -21,6 +22,22 @@ class Outcome(Protocol):
     def read(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
         """Each step's class, MISSING or UNSEEN; and its value, if the outcome is a number."""
         ...
+
+
+@runtime_checkable
+class ChangingOutcome(Protocol):
+    """One that may differ between quiet steps of a clock, as a forecast's does."""
+
+    def changes(self, chunk: Chunk) -> np.ndarray:
+        """The steps at which it may."""
+        ...
+
+
+def runs_of(outcome: Outcome, chunk: Chunk) -> tuple[Chunk, np.ndarray]:
+    """As `in_runs`, with one outcome in each run."""
+    if chunk.schema.step is not None and isinstance(outcome, ChangingOutcome):
+        return in_runs(chunk, outcome.changes(chunk))
+    return in_runs(chunk)
 
 
 class ShardLabels(NamedTuple):

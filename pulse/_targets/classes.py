@@ -39,7 +39,7 @@ class ClassTarget:
         channels, wanted = target_channels(named, partial(find_channel, source))
         for name in channels:
             require_usable(source.columns[name], "the target")
-        event = None if wanted is None else _find_event(channels[0], wanted, alphabets[channels[0]])
+        event = None if wanted is None else find_event(channels[0], wanted, alphabets[channels[0]])
         target = cls({name: alphabets[name] for name in channels}, event, np.empty((0, len(channels)), np.int32))
         found = list(workers.map_chunks(partial(target._occurring, splits), source, channels))
         classes, merged = np.unique(np.vstack([rows for rows, _ in found]), axis=0, return_inverse=True)
@@ -144,6 +144,9 @@ class ClassTarget:
 
     def _step_values(self, name: Hashable, chunk: Chunk) -> np.ndarray:
         values = self.alphabets[name].positions(chunk.column(name))
+        if chunk.column(name).name in chunk.schema.attributes:
+            values = chunk.timeline.throughout_episodes(values)
+            return values if self.event is None else np.where(values == MISSING, MISSING, values == self.event)
         steps = chunk.timeline.event_steps
         if steps is None:
             if self.event is None:
@@ -208,7 +211,7 @@ def target_channels(named: Any, match: Callable[[Any], Hashable]) -> tuple[list[
     return [match(channel)], value.strip()
 
 
-def _find_event(channel: Hashable, wanted: str, alphabet: Alphabet) -> int:
+def find_event(channel: Hashable, wanted: str, alphabet: Alphabet) -> int:
     if alphabet.numeric:
         raise ValueError(
             f"Column {channel!r} is numeric. To predict one value of it, make it a symbol with --symbol (kinds=)."

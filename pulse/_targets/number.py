@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -11,12 +11,13 @@ import numpy as np
 from pulse._data.alphabet import MISSING, Alphabet
 from pulse._data.chunk import Chunk
 from pulse._data.folds import Splits, counted_steps
-from pulse._data.runs import in_runs
+from pulse._data.runs import NO_STEPS
 from pulse._data.scalars import require_moderate
 from pulse._data.source import Source
 from pulse._execution.workers import Workers
 from pulse._features import Condition, Scalar
 from pulse._shards.labels import NoRowsError
+from pulse._shards.outcomes import runs_of
 from pulse._targets.terms import Terms
 from swar._io.labels import label_from_json, label_to_json
 
@@ -30,18 +31,18 @@ class NumericTarget:
     scale: float = 1
     n_classes = 1
 
-    @classmethod
-    def learn(cls, name: Hashable, source: Source, workers: Workers, splits: Splits) -> Self:
-        moments = workers.map_chunks(partial(_moments, cls(name), splits), source, [name])
+    def standardised(self, source: Source, workers: Workers, splits: Splits) -> Self:
+        """With the offset and the scale of this log."""
+        moments = workers.map_chunks(partial(_moments, self, splits), source, self.channels)
         counts, means, variances = np.transpose(list(moments))
         if not counts.any():
-            raise NoRowsError(f"No row has a value for the target {name!r}.")
+            raise NoRowsError(f"No row has a value for the target {self.name!r}.")
         mean = np.average(means, weights=counts)
         scale = float(f"{math.sqrt(np.average(variances + (means - mean) ** 2, weights=counts)):.3g}")
         if scale <= 1e-14 * abs(mean):  # a constant, give or take rounding
-            return cls(name, float(mean), abs(float(mean)) or 1)
+            return replace(self, offset=float(mean), scale=abs(float(mean)) or 1)
         # Rounded, so that they do not depend on how the history is cut into chunks.
-        return cls(name, round(float(mean), 2 - math.floor(math.log10(scale))), scale)
+        return replace(self, offset=round(float(mean), 2 - math.floor(math.log10(scale))), scale=scale)
 
     @property
     def channels(self) -> list[Hashable]:
@@ -52,9 +53,12 @@ class NumericTarget:
         return Terms([(Condition(self.name, 0, Scalar()),)], [(0,)], 1)
 
     def read(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-        values = chunk.step_numbers(self.name)
+        values = self._values(chunk)
         require_moderate(values, f"The target {self.name!r}", chunk)
         return np.where(np.isnan(values), MISSING, 0), np.nan_to_num((values - self.offset) / self.scale)
+
+    def changes(self, chunk: Chunk) -> np.ndarray:
+        return self._every_step(chunk) if self.name in chunk.schema.attributes else NO_STEPS
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
         return self.offset + scores[:, 0]
@@ -72,9 +76,21 @@ class NumericTarget:
     def from_stored(cls, stored: dict[str, Any], arrays: object, alphabets: Mapping[Hashable, Alphabet]) -> Self:
         return cls(label_from_json(stored["name"]), stored["offset"], stored["scale"])
 
+    def _values(self, chunk: Chunk) -> np.ndarray:
+        column = chunk.column(self.name)
+        if column.name in chunk.schema.attributes:
+            return chunk.timeline.throughout_episodes(column.numbers())
+        return chunk.step_numbers(self.name)
+
+    @staticmethod
+    def _every_step(chunk: Chunk) -> np.ndarray:
+        """A run that has a value must be one step."""
+        chunk.timeline.require_few_steps()
+        return np.arange(len(chunk))
+
 
 def _moments(target: NumericTarget, splits: Splits, chunk: Chunk) -> tuple[int, float, float]:
-    chunk, _ = in_runs(chunk)
+    chunk, _ = runs_of(target, chunk)
     classes, values = target.read(chunk)
     values = values[counted_steps(chunk, classes >= 0, splits)]
     return (len(values), values.mean(), values.var()) if len(values) else (0, 0, 0)

@@ -1,0 +1,1 @@
+"""A rule set at one moment of each episode: from a whole log, or from a stream of events."""

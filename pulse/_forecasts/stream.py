@@ -1,0 +1,186 @@
+"""Forecasts that follow a live log, an event at a time."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from pulse._data.alphabet import STARTS
+from pulse._data.moments import Moment, kind_of, read_moment
+from pulse._data.source import Source
+from pulse._data.spacing import ticks_of_rows
+from pulse._forecasts.cells import Positions, has_value, number_in
+from pulse._forecasts.checks import Checks
+from pulse._forecasts.clock import begins_a_step, last_step_seen, tick_of
+from pulse._forecasts.memory import Memory, Recall
+from pulse._rules.rule_set import RuleSet
+from pulse._rules.storage import Functions, from_archive, to_archive
+from pulse._targets.classes import ClassTarget
+from pulse._targets.number import NumericTarget
+from swar._io.archive import Archive, save_archive
+from swar._io.atomic import PathLike
+from swar._io.labels import label_from_json, label_to_json
+
+KIND = "pulse.Stream"
+
+
+class Stream:
+    """A fitted model that takes one event at a time. `model.stream()` makes one.
+
+    Its forecasts equal those of `model.forecast` on the same events. It keeps only what its rules can still depend on.
+    Episodes go by their names as text, so 7 and "7" are one.
+    """
+
+    def __init__(self, rule_set: RuleSet[Any]) -> None:
+        checks = Checks(rule_set)
+        self._rule_set = rule_set
+        self._schema = rule_set.schema
+        self._tick = rule_set.timescale.tick if self._schema.step is None else self._schema.step
+        self._recall = Recall(checks, rule_set.alphabets, self._schema.attributes)
+        alphabets = {clause.channel: rule_set.alphabets[clause.channel] for clause in checks.clauses}
+        self._positions = {name: Positions(name, each) for name, each in alphabets.items() if each != STARTS}
+        self._number_channels = list(enumerate(checks.number_channels))
+        self._intercepts = rule_set.intercepts.tolist()
+        by_rule = rule_set.weights.tolil()
+        self._weights = [list(zip(*row, strict=True)) for row in zip(by_rule.rows, by_rule.data, strict=True)]
+        self._memories: dict[str, Memory] = {}
+        self._time: Moment | None = None  # of the latest update
+        self._has_times_within_steps = False
+
+    def update(self, event: Mapping[Any, Any]) -> None:
+        """Take in a row of the log: its episode, its time and any values, by their columns' names.
+
+        Attributes may come with any event, or beforehand with only the episode. Unknown columns are passed over, and
+        an unknown symbol meets no condition. An event that is earlier than its episode's latest one raises a
+        ValueError, as any other fault does, and leaves the stream as it was.
+        """
+        schema = self._schema
+        key = self._key(None if schema.episode is None else event.get(schema.episode))
+        memory = self._memories.get(key) or self._recall.blank()
+        values = {name: value for name, value in event.items() if has_value(value, schema.missing)}
+        symbols = [(name, self._positions[name].of(value)) for name, value in values.items() if name in self._positions]
+        numbers = [(nth, number_in(values[name], name)) for nth, name in self._number_channels if name in values]
+        if not self._is_only_attributes(event):
+            self._advance(memory, event)
+        for name, position in symbols:
+            self._recall.note(memory, name, position)
+        for channel, number in numbers:
+            self._recall.note_number(memory, channel, number)
+        self._memories[key] = memory
+
+    def forecast(self, episode: Hashable = None, at: Any = None) -> Any:
+        """A dict from each class to its probability or, for a `Regressor`, a number.
+
+        On a clock of dates, it is as of the latest update of any episode. Give `at` where time has passed since.
+        An episode that has had no event gets the forecast of one that is about to begin.
+        """
+        memory = self._memories.get(self._key(episode)) or self._recall.blank()
+        scores = self._intercepts.copy()
+        for rule, activation in self._recall.activations(memory, self._now(memory, at)):
+            for column, weight in self._weights[rule]:
+                scores[column] += weight * activation
+        target = self._rule_set.target
+        if isinstance(target, NumericTarget):
+            return target.offset + scores[0]
+        highest = max(scores)
+        odds = [math.exp(score - highest) for score in scores]
+        total = sum(odds)
+        return {label: each / total for label, each in zip(target.labels, odds, strict=True)}
+
+    def close(self, episode: Hashable = None) -> None:
+        """Forget an episode. A later event of that name begins a new one."""
+        self._memories.pop(self._key(episode), None)
+
+    def save(self, path: PathLike) -> None:
+        """Write the rules and all that is remembered, for `pulse.load`."""
+        state = {
+            "is_numeric": isinstance(self._rule_set.target, NumericTarget),
+            "time": label_to_json(self._time),
+            "has_times_within_steps": self._has_times_within_steps,
+            "memories": {key: memory.to_json() for key, memory in self._memories.items()},
+        }
+        save_archive(path, to_archive(KIND, self._rule_set, state))
+
+    def __len__(self) -> int:
+        """The number of open episodes."""
+        return len(self._memories)
+
+    def __repr__(self) -> str:
+        return f"Stream({len(self._rule_set.rules):,} rules, {len(self):,} episodes)"
+
+    def _key(self, episode: Hashable) -> str:
+        if self._schema.episode is None:
+            return ""
+        if not has_value(episode):
+            raise ValueError(f"Name the episode: the model's are in column {self._schema.episode!r}.")
+        return str(episode)
+
+    def _is_only_attributes(self, event: Mapping[Any, Any]) -> bool:
+        schema = self._schema
+        has_no_time = bool(schema.attributes) and schema.time not in event
+        return has_no_time and all(name == schema.episode or name in schema.attributes for name in event)
+
+    def _advance(self, memory: Memory, event: Mapping[Any, Any]) -> None:
+        """Nothing changes unless the event's time is sound."""
+        schema = self._schema
+        next_row = 0 if memory.tick is None else memory.tick + 1
+        if schema.time is None:
+            self._recall.advance(memory, next_row)
+            return
+        time = read_moment(event.get(schema.time), schema, f"An event's {schema.time!r}")
+        self._require_in_order(time, memory, "An event")
+        self._recall.advance(memory, next_row if self._tick is None else tick_of(time, self._tick))
+        memory.time = time
+        self._time = time
+        if schema.step is not None and not self._has_times_within_steps:
+            self._has_times_within_steps = not begins_a_step(time, schema.step)
+
+    def _now(self, memory: Memory, at: Any) -> int:
+        """The tick that a forecast looks back from."""
+        moment = self._time if isinstance(self._time, pd.Timestamp) else None
+        if at is not None:
+            moment = read_moment(at, self._schema, "at")
+            self._require_in_order(moment, memory, "A forecast")
+        own_tick = memory.tick or 0
+        if self._schema.step is None or moment is None:
+            return own_tick
+        return max(own_tick, last_step_seen(moment, self._schema.step, self._has_times_within_steps))
+
+    @staticmethod
+    def _require_in_order(time: Any, memory: Memory, what: str) -> None:
+        if memory.time is None:
+            return
+        if kind_of(time) is not kind_of(memory.time):
+            raise ValueError(f"{what} has the time {time}, but its episode's times are like {memory.time}.")
+        if time < memory.time:
+            raise ValueError(f"{what} at {time} is late: its episode has reached {memory.time}.")
+
+
+def replay(stream: Stream, rule_set: RuleSet[Any], source: Source) -> None:
+    """Give it a log's rows, episode by episode."""
+    rule_set.require_readable(source)
+    schema = rule_set.schema
+    names = rule_set.channels_used
+    for load in rule_set.untied(source).chunks(names, 0):
+        chunk = load()
+        columns = {name: chunk.column(name).values.tolist() for name in names}
+        timeline = chunk.timeline
+        if schema.episode is not None:
+            n_rows = np.diff(timeline.episode_first_rows, append=timeline.n_rows)
+            columns[schema.episode] = np.repeat(chunk.episode_names(), n_rows).tolist()
+        if schema.time is not None:
+            columns[schema.time] = pd.Series(ticks_of_rows(chunk, None)).tolist()
+        for row in range(chunk.n_context, timeline.n_rows):
+            stream.update({name: values[row] for name, values in columns.items()})
+    stream._time = max((each.time for each in stream._memories.values() if each.time is not None), default=None)  # noqa: SLF001
+
+
+def restore_stream(archive: Archive, functions: Functions) -> Stream:
+    state = archive.content["settings"]
+    stream = Stream(from_archive(archive, NumericTarget if state["is_numeric"] else ClassTarget, functions))
+    stream._time = cast(Any, label_from_json(state["time"]))  # noqa: SLF001
+    stream._has_times_within_steps = state["has_times_within_steps"]  # noqa: SLF001
+    stream._memories = {key: Memory.from_json(stored) for key, stored in state["memories"].items()}  # noqa: SLF001
+    return stream

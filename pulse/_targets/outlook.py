@@ -1,0 +1,136 @@
+"""The question that a forecast answers: which events, and in which span after a row."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pulse._conditions.words import lag_in_words, printable
+from pulse._data.alphabet import Alphabet
+from pulse._data.chunk import Chunk
+from pulse._data.scalars import require_moderate
+from pulse._data.source import Source, find_channel
+from pulse._data.spacing import require_timestamps
+from pulse._data.timeline import Step
+from pulse._data.timescale import EPISODE, Horizon, as_duration
+from pulse._targets.classes import find_event, target_channels
+from swar._io.labels import label_from_json, label_to_json
+from swar._io.names import as_names, listed
+
+Length: TypeAlias = int | pd.Timedelta  # on a clock, always a number of steps
+
+
+class Event(NamedTuple):
+    channel: Hashable
+    value: Any  # None for any
+
+    def occurs(self, chunk: Chunk) -> np.ndarray:
+        """In each row."""
+        column = chunk.column(self.channel)
+        if self.value is None:
+            return column.values.notna().to_numpy()
+        return Alphabet((self.value,)).positions(column) == 0
+
+    def in_words(self) -> str:
+        return printable(self.channel) + ("" if self.value is None else f" = {printable(self.value)}")
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The span begins after the `lead`, and is `within` long, or lasts to the episode's end if that is None."""
+
+    events: tuple[Event, ...]
+    within: Length | None
+    lead: Length
+    adds_numbers: bool = False  # those of its one channel. Otherwise events are counted
+
+    @classmethod
+    def learn(cls, named: Any, within: Horizon, lead: Horizon | None, source: Source, is_numeric: bool) -> Self:
+        if not (names := as_names(named)):
+            raise ValueError("Name at least one target.")
+        events = tuple(dict.fromkeys(_event(name, source) for name in names))
+        span = None if within == EPISODE else _length("within", within, source)
+        skipped = _length("lead", lead, source) if lead else 0
+        if span and skipped and isinstance(span, int) != isinstance(skipped, int):
+            raise ValueError("Without a step, within and lead must both be durations, or both be numbers of rows.")
+        amounts = [event.channel for event in events if is_numeric and _names_numbers(event, source)]
+        if amounts and len(events) > 1:
+            raise ValueError(f"A Regressor adds up the numbers of one channel, not of {listed(names)}.")
+        return cls(events, span, skipped, adds_numbers=bool(amounts))
+
+    @property
+    def channels(self) -> list[Hashable]:
+        return list(dict.fromkeys(event.channel for event in self.events))
+
+    @property
+    def is_in_time(self) -> bool:
+        return isinstance(self.within, pd.Timedelta) or isinstance(self.lead, pd.Timedelta)
+
+    def amounts(self, chunk: Chunk) -> np.ndarray:
+        """What each row adds to a span that it lies in."""
+        if not self.adds_numbers:
+            return np.any([event.occurs(chunk) for event in self.events], axis=0).astype(float)
+        (channel,) = self.channels
+        numbers = chunk.column(channel).numbers()
+        require_moderate(numbers, f"The target {channel!r}", chunk)
+        return np.nan_to_num(numbers)
+
+    def in_words(self, step: Step | None) -> str:
+        """As "failure within 7 d"."""
+        events = " or ".join(event.in_words() for event in self.events)
+        if not self.lead:
+            span = "later in the episode" if self.within is None else f"within {lag_in_words(self.within, step)}"
+        elif self.within is None:
+            span = f"more than {lag_in_words(self.lead, step)} later in the episode"
+        else:
+            span = f"within {lag_in_words(self.within, step)}, after a lead of {lag_in_words(self.lead, step)}"
+        return f"{events} {span}"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "events": [list(map(label_to_json, event)) for event in self.events],
+            "within": label_to_json(self.within),
+            "lead": label_to_json(self.lead),
+            "adds_numbers": self.adds_numbers,
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        events = tuple(Event(*map(label_from_json, event)) for event in stored["events"])
+        lengths: list[Any] = [label_from_json(stored[name]) for name in ("within", "lead")]
+        return cls(events, lengths[0], lengths[1], stored["adds_numbers"])
+
+
+def _event(name: Any, source: Source) -> Event:
+    (channel,), wanted = target_channels([name], partial(find_channel, source))
+    column = source.columns[channel]
+    if channel in source.schema.attributes:
+        raise ValueError(f"{channel!r} is an attribute, which holds throughout an episode. It must be the only target.")
+    if wanted is not None:
+        alphabet = Alphabet.from_edges([]) if column.kind == "numeric" else Alphabet(tuple(column.symbol_counts()))
+        return Event(channel, alphabet.labels[find_event(channel, wanted, alphabet)])
+    symbols = list(column.symbol_counts()) if column.kind == "symbol" else []
+    is_flag = symbols == [0, 1]  # whose 0, or False, says that nothing happened
+    return Event(channel, symbols[1] if is_flag else None)
+
+
+def _names_numbers(event: Event, source: Source) -> bool:
+    column = source.columns[event.channel]
+    if event.value is not None or column.kind == "time":
+        return False
+    return column.kind == "numeric" or all(isinstance(symbol, int | float) for symbol in column.symbol_counts())
+
+
+def _length(name: str, given: Any, source: Source) -> Length:
+    if (duration := as_duration(given, name)) is None:
+        return int(given)
+    require_timestamps(source, name)
+    if (step := source.schema.step) is None:
+        return duration
+    n_steps, rest = divmod(duration, step)
+    if rest:
+        raise ValueError(f"{name}={given!r} is no whole number of steps of {lag_in_words(1, step)}. Change either one.")
+    return int(n_steps)
