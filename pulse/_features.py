@@ -110,3 +110,4 @@ class Rule:
     held_out: HeldOutRates | None = None
     corrects: int | None = None  # the position of the rule whose effect it only takes back in part
     alternatives: tuple[Conjunction, ...] = ()  # other conditions that the data cannot tell from its own
+    is_weak: bool = False  # of a forecast: it is not significant alone, but such rules together predict better

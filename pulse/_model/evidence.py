@@ -1,6 +1,6 @@
 """What is known of each significant rule beyond its weight."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -27,10 +27,10 @@ MAX_INDEPENDENT_SPREAD = 2.1  # in standard errors, where independent rows give 
 RULES_AT_ONCE = 64
 
 
-def with_evidence(search: Search, blind: Search | None, spreads: Mapping[Key, float]) -> RuleSet[Any]:
+def with_evidence(search: Search, blind: Search | None, spreads: Mapping[Key, float], weak: Collection[Key] = ()) -> RuleSet[Any]:
     """Of a reviewed search on all rows. `blind` is its like that has not seen the held-out ones.
 
-    `spreads` are those that the review has measured.
+    `spreads` are those that the review has measured. A forecast's `weak` features have not passed it.
     """
     rule_set = rule_set_from(search)
     held_out_rates = None
@@ -42,11 +42,13 @@ def with_evidence(search: Search, blind: Search | None, spreads: Mapping[Key, fl
     features = list(search.weights())
     positions = {Feature(rule.conditions, rule.outcome): number for number, rule in enumerate(rule_set.rules)}
     evidence: dict[str, list[Any]] = {
-        "interval": _intervals(search, spreads),
+        "interval": _intervals(search, spreads, weak),
         "episodes": _episode_counts(search),
         "corrects": [None if other is None else positions[features[other]] for other in _corrected(search)],
-        "alternatives": alternatives(search),
+        "is_weak": [key in weak for key in search.fit.keys],
     }
+    if not weak:  # among weak rules, the data can tell few conditions apart
+        evidence["alternatives"] = alternatives(search)
     if held_out_rates:
         evidence["held_out"] = held_out_rates
     rules = list(rule_set.rules)
@@ -82,12 +84,12 @@ def _for_all_classes(x: np.ndarray, blind: Search) -> np.ndarray:
     return np.r_[np.where(counts > 0, x[: len(counts)], x[rarest]), x[len(counts) :]]
 
 
-def _intervals(search: Search, of_review: Mapping[Key, float]) -> list[Any]:
+def _intervals(search: Search, of_review: Mapping[Key, float], weak: Collection[Key]) -> list[Any]:
     """The review measured dependence without the feature's own effect, so where it found any, that is done again."""
     loss = cast(ModelLoss, search.loss())
     labels = search.problem.labels
     fit = search.fit
-    spreads = np.array([of_review.get(key, np.inf) for key in fit.keys])
+    spreads = np.array([0 if key in weak else of_review.get(key, np.inf) for key in fit.keys])
     if (are_dependent := spreads > MAX_INDEPENDENT_SPREAD).any():
         contrasts = [Contrast(ids, (), term) for ids, term in compress(fit.keys, are_dependent)]
         errors = loss.errors(fit.x)
@@ -95,7 +97,8 @@ def _intervals(search: Search, of_review: Mapping[Key, float]) -> list[Any]:
         sums = contrast_sums(labels, errors, contrasts, axes)
         spreads[are_dependent] = np.concatenate([Witnesses(each, axes).spreads for each in sums])
     units = np.array([search.unit(feature) for feature in search.weights()])
-    return list(map(tuple, (loss.intervals(fit.x, spreads) * units[:, None]).tolist()))
+    intervals = (loss.intervals(fit.x, spreads) * units[:, None]).tolist()
+    return [None if key in weak else tuple(interval) for key, interval in zip(fit.keys, intervals, strict=True)]
 
 
 def _episode_counts(search: Search) -> list[Any]:

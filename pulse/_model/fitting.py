@@ -5,13 +5,16 @@ from typing import Any
 
 from pulse._discovery import Round
 from pulse._expansion import Expansion
+from pulse._forward.selection import suits
 from pulse._model.cautions import warn_if_no_better, warn_of_giveaways
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.evidence import with_evidence
+from pulse._model.forecasting import fit_forecast, selects_forward
 from pulse._model.preparing import Task, rule_set_from
 from pulse._model.run import Run
 from pulse._rules.rule_set import RuleSet
 from pulse._search.certificate import Certificate
+from pulse._search.problem import Problem
 from pulse._search.review import reviewed
 from pulse._search.scrutiny import Scrutiny
 from pulse._search.search import Search
@@ -27,6 +30,8 @@ class Fitted:
 
 
 def fit_rules(task: Task, checkpoint: Checkpoint | None = None) -> Fitted:
+    if selects_forward(task) and suits(problem := task.problem()):
+        return _fitted_forecast(problem)
     l1: float | str = task.settings.l1
     blind = None
     if l1 == "cv":
@@ -43,11 +48,24 @@ def fit_rules(task: Task, checkpoint: Checkpoint | None = None) -> Fitted:
         rule_set = with_evidence(search, blind, scrutiny.spreads)
     else:
         rule_set = rule_set_from(search)
+    _warn(rule_set, search, blind)
+    return Fitted(rule_set, rounds, l1, search.certificate)
+
+
+def _fitted_forecast(problem: Problem) -> Fitted:
+    """Its one round is all of its steps."""
+    search, blind, rule_set = fit_forecast(problem)
+    _warn(rule_set, search, blind)
+    n_rules = len(rule_set.rules)
+    mean_loss = float(search.loss().value(search.fit.x) / problem.n_rows)
+    return Fitted(rule_set, [Round(n_rules, n_rules, mean_loss)], problem.settings.l1, None)
+
+
+def _warn(rule_set: RuleSet[Any], search: Search, blind: Search | None) -> None:
     if rule_set.rules:
         warn_of_giveaways(search)
     if rule_set.rules and blind and blind.fit.keys:  # else each rule says that the held-out rows have not tested it
         warn_if_no_better(rule_set.held_out, search.problem.is_numeric)
-    return Fitted(rule_set, rounds, l1, search.certificate)
 
 
 def _with_refined_bins(task: Task) -> Task:

@@ -80,7 +80,7 @@ def from_archive(archive: Archive, target_type: type[Target], functions: Functio
 
 
 def _stored_evidence(book: Codebook, rule: Rule) -> dict[str, Any]:
-    plain = {field: getattr(rule, field) for field in ("interval", "episodes", "held_out", "corrects")}
+    plain = {field: getattr(rule, field) for field in ("interval", "episodes", "held_out", "corrects", "is_weak")}
     return plain | {"alternatives": list(map(book.encode, rule.alternatives))}
 
 
@@ -91,6 +91,7 @@ def _with_evidence(book: Codebook, rule: Rule, stored: dict[str, Any]) -> Rule:
         episodes=stored["episodes"],
         held_out=stored["held_out"] and HeldOutRates(*stored["held_out"]),
         corrects=stored["corrects"],
+        is_weak=stored.get("is_weak", False),
         alternatives=tuple(map(book.decode, stored["alternatives"])),
     )
 

@@ -27,6 +27,7 @@ def rules_table(rule_set: RuleSet[Any], average: str) -> pd.DataFrame:
         "held_out_is_blind": "boolean",
         "corrects": "Int64",
         "alternatives": object,
+        "is_weak": bool,
     }
     rows = [_row(rule, rule_set.schema.step) for rule in rule_set.rules]
     return pd.DataFrame(rows, columns=list(types)).astype(types)
@@ -44,4 +45,5 @@ def _row(rule: Rule, step: Step | None) -> tuple[Any, ...]:
         *(rule.held_out or (None, None, None, None)),
         rule.corrects,
         tuple(conjunction_in_words(each, step) for each in rule.alternatives),
+        rule.is_weak,
     )

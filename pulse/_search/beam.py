@@ -70,6 +70,12 @@ class BeamSearch:
             found += latest
         return ranked(found)
 
+    def narrow_estimates(self, frontier: Frontier, n_parents: int) -> list[Estimate]:
+        """Of the frontier, and then of one level with so few parents. Each part has its best first."""
+        found = self._refined(self._level(frontier.offers, {}, False), depth=0)
+        beam = self._beam(found, n_parents, 0)
+        return found + self._refined(self._level(frontier.beyond(list(beam)), beam, False), depth=1) if beam else found
+
     def _refined(self, estimates: list[Estimate], depth: int) -> list[Estimate]:
         return self._refinement.refined(estimates, depth) if self._refinement else estimates
 

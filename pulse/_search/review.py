@@ -16,20 +16,20 @@ from pulse._search.unions import unions
 def reviewed(search: Search, expansion: Expansion, scrutiny: Scrutiny | None = None) -> Search:
     """A search whose fit is that of the finished `search`, less all that does not stand. That one stays as it is."""
     scrutiny = scrutiny or Scrutiny(search.problem)
-    pruned = _pruned(_united(search), scrutiny)
-    if pruned is search:
+    standing = pruned(_united(search), scrutiny)
+    if standing is search:
         return search
     problem = search.problem
     barred: set[Hashable] = set()
     latest = search
-    while latest.is_full and (failed := _channels(latest) - _channels(pruned) - barred):  # they took others' room
+    while latest.is_full and (failed := _channels(latest) - _channels(standing) - barred):  # they took others' room
         barred |= failed
-        latest = pruned
+        latest = standing
         latest.run(expansion, among=_on_atoms(problem, ~problem.vocabulary.atoms.are_named(list(barred))))
-        pruned = _pruned(latest, scrutiny)
+        standing = pruned(latest, scrutiny)
     # What the false rules absorbed is now left over, and the target's own past or the episode's age may explain it.
-    pruned.run(expansion, among=_on_own_past_and_age(problem))
-    return _pruned(pruned, scrutiny)
+    standing.run(expansion, among=_on_own_past_and_age(problem))
+    return pruned(standing, scrutiny)
 
 
 def _united(search: Search) -> Search:
@@ -38,24 +38,24 @@ def _united(search: Search) -> Search:
         weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
         if weights.keys() >= set(parts):
             others = {other: weights[other] for other in weights if other not in parts}
-            trial = _refitted(search, others | {key: others.get(key, 0) + weight})
+            trial = refitted(search, others | {key: others.get(key, 0) + weight})
             if _objective(trial) < _objective(search):
                 search = trial
     return search
 
 
-def _pruned(search: Search, scrutiny: Scrutiny) -> Search:
+def pruned(search: Search, scrutiny: Scrutiny) -> Search:
     """A feature that fails is tried again without its weakest condition, or without a detail of one."""
     while failures := scrutiny.failures(search.fit, search.loss()):
         weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
         kept = [key for key in weights if key not in failures]
         shorter = [(rest, term) for (_, term), rest in failures.items() if rest]
         keys = kept + search.strategy.candidates.distinct(shorter, kept)
-        search = _refitted(search, {key: weights.get(key, 0.0) for key in keys})
+        search = refitted(search, {key: weights.get(key, 0.0) for key in keys})
     return search
 
 
-def _refitted(like: Search, weights: Mapping[Key, float]) -> Search:
+def refitted(like: Search, weights: Mapping[Key, float]) -> Search:
     """A new search, since one never goes back to a worse fit."""
     search = Search(Significance(like.problem))
     search.optimize({like.translator.feature(key): weight for key, weight in weights.items()})

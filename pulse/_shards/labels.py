@@ -59,11 +59,15 @@ class Labels:
         """For the same log, encoded with other alphabets."""
         return Labels(encoded, self.outcome, self.splits, self._adjustment)
 
+    @property
+    def holds_out_episodes(self) -> bool:
+        return self.encoded.places.longest_episode * N_FOLDS <= n_counted_steps(self.encoded.source)
+
     def held_out(self, inside: bool) -> "Labels":
         """The fifth that a search leaves out at first, or the rest: every fifth episode, or else the last steps."""
         log = self.encoded
         workers = log.workers
-        if log.places.longest_episode * N_FOLDS <= n_counted_steps(log.source):
+        if self.holds_out_episodes:
             shards = workers.hold_map(partial(_by_episode, inside), self.shards, log.places.shards)
         else:
             n_earlier = np.cumsum([0, *workers.map(_n_counted, self.shards)[:-1]])

@@ -14,7 +14,7 @@ Lag 0 alone means the step's own events. A set of steps is a sorted list: start,
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 cdef enum:
     NEAREST, FURTHEST, AT_LEAST, AMONG, NEGATED, N_ATOMS, ATOMS
@@ -125,6 +125,42 @@ cdef class EventShard:
                         time = n_below = count_below(&self.now[0], self.n_steps, time, n_below)
                     n_before[edge] += max(time, 0)
         return np.diff(n_before).astype(np.float64)  # the sums may have wrapped around, which cancels here
+
+    def recency_levels(
+        self, const int64_t[::1] atoms, const int64_t[::1] steps, int64_t nearest, Py_ssize_t nth, const int64_t[::1] ends
+    ):
+        """For each of these sorted steps: how many `ends` lie below the lag of its nth latest event of these atoms.
+
+        Events with a lag below `nearest` do not count. If too few are left, all ends do.
+        """
+        cdef const int32_t[::1] events = self.events_of(atoms)
+        cdef const int64_t[::1] times = np.asarray(self.time)[events]
+        cdef uint8_t[::1] levels = np.full(len(steps), len(ends), np.uint8)
+        cdef Py_ssize_t i, n_seen = 0
+        cdef int64_t now
+        if len(times) >= nth:
+            with nogil:
+                for i in range(steps.shape[0]):
+                    now = steps[i] if self.steps_are_times else self.now[steps[i]]
+                    n_seen = count_below(&times[0], times.shape[0], now - nearest + 1, n_seen)
+                    if n_seen >= nth and now < self.episode_end[self.episode[events[n_seen - nth]]]:
+                        levels[i] = count_below(&ends[0], ends.shape[0], now - times[n_seen - nth], 0)
+        return np.asarray(levels)
+
+    def outermost_atoms(self, Py_ssize_t channel, const int64_t[::1] steps, int64_t nearest, int64_t among):
+        """For each of these sorted steps: its channel's FIRST or LAST atom with a lag from `nearest` up, or -1."""
+        cdef int32_t[::1] atoms = np.full(len(steps), -1, np.int32)
+        cdef Py_ssize_t i, first = self.channel_starts[channel], past = first, stop = self.channel_starts[channel + 1]
+        cdef int64_t now
+        with nogil:
+            for i in range(steps.shape[0] if stop > first else 0):
+                now = steps[i] if self.steps_are_times else self.now[steps[i]]
+                past = count_below(&self.time[0], stop, now - nearest + 1, past)
+                while first < past and self.episode_end[self.episode[first]] <= now:
+                    first += 1
+                if first < past:
+                    atoms[i] = self.atom[first if among == FIRST_EVENT else past - 1]
+        return np.asarray(atoms)
 
     def events_of(self, const int64_t[::1] atoms):
         """In order. The atoms share a channel."""

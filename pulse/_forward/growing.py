@@ -1,0 +1,127 @@
+"""Grows the conjunction that best explains what a fit leaves."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from pulse._forward.evidence import Residuals
+from pulse._forward.table import Cut, Cuts, LevelTable
+from swar._kernels.ladders import best_cuts
+
+# A cost is what it takes to rule out chance. To choose among candidates for prediction, a part of it is enough.
+CHOICE_SHARE = 0.5
+GROWTH_SHARE = 0.25  # what a further condition must gain to be tried at all
+
+
+class Candidate(NamedTuple):
+    cuts: Cuts
+    label: int  # the class whose logit it moves
+    evidence: float  # in nats, once dependent rows count as fewer witnesses
+    cost: float
+    rows_per_witness: float
+
+    @property
+    def merit(self) -> float:
+        return self.evidence - CHOICE_SHARE * self.cost
+
+
+class _Extension(NamedTuple):
+    cuts: Cuts
+    gain: float  # on independent rows
+    merit: float  # less what the last condition costs
+
+
+class Grower:
+    """For one class, while the fit stands still. `costs` has each ladder's, in nats."""
+
+    def __init__(self, table: LevelTable, residuals: Residuals, costs: np.ndarray, max_order: int) -> None:
+        self._table = table
+        self._residuals = residuals
+        self._costs = costs
+        self._max_order = max_order
+        self._penalties = costs * CHOICE_SHARE * residuals.rows_per_witness
+        self._sums = {frozenset[Cut](): self._histograms(residuals.trains)}
+
+    def best(self, parents: Sequence[Cuts], both_sides: bool) -> Candidate | None:
+        """Grown from the best condition alone, and from the best beside any of the `parents`.
+
+        The other side of a cut is as good alone, but grows differently. `both_sides` tries that too.
+        """
+        if (alone := self._extended((), sign=0)) is None:
+            return None
+        starts = [alone.cuts]
+        ((ladder, level),) = alone.cuts
+        if both_sides and self._table.sides[ladder].all():
+            starts.append((Cut(ladder, -level),))
+        if extensions := [each for parent in parents if (each := self._extended(parent, sign=0))]:
+            starts.append(max(extensions, key=attrgetter("merit")).cuts)
+        return self._best_of(cuts for start in starts for cuts in self._grown(start))
+
+    def improved(self, cuts: Cuts) -> Candidate:
+        """The best that a rule becomes by changing, dropping or adding conditions."""
+        tuned = self._tuned(cuts, len(cuts), self._sign(cuts))
+        shorter = [tuned[:nth] + tuned[nth + 1 :] for nth in range(len(tuned))]
+        return self._best_of([*filter(None, shorter), cuts, *self._grown(tuned)])
+
+    def _grown(self, cuts: Cuts) -> list[Cuts]:
+        """It, and longer ones, with each condition tuned to the others."""
+        sign = self._sign(cuts)
+        found = [cuts]
+        for _ in range(self._max_order - len(cuts)):
+            if (longer := self._extended(cuts, sign)) is None:
+                break
+            cost = self._costs[longer.cuts[-1].ladder] * self._residuals.rows_per_witness
+            if longer.gain < self._residuals.gain(self._table.holds(cuts)) + GROWTH_SHARE * cost:
+                break
+            cuts = self._tuned(longer.cuts, len(cuts), sign)
+            found.append(cuts)
+        return found
+
+    def _tuned(self, cuts: Cuts, n_stale: int, sign: float) -> Cuts:
+        """Each of the first so many conditions gives way to the best beside the others."""
+        for _ in range(n_stale):
+            if replaced := self._extended(cuts[1:], sign):
+                cuts = replaced.cuts
+        return self._table.minimal(cuts)
+
+    def _extended(self, cuts: Cuts, sign: float) -> _Extension | None:
+        """By the best condition, among those that give a weight of that sign."""
+        table = self._table
+        residuals = self._residuals
+        margins, levels = best_cuts(
+            self._sums_within(cuts), table.offsets, table.sides, self._penalties, residuals.total_variance,
+            residuals.rows_per_witness, sign, residuals.are_normal,
+        )  # fmt: skip
+        if not levels.any():
+            return None
+        ladder = int(margins.argmax())
+        return _Extension((*cuts, Cut(ladder, levels.item(ladder))), margins[ladder] + self._penalties[ladder], margins[ladder])
+
+    def _sums_within(self, cuts: Cuts) -> np.ndarray:
+        """Where a conjunction holds on most rows, it is quicker to count the others."""
+        key = frozenset(cuts)
+        if key not in self._sums:
+            trains = self._residuals.trains
+            holds = self._table.holds(cuts) & trains
+            if 2 * np.count_nonzero(holds) > np.count_nonzero(trains):
+                self._sums[key] = self._sums[frozenset()] - self._histograms(trains & ~holds)
+            else:
+                self._sums[key] = self._histograms(holds)
+        return self._sums[key]
+
+    def _histograms(self, mask: np.ndarray) -> np.ndarray:
+        return self._table.histograms(np.flatnonzero(mask), self._residuals.gradients, self._residuals.variances)
+
+    def _sign(self, cuts: Cuts) -> float:
+        return -np.sign(self._residuals.gradients @ self._table.holds(cuts))
+
+    def _best_of(self, conjunctions: Iterable[Cuts]) -> Candidate:
+        return max(map(self._judged, dict.fromkeys(conjunctions)), key=attrgetter("merit"))
+
+    def _judged(self, cuts: Cuts) -> Candidate:
+        holds = self._table.holds(cuts)
+        n_rows = self._residuals.rows_per_witness_of(holds)
+        cost = sum(self._costs.item(cut.ladder) for cut in cuts)
+        return Candidate(cuts, self._residuals.label, self._residuals.gain(holds) / n_rows, cost, n_rows)

@@ -1,0 +1,120 @@
+"""Forward selection: a rule at a time, each chosen for what the ones before it leave."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from pulse._forward.evidence import Residuals
+from pulse._forward.growing import Candidate, Grower
+from pulse._forward.sample import Sample
+from pulse._forward.table import Cuts, LevelTable
+from pulse._forward.weights import SampleFit
+from pulse._search.costs import FALSE_ALARM_RATE
+
+# For each witness. That of a weak rule expects a weight of about 0.2.
+STRONG_RIDGE = 1
+WEAK_RIDGE = 30
+N_PARENTS = 6  # parts of earlier rules that each step tries to extend
+PRIOR_USES = 5  # a ladder costs less once rules use it. Their uses outweigh the prior after so many
+
+
+@dataclass(frozen=True)
+class Space:
+    """What a path chooses among."""
+
+    table: LevelTable
+    sample: Sample
+    labels: list[int]  # the classes that rules may speak of
+    n_classes: int
+    max_rules: int
+    max_order: int
+
+
+class Chosen(NamedTuple):
+    rule: Candidate
+    is_strong: bool  # whether it was worth its whole cost
+    rows: bytes  # the same for its complement
+
+
+class Path:
+    def __init__(self, space: Space, trains: np.ndarray) -> None:
+        self._space = space
+        self._bar = math.log(len(space.labels) / FALSE_ALARM_RATE)
+        self._last_merits = dict.fromkeys(space.labels, math.inf)
+        self._rng = np.random.default_rng(0)
+        self.fit = SampleFit(space.sample, trains, space.n_classes, space.max_rules)
+        self.chosen: list[Chosen] = []
+
+    def add_strong_rules(self) -> None:
+        """Until no class has one."""
+        for label in self._space.labels:
+            for _ in range(self._space.max_rules):
+                rule = self._best(label, both_sides=True)
+                if not (rule and self._is_strong(rule) and self._add(rule)):
+                    break
+
+    def add_any_rules(self, n_steps: int) -> None:
+        """Each for the class whose last rule was the best, so that a step scans only one."""
+        for _ in range(n_steps):
+            rule = self._best(max(self._last_merits, key=self._last_merits.__getitem__), both_sides=False)
+            if rule:
+                self._add(rule)
+
+    def revise_strong_rules(self) -> None:
+        """An early rule did the work of several. Each is grown again beside all the later ones."""
+        for old in [each for each in self.chosen if each.is_strong]:
+            self._remove(self.chosen.index(old))
+            self._add(self._grower(old.rule.label).improved(old.rule.cuts))
+
+    def drop_weak_rules(self) -> None:
+        for number in reversed(range(len(self.chosen))):
+            if not self.chosen[number].is_strong:
+                self._remove(number)
+
+    def _best(self, label: int, both_sides: bool) -> Candidate | None:
+        if len(self.chosen) == self._space.max_rules:
+            return None
+        rule = self._grower(label).best(self._parents(), both_sides)
+        self._last_merits[label] = rule.merit if rule else -math.inf
+        return rule
+
+    def _is_strong(self, rule: Candidate) -> bool:
+        return rule.evidence > rule.cost + self._bar
+
+    def _add(self, rule: Candidate) -> bool:
+        """False if it is there already. Its weight was then shrunk too far."""
+        holds = self._space.table.holds(rule.cuts)
+        rows = np.packbits(holds ^ holds[0]).tobytes()
+        for number, each in enumerate(self.chosen):
+            if (each.rows, each.rule.label) == (rows, rule.label):
+                self.fit.halve_ridge(number)
+                return False
+        is_strong = self._is_strong(rule)
+        self.chosen.append(Chosen(rule, is_strong, rows))
+        self.fit.add(holds, rule.label, (STRONG_RIDGE if is_strong else WEAK_RIDGE) * rule.rows_per_witness)
+        return True
+
+    def _remove(self, number: int) -> None:
+        del self.chosen[number]
+        self.fit.remove(number)
+
+    def _parents(self) -> list[Cuts]:
+        """Conditions and pairs that rules have. Those that many have are drawn most."""
+        sizes = range(1, min(3, self._space.max_order))
+        uses = Counter(part for each in self.chosen for size in sizes for part in combinations(sorted(each.rule.cuts), size))
+        parts = list(uses)
+        if len(parts) <= N_PARENTS:
+            return parts
+        odds = np.square(list(uses.values()))
+        return [parts[each] for each in self._rng.choice(len(parts), N_PARENTS, replace=False, p=odds / odds.sum())]
+
+    def _grower(self, label: int) -> Grower:
+        space = self._space
+        table = space.table
+        uses = np.bincount([cut.ladder for each in self.chosen for cut in each.rule.cuts], minlength=len(table.ladders))
+        chances = (uses + PRIOR_USES * table.priors) / (uses.sum() + PRIOR_USES)
+        return Grower(table, Residuals(space.sample, self.fit, label), table.cut_costs - np.log(chances), space.max_order)

@@ -1,0 +1,74 @@
+"""Each ladder's level on each step of a sample."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from pulse._conditions.atoms import Atoms
+from pulse._forward.ladders import Ladder
+from pulse._shards.encoded import EncodedLog
+from pulse._shards.event_parts import EventPart
+from pulse._shards.parts import Part
+from swar._kernels.ladders import histograms
+
+
+class Cut(NamedTuple):
+    """A condition, as `ladders` describes it."""
+
+    ladder: int
+    level: int
+
+
+Cuts = tuple[Cut, ...]  # a conjunction
+
+
+class LevelTable:
+    """It leaves out the ladders that tell no steps apart, or that repeat an earlier one."""
+
+    def __init__(self, ladders: Sequence[Ladder], log: EncodedLog, steps: Sequence[np.ndarray]) -> None:
+        levels = np.hstack(log.workers.map(partial(_levels, ladders, log.vocabulary.atoms), log.parts, steps))
+        distinct: dict[bytes, int] = {}
+        for number in np.flatnonzero(levels.min(axis=1) < levels.max(axis=1)).tolist():
+            distinct.setdefault(levels[number].tobytes(), number)
+        kept = list(distinct.values())
+        self.ladders = [ladders[number] for number in kept]
+        self.n_rows = levels.shape[1]
+        self.offsets = np.cumsum([0, *(ladder.n_levels for ladder in self.ladders)])
+        self.sides = np.array([ladder.sides for ladder in self.ladders], np.uint8).reshape(-1, 2)
+        priors = np.array([ladder.prior for ladder in self.ladders], float)
+        self.priors = priors / priors.sum()
+        # Neighbouring cuts are much alike, so they count as the root of their number.
+        self.cut_costs = np.log(np.maximum(np.diff(self.offsets) - 2, 1)) / 2
+        self._levels = levels[kept]
+        usual = np.array([np.bincount(each).argmax() for each in self._levels], np.uint8)
+        self._usual_bins = self.offsets[:-1] + usual
+        by_row = np.ascontiguousarray(self._levels.T)
+        is_listed = by_row != usual
+        self._row_starts = np.r_[0, np.cumsum(is_listed.sum(axis=1))]
+        self._row_bins = (by_row + self.offsets[:-1].astype(np.int32))[is_listed]
+
+    def holds(self, cuts: Iterable[Cut]) -> np.ndarray:
+        mask = np.ones(self.n_rows, bool)
+        for ladder, level in cuts:
+            levels = self._levels[ladder]
+            mask &= levels >= level if level > 0 else (levels < -level) & (levels > 0)
+        return mask
+
+    def minimal(self, cuts: Cuts) -> Cuts:
+        """Without the conditions that the others imply."""
+        n_rows = np.count_nonzero(self.holds(cuts))
+        for nth in range(len(cuts) if len(cuts) > 1 else 0):
+            rest = cuts[:nth] + cuts[nth + 1 :]
+            if np.count_nonzero(self.holds(rest)) == n_rows:
+                return self.minimal(rest)
+        return cuts
+
+    def histograms(self, rows: np.ndarray, gradients: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        return histograms(self._row_starts, self._row_bins, self.offsets, self._usual_bins, rows, gradients, variances)
+
+
+def _levels(ladders: Sequence[Ladder], atoms: Atoms, part: Part, steps: np.ndarray) -> np.ndarray:
+    shard = cast(EventPart, part).shard
+    return np.array([ladder.levels(atoms, shard, steps) for ladder in ladders], np.uint8).reshape(len(ladders), len(steps))

@@ -1,0 +1,111 @@
+"""The weights of a few rules on a sample, by Newton's method."""
+
+import numpy as np
+from scipy import special
+
+from pulse._forward.sample import Sample
+
+MAX_NEWTON_STEPS = 8
+MAX_MOVE = 3  # of a weight in one step, since a rare event's curvature is tiny at first
+TOLERANCE = 0.3  # in nats that are left to gain
+INTERCEPT_RIDGE = 1e-3
+RESOLUTION = 1e-4  # of a numeric target's spread: errors are taken to be at least this large
+
+
+class SampleFit:
+    """Each column of `design` adds its weight to one class's logit, or to the number. The first are the intercepts.
+
+    Only the rows that `trains` marks have a say, but all are scored.
+    """
+
+    def __init__(self, sample: Sample, trains: np.ndarray, n_classes: int, max_rules: int) -> None:
+        self._sample = sample
+        self.row_weights = sample.weights * trains
+        self.is_numeric = n_classes == 1
+        self.n_classes = n_classes
+        self._design = np.ones((n_classes + max_rules, len(trains)), np.float32)
+        self._classes = np.arange(n_classes)
+        self._ridges = np.full(n_classes, INTERCEPT_RIDGE)
+        self._outcomes = sample.values[None] if self.is_numeric else sample.classes == self._classes[:, None]
+        means = self._outcomes @ self.row_weights / self.row_weights.sum()
+        self.x = means if self.is_numeric else np.log(np.maximum(means, 1e-9))
+        self._predict()
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        return self.x[: self.n_classes]
+
+    @property
+    def rule_ridges(self) -> np.ndarray:
+        """For a number, against half the squared error."""
+        return self._ridges[self.n_classes :] * self._noise
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.x[self.n_classes :]
+
+    def add(self, holds: np.ndarray, label: int, ridge: float) -> None:
+        self._design[len(self.x)] = holds
+        self._classes = np.r_[self._classes, label]
+        self._ridges = np.r_[self._ridges, ridge]
+        self.x = np.r_[self.x, 0]
+        self.refit()
+
+    def remove(self, rule: int) -> None:
+        column = self.n_classes + rule
+        self._design[column : len(self.x) - 1] = self._design[column + 1 : len(self.x)]
+        self._classes = np.delete(self._classes, column)
+        self._ridges = np.delete(self._ridges, column)
+        self.x = np.delete(self.x, column)
+        self._predict()
+        self.refit()
+
+    def halve_ridge(self, rule: int) -> None:
+        self._ridges[self.n_classes + rule] /= 2
+        self.refit()
+
+    def train_on_all(self) -> None:
+        self.row_weights = self._sample.weights
+        self._predict()
+        self.refit()
+
+    def refit(self) -> None:
+        design = self._design[: len(self.x)]
+        for _ in range(MAX_NEWTON_STEPS):
+            errors = ((self._predictions - self._outcomes) * self.row_weights / self._noise).astype(np.float32)
+            gradient = (design @ errors.T)[np.arange(len(design)), self._classes] + self._ridges * self.x
+            step = np.linalg.solve(self._hessian(design) + np.diag(self._ridges), gradient)
+            if step @ gradient < 2 * TOLERANCE:
+                return
+            self.x = self.x - (step if self.is_numeric else step / max(np.abs(step).max() / MAX_MOVE, 1))
+            self._predict()
+
+    def errors(self, label: int) -> tuple[np.ndarray, np.ndarray]:
+        """Per row, with its weight: the slope of the loss in that class's logit, and the slope's variance."""
+        p = self._predictions[label]
+        variances = self.row_weights / self._noise if self.is_numeric else self.row_weights * p * (1 - p)
+        return (p - self._outcomes[label]) * self.row_weights / self._noise, variances
+
+    def losses(self) -> np.ndarray:
+        """Of each row, in nats or as the squared error."""
+        if self.is_numeric:
+            return np.square(self._predictions[0] - self._outcomes[0])
+        return -np.log(np.maximum(self._predictions[self._sample.classes, np.arange(len(self.row_weights))], 1e-12))
+
+    def _predict(self) -> None:
+        by_class = (self._classes == np.arange(self.n_classes)[:, None]) * self.x
+        scores = (by_class.astype(np.float32) @ self._design[: len(self.x)]).astype(float)
+        self._predictions = scores if self.is_numeric else special.softmax(scores, axis=0)
+        self._noise = np.average(self.losses(), weights=self.row_weights) + RESOLUTION**2 if self.is_numeric else 1
+
+    def _hessian(self, design: np.ndarray) -> np.ndarray:
+        if self.n_classes <= 2:  # one product will do
+            signs = np.where(self._classes == 0, -1, 1)
+            rooted = design * np.sqrt(self.errors(0)[1]).astype(np.float32)
+            hessian = (rooted @ rooted.T).astype(float) * np.outer(signs, signs)
+        else:
+            root_weights = np.sqrt(self.row_weights).astype(np.float32)
+            expected = design * (self._predictions.astype(np.float32) * root_weights)[self._classes]
+            is_same_class = self._classes == self._classes[:, None]
+            hessian = (expected @ (design * root_weights).T).astype(float) * is_same_class - expected @ expected.T
+        return hessian + 1e-5 * np.diag(hessian.diagonal())  # beyond the rounding of single precision
