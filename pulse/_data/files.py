@@ -69,10 +69,10 @@ class LogFiles:
         self._trace_names = self._find_trace_names()
         self._event_names = [name for name in names if name not in self._trace_names]
         self._attributes: _File | Attributes | None = None
-        self._given_names: list[Any] = []  # the columns of `attributes`
+        self.given_names: list[Any] = []  # the columns of `attributes`
         if attributes is not None:
             self._open_attributes(attributes, names, spelling)
-        self.attribute_names = [*self._trace_names, *self._given_names]
+        self.attribute_names = [*self._trace_names, *self.given_names]
         self.names = [*self._event_names, *self.attribute_names]
         self._require_floats_in_all_or_none()
 
@@ -84,6 +84,11 @@ class LogFiles:
         if self.names == self._files[0].table.names:  # it may know why a name is missing
             return self._files[0].table.match(name)
         return match_column(name, self.names)
+
+    def is_from_text_files(self, name: str) -> bool:
+        """If so, its type follows from how its values are spelt."""
+        files = [*self._files, *([self._attributes] if isinstance(self._attributes, _File) else [])]
+        return all(file.table.is_text for file in files if name in file.own_names)
 
     def suits_disk(self, has_clock: bool) -> bool:
         """Several tables are always sorted, and most logs on a clock. On disk, times that are text cannot be."""
@@ -151,16 +156,14 @@ class LogFiles:
             with naming(str(attributes)):
                 key = table.match(episode)
             self.paths += table.paths
-            self._given_names = [name for name in table.names if name != key]
-            self._attributes = _File(
-                str(attributes), table, {episode: key} | {name: name for name in self._given_names}
-            )
+            self.given_names = [name for name in table.names if name != key]
+            self._attributes = _File(str(attributes), table, {episode: key} | {name: name for name in self.given_names})
         else:
             given = Attributes.checked("The attributes", as_series(attributes), episode)
-            self._given_names = list(given.values)
+            self.given_names = list(given.values)
             as_in_files = given.episodes.convert_dtypes().astype(str).str.strip().str.normalize("NFC")
             self._attributes = Attributes.checked(given.label, {**given.values, episode: as_in_files}, episode)
-        require_new_names(self._attributes.label, self._given_names, log_names)
+        require_new_names(self._attributes.label, self.given_names, log_names)
 
     def _require_floats_in_all_or_none(self) -> None:
         """Ids are read as text, and a float's "1.0" would not be the "1" of another file."""
@@ -179,7 +182,7 @@ class LogFiles:
             label = ", ".join(label for label, _ in traces)
             tables.append(Attributes.checked(label, as_series(distinct), self.episode))
         # Whoever gives a table of attributes wants it used, even if `columns` chooses only among the events'.
-        names = chosen.intersection(self._given_names) or set(self._given_names)
+        names = chosen.intersection(self.given_names) or set(self.given_names)
         if isinstance(self._attributes, Attributes):
             tables.append(self._attributes.only(names))
         elif self._attributes is not None:

@@ -160,8 +160,12 @@ def history_from(
     """`History.read`, for files that are open already."""
     if in_memory is None:
         in_memory = not files.suits_disk(schema.step is not None) or files.count_cells(columns) <= MAX_CELLS_IN_MEMORY
+    return history_of(files.source(schema, columns, kinds, text, in_memory))
+
+
+def history_of(source: Source) -> History:
     history = History.__new__(History)
-    history._source = files.source(schema, columns, kinds, text, in_memory)  # noqa: SLF001
+    history._source = source  # noqa: SLF001
     return history
 
 

@@ -90,7 +90,7 @@ class RuleSet(Generic[AnyTarget]):
 
     def importances(self) -> pd.Series:
         """By channel: its share of the rules' strength. A rule's channels share that rule's equally."""
-        channels = [name for name in self.alphabets if name not in self._outcomes]
+        channels = [name for name in self.alphabets if name not in self.outcome_attributes]
         strengths = dict.fromkeys(channels, 0.0)
         for rule in self.rules:
             own = dict.fromkeys(condition.channel for condition in rule.conditions)
@@ -161,7 +161,7 @@ class RuleSet(Generic[AnyTarget]):
         return beyond_bits or bool(self.timescale.tick) or self.schema.has_unordered_ties or prefers_intervals(source)
 
     @property
-    def _outcomes(self) -> list[Hashable]:
+    def outcome_attributes(self) -> list[Hashable]:
         """Attributes that are the target."""
         return [name for name in self.target.channels if name in self.schema.attributes]
 

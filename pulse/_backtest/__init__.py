@@ -1,0 +1,1 @@
+"""Trains on what was known before some moment, and scores the forecasts from then on."""
