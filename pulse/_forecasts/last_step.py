@@ -1,0 +1,41 @@
+"""Whether a forecast has seen too little of its last step. Rules were learned on whole ones."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pulse._data.chunk import Chunk
+from pulse._data.moments import Moment
+from pulse._execution.workers import Workers
+from pulse._forecasts.seen import SeenRows
+from pulse._shards.event_encoding import Untied
+
+MIN_SHARE_TO_COME = 0.5  # of a usual step's rows
+MIN_ROWS_TO_COME = 5  # in a sparser log, the rest of the step may well have been quiet
+
+
+def start_of_unfinished_step(log: Untied, moment: Moment | None, workers: Workers) -> pd.Timestamp | None:
+    """That of the moment's step, if most rows of a step usually come later in it than the moment does."""
+    step = log.source.schema.step
+    if not isinstance(step, pd.Timedelta) or not isinstance(moment, pd.Timestamp):
+        return None
+    start = moment.floor(step)
+    if start == moment:
+        return None
+    chunks = list(workers.map_chunks(partial(_rows_before, start, moment - start, step), log, []))
+    n_rows = sum(n for n, _, _ in chunks)
+    n_later = sum(n for _, n, _ in chunks)
+    n_busy_steps = len(np.unique(np.concatenate([ticks for _, _, ticks in chunks])))
+    return start if n_later > max(MIN_SHARE_TO_COME * n_rows, MIN_ROWS_TO_COME * n_busy_steps) else None
+
+
+def _rows_before(
+    start: pd.Timestamp, elapsed: pd.Timedelta, step: pd.Timedelta, chunk: Chunk
+) -> tuple[int, int, np.ndarray]:
+    """Their number, the number that lie further into their step than `elapsed`, and their distinct steps."""
+    seen = SeenRows.of(chunk, None, None)
+    times = pd.Series(seen.times)
+    is_before = (times < start).to_numpy()
+    is_later = (times - times.dt.floor(step) > elapsed).to_numpy()
+    return int(is_before.sum()), int(np.sum(is_before & is_later)), np.unique(seen.ticks[is_before])

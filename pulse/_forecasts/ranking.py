@@ -1,0 +1,103 @@
+"""Episodes in order of risk, each with the rules that set it apart."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pulse._data.moments import Moment
+from pulse._forecasts.snapshot import Snapshot
+from pulse._rules.rule_set import RuleSet
+from pulse._targets.number import NumericTarget
+
+MAX_REASONS = 3
+MIN_UNUSUAL_SHARE = 0.1  # of a reason's contribution, above the mean. A rule that nearly always holds tells nothing
+MIN_SHARE_OF_MAIN_REASON = 0.1
+
+
+class Reason(NamedTuple):
+    rule: int  # its position in the rule set
+    contribution: float  # to the logit of the episode's class against the others, or to its number
+    above_mean: float
+
+
+class RankedEpisode(NamedTuple):
+    name: Any
+    last_time: Moment | None
+    risk: float  # the chance of its class, or its number
+    class_number: int  # of two classes, the one that rules speak of; of more, the likeliest
+    predictions: np.ndarray
+    reasons: list[Reason]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    episodes: list[RankedEpisode]  # the highest risk first
+    moment: Moment | None  # that of all forecasts, if they share one
+    step_end: Moment | None  # on a clock that all share, the end of the last step seen
+
+    @classmethod
+    def of(cls, rule_set: RuleSet[Any], snapshot: Snapshot, is_listed: np.ndarray | None = None) -> Self:
+        episodes = snapshot.episodes
+        listed = np.arange(len(episodes.names)) if is_listed is None else np.flatnonzero(is_listed)
+        predictions = snapshot.predictions.reshape(len(episodes.names), -1)
+        classes = _classes(rule_set, predictions)
+        risks = predictions[np.arange(len(classes)), classes]
+        weights = _weights_against_the_rest(rule_set)
+        usual = _mean_activations(rule_set, snapshot.activations[listed])
+        names = episodes.names.tolist()
+        last_times = [None] * len(names) if episodes.last_times is None else pd.Series(episodes.last_times).tolist()
+        ranked = [
+            RankedEpisode(
+                name=names[each],
+                last_time=last_times[each],
+                risk=float(risks[each]),
+                class_number=int(classes[each]),
+                predictions=predictions[each],
+                reasons=_reasons(snapshot.activations[each], usual, weights[:, classes[each]]),
+            )
+            for each in listed[np.argsort(-risks[listed], kind="stable")]
+        ]
+        return cls(ranked, episodes.moment, _step_end(rule_set, snapshot))
+
+
+def _classes(rule_set: RuleSet[Any], predictions: np.ndarray) -> np.ndarray:
+    if rule_set.target.n_classes == 2:
+        return np.full(len(predictions), rule_set.target.focus)
+    return predictions.argmax(axis=1)
+
+
+def _weights_against_the_rest(rule_set: RuleSet[Any]) -> np.ndarray:
+    """rules x classes. A rule that lowers the other classes speaks for this one."""
+    weights = rule_set.weights.toarray()
+    if isinstance(rule_set.target, NumericTarget):
+        return weights
+    return weights - (weights.sum(axis=1, keepdims=True) - weights) / max(weights.shape[1] - 1, 1)
+
+
+def _mean_activations(rule_set: RuleSet[Any], activations: np.ndarray) -> np.ndarray:
+    """Training counts as one more episode, so that a log of a single episode has reasons too."""
+    in_training = np.array([rule.support for rule in rule_set.rules]) / rule_set.class_counts.sum()
+    return (activations.sum(axis=0) + in_training) / (len(activations) + 1)
+
+
+def _reasons(activations: np.ndarray, usual: np.ndarray, weights: np.ndarray) -> list[Reason]:
+    contributions = activations * weights
+    above_mean = contributions - usual * weights
+    telling = np.flatnonzero((contributions > 0) & (above_mean > MIN_UNUSUAL_SHARE * contributions))
+    strongest = telling[np.argsort(-above_mean[telling], kind="stable")][:MAX_REASONS]
+    return [
+        Reason(int(rule), float(contributions[rule]), float(above_mean[rule]))
+        for rule in strongest
+        if above_mean[rule] >= MIN_SHARE_OF_MAIN_REASON * above_mean[strongest[0]]
+    ]
+
+
+def _step_end(rule_set: RuleSet[Any], snapshot: Snapshot) -> Moment | None:
+    step = rule_set.schema.step
+    moment = snapshot.episodes.moment
+    if step is None or moment is None:
+        return None
+    elapsed = (int(snapshot.episodes.now.min()) + 1) * step
+    return pd.Timestamp(0) + elapsed if isinstance(moment, pd.Timestamp) else elapsed
