@@ -7,6 +7,7 @@ import typer
 
 from pulse._cli.demo import demo
 from pulse._cli.discover import discover
+from pulse._cli.forecast import forecast
 from pulse._cli.graph import graph
 from pulse._cli.maze import maze
 from pulse._cli.predict import predict
@@ -19,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(discover)
+app.command()(forecast)
 app.command()(predict)
 app.command()(graph)
 app.command()(maze)

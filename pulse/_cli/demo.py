@@ -9,12 +9,18 @@ import typer
 
 from pulse._cli import report
 from pulse._cli.options import Plot
+from pulse._cli.risk_list import show_ranking
 from pulse._cli.rule_list import show_rules
 from pulse._crf.model import CRF
-from pulse._data.history import History
+from pulse._data.history import History, source_of
+from pulse._execution.workers import Workers
+from pulse._forecasts.ranking import Ranking
+from pulse._forecasts.snapshot import snapshot
+from pulse._model.estimator import rule_set_of
+from pulse._report.question import Question
 from swar._io.atomic import check_outputs, check_picture
 from swar._io.tables import write_csv
-from swar._io.terminal import results
+from swar._io.terminal import notices, results
 
 TRUTH = """The simulation makes a pump fail more often
   - 30 min after a pressure spike, and
@@ -26,7 +32,7 @@ def demo(
     plot: Plot = None,
     log: Annotated[Path | None, typer.Option(help="Also write the log here as CSV, to try pulse discover on.")] = None,
 ) -> None:
-    """Find the delayed causes of failures in a simulated log of pumps."""
+    """Find the delayed causes of failures in a simulated log of pumps, then forecast which will fail next."""
     check_picture(plot)
     check_outputs([], plot, log)
     events = pump_log()
@@ -40,6 +46,16 @@ def demo(
     show_rules(model, top=15)
     report.show_verdict(model, held_out)
     report.draw(model, plot)
+    results.print()
+    _show_forecast(history)
+
+
+def _show_forecast(history: History) -> None:
+    notices.print("Fitting a second model, to forecast the next 15 minutes.")
+    # The planted delays are exact, so other kinds of condition would only take longer.
+    rule_set = rule_set_of(CRF("event=failure", horizon=12, within="15min", conditions="exact").fit(history))
+    ranking = Ranking.of(rule_set, snapshot(rule_set, source_of(history), Workers(None)))
+    show_ranking(Question(rule_set), ranking, top=5)
 
 
 def pump_log(n_pumps: int = 40, n_steps: int = 4_000) -> pd.DataFrame:

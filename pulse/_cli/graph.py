@@ -25,7 +25,7 @@ from pulse._cli.options import (
     repeatable,
     steps_or_duration,
 )
-from pulse._cli.reading import read_history
+from pulse._cli.reading import Reading
 from pulse._cli.scheduler import connect
 from pulse._conditions.predicate import lag_to_json
 from pulse._conditions.words import lag_in_words, printable
@@ -34,6 +34,7 @@ from pulse._data.history import source_of
 from pulse._data.timeline import Step as StepLength
 from pulse._execution import workers_for
 from pulse._graph.graph import graph as find_graph
+from pulse._report.figures import counted
 from pulse._search.settings import Settings
 from swar._io.atomic import check_outputs, check_picture
 from swar._io.tables import write_csv
@@ -73,7 +74,7 @@ def graph(
     )
     check_outputs(files.paths, plot, out)
     with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
-        history = read_history(
+        reading = Reading.from_options(
             files,
             step=step,
             time_unit=time_unit,
@@ -83,8 +84,8 @@ def graph(
             symbol=symbol,
             text=text,
             needed=exclude or (),
-            on_cluster=bool(scheduler),
         )
+        history = reading.history(on_cluster=bool(scheduler))
         source = source_of(history)
         source.scan(workers_for(source, threads, client, notices.print))
         report.show_history(history, len(files))
@@ -110,7 +111,7 @@ def _show(edges: pd.DataFrame, top: int, step: StepLength | None) -> None:
     if edges.empty:
         results.print("No edges: within the horizon, nothing precedes anything beyond chance.")
         return
-    total = report.counted(len(edges), "edge")
+    total = counted(len(edges), "edge")
     results.print(f"The strongest {top:,} of {total}:" if top < len(edges) else f"{total}:")
     rows = [
         (printable(source), printable(target), lag_in_words(delay, step), f"{strength:,.0f}")

@@ -12,6 +12,7 @@ Logs = Annotated[
         help="CSV, TSV, Parquet, JSON Lines or XES, or a folder or quoted glob of Parquet. Several are one log.",
     ),
 ]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="From pulse discover --save.")]
 Episode = Annotated[str | None, typer.Option(metavar="COL", help="The case of each row. Lags stay inside it.")]
 Time = Annotated[str | None, typer.Option(metavar="COL", help="Orders the rows; by default, file order.")]
 TimeUnit = Annotated[

@@ -1,28 +1,25 @@
 """What the commands print and draw."""
 
 import contextlib
-import json
 import math
 import warnings
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pulse._conditions.predicate import parse
-from pulse._conditions.words import lag_in_words, printable
+from pulse._backtest.split import Split
 from pulse._crf.model import CRF
 from pulse._data.alphabet import UNSEEN, Alphabet
-from pulse._data.columns import FEW_FLOATS
 from pulse._data.folds import N_FOLDS
 from pulse._data.history import History, source_of
-from pulse._features import Conjunction
+from pulse._data.source import Source
 from pulse._model.cautions import warn_if_no_better
 from pulse._model.estimator import rule_set_of, task_of
 from pulse._model.holdout import held_out
 from pulse._regression.model import Regressor
+from pulse._report.log_words import kinds_in_words, size_in_words, split_in_words, unknown_in_words
+from pulse._report.question import Question
 from pulse._rules.rule_set import HeldOut
-from pulse._rules.wording import rule_in_words
 from pulse._shards.labels import NoRowsError
 from swar._io.terminal import notices, results
 
@@ -46,23 +43,39 @@ def _of_a_second_fit(model: CRF | Regressor, history: History) -> HeldOut | None
     return None
 
 
-def show_history(history: History, n_tables: int = 1) -> None:
+def show_history(history: History, n_tables: int = 1, split: Split | None = None) -> None:
     source = source_of(history)
-    tables = f" from {n_tables:,} tables" if n_tables > 1 else ""
-    clock = "" if history.step is None else f", on {len(history):,} steps of {lag_in_words(1, history.step)}"
-    notices.print(f"Read {counted(source.n_events, 'row')}{tables} in {counted(history.n_episodes, 'episode')}{clock}.")
-    names = [printable(name) for name in history.kinds]
-    for name, column in zip(names, source.columns.values(), strict=True):
-        kind: str = column.kind
-        if kind == "symbol":
-            symbols = list(column.symbol_counts())
-            amounts = len(symbols) > FEW_FLOATS and isinstance(symbols[0], int)
-            kind = counted(len(symbols), "symbol") + "; if they are amounts, bin them with --numeric" * amounts
-        if column.name in source.schema.attributes:
-            kind = f"attribute, {kind}"
-        notices.print(
-            f"  {name:<{max(map(len, names))}}  {kind}{', left out' * (column.kind in ('identifier', 'time'))}"
-        )
+    notices.print(f"Read {size_in_words(source, n_tables)}.")
+    if split:
+        notices.print("\n".join(split_in_words(split)))
+    kinds = kinds_in_words(split.training if split else source)
+    width = max(len(name) for name, _ in kinds)
+    for name, kind in kinds:
+        notices.print(f"  {name:<{width}}  {kind}")
+
+
+def show_question(question: Question, training: Source) -> None:
+    """Of a forecast, whose rules are read differently from others."""
+    results.print(f"Forecast: {question}.", style="bold", soft_wrap=True)
+    results.print(unknown_in_words(question.rule_set, training), soft_wrap=True)
+    results.print(question.lags(), soft_wrap=True)
+
+
+@contextlib.contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """The list gains each warning as it is shown."""
+    noted: list[str] = []
+    show = warnings.showwarning
+
+    def note_and_show(message: Warning | str, *arguments: Any, **keywords: Any) -> None:
+        noted.append(str(message))
+        show(message, *arguments, **keywords)
+
+    warnings.showwarning = note_and_show
+    try:
+        yield noted
+    finally:
+        warnings.showwarning = show
 
 
 def warn_of_unseen_values(history: History, alphabets: Mapping[str, Alphabet]) -> None:
@@ -101,45 +114,6 @@ def draw(model: CRF | Regressor, path: Path | None) -> None:
 
         save_lag_plot(model, path)
         notices.print(f"Drew {path}.")
-
-
-def as_json(model: CRF | Regressor, history: History, losses: HeldOut | None) -> str:
-    rules = [
-        {
-            "rule": rule_in_words(rule, history.step),
-            **vars(rule),
-            "conditions": _json_conditions(rule.conditions),
-            "outcome": _json_conditions(rule.outcome),
-            "held_out": rule.held_out and rule.held_out._asdict(),
-            "alternatives": list(map(_json_conditions, rule.alternatives)),
-        }
-        for rule in model.features_
-    ]
-    report = {
-        "model": type(model).__name__,
-        "rows": source_of(history).n_events,
-        "steps": len(history),
-        "episodes": history.n_episodes,
-        "channels": history.kinds,
-        "l1": model.l1_,
-        "held_out": losses and losses._asdict(),
-        "certificate": model.certificate_ and asdict(model.certificate_),
-        "rules": rules,
-    }
-    return json.dumps(report, indent=2, default=str)
-
-
-def _json_conditions(conditions: Conjunction) -> list[dict[str, Any]]:
-    return [parse(condition).to_json(_json_label) for condition in conditions]
-
-
-def _json_label(label: Any) -> Any:
-    """JSON has no infinity. What else it lacks is written as text."""
-    return str(label) if isinstance(label, float) and not math.isfinite(label) else label
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _nats(loss: float) -> str:

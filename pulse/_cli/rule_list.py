@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from pulse._cli.report import counted
 from pulse._conditions.words import lag_in_words
 from pulse._crf.model import CRF
 from pulse._data.timescale import as_duration
 from pulse._features import Rule
 from pulse._model.estimator import rule_set_of
 from pulse._regression.model import Regressor
+from pulse._report.figures import counted, percent
 from pulse._rules.wording import conditions_in_words, conjunction_in_words, outcome_in_words
 from swar._io.terminal import results
 
@@ -63,15 +63,9 @@ def _evidence(model: CRF | Regressor, rule: Rule) -> Iterator[str]:
 
 def _rates(with_it: float | None, without: float | None, is_numeric: bool) -> str:
     sides = {"with it": with_it, "without": without}
-    average = _mean if is_numeric else _percent
+    average = _mean if is_numeric else percent
     return ", ".join(f"{average(rate)} {side}" for side, rate in sides.items() if rate is not None)
 
 
 def _mean(mean: float) -> str:
     return f"mean {mean:.4g}"
-
-
-def _percent(share: float) -> str:
-    if 0 < share < 1e-4:
-        return f"1 in {float(f'{1 / share:.2g}'):,.0f}"
-    return f"{100 * share:.2g}%" if 0 < share < 0.01 else f"{share:.1%}"

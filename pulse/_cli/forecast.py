@@ -1,0 +1,92 @@
+"""`pulse forecast`."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import typer
+
+from pulse._cli.json_output import forecast_as_json
+from pulse._cli.options import AttributesFile, Logs, Model, Text, Threads, TimeUnit
+from pulse._cli.risk_list import show_ranking
+from pulse._cli.saved_model import read_model_and_log
+from pulse._execution.workers import Workers
+from pulse._forecasts.last_step import start_of_unfinished_step
+from pulse._forecasts.ranking import MAX_REASONS, Ranking
+from pulse._forecasts.snapshot import snapshot
+from pulse._report.figures import counted, moment_in_words
+from pulse._report.question import Question
+from swar._io.tables import write_csv
+from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
+
+
+def forecast(
+    model: Model,
+    logs: Logs,
+    attributes: AttributesFile = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Use only events up to this time; by default, all.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, help="How many episodes to print.")] = 10,
+    out: Annotated[Path | None, typer.Option(help="Write all episodes to this CSV file.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print all episodes as JSON.")] = False,
+    time_unit: TimeUnit = None,
+    threads: Threads = None,
+    text: Text = None,
+    time_format: TimeFormat = None,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = ".",
+    skip: Skip = None,
+    missing: Missing = None,
+) -> None:
+    """List a log's episodes by risk, each with its main reasons."""
+    rule_set, source = read_model_and_log(
+        model,
+        logs,
+        out=out,
+        attributes=attributes,
+        time_unit=time_unit,
+        time_format=time_format,
+        text=text,
+        missing=missing,
+        encoding=encoding,
+        decimal=decimal,
+        skip=skip,
+    )
+    question = Question(rule_set)
+    workers = Workers(threads)
+    ranking = Ranking.of(rule_set, snapshot(rule_set, source, workers, at))
+    if start := start_of_unfinished_step(rule_set.untied(source), ranking.moment, workers):
+        warnings.warn(
+            f"The last step is seen only up to {moment_in_words(ranking.moment)}, before most of a step's events come. "
+            f"The rules expect whole steps: for the last whole one, give --at '{moment_in_words(start)}'.",
+            stacklevel=1,
+        )
+    if out:
+        write_csv(_table(question, ranking), out)
+        notices.print(f"Wrote {counted(len(ranking.episodes), 'episode')} to {out}.")
+    if json:
+        print(forecast_as_json(question, ranking))
+    else:
+        show_ranking(question, ranking, top)
+
+
+def _table(question: Question, ranking: Ranking) -> pd.DataFrame:
+    schema = question.rule_set.schema
+    episodes = ranking.episodes
+    columns = []  # not a dict, since the episodes' column may have any name
+    if schema.episode is not None:
+        columns.append(pd.Series([each.name for each in episodes], name=schema.episode))
+    if schema.time is not None:
+        columns.append(pd.Series([each.last_time for each in episodes], name="last event"))
+    if question.has_many_classes:
+        columns.append(pd.Series([question.class_in_words(each.class_number) for each in episodes], name="likeliest"))
+    predictions = np.array([each.predictions for each in episodes])
+    columns += [pd.Series(predictions[:, position], name=name) for position, name in question.columns().items()]
+    words = [question.reason(rule) for rule in range(len(question.rule_set.rules))]
+    for nth in range(MAX_REASONS):
+        reasons = [words[each.reasons[nth].rule] if nth < len(each.reasons) else "" for each in episodes]
+        columns.append(pd.Series(reasons, name=f"reason {nth + 1}"))
+    return pd.concat(columns, axis=1)
