@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,14 @@ from pulse._cli.json_output import forecast_as_json
 from pulse._cli.options import AttributesFile, Logs, Model, Text, Threads, TimeUnit
 from pulse._cli.risk_list import show_ranking
 from pulse._cli.saved_model import read_model_and_log
+from pulse._data.source import Source, find_channel
 from pulse._execution.workers import Workers
 from pulse._forecasts.last_step import start_of_unfinished_step
 from pulse._forecasts.ranking import MAX_REASONS, Ranking
 from pulse._forecasts.snapshot import snapshot
 from pulse._report.figures import counted, moment_in_words
 from pulse._report.question import Question
+from pulse._rules.rule_set import RuleSet
 from swar._io.tables import write_csv
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 
@@ -55,6 +57,7 @@ def forecast(
         decimal=decimal,
         skip=skip,
     )
+    _warn_of_empty_columns(rule_set, source)
     question = Question(rule_set)
     workers = Workers(threads)
     ranking = Ranking.of(rule_set, snapshot(rule_set, source, workers, at))
@@ -71,6 +74,15 @@ def forecast(
         print(forecast_as_json(question, ranking))
     else:
         show_ranking(question, ranking, top)
+
+
+def _warn_of_empty_columns(rule_set: RuleSet[Any], source: Source) -> None:
+    """A faulty export would otherwise pass for a quiet time."""
+    for name in rule_set.channels_used:
+        if name != rule_set.schema.episode:
+            column = source.columns[find_channel(source, name)]
+            if column.kind == "symbol" and not column.symbol_counts():
+                warnings.warn(f"Column {name!r} has no values, though the rules use it. Check the log.", stacklevel=1)
 
 
 def _table(question: Question, ranking: Ranking) -> pd.DataFrame:

@@ -71,6 +71,13 @@ def test_a_last_step_that_has_barely_begun_gets_a_warning(run):
     assert run(*FORECAST, "--at", "2025-02-20 21:00")[2] == ""
 
 
+@pytest.mark.filterwarnings("default")
+def test_an_empty_column_gets_a_warning(run):
+    run(*FAULT_SOON, "--save", "model")
+    plant_log().assign(event=None).to_csv("log.csv", index=False)
+    assert "Column 'event' has no values" in run(*FORECAST)[2]
+
+
 @pytest.mark.parametrize(
     ("outcome", "columns", "words"),
     [
