@@ -97,7 +97,9 @@ def _is_one_inner_bin(clause: Clause, alphabet: Alphabet) -> bool:
 
 def _are_amounts(alphabet: Alphabet) -> bool:
     """Symbols that are numbers may be codes or amounts, so they are tried as both."""
-    return 2 < len(alphabet.labels) <= MAX_ORDERED_VALUES and all(isinstance(each, int | float) for each in alphabet.labels)
+    return 2 < len(alphabet.labels) <= MAX_ORDERED_VALUES and all(
+        isinstance(each, int | float) for each in alphabet.labels
+    )
 
 
 def _events(alphabet: Alphabet, column: ColumnSummary) -> list[tuple[int, ...]]:

@@ -1,16 +1,16 @@
 """Finds the conditions that no ladder of the catalogue has: delays, sets of symbols, and rare symbols."""
 
 from pulse._conditions.predicate import Clause
+from pulse._conditions.vocabulary import Ids
 from pulse._expansion import AllLags
 from pulse._search.beam import BeamSearch
-from pulse._search.candidates import Candidates
 from pulse._search.costs import Costs
 from pulse._search.frontier import Frontier
+from pulse._search.problem import Problem
 from pulse._search.redundancy import Redundancy
 from pulse._search.refinement import Refinement
 from pulse._search.search import Search
 from pulse._search.significance import Significance
-from pulse._search.problem import Problem
 
 MAX_RULES = 24
 N_PARENTS = 2
@@ -27,7 +27,7 @@ def significant_clauses(problem: Problem, rows_per_witness: float) -> list[Claus
     frontier = Frontier.around(search.fit, lambda kept: AllLags().expand(kept, basis), search.translator)
     beam = BeamSearch(candidates, costs, [], *scores, Refinement(candidates, costs, *scores))
     redundancy = Redundancy(vocabulary)
-    found = []
+    found: list[Ids] = []
     for estimate in beam.narrow_estimates(frontier, N_PARENTS):
         if estimate.gain > estimate.cost and not redundancy.covers(estimate) and len(found) < MAX_RULES:
             redundancy.add(estimate)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulse._forward.evidence import Residuals
+from pulse._forward.residuals import Residuals
 from pulse._forward.table import Cut, Cuts, LevelTable
 from swar._kernels.ladders import best_cuts
 
@@ -34,30 +34,32 @@ class _Extension(NamedTuple):
 
 
 class Grower:
-    """For one class, while the fit stands still. `costs` has each ladder's, in nats."""
+    """For one class, while the fit stands still. `costs` has each ladder's, in nats.
+
+    A rule raises its class where it can, so that the rules which hold are the reasons for a risk.
+    """
 
     def __init__(self, table: LevelTable, residuals: Residuals, costs: np.ndarray, max_order: int) -> None:
+        self._wanted_sign = 0 if residuals.are_normal else 1
         self._table = table
         self._residuals = residuals
         self._costs = costs
         self._max_order = max_order
         self._penalties = costs * CHOICE_SHARE * residuals.rows_per_witness
+        self._no_penalties = np.zeros(len(costs))  # the cheapest first conditions would be chosen again and again
         self._sums = {frozenset[Cut](): self._histograms(residuals.trains)}
 
-    def best(self, parents: Sequence[Cuts], both_sides: bool) -> Candidate | None:
-        """Grown from the best condition alone, and from the best beside any of the `parents`.
-
-        The other side of a cut is as good alone, but grows differently. `both_sides` tries that too.
-        """
-        if (alone := self._extended((), sign=0)) is None:
+    def best(self, parents: Sequence[Cuts]) -> Candidate | None:
+        """Grown from the best condition alone, and from the best beside any of the `parents`."""
+        sign = self._wanted_sign
+        if (alone := self._extended((), 0, self._no_penalties)) is None:
             return None
-        starts = [alone.cuts]
-        ((ladder, level),) = alone.cuts
-        if both_sides and self._table.sides[ladder].all():
-            starts.append((Cut(ladder, -level),))
-        if extensions := [each for parent in parents if (each := self._extended(parent, sign=0))]:
-            starts.append(max(extensions, key=attrgetter("merit")).cuts)
-        return self._best_of(cuts for start in starts for cuts in self._grown(start))
+        found = [] if self._table.sides[alone.cuts[0].ladder].all() else [alone.cuts]  # it has no side that raises
+        starts = [self._extended((), sign, self._no_penalties)]
+        extensions = (self._extended(parent, sign, self._penalties) for parent in parents)
+        starts.append(max(filter(None, extensions), key=attrgetter("merit"), default=None))
+        found += [cuts for start in filter(None, starts) for cuts in self._grown(start.cuts)]
+        return self._best_of(found or [alone.cuts])
 
     def improved(self, cuts: Cuts) -> Candidate:
         """The best that a rule becomes by changing, dropping or adding conditions."""
@@ -70,7 +72,7 @@ class Grower:
         sign = self._sign(cuts)
         found = [cuts]
         for _ in range(self._max_order - len(cuts)):
-            if (longer := self._extended(cuts, sign)) is None:
+            if (longer := self._extended(cuts, sign, self._penalties)) is None:
                 break
             cost = self._costs[longer.cuts[-1].ladder] * self._residuals.rows_per_witness
             if longer.gain < self._residuals.gain(self._table.holds(cuts)) + GROWTH_SHARE * cost:
@@ -82,22 +84,24 @@ class Grower:
     def _tuned(self, cuts: Cuts, n_stale: int, sign: float) -> Cuts:
         """Each of the first so many conditions gives way to the best beside the others."""
         for _ in range(n_stale):
-            if replaced := self._extended(cuts[1:], sign):
+            if replaced := self._extended(cuts[1:], sign, self._penalties if cuts[1:] else self._no_penalties):
                 cuts = replaced.cuts
         return self._table.minimal(cuts)
 
-    def _extended(self, cuts: Cuts, sign: float) -> _Extension | None:
+    def _extended(self, cuts: Cuts, sign: float, penalties: np.ndarray) -> _Extension | None:
         """By the best condition, among those that give a weight of that sign."""
         table = self._table
         residuals = self._residuals
         margins, levels = best_cuts(
-            self._sums_within(cuts), table.offsets, table.sides, self._penalties, residuals.total_variance,
+            self._sums_within(cuts), table.offsets, table.sides, penalties, residuals.total_variance,
             residuals.rows_per_witness, sign, residuals.are_normal,
         )  # fmt: skip
         if not levels.any():
             return None
         ladder = int(margins.argmax())
-        return _Extension((*cuts, Cut(ladder, levels.item(ladder))), margins[ladder] + self._penalties[ladder], margins[ladder])
+        return _Extension(
+            (*cuts, Cut(ladder, levels.item(ladder))), margins[ladder] + penalties[ladder], margins[ladder]
+        )
 
     def _sums_within(self, cuts: Cuts) -> np.ndarray:
         """Where a conjunction holds on most rows, it is quicker to count the others."""

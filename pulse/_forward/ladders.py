@@ -12,6 +12,7 @@ import numpy as np
 from pulse._conditions.atoms import Atoms
 from pulse._conditions.kinds.absence import Absent
 from pulse._conditions.kinds.age import Age
+from pulse._conditions.kinds.any_symbol import AllSymbols
 from pulse._conditions.kinds.count import AtLeast
 from pulse._conditions.kinds.ever import Ever
 from pulse._conditions.kinds.first_value import First
@@ -141,4 +142,6 @@ def _value_of(positions: Any, alphabet: Alphabet) -> Any:
     if alphabet.numeric:
         return alphabet.interval(positions[0], positions[-1] + 1)
     symbols = [alphabet.labels[position] for position in positions]
-    return symbols[0] if len(symbols) == 1 else OneOf(symbols)
+    if len(symbols) == 1:
+        return symbols[0]
+    return AllSymbols(symbols) if len(symbols) == len(alphabet.labels) else OneOf(symbols)

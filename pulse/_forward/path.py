@@ -8,16 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulse._forward.evidence import Residuals
 from pulse._forward.growing import Candidate, Grower
+from pulse._forward.residuals import Residuals
 from pulse._forward.sample import Sample
 from pulse._forward.table import Cuts, LevelTable
 from pulse._forward.weights import SampleFit
 from pulse._search.costs import FALSE_ALARM_RATE
 
-# For each witness. That of a weak rule expects a weight of about 0.2.
-STRONG_RIDGE = 1
-WEAK_RIDGE = 30
+WEAK_RIDGE = 30  # it expects a weight of about 0.2, and that of a strong rule, which is 1, any weight
 N_PARENTS = 6  # parts of earlier rules that each step tries to extend
 PRIOR_USES = 5  # a ladder costs less once rules use it. Their uses outweigh the prior after so many
 
@@ -41,26 +39,34 @@ class Chosen(NamedTuple):
 
 
 class Path:
-    def __init__(self, space: Space, trains: np.ndarray) -> None:
+    def __init__(self, space: Space, is_held_out: np.ndarray | bool = False) -> None:
         self._space = space
         self._bar = math.log(len(space.labels) / FALSE_ALARM_RATE)
         self._last_merits = dict.fromkeys(space.labels, math.inf)
         self._rng = np.random.default_rng(0)
-        self.fit = SampleFit(space.sample, trains, space.n_classes, space.max_rules)
+        self.fit = SampleFit(
+            space.sample, np.where(is_held_out, 0, space.sample.weights), space.n_classes, space.max_rules
+        )
         self.chosen: list[Chosen] = []
+
+    def start_from(self, other: "Path") -> None:
+        """With its rules. Its table has the same ladders."""
+        design = [self._space.table.holds(each.rule.cuts) for each in other.chosen]
+        self.chosen = [each._replace(rows=_packed(holds)) for each, holds in zip(other.chosen, design, strict=True)]
+        self.fit.start_from(other.fit, design)
 
     def add_strong_rules(self) -> None:
         """Until no class has one."""
         for label in self._space.labels:
             for _ in range(self._space.max_rules):
-                rule = self._best(label, both_sides=True)
+                rule = self._best(label)
                 if not (rule and self._is_strong(rule) and self._add(rule)):
                     break
 
     def add_any_rules(self, n_steps: int) -> None:
         """Each for the class whose last rule was the best, so that a step scans only one."""
         for _ in range(n_steps):
-            rule = self._best(max(self._last_merits, key=self._last_merits.__getitem__), both_sides=False)
+            rule = self._best(max(self._last_merits, key=self._last_merits.__getitem__))
             if rule:
                 self._add(rule)
 
@@ -75,10 +81,10 @@ class Path:
             if not self.chosen[number].is_strong:
                 self._remove(number)
 
-    def _best(self, label: int, both_sides: bool) -> Candidate | None:
+    def _best(self, label: int) -> Candidate | None:
         if len(self.chosen) == self._space.max_rules:
             return None
-        rule = self._grower(label).best(self._parents(), both_sides)
+        rule = self._grower(label).best(self._parents())
         self._last_merits[label] = rule.merit if rule else -math.inf
         return rule
 
@@ -86,17 +92,24 @@ class Path:
         return rule.evidence > rule.cost + self._bar
 
     def _add(self, rule: Candidate) -> bool:
-        """False if it is there already. Its weight was then shrunk too far."""
+        """Whether it is new. If it is there already, its weight was shrunk too far."""
         holds = self._space.table.holds(rule.cuts)
-        rows = np.packbits(holds ^ holds[0]).tobytes()
+        if holds.all() or not holds.any():  # where nothing is left to explain, rounding errors can choose it
+            return False
+        rows = _packed(holds)
         for number, each in enumerate(self.chosen):
             if (each.rows, each.rule.label) == (rows, rule.label):
                 self.fit.halve_ridge(number)
                 return False
         is_strong = self._is_strong(rule)
         self.chosen.append(Chosen(rule, is_strong, rows))
-        self.fit.add(holds, rule.label, (STRONG_RIDGE if is_strong else WEAK_RIDGE) * rule.rows_per_witness)
+        self.fit.add(holds, rule.label, self._ridge(rule))
         return True
+
+    def _ridge(self, rule: Candidate) -> float:
+        """It falls from that of a rule without evidence to that of a strong one."""
+        share_of_proof = min(rule.evidence / (rule.cost + self._bar), 1)
+        return rule.rows_per_witness * WEAK_RIDGE ** (1 - share_of_proof**2)
 
     def _remove(self, number: int) -> None:
         del self.chosen[number]
@@ -105,7 +118,9 @@ class Path:
     def _parents(self) -> list[Cuts]:
         """Conditions and pairs that rules have. Those that many have are drawn most."""
         sizes = range(1, min(3, self._space.max_order))
-        uses = Counter(part for each in self.chosen for size in sizes for part in combinations(sorted(each.rule.cuts), size))
+        uses = Counter(
+            part for each in self.chosen for size in sizes for part in combinations(sorted(each.rule.cuts), size)
+        )
         parts = list(uses)
         if len(parts) <= N_PARENTS:
             return parts
@@ -117,4 +132,10 @@ class Path:
         table = space.table
         uses = np.bincount([cut.ladder for each in self.chosen for cut in each.rule.cuts], minlength=len(table.ladders))
         chances = (uses + PRIOR_USES * table.priors) / (uses.sum() + PRIOR_USES)
-        return Grower(table, Residuals(space.sample, self.fit, label), table.cut_costs - np.log(chances), space.max_order)
+        return Grower(
+            table, Residuals(space.sample, self.fit, label), table.cut_costs - np.log(chances), space.max_order
+        )
+
+
+def _packed(holds: np.ndarray) -> bytes:
+    return np.packbits(holds ^ holds[0]).tobytes()

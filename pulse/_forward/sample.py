@@ -10,11 +10,13 @@ from pulse._data.folds import N_FOLDS
 from pulse._search.problem import Problem
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.places import Place
+from pulse._shards.vectors import RowVectors, ShardVectors
 from pulse._targets.spans import SpanTarget
 
+MIN_ROWS = 10_000
 MAX_ROWS = 2**17
-MIN_CLASS_ROWS = 8_192  # of a class that has more
-MAX_CLASS_RATIO = 3  # beyond so many times the others' rows, more of the commonest class tell little
+ROWS_PER_RARE_ROW = 4  # those outside the commonest class. Beyond that, more rows tell little
+EVEN_SHARE = 0.2  # of the draws, which go to all steps alike, so that no step stands for too many
 SPANS_PER_BLOCK = 2
 MIN_EPISODES = 16  # with fewer, stretches of the log stand in for them
 N_STRETCHES = 32
@@ -24,6 +26,7 @@ class _Drawn(NamedTuple):
     """From one shard."""
 
     steps: np.ndarray  # counted from its own first one
+    weights: np.ndarray
     classes: np.ndarray
     values: np.ndarray
     episodes: np.ndarray
@@ -44,19 +47,59 @@ class Sample:
     folds: np.ndarray
 
     @classmethod
-    def of(cls, problem: Problem) -> Self:
+    def of(cls, problem: Problem, errors: RowVectors) -> Self:
+        """A step is drawn in proportion to its error, which gives the errors' sums their least variance."""
         labels = problem.labels
         log = labels.encoded
-        strides = _strides(labels.counts)
-        shards = log.workers.map(partial(_drawn, strides), labels.shards, log.places.shards)
+        n_rows = n_rows_wanted(problem)
+        mean_error = log.workers.total(_total_error, errors.shards).item() / problem.n_rows
+        share = np.inf if n_rows == problem.n_rows else n_rows / problem.n_rows
+        draw = partial(_drawn, share, mean_error)
+        shards = log.workers.map(draw, labels.shards, errors.shards, log.places.shards)
         rows = _Drawn(*map(np.concatenate, zip(*shards, strict=True)))
-        weights = strides[rows.classes]
-        episodes = _numbered(rows.episodes)
-        has_many_episodes = episodes[-1] + 1 >= MIN_EPISODES
-        clusters = episodes if has_many_episodes else _numbered(episodes, _quantiles(rows.numbers, weights, N_STRETCHES))
-        folds = rows.episodes % N_FOLDS if labels.holds_out_episodes else _quantiles(rows.numbers, weights, N_FOLDS)
+        clusters = _numbered(rows.episodes)
+        if clusters[-1] + 1 < MIN_EPISODES:
+            clusters = _numbered(rows.episodes, _parts(rows.weights, N_STRETCHES))
+        folds = rows.episodes % N_FOLDS if labels.holds_out_episodes else _parts(rows.weights, N_FOLDS)
         steps = [each.steps for each in shards]
-        return cls(steps, rows.classes, rows.values, weights, _blocks(problem, rows), clusters, folds)
+        return cls(steps, rows.classes, rows.values, rows.weights, _blocks(problem, rows), clusters, folds)
+
+
+def n_rows_wanted(problem: Problem) -> int:
+    n_rare_rows = problem.n_rows if problem.is_numeric else problem.n_rows - problem.labels.counts.max()
+    return int(min(max(ROWS_PER_RARE_ROW * n_rare_rows, MIN_ROWS), MAX_ROWS, problem.n_rows))
+
+
+def _sizes(errors: ShardVectors) -> np.ndarray:
+    """Per run of steps; 0 if it does not count."""
+    gradients, _ = np.hsplit(errors.of_cells(), 2)
+    return np.append(np.linalg.norm(gradients, axis=1), 0)[errors.cell_of_row]
+
+
+def _total_error(errors: ShardVectors) -> np.ndarray:
+    assert errors.bounds is not None
+    return np.array([_sizes(errors) @ np.diff(errors.bounds)])
+
+
+def _drawn(share: float, mean_error: float, labels: ShardLabels, errors: ShardVectors, place: Place) -> _Drawn:
+    """Each run gets its due of the draws, give or take one, and those are spread over it at random."""
+    assert labels.bounds is not None
+    assert errors.bounds is not None
+    rng = np.random.default_rng(place.steps.start)
+    counts = np.flatnonzero(errors.cell_of_row >= 0)
+    starts = errors.bounds[counts]
+    lengths = errors.bounds[counts + 1] - starts
+    chances = np.minimum(share * (EVEN_SHARE + (1 - EVEN_SHARE) * _sizes(errors)[counts] / max(mean_error, 1e-300)), 1)
+    n_draws = (chances * lengths + rng.random(len(lengths))).astype(np.int64)
+    runs = np.repeat(np.arange(len(lengths)), n_draws)
+    nth = np.arange(len(runs)) - np.repeat(np.cumsum(n_draws) - n_draws, n_draws)
+    steps = starts[runs] + ((nth + rng.random(len(runs))) * (lengths[runs] / n_draws[runs])).astype(np.int64)
+
+    labelled = np.searchsorted(labels.bounds, steps, side="right") - 1
+    values = np.zeros(len(steps)) if labels.values is None else labels.values[labelled]
+    numbers = place.numbers(steps)
+    times = numbers if place.times is None else place.times_of(steps)
+    return _Drawn(steps, 1 / chances[runs], labels.classes[labelled], values, place.episodes(steps), numbers, times)
 
 
 def _blocks(problem: Problem, rows: _Drawn) -> np.ndarray:
@@ -68,44 +111,11 @@ def _blocks(problem: Problem, rows: _Drawn) -> np.ndarray:
     return _numbered(rows.episodes, n_spans // SPANS_PER_BLOCK)
 
 
-def _strides(counts: np.ndarray) -> np.ndarray:
-    """Per class, one step in so many is drawn. The rare classes keep theirs."""
-    wanted = np.minimum(counts, np.maximum(MAX_CLASS_RATIO * (counts.sum() - counts), MIN_CLASS_ROWS))
-    if len(counts) == 1:
-        wanted = counts
-    limit = MAX_ROWS
-    while np.minimum(wanted, limit).sum() > MAX_ROWS:
-        limit = limit * 7 // 8
-    return np.maximum(counts / np.maximum(np.minimum(wanted, limit), 1), 1)
-
-
-def _drawn(strides: np.ndarray, labels: ShardLabels, place: Place) -> _Drawn:
-    """One step at random from each stride, so that no period of the log can skew the sample."""
-    assert labels.bounds is not None
-    rng = np.random.default_rng(place.steps.start)
-    of_classes = [np.empty(0, np.int64)]
-    for label in np.unique(labels.classes[labels.classes >= 0]):
-        runs = np.flatnonzero(labels.classes == label)
-        n_up_to = np.cumsum(np.diff(labels.bounds)[runs])
-        n_strides = int(np.ceil(n_up_to[-1] / strides[label]))
-        ranks = ((np.arange(n_strides) + rng.random(n_strides)) * strides[label]).astype(np.int64)
-        ranks = ranks[ranks < n_up_to[-1]]
-        nth_run = np.searchsorted(n_up_to, ranks, side="right")
-        of_classes.append(labels.bounds[runs[nth_run] + 1] - (n_up_to[nth_run] - ranks))
-    steps = np.sort(np.concatenate(of_classes))
-    runs = np.searchsorted(labels.bounds, steps, side="right") - 1
-    values = np.zeros(len(steps)) if labels.values is None else labels.values[runs]
-    numbers = place.numbers(steps)
-    times = numbers if place.times is None else place.times_of(steps)
-    return _Drawn(steps, labels.classes[runs], values, place.episodes(steps), numbers, times)
-
-
 def _numbered(*keys: np.ndarray) -> np.ndarray:
     """From 0, with a new number wherever any key changes."""
     return np.r_[0, np.cumsum(np.any([np.diff(key) != 0 for key in keys], axis=0))]
 
 
-def _quantiles(positions: np.ndarray, weights: np.ndarray, n_parts: int) -> np.ndarray:
-    """In which of so many parts of equal weight each position lies."""
-    shares = np.arange(1, n_parts) / n_parts
-    return np.searchsorted(np.quantile(positions, shares, method="inverted_cdf", weights=weights), positions)
+def _parts(weights: np.ndarray, n_parts: int) -> np.ndarray:
+    """In which of so many stretches of equal weight each row lies."""
+    return ((np.cumsum(weights) - weights) * n_parts / weights.sum()).astype(int)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -25,15 +25,22 @@ Cuts = tuple[Cut, ...]  # a conjunction
 
 
 class LevelTable:
-    """It leaves out the ladders that tell no steps apart, or that repeat an earlier one."""
-
-    def __init__(self, ladders: Sequence[Ladder], log: EncodedLog, steps: Sequence[np.ndarray]) -> None:
-        levels = np.hstack(log.workers.map(partial(_levels, ladders, log.vocabulary.atoms), log.parts, steps))
+    @classmethod
+    def of(cls, ladders: Sequence[Ladder], log: EncodedLog, steps: Sequence[np.ndarray]) -> Self:
+        """Without the ladders that tell none of these steps apart, or that repeat an earlier one."""
+        levels = _levels(ladders, log, steps)
         distinct: dict[bytes, int] = {}
         for number in np.flatnonzero(levels.min(axis=1) < levels.max(axis=1)).tolist():
             distinct.setdefault(levels[number].tobytes(), number)
         kept = list(distinct.values())
-        self.ladders = [ladders[number] for number in kept]
+        return cls([ladders[number] for number in kept], levels[kept])
+
+    def on(self, log: EncodedLog, steps: Sequence[np.ndarray]) -> Self:
+        """The same ladders on other steps."""
+        return type(self)(self.ladders, _levels(self.ladders, log, steps))
+
+    def __init__(self, ladders: Sequence[Ladder], levels: np.ndarray) -> None:
+        self.ladders = ladders
         self.n_rows = levels.shape[1]
         self.offsets = np.cumsum([0, *(ladder.n_levels for ladder in self.ladders)])
         self.sides = np.array([ladder.sides for ladder in self.ladders], np.uint8).reshape(-1, 2)
@@ -41,7 +48,7 @@ class LevelTable:
         self.priors = priors / priors.sum()
         # Neighbouring cuts are much alike, so they count as the root of their number.
         self.cut_costs = np.log(np.maximum(np.diff(self.offsets) - 2, 1)) / 2
-        self._levels = levels[kept]
+        self._levels = levels
         usual = np.array([np.bincount(each).argmax() for each in self._levels], np.uint8)
         self._usual_bins = self.offsets[:-1] + usual
         by_row = np.ascontiguousarray(self._levels.T)
@@ -69,6 +76,13 @@ class LevelTable:
         return histograms(self._row_starts, self._row_bins, self.offsets, self._usual_bins, rows, gradients, variances)
 
 
-def _levels(ladders: Sequence[Ladder], atoms: Atoms, part: Part, steps: np.ndarray) -> np.ndarray:
+def _levels(ladders: Sequence[Ladder], log: EncodedLog, steps: Sequence[np.ndarray]) -> np.ndarray:
+    """ladders x steps. `steps` has each shard's."""
+    return np.hstack(log.workers.map(partial(_shard_levels, ladders, log.vocabulary.atoms), log.parts, steps))
+
+
+def _shard_levels(ladders: Sequence[Ladder], atoms: Atoms, part: Part, steps: np.ndarray) -> np.ndarray:
     shard = cast(EventPart, part).shard
-    return np.array([ladder.levels(atoms, shard, steps) for ladder in ladders], np.uint8).reshape(len(ladders), len(steps))
+    return np.array([ladder.levels(atoms, shard, steps) for ladder in ladders], np.uint8).reshape(
+        len(ladders), len(steps)
+    )

@@ -1,5 +1,7 @@
 """The weights of a few rules on a sample, by Newton's method."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import special
 
@@ -15,15 +17,15 @@ RESOLUTION = 1e-4  # of a numeric target's spread: errors are taken to be at lea
 class SampleFit:
     """Each column of `design` adds its weight to one class's logit, or to the number. The first are the intercepts.
 
-    Only the rows that `trains` marks have a say, but all are scored.
+    A row of weight 0 has no say, but is scored.
     """
 
-    def __init__(self, sample: Sample, trains: np.ndarray, n_classes: int, max_rules: int) -> None:
+    def __init__(self, sample: Sample, row_weights: np.ndarray, n_classes: int, max_rules: int) -> None:
         self._sample = sample
-        self.row_weights = sample.weights * trains
+        self.row_weights = row_weights
         self.is_numeric = n_classes == 1
         self.n_classes = n_classes
-        self._design = np.ones((n_classes + max_rules, len(trains)), np.float32)
+        self._design = np.ones((n_classes + max_rules, len(row_weights)), np.float32)
         self._classes = np.arange(n_classes)
         self._ridges = np.full(n_classes, INTERCEPT_RIDGE)
         self._outcomes = sample.values[None] if self.is_numeric else sample.classes == self._classes[:, None]
@@ -34,11 +36,6 @@ class SampleFit:
     @property
     def intercepts(self) -> np.ndarray:
         return self.x[: self.n_classes]
-
-    @property
-    def rule_ridges(self) -> np.ndarray:
-        """For a number, against half the squared error."""
-        return self._ridges[self.n_classes :] * self._noise
 
     @property
     def weights(self) -> np.ndarray:
@@ -64,8 +61,12 @@ class SampleFit:
         self._ridges[self.n_classes + rule] /= 2
         self.refit()
 
-    def train_on_all(self) -> None:
-        self.row_weights = self._sample.weights
+    def start_from(self, other: "SampleFit", design: Sequence[np.ndarray]) -> None:
+        """With its rules, which hold on these rows here."""
+        self._design[self.n_classes : len(other.x)] = np.reshape(design, (-1, len(self.row_weights)))
+        self._classes = other._classes  # noqa: SLF001
+        self._ridges = other._ridges.copy()  # noqa: SLF001
+        self.x = other.x
         self._predict()
         self.refit()
 

@@ -27,7 +27,9 @@ MAX_INDEPENDENT_SPREAD = 2.1  # in standard errors, where independent rows give 
 RULES_AT_ONCE = 64
 
 
-def with_evidence(search: Search, blind: Search | None, spreads: Mapping[Key, float], weak: Collection[Key] = ()) -> RuleSet[Any]:
+def with_evidence(
+    search: Search, blind: Search | None, spreads: Mapping[Key, float], weak: Collection[Key] = ()
+) -> RuleSet[Any]:
     """Of a reviewed search on all rows. `blind` is its like that has not seen the held-out ones.
 
     `spreads` are those that the review has measured. A forecast's `weak` features have not passed it.

@@ -14,6 +14,7 @@ from pulse._shards.event_axis import EventAxis
 from pulse._shards.event_encoding import Untied
 from pulse._targets.endings import ends_of_finished_episodes
 from pulse._targets.outlook import Length, Outlook
+from pulse._targets.recording import is_prelude
 
 
 class _Listed(NamedTuple):
@@ -44,6 +45,7 @@ class Future:
         self._event_keys = self._episodes_of(listed.event_steps) + 1j * listed.event_times
         self.are_finished = np.isin(listed.episode_ends, ends_of_finished_episodes(log, workers))
         self._observed_until = self._ends_of_observation(listed, log)
+        self._observed_from = self._starts_of_observation(listed, log, workers)
 
     def totals(self, chunk: Chunk) -> np.ndarray:
         """Of the amounts in each step's span; NaN where the span was not observed to its end."""
@@ -68,13 +70,14 @@ class Future:
             stop = seen + self._lead + self._within
             first = self._n_events_up_to_step(seen + self._lead)
             past = self._n_events_up_to_step(np.minimum(stop, self._episode_ends[episodes]))
-        is_observed = (stop <= self._observed_until[episodes]) & ~chunk.timeline.stretches.mask(len(chunk))
+        is_observed = (stop <= self._observed_until[episodes]) & (seen >= self._observed_from[episodes])
+        is_observed &= ~chunk.timeline.stretches.mask(len(chunk))
         return np.minimum(first, past), past, is_observed
 
     def changes(self, chunk: Chunk) -> np.ndarray:
         """The steps of a chunk on a clock at which an event enters or leaves the span, or that is first cut short."""
         reach = self._lead + self._within
-        steps = np.r_[self.event_steps - reach, self.event_steps - self._lead]
+        steps = np.r_[self.event_steps - reach, self.event_steps - self._lead, self._observed_from]
         if self.outlook.within is not None:
             steps = np.r_[steps, self._observed_until - reach + 1]
         steps = steps - chunk.first_step
@@ -88,6 +91,14 @@ class Future:
         shares_a_calendar = self.outlook.is_in_time or isinstance(log.source.schema.step, pd.Timedelta)
         left_of_log = listed.end_times.max() - listed.end_times if shares_a_calendar else np.inf
         return own_ends + np.where(self.are_finished, left_of_log, 0)
+
+    def _starts_of_observation(self, listed: _Listed, log: Untied, workers: Workers) -> np.ndarray:
+        """Per episode, the first step whose span lies after any prelude."""
+        if isinstance(log.source.schema.step, pd.Timedelta) and len(listed.event_times):
+            first_event = int(listed.event_times.min())
+            if is_prelude(log, first_event, len(listed.event_times), workers):
+                return listed.episode_ends - (listed.end_times - first_event) - 1
+        return np.zeros(len(listed.episode_ends), np.int64)
 
     def _last_steps_seen(self, chunk: Chunk) -> np.ndarray:
         if chunk.schema.step is None:

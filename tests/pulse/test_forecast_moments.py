@@ -1,4 +1,4 @@
-"""A row's forecast, `forecast(at=)` and a stream all say what the conditions' definitions say, and see no later event."""
+"""A row's forecast, `forecast(at=)` and a stream all follow the conditions' definitions, and see no later event."""
 
 import pickle
 import tempfile

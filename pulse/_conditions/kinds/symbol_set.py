@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,7 @@ from swar._io.labels import label_from_json
 
 MAX_SET_SIZE = 32  # a longer list is no rule that a person can read
 SET_NATS = 3  # without these, chance adds a rare, idle symbol to one true rule in ten
+MIN_RUN = 4
 ORDERINGS = 4  # per channel: its symbols are sorted by their effect at this many pairs of a lag and an outcome
 
 
@@ -31,7 +33,7 @@ class OneOf:
         object.__setattr__(self, "values", frozenset(values))
 
     def __repr__(self) -> str:
-        return f"OneOf({_in_order(self.values)})"
+        return f"OneOf({in_order(self.values)})"
 
 
 class SymbolSet(Predicate):
@@ -46,14 +48,14 @@ class SymbolSet(Predicate):
         return Clause(self.channel, tuple(sorted(positions)), self.lags)
 
     def statement(self) -> str:
-        *others, last = map(printable, _in_order(self.value.values))
+        *others, last = _in_words(self.value.values)
         return f"{printable(self.channel)} is {', '.join(others)}{' or ' if others else ''}{last}"
 
     def denial(self) -> str:
-        return f"{printable(self.channel)} is none of {', '.join(map(printable, _in_order(self.value.values)))}"
+        return f"{printable(self.channel)} is none of {', '.join(_in_words(self.value.values))}"
 
     def value_to_json(self, spell: Spell) -> Any:
-        return {"one of": [spell(symbol) for symbol in _in_order(self.value.values)]}
+        return {"one of": [spell(symbol) for symbol in in_order(self.value.values)]}
 
     @classmethod
     def value_from_json(cls, stored: Any) -> Any:
@@ -140,5 +142,17 @@ def _condition(like: Predicate, positions: set[int], domain: Domain) -> Conditio
     return Condition(like.channel, like.lag, OneOf(symbols) if len(symbols) > 1 else symbols[0])
 
 
-def _in_order(symbols: Iterable[Any]) -> list[Any]:
+def _in_words(symbols: Iterable[Any]) -> list[str]:
+    """A run of whole numbers is named by its ends."""
+    ordered = in_order(symbols)
+    if not all(isinstance(symbol, Real) and symbol % 1 == 0 for symbol in ordered):
+        return list(map(printable, ordered))
+    words = []
+    for _, numbered in groupby(enumerate(ordered), key=lambda pair: pair[1] - pair[0]):
+        run = [printable(symbol) for _, symbol in numbered]
+        words += [f"{run[0]} to {run[-1]}"] if len(run) >= MIN_RUN else run
+    return words
+
+
+def in_order(symbols: Iterable[Any]) -> list[Any]:
     return sorted(symbols, key=lambda symbol: (0, symbol) if isinstance(symbol, Real) else (1, str(symbol)))

@@ -25,8 +25,8 @@ class Residuals:
     def gain(self, holds: np.ndarray) -> float:
         """In nats on independent rows, as `best_cuts` estimates it."""
         inside = self.variances @ holds
-        variance = max(inside * (1 - inside / self.total_variance), 0) + self.rows_per_witness
-        score = abs(self.gradients @ holds)
+        variance = np.maximum(inside * (1 - inside / self.total_variance), 0) + self.rows_per_witness
+        score = np.abs(self.gradients @ holds)
         return float(score**2 / (2 * variance) if self.are_normal else bennett_nats(score, variance))
 
     def rows_per_witness_of(self, holds: np.ndarray) -> float:
@@ -37,7 +37,9 @@ class Residuals:
         # Over a whole episode, a true effect would pass for dependence, so it is taken out first.
         unexplained = scores - variances * (scores.sum() / (variances.sum() + TINY))
         sample = self._sample
-        return max(self._inflation(scores, variances, sample.blocks), self._inflation(unexplained, variances, sample.clusters))
+        return max(
+            self._inflation(scores, variances, sample.blocks), self._inflation(unexplained, variances, sample.clusters)
+        )
 
     def _inflation(self, scores: np.ndarray, variances: np.ndarray, blocks: np.ndarray) -> float:
         """The variance of the scores' sum if whole blocks are independent, over that if single steps were."""

@@ -1,0 +1,38 @@
+"""Any of a channel's symbols at all: "any repair"."""
+
+from typing import Any
+
+from pulse._conditions.kinds.symbol_set import OneOf, in_order
+from pulse._conditions.predicate import Alphabets, Clause, Predicate, Spell, positions_of
+from pulse._conditions.words import printable
+from pulse._features import Condition
+from swar._io.labels import label_from_json
+
+
+class AllSymbols(OneOf):
+    """The set of all those that the fit saw."""
+
+
+class AnySymbol(Predicate):
+    JSON_KEYS = frozenset({"one of", "these are all"})
+
+    @classmethod
+    def accepts(cls, condition: Condition) -> bool:
+        return isinstance(condition.value, AllSymbols)
+
+    def clause(self, alphabets: Alphabets) -> Clause:
+        positions = {each for symbol in self.value.values for each in positions_of(alphabets, self.channel, symbol)}
+        return Clause(self.channel, tuple(sorted(positions)), self.lags)
+
+    def statement(self) -> str:
+        return f"any {printable(self.channel)}"
+
+    def denial(self) -> str:
+        return f"no {printable(self.channel)}"
+
+    def value_to_json(self, spell: Spell) -> Any:
+        return {"one of": [spell(symbol) for symbol in in_order(self.value.values)], "these are all": True}
+
+    @classmethod
+    def value_from_json(cls, stored: Any) -> Any:
+        return AllSymbols(map(label_from_json, stored["one of"]))
