@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pulse._forward.ladders import Recency
 from pulse._forward.residuals import Residuals
 from pulse._forward.table import Cut, Cuts, LevelTable
 from swar._kernels.ladders import best_cuts
 
 # A cost is what it takes to rule out chance. To choose among candidates for prediction, a part of it is enough.
-CHOICE_SHARE = 0.5
+CHOICE_SHARE = 0.75
 GROWTH_SHARE = 0.25  # what a further condition must gain to be tried at all
 
 
@@ -50,7 +51,7 @@ class Grower:
         self._sums = {frozenset[Cut](): self._histograms(residuals.trains)}
 
     def best(self, parents: Sequence[Cuts]) -> Candidate | None:
-        """Grown from the best condition alone, and from the best beside any of the `parents`."""
+        """Grown from the best condition alone, or from the best beside any of the `parents`; or a range of theirs."""
         sign = self._wanted_sign
         if (alone := self._extended((), 0, self._no_penalties)) is None:
             return None
@@ -58,6 +59,7 @@ class Grower:
         starts = [self._extended((), sign, self._no_penalties)]
         extensions = (self._extended(parent, sign, self._penalties) for parent in parents)
         starts.append(max(filter(None, extensions), key=attrgetter("merit"), default=None))
+        found += filter(None, map(self._best_range, sorted({cut.ladder for parent in parents for cut in parent})))
         found += [cuts for start in filter(None, starts) for cuts in self._grown(start.cuts)]
         return self._best_of(found or [alone.cuts])
 
@@ -66,6 +68,21 @@ class Grower:
         tuned = self._tuned(cuts, len(cuts), self._sign(cuts))
         shorter = [tuned[:nth] + tuned[nth + 1 :] for nth in range(len(tuned))]
         return self._best_of([*filter(None, shorter), cuts, *self._grown(tuned)])
+
+    def _best_range(self, ladder: int) -> Cuts | None:
+        """Of the time since an event, as "from 23 to 29 days" is. Neither end need show by itself."""
+        table = self._table
+        if not (isinstance(table.ladders[ladder], Recency) and table.sides[ladder].all()):
+            return None
+        below_cuts = self._sums_within(())[table.offsets[ladder] + 1 : table.offsets[ladder + 1] - 1].cumsum(axis=0)
+        gradients, variances = np.abs(below_cuts - below_cuts[:, None]).T
+        spreads = variances * (1 - variances / self._residuals.total_variance) + self._residuals.rows_per_witness
+        low, high = sorted(divmod(int((gradients**2 / spreads).argmax()), len(below_cuts)))
+        return (
+            table.minimal((Cut(ladder, low + 2), Cut(ladder, -high - 2)))
+            if low < high and self._max_order > 1
+            else None
+        )
 
     def _grown(self, cuts: Cuts) -> list[Cuts]:
         """It, and longer ones, with each condition tuned to the others."""

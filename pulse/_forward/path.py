@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from pulse._data.folds import N_FOLDS
 from pulse._forward.growing import Candidate, Grower
 from pulse._forward.residuals import Residuals
 from pulse._forward.sample import Sample
@@ -31,6 +33,13 @@ class Space:
     max_rules: int
     max_order: int
 
+    def folds(self) -> Iterator[tuple[int, np.ndarray]]:
+        """From the last one, each with its rows. A fold is passed over if the others leave nothing to learn."""
+        for fold in reversed(range(N_FOLDS)):
+            is_inside = self.sample.folds == fold
+            if is_inside.any() and len(np.unique(self.sample.classes[~is_inside])) >= min(self.n_classes, 2):
+                yield fold, is_inside
+
 
 class Chosen(NamedTuple):
     rule: Candidate
@@ -38,16 +47,25 @@ class Chosen(NamedTuple):
     rows: bytes  # the same for its complement
 
 
+class Rules(NamedTuple):
+    chosen: list[Chosen]
+    fit: SampleFit  # with a weight for each
+
+
 class Path:
-    def __init__(self, space: Space, is_held_out: np.ndarray | bool = False) -> None:
+    def __init__(self, space: Space, is_held_out: np.ndarray | bool = False, seed: int = 0) -> None:
         self._space = space
         self._bar = math.log(len(space.labels) / FALSE_ALARM_RATE)
         self._last_merits = dict.fromkeys(space.labels, math.inf)
-        self._rng = np.random.default_rng(0)
+        self._rng = np.random.default_rng(seed)
         self.fit = SampleFit(
             space.sample, np.where(is_held_out, 0, space.sample.weights), space.n_classes, space.max_rules
         )
         self.chosen: list[Chosen] = []
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.chosen, self.fit)
 
     def start_from(self, other: "Path") -> None:
         """With its rules. Its table has the same ladders."""

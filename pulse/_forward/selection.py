@@ -6,10 +6,11 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from pulse._data.folds import N_FOLDS
+from pulse._forward.averaging import averaged
 from pulse._forward.catalogue import Catalogue
 from pulse._forward.delays import significant_clauses
 from pulse._forward.ladders import conjunction_of
-from pulse._forward.path import Chosen, Path, Space
+from pulse._forward.path import Chosen, Path, Rules, Space
 from pulse._forward.residuals import Residuals
 from pulse._forward.sample import Sample, n_rows_wanted
 from pulse._forward.table import LevelTable
@@ -53,7 +54,7 @@ def select(problem: Problem) -> Selection:
     start = trials[0].path if trials else Path(space)
     if not has_weak_rules:
         start.drop_weak_rules()
-    first_fit = _as_fit(problem, space, start)
+    first_fit = _as_fit(problem, space, start.rules)
     if first_fit.keys and n_rows_wanted(problem) < problem.n_rows:  # now the rows that are hard to predict are known
         sample = _sample(problem, first_fit)
         space = replace(space, sample=sample, table=space.table.on(problem.labels.encoded, sample.steps))
@@ -66,9 +67,13 @@ def select(problem: Problem) -> Selection:
     else:
         path.revise_strong_rules()
         path.drop_weak_rules()
-    strong = [_key(problem, space, each) for each in path.chosen if each.is_strong]
+    rules = path.rules
+    if has_weak_rules and problem.settings.l1 == "cv":
+        say("averaging the rules of each fold")
+        rules = averaged(space, path)
+    strong = [_key(problem, space, each) for each in rules.chosen if each.is_strong]
     is_blind = bool(trials) and trials[0].fold == N_FOLDS - 1
-    return Selection(_as_fit(problem, space, path), strong, has_weak_rules, first_fit if is_blind else None)
+    return Selection(_as_fit(problem, space, rules), strong, has_weak_rules, first_fit if is_blind else None)
 
 
 def _first_space(problem: Problem) -> Space:
@@ -89,12 +94,12 @@ def _sample(problem: Problem, fit: Fit) -> Sample:
     return Sample.of(problem, cast(ModelLoss, problem.loss(fit.keys)).errors(fit.x))
 
 
-def _as_fit(problem: Problem, space: Space, path: Path) -> Fit:
+def _as_fit(problem: Problem, space: Space, rules: Rules) -> Fit:
     weights: dict[Key, float] = {}
-    for each, weight in zip(path.chosen, path.fit.weights.tolist(), strict=True):
+    for each, weight in zip(rules.chosen, rules.fit.weights.tolist(), strict=True):
         key = _key(problem, space, each)
         weights[key] = weights.get(key, 0) + weight
-    return Fit(list(weights), np.r_[path.fit.intercepts, list(weights.values())])
+    return Fit(list(weights), np.r_[rules.fit.intercepts, list(weights.values())])
 
 
 def _key(problem: Problem, space: Space, chosen: Chosen) -> Key:

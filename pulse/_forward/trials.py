@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pulse._data.folds import N_FOLDS
 from pulse._forward.path import Path, Space
 
 TRIAL_STEPS = 10
@@ -22,10 +21,7 @@ def trials_of_weak_rules(space: Space) -> list[Trial]:
     """On folds in turn, from the last one."""
     sample = space.sample
     trials: list[Trial] = []
-    for fold in reversed(range(N_FOLDS)):
-        is_held_out = sample.folds == fold
-        if not is_held_out.any() or len(np.unique(sample.classes[~is_held_out])) < min(space.n_classes, 2):
-            continue
+    for fold, is_held_out in space.folds():
         path = Path(space, is_held_out)
         path.add_strong_rules()
         losses = path.fit.losses()

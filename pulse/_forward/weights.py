@@ -17,10 +17,17 @@ RESOLUTION = 1e-4  # of a numeric target's spread: errors are taken to be at lea
 class SampleFit:
     """Each column of `design` adds its weight to one class's logit, or to the number. The first are the intercepts.
 
-    A row of weight 0 has no say, but is scored.
+    A row of weight 0 has no say, but is scored. `outcomes`, classes x rows, stand in for the sample's own.
     """
 
-    def __init__(self, sample: Sample, row_weights: np.ndarray, n_classes: int, max_rules: int) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        row_weights: np.ndarray,
+        n_classes: int,
+        max_rules: int,
+        outcomes: np.ndarray | None = None,
+    ) -> None:
         self._sample = sample
         self.row_weights = row_weights
         self.is_numeric = n_classes == 1
@@ -28,7 +35,9 @@ class SampleFit:
         self._design = np.ones((n_classes + max_rules, len(row_weights)), np.float32)
         self._classes = np.arange(n_classes)
         self._ridges = np.full(n_classes, INTERCEPT_RIDGE)
-        self._outcomes = sample.values[None] if self.is_numeric else sample.classes == self._classes[:, None]
+        if outcomes is None:
+            outcomes = sample.values[None] if self.is_numeric else sample.classes == self._classes[:, None]
+        self._outcomes = outcomes
         means = self._outcomes @ self.row_weights / self.row_weights.sum()
         self.x = means if self.is_numeric else np.log(np.maximum(means, 1e-9))
         self._predict()
@@ -73,7 +82,7 @@ class SampleFit:
     def refit(self) -> None:
         design = self._design[: len(self.x)]
         for _ in range(MAX_NEWTON_STEPS):
-            errors = ((self._predictions - self._outcomes) * self.row_weights / self._noise).astype(np.float32)
+            errors = ((self.predictions - self._outcomes) * self.row_weights / self._noise).astype(np.float32)
             gradient = (design @ errors.T)[np.arange(len(design)), self._classes] + self._ridges * self.x
             step = np.linalg.solve(self._hessian(design) + np.diag(self._ridges), gradient)
             if step @ gradient < 2 * TOLERANCE:
@@ -83,20 +92,29 @@ class SampleFit:
 
     def errors(self, label: int) -> tuple[np.ndarray, np.ndarray]:
         """Per row, with its weight: the slope of the loss in that class's logit, and the slope's variance."""
-        p = self._predictions[label]
+        p = self.predictions[label]
         variances = self.row_weights / self._noise if self.is_numeric else self.row_weights * p * (1 - p)
         return (p - self._outcomes[label]) * self.row_weights / self._noise, variances
+
+    def gains(self, design: np.ndarray, label: int) -> np.ndarray:
+        """Of each of these further columns, to second order, if the others of its class could make room for it."""
+        gradients, variances = self.errors(label)
+        fitted = self._design[: len(self.x)][self._classes == label]
+        weighted = (fitted * variances).T
+        overlaps = design @ weighted
+        explained = (overlaps * np.linalg.lstsq(fitted @ weighted, overlaps.T)[0].T).sum(axis=1)
+        return np.square(design @ gradients) / (2 * (design @ variances - explained + 1))
 
     def losses(self) -> np.ndarray:
         """Of each row, in nats or as the squared error."""
         if self.is_numeric:
-            return np.square(self._predictions[0] - self._outcomes[0])
-        return -np.log(np.maximum(self._predictions[self._sample.classes, np.arange(len(self.row_weights))], 1e-12))
+            return np.square(self.predictions[0] - self._outcomes[0])
+        return -np.log(np.maximum(self.predictions[self._sample.classes, np.arange(len(self.row_weights))], 1e-12))
 
     def _predict(self) -> None:
         by_class = (self._classes == np.arange(self.n_classes)[:, None]) * self.x
         scores = (by_class.astype(np.float32) @ self._design[: len(self.x)]).astype(float)
-        self._predictions = scores if self.is_numeric else special.softmax(scores, axis=0)
+        self.predictions = scores if self.is_numeric else special.softmax(scores, axis=0)
         self._noise = np.average(self.losses(), weights=self.row_weights) + RESOLUTION**2 if self.is_numeric else 1
 
     def _hessian(self, design: np.ndarray) -> np.ndarray:
@@ -106,7 +124,7 @@ class SampleFit:
             hessian = (rooted @ rooted.T).astype(float) * np.outer(signs, signs)
         else:
             root_weights = np.sqrt(self.row_weights).astype(np.float32)
-            expected = design * (self._predictions.astype(np.float32) * root_weights)[self._classes]
+            expected = design * (self.predictions.astype(np.float32) * root_weights)[self._classes]
             is_same_class = self._classes == self._classes[:, None]
             hessian = (expected @ (design * root_weights).T).astype(float) * is_same_class - expected @ expected.T
         return hessian + 1e-5 * np.diag(hessian.diagonal())  # beyond the rounding of single precision
