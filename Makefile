@@ -37,6 +37,7 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.nulls $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.prediction $(if $(DATA),--data $(DATA))
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.forecasts $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.event_time
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.graphs $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.scale

@@ -138,6 +138,17 @@ def null_row(name: str) -> tuple[str, ...]:
     return name, f"{n_false} of {2 * N_SEEDS}", f"{n_weak} of {2 * N_SEEDS}", f"{n_found} of {N_SEEDS}"
 
 
+def random_outcome_row() -> tuple[str, ...]:
+    fits = []
+    for seed in range(FIRST_SEED, FIRST_SEED + 2 * N_SEEDS):
+        rng = np.random.default_rng(seed)
+        outcomes = {"episode": range(400), "outcome": rng.random(400) < 0.3}
+        history = pulse.History(NULLS["400 short episodes"](rng), "episode", attributes=outcomes)
+        fits.append([rule.is_weak for rule in pulse.CRF("outcome", 12, n_threads=1).fit(history).features_])
+    n_false = sum(not all(are_weak) for are_weak in fits)
+    return "400 episodes with random outcomes", f"{n_false} of {len(fits)}", f"{sum(map(any, fits))} of {len(fits)}", ""
+
+
 def main() -> None:
     parser = parser_for(__doc__)
     parts = {"fleet": run_fleet, "cases": run_cases, "stream": run_stream}
@@ -149,7 +160,8 @@ def main() -> None:
         if options.data and name in (options.parts or parts):
             run(options.data)
     if "nulls" in (options.parts or ["nulls"]):
-        print_table(("Null", "A false significant rule", "A false weak rule", "Cause found"), map(null_row, NULLS))
+        header = "Null", "A false significant rule", "A false weak rule", "Cause found"
+        print_table(header, [*map(null_row, NULLS), random_outcome_row()])
 
 
 if __name__ == "__main__":

@@ -12,11 +12,14 @@ import pandas as pd
 from pulse._data.schema import Schema
 from pulse._data.source import Source
 
-Moment: TypeAlias = pd.Timestamp | pd.Timedelta | float
+Time: TypeAlias = pd.Timestamp | pd.Timedelta
+Moment: TypeAlias = Time | float
 
 
 def read_moment(given: Any, schema: Schema, name: Any) -> Moment:
     """As the log's own times are read: a time with a zone is in UTC. `name` is what an error calls it."""
+    if isinstance(given, pd.Timestamp) and given.tzinfo is None:  # a stream's usual case
+        return given
     value = _from_text(given, schema) if isinstance(given, str) else given
     if isinstance(value, datetime.date | np.datetime64) and not pd.isna(value):
         moment = pd.Timestamp(value)
@@ -41,7 +44,7 @@ def moment_in(source: Source, given: Any, name: str) -> Moment:
 
 
 def kind_of(moment: Any) -> type:
-    return type(moment) if isinstance(moment, pd.Timestamp | pd.Timedelta) else float
+    return type(moment) if isinstance(moment, Time) else float
 
 
 def _from_text(text: str, schema: Schema) -> Any:

@@ -2,15 +2,15 @@
 
 import pandas as pd
 
-from pulse._data.moments import Moment
+from pulse._data.moments import Moment, Time
 from pulse._data.timeline import Step, whole_steps
 
 
 def tick_of(moment: Moment, length: Step) -> int:
     """The number of whole lengths from 0, or from 1970."""
-    if isinstance(length, pd.Timedelta) and isinstance(moment, pd.Timestamp | pd.Timedelta):
+    if isinstance(length, pd.Timedelta) and isinstance(moment, Time):
         return moment.value // length.value
-    if isinstance(length, pd.Timedelta) or isinstance(moment, pd.Timestamp | pd.Timedelta):
+    if isinstance(length, pd.Timedelta) or isinstance(moment, Time):
         wanted = "dates or durations" if isinstance(length, pd.Timedelta) else "numbers"
         raise ValueError(f"The model's times are {wanted}, not like {moment}.")
     if isinstance(moment, int) and length.is_integer():
@@ -19,7 +19,7 @@ def tick_of(moment: Moment, length: Step) -> int:
 
 
 def begins_a_step(moment: Moment, step: Step) -> bool:
-    if isinstance(moment, pd.Timestamp | pd.Timedelta):
+    if isinstance(moment, Time):
         return isinstance(step, pd.Timedelta) and moment.value % step.value == 0
     return True  # numbers name their steps
 

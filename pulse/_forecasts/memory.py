@@ -1,14 +1,14 @@
 """What a stream remembers of one episode. Its size follows the rules, and not the episode's length."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pulse._conditions.predicate import Alphabets
+from pulse._conditions.predicate import Alphabets, Clause
 from pulse._data.alphabet import STARTS
 from pulse._data.moments import Moment
 from pulse._forecasts.checks import OWN_STEP, Checks
@@ -20,7 +20,7 @@ from swar._kernels.intervals import ALL, FIRST
 class Memory:
     """Sets of clauses are the bits of an integer."""
 
-    windows: list[list[int]]  # per `_Window`, the ticks of the events that it can still depend on
+    windows: list[list[int]]  # per `_Watch`, the ticks of the events that it can still depend on
     time: Moment | None = None  # of the latest event
     tick: int | None = None  # likewise, in what a lag counts
     holding: int = 0  # of the clauses about one value: the first, the last or an attribute's
@@ -39,19 +39,19 @@ class Memory:
         return cls(**stored | converted)
 
 
-class _Window(NamedTuple):
-    """A clause that counts events."""
+class _Watch(NamedTuple):
+    """Clauses that count the same events, and differ only in how far they look back."""
 
-    bit: int
     nearest: int
-    furthest: int
     at_least: int
+    furthest_lags: list[int]  # sorted
+    holding: list[int]  # the clauses that reach each of those, and then none
 
 
 class _Channel(NamedTuple):
     """What an event of one channel does, by the position of its value."""
 
-    windows: Mapping[int, Sequence[int]]
+    watches: Mapping[int, Sequence[int]]
     holding: Mapping[int, int]
     about_first: int
     about_last: int
@@ -62,7 +62,7 @@ class Recall:
 
     def __init__(self, checks: Checks, alphabets: Alphabets, attributes: Sequence[Hashable]) -> None:
         self._checks = checks
-        self._windows: list[_Window] = []
+        self._watches: list[_Watch] = []
         names = dict.fromkeys(clause.channel for clause in checks.clauses)
         self._channels = {name: self._channel(name, name in attributes) for name in names}
         self._starts = [name for name in names if alphabets[name] == STARTS]
@@ -71,7 +71,7 @@ class Recall:
         self._rules = list(map(_as_bits, checks.of_rules))
 
     def blank(self) -> Memory:
-        return Memory([[] for _ in self._windows])
+        return Memory([[] for _ in self._watches])
 
     def advance(self, memory: Memory, tick: int) -> None:
         """To the tick of a new row."""
@@ -83,13 +83,13 @@ class Recall:
 
     def note(self, memory: Memory, name: Hashable, position: int) -> None:
         """A value of the latest row."""
-        channel = self._channels[name]
-        replaced = channel.about_last | (channel.about_first & ~memory.settled)
-        memory.holding = (memory.holding & ~replaced) | (channel.holding.get(position, 0) & replaced)
-        memory.settled |= channel.about_first
+        watches, holding, about_first, about_last = self._channels[name]
+        if replaced := about_last | (about_first & ~memory.settled):
+            memory.holding = (memory.holding & ~replaced) | (holding.get(position, 0) & replaced)
+            memory.settled |= about_first
         tick: Any = memory.tick
-        for number in channel.windows.get(position, ()):
-            _, nearest, _, at_least = self._windows[number]
+        for number in watches.get(position, ()):
+            nearest, at_least, _, _ = self._watches[number]
             ticks = memory.windows[number]
             if len(ticks) < at_least or ticks[-at_least] < tick:  # more of them at one tick would tell nothing
                 ticks.append(tick)
@@ -104,10 +104,10 @@ class Recall:
     def activations(self, memory: Memory, now: int) -> list[tuple[int, float]]:
         """The rules that hold, each with the product of its scalars."""
         holding = memory.holding if memory.tick is not None else memory.holding | self._beginning
-        for (bit, nearest, furthest, at_least), ticks in zip(self._windows, memory.windows, strict=True):
+        for (nearest, at_least, furthest_lags, by_reach), ticks in zip(self._watches, memory.windows, strict=True):
             oldest_needed = bisect_right(ticks, now + 1 - nearest) - at_least
-            if oldest_needed >= 0 and ticks[oldest_needed] >= now + 1 - furthest:
-                holding |= bit
+            if oldest_needed >= 0:
+                holding |= by_reach[bisect_left(furthest_lags, now + 1 - ticks[oldest_needed])]
         holding ^= self._negated
         rules = [number for number, needed in enumerate(self._rules) if holding & needed == needed]
         if not self._checks.factors:
@@ -125,26 +125,29 @@ class Recall:
         return sums / np.where(counts, counts, math.nan)
 
     def _channel(self, name: Hashable, is_attribute: bool) -> _Channel:
-        windows: dict[int, list[int]] = {}
+        own = {number: clause for number, clause in enumerate(self._checks.clauses) if clause.channel == name}
+        of_one_value = {number: clause for number, clause in own.items() if is_attribute or clause.among != ALL}
         holding: dict[int, int] = {}
-        about_first = 0
-        about_last = 0
-        for number, clause in enumerate(self._checks.clauses):
-            if clause.channel != name:
-                continue
-            bit = 1 << number
-            if clause.among == ALL and not is_attribute:
-                for position in clause.positions:
-                    windows.setdefault(position, []).append(len(self._windows))
-                self._windows.append(_Window(bit, clause.lags[0], clause.lags[-1], clause.at_least))
-                continue
+        for number, clause in of_one_value.items():
             for position in clause.positions:
-                holding[position] = holding.get(position, 0) | bit
-            if clause.among == FIRST:
-                about_first |= bit
-            else:
-                about_last |= bit
-        return _Channel(windows, holding, about_first, about_last)
+                holding[position] = holding.get(position, 0) | 1 << number
+        about_first = _as_bits(number for number, clause in of_one_value.items() if clause.among == FIRST)
+        watches = self._watched({number: clause for number, clause in own.items() if number not in of_one_value})
+        return _Channel(watches, holding, about_first, _as_bits(of_one_value) & ~about_first)
+
+    def _watched(self, clauses: Mapping[int, Clause]) -> dict[int, list[int]]:
+        """Adds the watches for these clauses of one channel. Returns each value's."""
+        alike: dict[tuple[tuple[int, ...], int, int], list[int]] = {}
+        for number, clause in clauses.items():
+            alike.setdefault((clause.positions, clause.lags[0], clause.at_least), []).append(number)
+        of_values: dict[int, list[int]] = {}
+        for (positions, nearest, at_least), numbers in alike.items():
+            numbers.sort(key=lambda number: clauses[number].lags[-1])
+            for position in positions:
+                of_values.setdefault(position, []).append(len(self._watches))
+            holding = [_as_bits(numbers[first:]) for first in range(len(numbers) + 1)]
+            self._watches.append(_Watch(nearest, at_least, [clauses[number].lags[-1] for number in numbers], holding))
+        return of_values
 
 
 def _as_bits(numbers: Iterable[int]) -> int:

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pulse._data.alphabet import STARTS
+from pulse._data.alphabet import MISSING, STARTS
 from pulse._data.moments import Moment, kind_of, read_moment
 from pulse._data.source import Source
 from pulse._data.spacing import ticks_of_rows
@@ -40,7 +40,8 @@ class Stream:
         self._tick = rule_set.timescale.tick if self._schema.step is None else self._schema.step
         self._recall = Recall(checks, rule_set.alphabets, self._schema.attributes)
         alphabets = {clause.channel: rule_set.alphabets[clause.channel] for clause in checks.clauses}
-        self._positions = {name: Positions(name, each) for name, each in alphabets.items() if each != STARTS}
+        missing = self._schema.missing
+        self._positions = {name: Positions(name, each, missing) for name, each in alphabets.items() if each != STARTS}
         self._number_channels = list(enumerate(checks.number_channels))
         self._intercepts = rule_set.intercepts.tolist()
         by_rule = rule_set.weights.tolil()
@@ -59,15 +60,16 @@ class Stream:
         schema = self._schema
         key = self._key(None if schema.episode is None else event.get(schema.episode))
         memory = self._memories.get(key) or self._recall.blank()
-        values = {name: value for name, value in event.items() if has_value(value, schema.missing)}
-        symbols = [(name, self._positions[name].of(value)) for name, value in values.items() if name in self._positions]
-        numbers = [(nth, number_in(values[name], name)) for nth, name in self._number_channels if name in values]
+        symbols = [(name, self._positions[name].of(value)) for name, value in event.items() if name in self._positions]
+        numbers = [(nth, number_in(event.get(name), name, schema.missing)) for nth, name in self._number_channels]
         if not self._is_only_attributes(event):
             self._advance(memory, event)
         for name, position in symbols:
-            self._recall.note(memory, name, position)
+            if position != MISSING:
+                self._recall.note(memory, name, position)
         for channel, number in numbers:
-            self._recall.note_number(memory, channel, number)
+            if not math.isnan(number):
+                self._recall.note_number(memory, channel, number)
         self._memories[key] = memory
 
     def forecast(self, episode: Hashable = None, at: Any = None) -> Any:

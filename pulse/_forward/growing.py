@@ -14,6 +14,7 @@ from swar._kernels.ladders import best_cuts
 # A cost is what it takes to rule out chance. To choose among candidates for prediction, a part of it is enough.
 CHOICE_SHARE = 0.75
 GROWTH_SHARE = 0.25  # what a further condition must gain to be tried at all
+RANGE_SHARE = 0.5  # likewise a range, since there are so many
 
 
 class Candidate(NamedTuple):
@@ -25,7 +26,9 @@ class Candidate(NamedTuple):
 
     @property
     def merit(self) -> float:
-        return self.evidence - CHOICE_SHARE * self.cost
+        """Among candidates that fall short, by the share that they lack. Else the cheapest would win, however idle."""
+        surplus = self.evidence - CHOICE_SHARE * self.cost
+        return surplus if surplus > 0 else surplus / self.cost
 
 
 class _Extension(NamedTuple):
@@ -35,7 +38,7 @@ class _Extension(NamedTuple):
 
 
 class Grower:
-    """For one class, while the fit stands still. `costs` has each ladder's, in nats.
+    """For one class, while the fit stands still. `costs` has each ladder's, in nats; infinity rules it out.
 
     A rule raises its class where it can, so that the rules which hold are the reasons for a risk.
     """
@@ -47,7 +50,9 @@ class Grower:
         self._costs = costs
         self._max_order = max_order
         self._penalties = costs * CHOICE_SHARE * residuals.rows_per_witness
-        self._no_penalties = np.zeros(len(costs))  # the cheapest first conditions would be chosen again and again
+        self._no_penalties = np.where(
+            np.isinf(costs), np.inf, 0
+        )  # the cheapest first conditions would be chosen again and again
         self._sums = {frozenset[Cut](): self._histograms(residuals.trains)}
 
     def best(self, parents: Sequence[Cuts]) -> Candidate | None:
@@ -59,7 +64,8 @@ class Grower:
         starts = [self._extended((), sign, self._no_penalties)]
         extensions = (self._extended(parent, sign, self._penalties) for parent in parents)
         starts.append(max(filter(None, extensions), key=attrgetter("merit"), default=None))
-        found += filter(None, map(self._best_range, sorted({cut.ladder for parent in parents for cut in parent})))
+        ranges = filter(None, map(self._best_range, sorted({cut.ladder for parent in parents for cut in parent})))
+        found += [each.cuts for each in map(self._judged, ranges) if each.evidence > RANGE_SHARE * each.cost]
         found += [cuts for start in filter(None, starts) for cuts in self._grown(start.cuts)]
         return self._best_of(found or [alone.cuts])
 

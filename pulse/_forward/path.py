@@ -32,6 +32,7 @@ class Space:
     n_classes: int
     max_rules: int
     max_order: int
+    own_past: np.ndarray  # per ladder, whether it is about the target's own events
 
     def folds(self) -> Iterator[tuple[int, np.ndarray]]:
         """From the last one, each with its rows. A fold is passed over if the others leave nothing to learn."""
@@ -81,10 +82,10 @@ class Path:
                 if not (rule and self._is_strong(rule) and self._add(rule)):
                     break
 
-    def add_any_rules(self, n_steps: int) -> None:
-        """Each for the class whose last rule was the best, so that a step scans only one."""
+    def add_any_rules(self, n_steps: int, usable: np.ndarray | bool = True) -> None:
+        """On the `usable` ladders. Each is for the class whose last rule was the best, so a step scans only one."""
         for _ in range(n_steps):
-            rule = self._best(max(self._last_merits, key=self._last_merits.__getitem__))
+            rule = self._best(max(self._last_merits, key=self._last_merits.__getitem__), usable)
             if rule:
                 self._add(rule)
 
@@ -99,10 +100,10 @@ class Path:
             if not self.chosen[number].is_strong:
                 self._remove(number)
 
-    def _best(self, label: int) -> Candidate | None:
+    def _best(self, label: int, usable: np.ndarray | bool = True) -> Candidate | None:
         if len(self.chosen) == self._space.max_rules:
             return None
-        rule = self._grower(label).best(self._parents())
+        rule = self._grower(label, usable).best(self._parents() if usable is True else [])
         self._last_merits[label] = rule.merit if rule else -math.inf
         return rule
 
@@ -145,13 +146,16 @@ class Path:
         odds = np.square(list(uses.values()))
         return [parts[each] for each in self._rng.choice(len(parts), N_PARENTS, replace=False, p=odds / odds.sum())]
 
-    def _grower(self, label: int) -> Grower:
+    def _grower(self, label: int, usable: np.ndarray | bool = True) -> Grower:
         space = self._space
         table = space.table
         uses = np.bincount([cut.ladder for each in self.chosen for cut in each.rule.cuts], minlength=len(table.ladders))
         chances = (uses + PRIOR_USES * table.priors) / (uses.sum() + PRIOR_USES)
         return Grower(
-            table, Residuals(space.sample, self.fit, label), table.cut_costs - np.log(chances), space.max_order
+            table,
+            Residuals(space.sample, self.fit, label),
+            np.where(usable, table.cut_costs - np.log(chances), np.inf),
+            space.max_order,
         )
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from pulse._data.folds import N_FOLDS
+from pulse._data.timescale import EPISODE
 from pulse._forward.averaging import averaged
 from pulse._forward.catalogue import Catalogue
 from pulse._forward.delays import significant_clauses
-from pulse._forward.ladders import conjunction_of
+from pulse._forward.ladders import Ladder, Recency, conjunction_of
 from pulse._forward.path import Chosen, Path, Rules, Space
 from pulse._forward.residuals import Residuals
 from pulse._forward.sample import Sample, n_rows_wanted
@@ -19,6 +20,8 @@ from pulse._forward.weights import SampleFit
 from pulse._limits import MAX_FEATURES
 from pulse._search.problem import Fit, Key, Problem
 from pulse._search.scrutiny import ModelLoss
+from pulse._search.settings import Settings
+from pulse._targets.spans import SpanTarget
 
 USUAL_MAX_RULES = 40  # about what a person reads
 RULES_PER_CLASS = 10  # where that is more
@@ -26,7 +29,9 @@ MAX_RULES = 400  # whatever `max_features` allows
 MAX_CLASSES = 32
 USUAL_MAX_ORDER = 4
 # What weak rules must gain on held-out rows, in standard errors. Rules that fit only noise lose about 2.
-MIN_GAIN = {"significant": 0.5, "cv": -1}
+MIN_GAIN = 1.5
+MIN_GAIN_BY_EPISODE = 0.5  # with one witness for each, a log seldom has enough for any strong rule
+MIN_GAIN_FOR_CV = -1
 
 
 class Selection(NamedTuple):
@@ -48,7 +53,7 @@ def select(problem: Problem) -> Selection:
     say(f"selecting rules on {space.table.n_rows:,} of {problem.n_rows:,} rows")
     trials = trials_of_weak_rules(space)
     gain = standard_errors_gained(trials)
-    has_weak_rules = bool(trials) and gain > MIN_GAIN[str(problem.settings.l1)]
+    has_weak_rules = bool(trials) and gain > _min_gain(problem.settings)
     say(f"weak rules are {'added' if has_weak_rules else 'left out'}: they gain {gain:.1f} standard errors")
 
     start = trials[0].path if trials else Path(space)
@@ -76,6 +81,12 @@ def select(problem: Problem) -> Selection:
     return Selection(_as_fit(problem, space, rules), strong, has_weak_rules, first_fit if is_blind else None)
 
 
+def _min_gain(settings: Settings) -> float:
+    if settings.l1 == "cv":
+        return MIN_GAIN_FOR_CV
+    return MIN_GAIN_BY_EPISODE if settings.within == EPISODE else MIN_GAIN
+
+
 def _first_space(problem: Problem) -> Space:
     settings = problem.settings
     sample = _sample(problem, Fit([], problem.intercepts()))
@@ -87,7 +98,22 @@ def _first_space(problem: Problem) -> Space:
     max_rules = max(USUAL_MAX_RULES, RULES_PER_CLASS * len(labels))
     if settings.max_features < MAX_FEATURES:
         max_rules = min(settings.max_features, MAX_RULES)
-    return Space(table, sample, labels, n_classes, max_rules, settings.max_order or USUAL_MAX_ORDER)
+    return Space(
+        table,
+        sample,
+        labels,
+        n_classes,
+        max_rules,
+        settings.max_order or USUAL_MAX_ORDER,
+        np.array([_is_own_past(problem, each) for each in table.ladders], bool),
+    )
+
+
+def _is_own_past(problem: Problem, ladder: Ladder) -> bool:
+    outcome = problem.labels.outcome
+    positions = ladder.positions if isinstance(ladder, Recency) else ()
+    alphabet = problem.vocabulary.atoms.alphabets[ladder.channel]
+    return isinstance(outcome, SpanTarget) and outcome.outlook.is_own_past(ladder.channel, positions, alphabet)
 
 
 def _sample(problem: Problem, fit: Fit) -> Sample:

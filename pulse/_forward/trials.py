@@ -7,6 +7,7 @@ import numpy as np
 
 from pulse._forward.path import Path, Space
 
+OWN_PAST_STEPS = 5
 TRIAL_STEPS = 10
 SURE_GAIN = 2.5  # in standard errors, either way: further folds are then spared
 
@@ -14,7 +15,7 @@ SURE_GAIN = 2.5  # in standard errors, either way: further folds are then spared
 class Trial(NamedTuple):
     fold: int
     path: Path
-    gains: np.ndarray  # of its weak rules over its strong ones, on each block of the fold
+    gains: np.ndarray  # of its weak rules over its strong ones and the target's own past, on each block of the fold
 
 
 def trials_of_weak_rules(space: Space) -> list[Trial]:
@@ -24,6 +25,8 @@ def trials_of_weak_rules(space: Space) -> list[Trial]:
     for fold, is_held_out in space.folds():
         path = Path(space, is_held_out)
         path.add_strong_rules()
+        if space.own_past.any():  # it follows any drift, which would else let idle rules in
+            path.add_any_rules(OWN_PAST_STEPS, space.own_past)
         losses = path.fit.losses()
         path.add_any_rules(TRIAL_STEPS)
         gains = (losses - path.fit.losses()) * sample.weights * is_held_out

@@ -16,6 +16,7 @@ from pulse._search.batches import extended
 from pulse._search.costs import FALSE_ALARM_RATE, Costs
 from pulse._search.moves import each_with_the_rest
 from pulse._search.problem import Key, Problem
+from pulse._targets.spans import SpanTarget
 
 CHERNOFF_SLACK = 2.5  # in nats: a cost rests on a bound that overstates a normal tail by this much
 # What a detail must be worth on independent rows. That is little, since the whole condition has paid for it.
@@ -120,6 +121,9 @@ def is_own_past(problem: Problem, condition: int, term: int) -> bool:
     vocabulary = problem.vocabulary
     alphabets = vocabulary.atoms.alphabets
     predicate = vocabulary.predicate(condition)
+    if isinstance(outcome := problem.labels.outcome, SpanTarget):
+        positions = predicate.clause(alphabets).positions
+        return outcome.outlook.is_own_past(predicate.channel, positions, alphabets[predicate.channel])
     source = problem.labels.encoded.source
     is_dense = 2 * source.n_events > n_counted_steps(source)  # else one kind of event is not the other's absence
     for channel, _, value in problem.terms.outcomes[term]:

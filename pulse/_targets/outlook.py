@@ -69,6 +69,13 @@ class Outlook:
     def is_in_time(self) -> bool:
         return isinstance(self.within, pd.Timedelta) or isinstance(self.lead, pd.Timedelta)
 
+    def is_own_past(self, channel: Hashable, positions: tuple[int, ...], alphabet: Alphabet) -> bool:
+        """Whether a condition on these values is about the very events that are forecast."""
+        values = [event.value for event in self.events if event.channel == channel]
+        if None in values or (values and len(alphabet.labels) <= 2):
+            return True
+        return bool(values and positions) and set(positions) <= set(map(alphabet.position, values))
+
     def amounts(self, chunk: Chunk) -> np.ndarray:
         """What each row adds to a span that it lies in."""
         if not self.adds_numbers:
