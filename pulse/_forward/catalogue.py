@@ -44,7 +44,8 @@ class Catalogue:
         alphabet = self._atoms.alphabets[name]
         if alphabet == STARTS:
             domain = self._atoms.domain
-            yield Recency(name, (0,), tuple(age - 1 for age in _ends(LagGrid(domain.oldest, domain.timescale))[1:]))
+            if ages := _ends(LagGrid(domain.oldest, domain.timescale))[1:]:
+                yield Recency(name, (0,), tuple(age - 1 for age in ages))
             return
         events = _events(alphabet, self._columns[name])
         is_attribute = name in self._atoms.attributes
@@ -55,10 +56,10 @@ class Catalogue:
             for among in [None] if is_attribute else [LAST, FIRST]:
                 yield OneValue(name, among, levels, is_ordered=True)
         for event in events:
-            if not alphabet.numeric and len(event) == 1:
-                yield self._is_one_of(name, None if is_attribute else LAST, event)
             if not is_attribute:
                 yield from self._recencies(name, event)
+            if not alphabet.numeric and len(event) == 1:
+                yield self._is_one_of(name, None if is_attribute else LAST, event)
 
     def _through(self, clause: Clause) -> Iterator[Ladder]:
         name = clause.channel

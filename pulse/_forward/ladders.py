@@ -105,7 +105,7 @@ class OneValue:
 
     @property
     def sides(self) -> Sides:
-        return Sides(below=self.is_ordered or len(self.of_positions) <= MAX_LISTED_OTHERS + 1, above=True)
+        return Sides(below=self.is_ordered or 0 < self.of_positions.count(1) <= MAX_LISTED_OTHERS, above=True)
 
     @property
     def prior(self) -> float:

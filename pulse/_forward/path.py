@@ -118,7 +118,7 @@ class Path:
         rows = _packed(holds)
         for number, each in enumerate(self.chosen):
             if (each.rows, each.rule.label) == (rows, rule.label):
-                self.fit.halve_ridge(number)
+                self.fit.scale_ridges(number, 1 / 2)
                 return False
         is_strong = self._is_strong(rule)
         self.chosen.append(Chosen(rule, is_strong, rows))

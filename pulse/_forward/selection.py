@@ -17,7 +17,6 @@ from pulse._forward.sample import Sample, n_rows_wanted
 from pulse._forward.table import LevelTable
 from pulse._forward.trials import standard_errors_gained, trials_of_weak_rules
 from pulse._forward.weights import SampleFit
-from pulse._limits import MAX_FEATURES
 from pulse._search.problem import Fit, Key, Problem
 from pulse._search.scrutiny import ModelLoss
 from pulse._search.settings import Settings
@@ -25,7 +24,7 @@ from pulse._targets.spans import SpanTarget
 
 USUAL_MAX_RULES = 40  # about what a person reads
 RULES_PER_CLASS = 10  # where that is more
-MAX_RULES = 400  # whatever `max_features` allows
+MAX_RULES = 400  # a greater `max_features`, such as its default, asks for no particular number
 MAX_CLASSES = 32
 USUAL_MAX_ORDER = 4
 # What weak rules must gain on held-out rows, in standard errors. Rules that fit only noise lose about 2.
@@ -95,9 +94,8 @@ def _first_space(problem: Problem) -> Space:
     base_rate = SampleFit(sample, sample.weights, n_classes, max_rules=0)
     clauses = significant_clauses(problem, Residuals(sample, base_rate, labels[0]).rows_per_witness)
     table = LevelTable.of(Catalogue(problem).ladders(clauses), problem.labels.encoded, sample.steps)
-    max_rules = max(USUAL_MAX_RULES, RULES_PER_CLASS * len(labels))
-    if settings.max_features < MAX_FEATURES:
-        max_rules = min(settings.max_features, MAX_RULES)
+    usual_max_rules = max(USUAL_MAX_RULES, RULES_PER_CLASS * len(labels))
+    max_rules = settings.max_features if settings.max_features <= MAX_RULES else usual_max_rules
     return Space(
         table,
         sample,

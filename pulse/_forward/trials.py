@@ -7,15 +7,19 @@ import numpy as np
 
 from pulse._forward.path import Path, Space
 
+STRONG_RIDGE_SHARE = 0.005  # or weak rules would gain by merely undoing it
 OWN_PAST_STEPS = 5
 TRIAL_STEPS = 10
 SURE_GAIN = 2.5  # in standard errors, either way: further folds are then spared
+MIN_STANDARD_ERROR = 1  # in nats. Where the outcome is certain, any rule gains a trifle on every block
 
 
 class Trial(NamedTuple):
+    """Weak rules must beat the strong ones, with and without the target's own past, which follows any drift."""
+
     fold: int
     path: Path
-    gains: np.ndarray  # of its weak rules over its strong ones and the target's own past, on each block of the fold
+    gains: np.ndarray  # in nats: for each of those two, on each block of the fold
 
 
 def trials_of_weak_rules(space: Space) -> list[Trial]:
@@ -25,17 +29,22 @@ def trials_of_weak_rules(space: Space) -> list[Trial]:
     for fold, is_held_out in space.folds():
         path = Path(space, is_held_out)
         path.add_strong_rules()
-        if space.own_past.any():  # it follows any drift, which would else let idle rules in
+        path.fit.scale_ridges(slice(None), STRONG_RIDGE_SHARE)
+        to_beat = [path.fit.losses()]
+        if space.own_past.any():
             path.add_any_rules(OWN_PAST_STEPS, space.own_past)
-        losses = path.fit.losses()
+        to_beat.append(path.fit.losses())
+        nats = path.fit.nats_per_loss * sample.weights * is_held_out
         path.add_any_rules(TRIAL_STEPS)
-        gains = (losses - path.fit.losses()) * sample.weights * is_held_out
-        trials.append(Trial(fold, path, np.bincount(sample.blocks, gains)))
+        gains = [np.bincount(sample.blocks, nats * (losses - path.fit.losses())) for losses in to_beat]
+        trials.append(Trial(fold, path, np.array(gains)))
         if abs(standard_errors_gained(trials)) > SURE_GAIN:
             break
     return trials
 
 
 def standard_errors_gained(trials: Sequence[Trial]) -> float:
-    gains = np.concatenate([np.empty(0), *(trial.gains for trial in trials)])
-    return float(gains.sum() / np.linalg.norm(gains)) if gains.any() else 0
+    if not trials:
+        return 0
+    gains = np.hstack([trial.gains for trial in trials])
+    return float(np.min(gains.sum(axis=1) / np.maximum(np.linalg.norm(gains, axis=1), MIN_STANDARD_ERROR)))

@@ -47,6 +47,10 @@ class SampleFit:
         return self.x[: self.n_classes]
 
     @property
+    def nats_per_loss(self) -> float:
+        return 1 / (2 * self._noise) if self.is_numeric else 1
+
+    @property
     def weights(self) -> np.ndarray:
         return self.x[self.n_classes :]
 
@@ -66,8 +70,8 @@ class SampleFit:
         self._predict()
         self.refit()
 
-    def halve_ridge(self, rule: int) -> None:
-        self._ridges[self.n_classes + rule] /= 2
+    def scale_ridges(self, rules: int | slice, factor: float) -> None:
+        self._ridges[self.n_classes :][rules] *= factor
         self.refit()
 
     def start_from(self, other: "SampleFit", design: Sequence[np.ndarray]) -> None:

@@ -39,7 +39,7 @@ def warn_of_giveaways(search: Search) -> None:
         if is_input and _leaves_less(search, features, MAX_ERROR_LEFT):
             _warn(f"Column {channel!r} gives the outcome away", channel)
     if repeats and _leaves_less(search, repeats, MAX_ERROR_LEFT_BY_REPEATS):
-        _warn(f"The past of {targets[0]!r} gives the outcome away, which mostly repeats it", targets[0])
+        _warn(f"The past of {targets[0]!r} gives the outcome away, which mostly repeats it", targets[0], is_target=True)
 
 
 def _is_a_repeat(search: Search, feature: int) -> bool:
@@ -70,6 +70,8 @@ def _leaves_less(search: Search, features: list[int], share: float) -> bool:
     return loss.squared_error(fitted_alone(search.problem, fit, loss, is_kept)) < limit
 
 
-def _warn(finding: str, channel: Hashable) -> None:
+def _warn(finding: str, channel: Hashable, is_target: bool = False) -> None:
     remedy = f"If it is not known in time, leave it out with --exclude (exclude={channel!r})."
+    if is_target:
+        remedy += " To forecast what comes later, name the event with --within (within=), or make it an attribute."
     warnings.warn(f"{finding}. {remedy}", stacklevel=3)

@@ -55,7 +55,7 @@ def unknown_in_words(rule_set: RuleSet[Any], training: Source) -> str:
 
 def why_unknown(rule_set: RuleSet[Any]) -> str:
     if isinstance(rule_set.target, SpanTarget):
-        return "their span runs past what was observed"
+        return "their span was not observed whole"
     return "their episode has no value for the target" if rule_set.outcome_attributes else "they have no target"
 
 

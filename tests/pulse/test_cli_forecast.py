@@ -22,7 +22,7 @@ def run(run_pulse):
 def test_discover_says_what_is_unknown_and_how_lags_count(run):
     status, out, _ = run(*FAULT_SOON, "--save", "model")
     assert status == 0
-    assert "leaves out 40 of 2,400 steps, which have no known outcome: their span runs past" in out
+    assert "leaves out 40 of 2,400 steps, which have no known outcome: their span was not observed" in out
     assert '"1 d earlier" is the step just seen' in out
     assert "event = leak (1 d earlier)\n     → event = fault within 2 d more likely" in out
     assert run("predict", "model", "log.csv")[1].startswith("unit,time,P(event = fault within 2 d)\n")

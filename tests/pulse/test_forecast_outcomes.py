@@ -134,9 +134,9 @@ def test_a_lead_leaves_only_the_early_warning():
     late = rng.random(5_000) < 0.05
     log = {"early": early, "late": late, "fault": np.roll(early, 4) | np.roll(late, 1)}
     model = pulse.CRF("fault", 2, within=1, lead=3).fit(log)
-    assert model.rules()["rule"].tolist() == [
-        "early = True (1 step earlier) → fault = True within 1 step, after a lead of 3 steps more likely"
-    ]
+    (rule,) = model.rules()["rule"]
+    assert rule.endswith("→ fault = True within 1 step, after a lead of 3 steps more likely")
+    np.testing.assert_array_equal(model.predict(log), early)
     assert model.importances().to_dict() == {"early": 1, "late": 0, "fault": 0}
 
 

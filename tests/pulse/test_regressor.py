@@ -48,7 +48,7 @@ def test_predictions_rules_and_files_agree(tmp_path):
     )
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_every_format_opens(version):
     model = pulse.load(Path(__file__).parent / "saved" / f"regressor-{version}.safetensors")
     assert model.rules()["rule"].tolist() == [

@@ -248,7 +248,7 @@ LOG = {"case": [1, 1, 2, 2], "time": pd.date_range("2024", periods=4, freq="h"),
         ({"time": "time"}, {"horizon": 1, "exclude": "x", "given": "x"}, "'x' is excluded"),
         (
             {"time": "time", "attributes": {"case": [1, 2], "a": [1, 2]}},
-            {"horizon": 1, "target": "a"},
+            {"horizon": 1, "target": "a", "within": 2},
             "is an attribute",
         ),
         (
