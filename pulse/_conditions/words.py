@@ -41,7 +41,7 @@ def span_in_words(lag: Any, step: Step | None) -> str:
     """As "in the last 10 min", if no earlier step is nearer."""
     nearest, furthest = lag if isinstance(lag, tuple) else (lag, lag)
     if nearest not in (1, step, pd.Timedelta(0)):
-        return window_in_words((nearest, furthest), step)
+        return f"{lag_in_words(nearest, step)} earlier" if nearest == furthest else window_in_words(lag, step)
     if furthest == pd.Timedelta(0):
         return "with the latest event"
     return f"in the last {lag_in_words(furthest, step)}".replace("the last 1 step", "the last step", furthest == 1)

@@ -1,18 +1,16 @@
 """Finds the conditions that no ladder of the catalogue has: delays, sets of symbols, and rare symbols."""
 
 from pulse._conditions.predicate import Clause
-from pulse._conditions.vocabulary import Ids
 from pulse._expansion import AllLags
 from pulse._search.beam import BeamSearch
 from pulse._search.costs import Costs
 from pulse._search.frontier import Frontier
 from pulse._search.problem import Problem
-from pulse._search.redundancy import Redundancy
 from pulse._search.refinement import Refinement
 from pulse._search.search import Search
 from pulse._search.significance import Significance
 
-MAX_RULES = 24
+MAX_CLAUSES = 64
 N_PARENTS = 2
 
 
@@ -26,10 +24,15 @@ def significant_clauses(problem: Problem, rows_per_witness: float) -> list[Claus
     basis = search.basis()
     frontier = Frontier.around(search.fit, lambda kept: AllLags().expand(kept, basis), search.translator)
     beam = BeamSearch(candidates, costs, [], *scores, Refinement(candidates, costs, *scores))
-    redundancy = Redundancy(vocabulary)
-    found: list[Ids] = []
+    found: list[Clause] = []
     for estimate in beam.narrow_estimates(frontier, N_PARENTS):
-        if estimate.gain > estimate.cost and not redundancy.covers(estimate) and len(found) < MAX_RULES:
-            redundancy.add(estimate)
-            found.append(estimate.key[0])
-    return [vocabulary.predicate(each).clause(vocabulary.atoms.alphabets) for ids in found for each in ids]
+        if estimate.gain > estimate.cost:
+            clauses = (vocabulary.predicate(each).clause(vocabulary.atoms.alphabets) for each in estimate.key[0])
+            found += [clause for clause in clauses if not any(_overlap(clause, other) for other in found)]
+    return found[:MAX_CLAUSES]
+
+
+def _overlap(one: Clause, other: Clause) -> bool:
+    """A strong condition has hundreds of significant variants, which would crowd out the others."""
+    share_a_lag = one.lags.start < other.lags.stop and other.lags.start < one.lags.stop
+    return one.channel == other.channel and share_a_lag and not set(one.positions).isdisjoint(other.positions)

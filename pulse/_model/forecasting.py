@@ -8,6 +8,7 @@ from pulse._forward.selection import select
 from pulse._model.evidence import with_evidence
 from pulse._model.preparing import Task
 from pulse._rules.rule_set import RuleSet
+from pulse._search.moves import local_moves
 from pulse._search.problem import Fit, Problem
 from pulse._search.review import pruned, refitted
 from pulse._search.scrutiny import Scrutiny
@@ -34,7 +35,11 @@ def fit_forecast(problem: Problem) -> FittedForecast:
     selected = _search_at(problem, selection.fit)
     weights = dict(zip(selection.fit.keys, selection.fit.weights.tolist(), strict=True))
     scrutiny = Scrutiny(problem)
-    significant = pruned(refitted(selected, {key: weights[key] for key in selection.strong}), scrutiny)
+    strong = {key: weights[key] for key in selection.strong}
+    if not selection.has_weak_rules:  # "A and B" beside "A and not B" may be just "A"
+        moves = local_moves(selected.strategy.candidates, list(strong), explored=())
+        strong = dict.fromkeys(moves, 0.0) | strong
+    significant = pruned(refitted(selected, strong), scrutiny)
     search = selected if selection.has_weak_rules else significant
     weak = set(search.fit.keys) - set(significant.fit.keys)
     blind = None

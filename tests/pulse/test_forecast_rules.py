@@ -92,6 +92,14 @@ def test_two_delayed_events_that_act_together_are_one_rule():
     assert set(rule.conditions) == {Condition("leak", Window(9, 12), True), Condition("restart", Window(1, 3), True)}
 
 
+def test_effects_that_add_up_stay_apart():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({name: rng.random(40_000) < 0.12 for name in ("leak", "heat", "service")})
+    earlier = log.shift(1, fill_value=False)
+    log["fault"] = rng.random(40_000) < expit(earlier @ [1.5, 1, -2] - 1.5)
+    assert [len(rule.conditions) for rule in pulse.CRF("fault", 4, within=1).fit(log).features_] == [1, 1, 1]
+
+
 def test_a_count_that_lowers_the_risk_is_found():
     rng = np.random.default_rng(0)
     log = pd.DataFrame({"check": np.where(rng.random(20_000) < 0.2, "done", None)})
