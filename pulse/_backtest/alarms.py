@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from pulse._backtest.rows import ScoredRows
+from pulse._data.timescale import MICROSECOND
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Alarms:
     raised: int
     false: int
     negatives: int  # that could have raised a false one
+    median_notice: int | pd.Timedelta | None  # of the caught events of a span, from their first alarm
 
 
 def count_alarms(rows: ScoredRows, focus: int, threshold: float, by_episode: bool) -> Alarms:
@@ -27,19 +30,24 @@ def count_alarms(rows: ScoredRows, focus: int, threshold: float, by_episode: boo
         episodes = np.unique(rows.episodes)
         is_positive = np.isin(episodes, rows.episodes[is_positive])
         is_raised = np.isin(episodes, rows.episodes[is_raised])
+    n_events = int(is_positive.sum())
+    n_caught = int(np.sum(is_positive & is_raised))
+    median_notice = None
+    if rows.spans:
+        notices = rows.spans.notices(is_raised)
+        n_events = int(rows.spans.is_tested.sum())
+        n_caught = len(notices)
+        if n_caught:
+            median_notice = int(np.quantile(notices, 0.5, method="lower")) * (
+                MICROSECOND if rows.spans.is_in_time else 1
+            )
     return Alarms(
         threshold=threshold,
         unit="episodes" if by_episode else "rows",
-        events=int(is_positive.sum()) if rows.spans is None else _n_events_in(rows.spans),
-        caught=int(np.sum(is_positive & is_raised)) if rows.spans is None else _n_events_in(rows.spans[is_raised]),
+        events=n_events,
+        caught=n_caught,
         raised=int(is_raised.sum()),
         false=int(np.sum(is_raised & ~is_positive)),
         negatives=int(np.sum(~is_positive)),
+        median_notice=median_notice,
     )
-
-
-def _n_events_in(spans: np.ndarray) -> int:
-    """Each counts once, however many spans hold it."""
-    size = spans.max(initial=0) + 1
-    n_spans_open = np.cumsum(np.bincount(spans[:, 0], minlength=size) - np.bincount(spans[:, 1], minlength=size))
-    return int(np.count_nonzero(n_spans_open))

@@ -14,10 +14,11 @@ from pulse._cli.risk_list import show_ranking
 from pulse._cli.saved_model import read_model_and_log
 from pulse._data.source import Source, find_channel
 from pulse._execution.workers import Workers
-from pulse._forecasts.last_step import start_of_unfinished_step
+from pulse._forecasts.last_step import warn_if_unfinished
+from pulse._forecasts.open_episodes import open_episodes
 from pulse._forecasts.ranking import MAX_REASONS, Ranking
 from pulse._forecasts.snapshot import snapshot
-from pulse._report.figures import counted, moment_in_words
+from pulse._report.figures import counted
 from pulse._report.question import Question
 from pulse._rules.rule_set import RuleSet
 from swar._io.tables import write_csv
@@ -31,6 +32,10 @@ def forecast(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="Use only events up to this time; by default, all.")
     ] = None,
+    only_open: Annotated[
+        bool,
+        typer.Option("--open", help="Leave out the episodes that are over at the log's end, or have their outcome."),
+    ] = False,
     top: Annotated[int, typer.Option(min=1, help="How many episodes to print.")] = 10,
     out: Annotated[Path | None, typer.Option(help="Write all episodes to this CSV file.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print all episodes as JSON.")] = False,
@@ -48,6 +53,7 @@ def forecast(
         model,
         logs,
         out=out,
+        all_columns=only_open,
         attributes=attributes,
         time_unit=time_unit,
         time_format=time_format,
@@ -60,13 +66,12 @@ def forecast(
     _warn_of_empty_columns(rule_set, source)
     question = Question(rule_set)
     workers = Workers(threads)
-    ranking = Ranking.of(rule_set, snapshot(rule_set, source, workers, at))
-    if start := start_of_unfinished_step(rule_set.untied(source), ranking.moment, workers):
-        warnings.warn(
-            f"The last step is seen only up to {moment_in_words(ranking.moment)}, before most of a step's events come. "
-            f"The rules expect whole steps: for the last whole one, give --at '{moment_in_words(start)}'.",
-            stacklevel=1,
-        )
+    seen = snapshot(rule_set, source, workers, at)
+    warn_if_unfinished(rule_set.untied(source), seen.episodes.moment, workers)
+    is_listed = seen.episodes.names.isin(open_episodes(rule_set, source, workers)) if only_open else None
+    if is_listed is not None and not is_listed.any():
+        raise ValueError("No episode is open: each is over, or has its outcome. Leave out --open to list them all.")
+    ranking = Ranking.of(rule_set, seen, is_listed)
     if out:
         write_csv(_table(question, ranking), out)
         notices.print(f"Wrote {counted(len(ranking.episodes), 'episode')} to {out}.")

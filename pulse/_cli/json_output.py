@@ -98,6 +98,8 @@ def _backtest(backtest: Backtest) -> dict[str, Any]:
     scores = asdict(backtest.scores)
     for each in scores.get("classes", ()):
         each["label"] = _class(each["label"])
+    if alarms := scores.get("alarms"):
+        alarms["median_notice"] = lag_to_json(alarms["median_notice"])
     return {
         "from": _moment(backtest.split.moment),
         "rows": len(backtest.rows.outcomes),

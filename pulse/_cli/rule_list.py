@@ -56,7 +56,7 @@ def _evidence(model: CRF | Regressor, rule: Rule) -> Iterator[str]:
     style = "+.4g" if is_numeric else "+.3g" if model.scalars else "+.2f"
     interval = f" (95% interval {rule.interval[0]:{style}} to {rule.interval[1]:{style}})" if rule.interval else ""
     doubt = ", so its size is unsure" if rule.interval and rule.interval[0] < 0 < rule.interval[1] else ""
-    weakness = "; a weak rule, which is not significant alone" if rule.is_weak else ""
+    weakness = "; a weak rule: not every condition is proven" if rule.is_weak else ""
     yield f"weight {rule.weight:{style}}{interval}{doubt}{weakness}"
     for conditions in rule.alternatives:
         yield f"the data cannot tell it from: {conjunction_in_words(conditions, schema.step)}"

@@ -29,6 +29,7 @@ def read_model_and_log(
     time_format: str | None,
     text: Sequence[str] | None,
     missing: Sequence[str] | None,
+    all_columns: bool = False,
     **spelling: Any,
 ) -> tuple[RuleSet[Any], Source]:
     """The arguments are the options of those names. An `out` that cannot be written is refused before the reading."""
@@ -48,7 +49,7 @@ def read_model_and_log(
     # With no rules, any other column serves to count the rows.
     channels = list(names) or [name for name in files.names if name not in (files.episode, files.time)][:1]
     text = [*(text or ()), *(name for name in channels if not names or (name in used and used[name].has_text))]
-    history = history_from(files, schema, channels, {}, text)
+    history = history_from(files, schema, None if all_columns else channels, {}, text)
     report.warn_of_unseen_values(history, used)
     return rule_set, source_of(history)
 

@@ -30,7 +30,7 @@ def _of_two_classes(scores: TwoClassScores, question: Question) -> Iterator[str]
         yield "No PR-AUC or ROC-AUC: all tested rows have the same outcome. For those, test on a longer time."
     else:
         yield f"PR-AUC   {scores.pr_auc:.3f}; base rate: {scores.base_rate:.3g}"
-        yield f"ROC-AUC  {scores.roc_auc:.3f}; base rate: 0.5"
+        yield f"ROC-AUC  {scores.roc_auc:.3f}; by guessing: 0.5"
     yield f"Brier    {scores.brier:.3g}; base rate: {scores.base_rate_brier:.3g}"
     yield f"{'Calibration':<14}{'forecasts':>11}{'mean':>17}{'observed':>13}"
     for band in scores.calibration:
@@ -38,6 +38,8 @@ def _of_two_classes(scores: TwoClassScores, question: Question) -> Iterator[str]
     yield f"With an alarm at a chance of {100 * scores.alarms.threshold:g}% or more (--threshold):"
     for sentence in alarms_in_words(scores.alarms, question.rule_set):
         yield f"  {sentence}"
+    if not scores.alarms.raised:
+        yield "  No forecast was that high. The calibration shows how high they get: choose a lower --threshold."
 
 
 def _of_many_classes(scores: ManyClassScores, question: Question) -> Iterator[str]:
@@ -46,7 +48,7 @@ def _of_many_classes(scores: ManyClassScores, question: Question) -> Iterator[st
     if scores.roc_auc is None:
         yield "No ROC-AUC: it needs tested rows of two classes. For that, test on a longer time."
     else:
-        yield f"ROC-AUC   {scores.roc_auc:.3f}, the mean of each class against the rest; base rate: 0.5"
+        yield f"ROC-AUC   {scores.roc_auc:.3f}, the mean of each class against the rest; by guessing: 0.5"
     for number, each in enumerate(scores.classes):
         if each.roc_auc is not None:
             yield f"  {each.roc_auc:.3f}  {question.class_in_words(number)} ({counted(each.rows, 'row')})"

@@ -1,5 +1,6 @@
 """Whether a forecast has seen too little of its last step. Rules were learned on whole ones."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -28,6 +29,15 @@ def start_of_unfinished_step(log: Untied, moment: Moment | None, workers: Worker
     n_later = sum(n for _, n, _ in chunks)
     n_busy_steps = len(np.unique(np.concatenate([ticks for _, _, ticks in chunks])))
     return start if n_later > max(MIN_SHARE_TO_COME * n_rows, MIN_ROWS_TO_COME * n_busy_steps) else None
+
+
+def warn_if_unfinished(log: Untied, moment: Moment | None, workers: Workers) -> None:
+    if start := start_of_unfinished_step(log, moment, workers):
+        warnings.warn(
+            f"The last step is seen only up to {moment}, before most of a step's events come. "
+            f"The rules expect whole steps: for the last whole one, give --at (at=) '{start}'.",
+            stacklevel=3,
+        )
 
 
 def _rows_before(

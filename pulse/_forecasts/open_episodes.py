@@ -12,12 +12,13 @@ from pulse._execution.workers import Workers
 from pulse._rules.rule_set import RuleSet
 from pulse._shards.event_axis import EventAxis
 from pulse._targets.endings import ends_of_finished_episodes
+from swar._io.names import has_column
 
 
 def open_episodes(rule_set: RuleSet[Any], source: Source, workers: Workers) -> np.ndarray:
     """The names of those that are not over, and in which an attribute that is the target has no value yet."""
     log = rule_set.untied(source)
-    outcomes = rule_set.outcome_attributes
+    outcomes = [name for name in rule_set.outcome_attributes if has_column(name, source.columns)]
     chunks = workers.map_chunks(partial(_episode_ends, outcomes), log, outcomes)
     names, last_steps, has_outcome = map(np.concatenate, zip(*chunks, strict=True))
     return names[~has_outcome & ~np.isin(last_steps, ends_of_finished_episodes(log, workers))]

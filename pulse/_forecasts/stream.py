@@ -30,7 +30,7 @@ class Stream:
     """A fitted model that takes one event at a time. `model.stream()` makes one.
 
     Its forecasts equal those of `model.forecast` on the same events. It keeps only what its rules can still depend on.
-    Episodes go by their names as text, so 7 and "7" are one.
+    Episodes go by their names as text, so 7, 7.0 and "7" are one.
     """
 
     def __init__(self, rule_set: RuleSet[Any]) -> None:
@@ -117,7 +117,7 @@ class Stream:
             return ""
         if not has_value(episode):
             raise ValueError(f"Name the episode: the model's are in column {self._schema.episode!r}.")
-        return str(episode)
+        return str(int(episode) if isinstance(episode, float) and episode.is_integer() else episode)
 
     def _is_only_attributes(self, event: Mapping[Any, Any]) -> bool:
         schema = self._schema

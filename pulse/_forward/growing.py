@@ -1,5 +1,6 @@
 """Grows the conjunction that best explains what a fit leaves."""
 
+import math
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -26,9 +27,9 @@ class Candidate(NamedTuple):
 
     @property
     def merit(self) -> float:
-        """Among candidates that fall short, by the share that they lack. Else the cheapest would win, however idle."""
+        """A dear candidate may fall short by more. Else, once all do, the cheapest would win, however idle."""
         surplus = self.evidence - CHOICE_SHARE * self.cost
-        return surplus if surplus > 0 else surplus / self.cost
+        return surplus if surplus > 0 else surplus / math.sqrt(self.cost)
 
 
 class _Extension(NamedTuple):
@@ -145,7 +146,7 @@ class Grower:
         return -np.sign(self._residuals.gradients @ self._table.holds(cuts))
 
     def _best_of(self, conjunctions: Iterable[Cuts]) -> Candidate:
-        return max(map(self._judged, dict.fromkeys(conjunctions)), key=attrgetter("merit"))
+        return max(map(self._judged, dict.fromkeys(map(self._table.minimal, conjunctions))), key=attrgetter("merit"))
 
     def _judged(self, cuts: Cuts) -> Candidate:
         holds = self._table.holds(cuts)

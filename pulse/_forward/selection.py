@@ -25,6 +25,7 @@ from pulse._targets.spans import SpanTarget
 USUAL_MAX_RULES = 40  # about what a person reads
 RULES_PER_CLASS = 10  # where that is more
 MAX_RULES = 400  # a greater `max_features`, such as its default, asks for no particular number
+SPARE_STEPS = 12  # since some steps only strengthen a rule that is there
 MAX_CLASSES = 32
 USUAL_MAX_ORDER = 4
 # What weak rules must gain on held-out rows, in standard errors. Rules that fit only noise lose about 2.
@@ -53,13 +54,14 @@ def select(problem: Problem) -> Selection:
     trials = trials_of_weak_rules(space)
     gain = standard_errors_gained(trials)
     has_weak_rules = bool(trials) and gain > _min_gain(problem.settings)
-    say(f"weak rules are {'added' if has_weak_rules else 'left out'}: they gain {gain:.1f} standard errors")
+    say("adding weak rules, which help on held-out rows" if has_weak_rules else "weak rules do not clearly help")
 
     start = trials[0].path if trials else Path(space)
     if not has_weak_rules:
         start.drop_weak_rules()
     first_fit = _as_fit(problem, space, start.rules)
     if first_fit.keys and n_rows_wanted(problem) < problem.n_rows:  # now the rows that are hard to predict are known
+        start.drop_weak_rules()  # they fitted the noise of the first sample
         sample = _sample(problem, first_fit)
         space = replace(space, sample=sample, table=space.table.on(problem.labels.encoded, sample.steps))
     path = Path(space)
@@ -67,7 +69,7 @@ def select(problem: Problem) -> Selection:
     path.revise_strong_rules()
     path.add_strong_rules()
     if has_weak_rules:
-        path.add_any_rules(space.max_rules)
+        path.add_any_rules(space.max_rules + SPARE_STEPS - len(path.chosen))
     else:
         path.revise_strong_rules()
         path.drop_weak_rules()

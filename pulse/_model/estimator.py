@@ -21,6 +21,7 @@ from pulse._execution import workers_for
 from pulse._execution.workers import Workers
 from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
 from pulse._features import Rule
+from pulse._forecasts.last_step import warn_if_unfinished
 from pulse._forecasts.snapshot import snapshot
 from pulse._forecasts.stream import Stream, replay
 from pulse._limits import MAX_FEATURES, check_predictions
@@ -161,7 +162,9 @@ class RuleModel(Parameters, Generic[AnyTarget]):
 
         Only events up to the time `at` count; by default, all. A model without `within` forecasts the next step.
         """
-        episodes, _, predictions = snapshot(self._rule_set, *self._open(history), at)
+        source, workers = self._open(history)
+        episodes, _, predictions = snapshot(self._rule_set, source, workers, at)
+        warn_if_unfinished(self._rule_set.untied(source), episodes.moment, workers)
         target = self._rule_set.target
         columns = [target.name] if isinstance(target, NumericTarget) else cast(ClassTarget, target).labels
         return pd.DataFrame(predictions, episodes.names, pd.Index(columns, tupleize_cols=False))

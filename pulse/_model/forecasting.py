@@ -8,8 +8,8 @@ from pulse._forward.selection import select
 from pulse._model.evidence import with_evidence
 from pulse._model.preparing import Task
 from pulse._rules.rule_set import RuleSet
-from pulse._search.moves import local_moves
-from pulse._search.problem import Fit, Problem
+from pulse._search.moves import each_with_the_rest, local_moves
+from pulse._search.problem import Fit, Key, Problem
 from pulse._search.review import pruned, refitted
 from pulse._search.scrutiny import Scrutiny
 from pulse._search.search import Search
@@ -36,9 +36,8 @@ def fit_forecast(problem: Problem) -> FittedForecast:
     weights = dict(zip(selection.fit.keys, selection.fit.weights.tolist(), strict=True))
     scrutiny = Scrutiny(problem)
     strong = {key: weights[key] for key in selection.strong}
-    if not selection.has_weak_rules:  # "A and B" beside "A and not B" may be just "A"
-        moves = local_moves(selected.strategy.candidates, list(strong), explored=())
-        strong = dict.fromkeys(moves, 0.0) | strong
+    if not selection.has_weak_rules:
+        strong |= dict.fromkeys(_plainer_forms(selected, list(strong)), 0.0)
     significant = pruned(refitted(selected, strong), scrutiny)
     search = selected if selection.has_weak_rules else significant
     weak = set(search.fit.keys) - set(significant.fit.keys)
@@ -46,6 +45,13 @@ def fit_forecast(problem: Problem) -> FittedForecast:
     if selection.blind:
         blind = _search_at(replace(problem, labels=problem.labels.held_out(inside=False)), selection.blind)
     return FittedForecast(search, blind, with_evidence(search, blind, scrutiny.spreads, weak))
+
+
+def _plainer_forms(search: Search, keys: list[Key]) -> list[Key]:
+    """For an exact fit to choose among. Chosen one at a time, "A" may have become "A and B" and "A and not B"."""
+    candidates = search.strategy.candidates
+    shorter = [(rest, term) for ids, term in keys for _, rest in each_with_the_rest(ids) if rest]
+    return candidates.distinct(list(dict.fromkeys([*shorter, *local_moves(candidates, keys, explored=())])), keys)
 
 
 def _search_at(problem: Problem, fit: Fit) -> Search:

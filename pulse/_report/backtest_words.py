@@ -5,6 +5,7 @@ from typing import Any
 
 from pulse._backtest.alarms import Alarms
 from pulse._backtest.metrics import Backtest, Band
+from pulse._conditions.words import lag_in_words
 from pulse._report.figures import counted, moment_in_words, percent
 from pulse._report.log_words import row_noun, why_unknown
 from pulse._report.question import Question
@@ -39,7 +40,15 @@ def alarms_in_words(alarms: Alarms, rule_set: RuleSet[Any]) -> list[str]:
         f"An event is caught if a forecast whose {place} holds it raised an alarm.",
         f"False alarms: {alarms.false:,} of {counted(alarms.raised, 'alarm')}. "
         f"Each forecast that raised one counts, if its {place} holds no event.",
+        *notice_in_words(alarms, rule_set),
     ]
+
+
+def notice_in_words(alarms: Alarms, rule_set: RuleSet[Any]) -> list[str]:
+    if alarms.median_notice is None:
+        return []
+    notice = lag_in_words(alarms.median_notice, rule_set.schema.step)
+    return [f"For half of the caught events, the first alarm came at most {notice} ahead."]
 
 
 def band_in_words(band: Band) -> str:

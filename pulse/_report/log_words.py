@@ -7,6 +7,7 @@ from pulse._backtest.split import Split
 from pulse._conditions.words import lag_in_words, printable
 from pulse._data.columns import FEW_FLOATS
 from pulse._data.source import Source, n_counted_steps
+from pulse._execution.workers import Workers
 from pulse._report.figures import counted, moment_in_words
 from pulse._rules.rule_set import RuleSet
 from pulse._targets.spans import SpanTarget
@@ -50,7 +51,11 @@ def unknown_in_words(rule_set: RuleSet[Any], training: Source) -> str:
     total = counted(n_counted_steps(training), row_noun(rule_set))
     if not (n_unknown := n_without_outcome(rule_set, training)):
         return f"The outcome is known for all {total}."
-    return f"The fit leaves out {n_unknown:,} of {total}, which have no known outcome: {why_unknown(rule_set)}."
+    sentence = f"The fit leaves out {n_unknown:,} of {total}, which have no known outcome: {why_unknown(rule_set)}."
+    target = rule_set.target_on(training, Workers(None))
+    if isinstance(target, SpanTarget) and (end := target.future.end_of_prelude) is not None:
+        sentence += f" That includes all before {moment_in_words(end)}, when the log has only a few old records."
+    return sentence
 
 
 def why_unknown(rule_set: RuleSet[Any]) -> str:

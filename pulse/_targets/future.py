@@ -14,7 +14,7 @@ from pulse._shards.event_axis import EventAxis
 from pulse._shards.event_encoding import Untied
 from pulse._targets.endings import ends_of_finished_episodes
 from pulse._targets.outlook import Length, Outlook
-from pulse._targets.recording import is_prelude
+from pulse._targets.recording import end_of_prelude
 
 
 class _Listed(NamedTuple):
@@ -39,13 +39,18 @@ class Future:
         chunks = workers.map_chunks(partial(_listed, outlook), log, outlook.channels)
         listed = _Listed(*map(np.concatenate, zip(*chunks, strict=True)))
         self.event_steps = listed.event_steps
+        self.event_positions = listed.event_times if outlook.is_in_time else listed.event_steps
         self._totals_before = np.r_[0, np.cumsum(listed.amounts)]
         self._episode_ends = listed.episode_ends
         # NumPy orders complex numbers by their real parts first, so one search finds a time in its episode.
         self._event_keys = self._episodes_of(listed.event_steps) + 1j * listed.event_times
         self.are_finished = np.isin(listed.episode_ends, ends_of_finished_episodes(log, workers))
         self._observed_until = self._ends_of_observation(listed, log)
-        self._observed_from = self._starts_of_observation(listed, log, workers)
+        self._observed_from = np.zeros(len(listed.episode_ends), np.int64)
+        self.end_of_prelude: pd.Timestamp | None = None
+        if (first_event := end_of_prelude(log, listed.event_times, workers)) is not None:
+            self._observed_from = listed.episode_ends - (listed.end_times - first_event) - 1
+            self.end_of_prelude = pd.Timestamp(0) + first_event * pd.Timedelta(log.source.schema.step)
 
     def totals(self, chunk: Chunk) -> np.ndarray:
         """Of the amounts in each step's span; NaN where the span was not observed to its end."""
@@ -74,6 +79,10 @@ class Future:
         is_observed &= ~chunk.timeline.stretches.mask(len(chunk))
         return np.minimum(first, past), past, is_observed
 
+    def positions(self, chunk: Chunk) -> np.ndarray:
+        """Of each step, in what the span is measured in: steps, or microseconds."""
+        return ticks_of_rows(chunk, MICROSECOND) if self.outlook.is_in_time else self._last_steps_seen(chunk)
+
     def changes(self, chunk: Chunk) -> np.ndarray:
         """The steps of a chunk on a clock at which an event enters or leaves the span, or that is first cut short."""
         reach = self._lead + self._within
@@ -91,14 +100,6 @@ class Future:
         shares_a_calendar = self.outlook.is_in_time or isinstance(log.source.schema.step, pd.Timedelta)
         left_of_log = listed.end_times.max() - listed.end_times if shares_a_calendar else np.inf
         return own_ends + np.where(self.are_finished, left_of_log, 0)
-
-    def _starts_of_observation(self, listed: _Listed, log: Untied, workers: Workers) -> np.ndarray:
-        """Per episode, the first step whose span lies after any prelude."""
-        if isinstance(log.source.schema.step, pd.Timedelta) and len(listed.event_times):
-            first_event = int(listed.event_times.min())
-            if is_prelude(log, first_event, len(listed.event_times), workers):
-                return listed.episode_ends - (listed.end_times - first_event) - 1
-        return np.zeros(len(listed.episode_ends), np.int64)
 
     def _last_steps_seen(self, chunk: Chunk) -> np.ndarray:
         if chunk.schema.step is None:

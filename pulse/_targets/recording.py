@@ -14,15 +14,17 @@ MAX_PRELUDE_DENSITY = 0.1  # its rows per step, as a share of those after it
 MIN_EVENTS_MISSED = 20  # that it would have had at the later rate. Chance does not give so long a lull
 
 
-def is_prelude(log: Untied, first_event: int, n_events: int, workers: Workers) -> bool:
-    """Whether the steps of a calendar's clock before the target's first event are one. That step counts from 1970."""
+def end_of_prelude(log: Untied, event_steps: np.ndarray, workers: Workers) -> int | None:
+    """The step of the target's first event, if the steps before it are a prelude. All count from 1970."""
     step = log.source.schema.step
-    assert isinstance(step, pd.Timedelta)
+    if not isinstance(step, pd.Timedelta) or not len(event_steps):
+        return None
+    first_event = int(event_steps.min())
     n_rows, n_steps = np.sum(list(workers.map_chunks(partial(_before, step, first_event), log, [])), axis=0)
     source = log.source
     n_later_steps = source.n_steps - n_steps
     is_sparse = n_rows * n_later_steps < MAX_PRELUDE_DENSITY * (source.n_events - n_rows) * n_steps
-    return bool(is_sparse and n_events * n_steps > MIN_EVENTS_MISSED * n_later_steps)
+    return first_event if is_sparse and len(event_steps) * n_steps > MIN_EVENTS_MISSED * n_later_steps else None
 
 
 def _before(step: pd.Timedelta, first_event: int, chunk: Chunk) -> tuple[float, float]:

@@ -85,14 +85,19 @@ def test_the_scores_are_those_of_the_later_rows_with_their_past(run, moment, fir
     assert test["roc_auc"] == pytest.approx(metrics.roc_auc_score(came, rows["chance"]))
     assert test["brier"] == pytest.approx(np.mean((came - rows["chance"]) ** 2))
     assert sum(band["rows"] * band["observed"] for band in test["calibration"]) == pytest.approx(came.sum())
+    # The last two days' rows are not scored, though they could have warned of the faults of day 119.
+    tested = {fault for fault in set().union(*spans) if fault[1] < START + 119 * DAY}
+    alarms = set(map(tuple, rows[rows["chance"] >= 0.3][["unit", "time"]].to_numpy()))
+    notices = [1 + ((unit, day - 2 * DAY) in alarms) for unit, day in tested & set().union(*alarmed)]
     assert test["alarms"] == {
         "threshold": 0.3,
         "unit": "rows",
-        "events": len(set().union(*spans)),
-        "caught": len(set().union(*alarmed)),
+        "events": len(tested),
+        "caught": len(notices),
         "raised": len(alarmed),
         "false": alarmed.count(set()),
         "negatives": spans.count(set()),
+        "median_notice": np.quantile(notices, 0.5, method="lower"),
     }
 
 

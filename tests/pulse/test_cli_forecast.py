@@ -67,8 +67,10 @@ def test_a_rule_that_holds_for_all_is_no_reason_unless_there_is_one_episode(run)
 @pytest.mark.filterwarnings("default")
 def test_a_last_step_that_has_barely_begun_gets_a_warning(run):
     run(*FAULT_SOON, "--save", "model")
-    assert "give --at '2025-02-20 00:00'" in run(*FORECAST, "--at", "2025-02-20 07:00")[2]
+    assert "give --at (at=) '2025-02-20 00:00:00'" in run(*FORECAST, "--at", "2025-02-20 07:00")[2]
     assert run(*FORECAST, "--at", "2025-02-20 21:00")[2] == ""
+    with pytest.warns(UserWarning, match="seen only up to"):
+        pulse.load("model").forecast(plant_log(), at="2025-02-20 07:00")
 
 
 @pytest.mark.filterwarnings("default")
@@ -92,6 +94,12 @@ def test_an_attribute_is_forecast_without_its_table(run, outcome, columns, words
     assert words in out
     assert "complaint" in out
     assert list(pd.read_csv(io.StringIO(run("predict", "model", "log.csv")[1]))) == ["unit", "time", *columns]
+
+
+def test_open_lists_only_the_cases_without_an_outcome(run):
+    run(*write_cases("end", n_open=10), "--save", "model")
+    listed = json.loads(run(*FORECAST, "--attributes", "cases.csv", "--open", "--json")[1])["episodes"]
+    assert sorted(int(each["episode"]) for each in listed) == list(range(290, 300))
 
 
 def test_an_attribute_as_target_leaves_the_others_in_use(run):

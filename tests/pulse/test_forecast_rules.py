@@ -10,10 +10,12 @@ import pulse
 from bench.pulse.forecast_logs import NULLS, with_cause
 from pulse import AtLeast, Condition, Window
 from pulse._data import chunk
+from pulse._data.history import source_of
 from pulse._forward import selection
 from pulse._forward.ladders import conjunction_of
 from pulse._forward.table import Cut
 from pulse._model.estimator import rule_set_of, task_of
+from pulse._report.log_words import unknown_in_words
 from tests.pulse.logs import local_cluster, write_parquet
 from tests.pulse.slow_conditions import MEANINGS, random_log
 
@@ -140,8 +142,10 @@ def test_a_prelude_of_old_records_is_not_a_time_without_faults():
     days = pd.DataFrame({"unit": np.arange(4_000) // 200, "time": np.tile(pd.date_range("2025", periods=200), 20)})
     days["fault"] = rng.random(4_000) < 0.1
     installed = pd.DataFrame({"unit": range(20), "time": pd.Timestamp("2024-06"), "work": "installed"})
-    model = pulse.CRF("fault", 5, within=1).fit(pulse.History([installed, days], "unit", "time", step="1D"))
+    history = pulse.History([installed, days], "unit", "time", step="1D")
+    model = pulse.CRF("fault", 5, within=1).fit(history)
     assert rule_set_of(model).class_counts.tolist() == [(~days["fault"]).sum(), days["fault"].sum()]
+    assert "all before 2025-01-01" in unknown_in_words(rule_set_of(model), source_of(history))
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_a_faulty_event_is_refused_and_changes_nothing(model, fault, message):
 
 
 def test_text_unknown_and_empty_values(model):
-    as_text = {"case": "1", "time": "2026-03-01T11:00+01:00", "word": "", "level": "2.0", "remark": object()}
+    as_text = {"case": 1.0, "time": "2026-03-01T11:00+01:00", "word": "", "level": "2.0", "remark": object()}
     assert after(model.stream(), FIRST, FIRST | {"word": pd.NA}, as_text).forecast(1)[1] > 0.7
     assert after(model.stream(), FIRST | {"word": "new"}, FIRST, FIRST).forecast(1)[1] < 0.2
 
