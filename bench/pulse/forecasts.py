@@ -58,10 +58,8 @@ def fleet_rows(fleet: Fleet, n_days: int) -> Iterator[tuple[str, ...]]:
     for l1 in ("significant", "cv"):
         model = pulse.CRF("failure", "90D", within=span, l1=l1, n_threads=1)
         _, seconds = timed(lambda model=model: model.fit(past.history()))
-        # Each is made at midnight, from what was known by then.
-        by_day = {
-            day: model.forecast(history, at=day + pd.Timedelta("1D"))[True] for day in features.index.unique("day")
-        }
+        last_second = pd.Timedelta("23:59:59")
+        by_day = {day: model.forecast(history, at=day + last_second)[True] for day in features.index.unique("day")}
         score = average_precision_score(outcomes, pd.concat(by_day).swaplevel().reindex(features.index))
         yield f"{n_days} d", f"pulse, {l1}", f"{score:.3f}", str(len(model.features_)), f"{seconds:.2f} s"
 

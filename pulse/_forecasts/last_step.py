@@ -8,6 +8,8 @@ import pandas as pd
 
 from pulse._data.chunk import Chunk
 from pulse._data.moments import Moment
+from pulse._data.spacing import ticks_of_rows
+from pulse._data.timescale import MICROSECOND
 from pulse._execution.workers import Workers
 from pulse._forecasts.seen import SeenRows
 from pulse._shards.event_encoding import Untied
@@ -22,7 +24,7 @@ def start_of_unfinished_step(log: Untied, moment: Moment | None, workers: Worker
     if not isinstance(step, pd.Timedelta) or not isinstance(moment, pd.Timestamp):
         return None
     start = moment.floor(step)
-    if start == moment:
+    if start == moment and not any(workers.map_chunks(partial(_has_row_at, moment), log, [])):
         return None
     chunks = list(workers.map_chunks(partial(_rows_before, start, moment - start, step), log, []))
     n_rows = sum(n for n, _, _ in chunks)
@@ -35,9 +37,14 @@ def warn_if_unfinished(log: Untied, moment: Moment | None, workers: Workers) -> 
     if start := start_of_unfinished_step(log, moment, workers):
         warnings.warn(
             f"The last step is seen only up to {moment}, before most of a step's events come. "
-            f"The rules expect whole steps: for the last whole one, give --at (at=) '{start}'.",
+            f"The rules expect whole steps: for the last whole one, give --at (at=) '{start - MICROSECOND}'.",
             stacklevel=3,
         )
+
+
+def _has_row_at(moment: pd.Timestamp, chunk: Chunk) -> bool:
+    """With such a row at its very start, a step has begun."""
+    return bool((ticks_of_rows(chunk, None) == moment.to_datetime64()).any())
 
 
 def _rows_before(

@@ -47,7 +47,8 @@ class Stream:
         by_rule = rule_set.weights.tolil()
         self._weights = [list(zip(*row, strict=True)) for row in zip(by_rule.rows, by_rule.data, strict=True)]
         self._memories: dict[str, Memory] = {}
-        self._time: Moment | None = None  # of the latest update
+        self._time: Moment | None = None  # the latest that any episode has reached
+        self._just_updated: str | None = None  # the episode of the last event that came in
         self._has_times_within_steps = False
 
     def update(self, event: Mapping[Any, Any]) -> None:
@@ -57,30 +58,19 @@ class Stream:
         an unknown symbol meets no condition. An event that is earlier than its episode's latest one raises a
         ValueError, as any other fault does, and leaves the stream as it was.
         """
-        schema = self._schema
-        key = self._key(None if schema.episode is None else event.get(schema.episode))
-        memory = self._memories.get(key) or self._recall.blank()
-        symbols = [(name, self._positions[name].of(value)) for name, value in event.items() if name in self._positions]
-        numbers = [(nth, number_in(event.get(name), name, schema.missing)) for nth, name in self._number_channels]
-        if not self._is_only_attributes(event):
-            self._advance(memory, event)
-        for name, position in symbols:
-            if position != MISSING:
-                self._recall.note(memory, name, position)
-        for channel, number in numbers:
-            if not math.isnan(number):
-                self._recall.note_number(memory, channel, number)
-        self._memories[key] = memory
+        self._take_in(event, is_row=not self._is_only_attributes(event))
 
     def forecast(self, episode: Hashable = None, at: Any = None) -> Any:
         """A dict from each class to its probability or, for a `Regressor`, a number.
 
-        On a clock of dates, it is as of the latest update of any episode. Give `at` where time has passed since.
+        On a clock of dates, it is as of the latest time that any episode has reached, or as of a later `at`. Only the
+        episode of the last update is forecast as of that event.
         An episode that has had no event gets the forecast of one that is about to begin.
         """
-        memory = self._memories.get(self._key(episode)) or self._recall.blank()
+        key = self._key(episode)
+        memory = self._memories.get(key) or self._recall.blank()
         scores = self._intercepts.copy()
-        for rule, activation in self._recall.activations(memory, self._now(memory, at)):
+        for rule, activation in self._recall.activations(memory, self._now(key, memory, at)):
             for column, weight in self._weights[rule]:
                 scores[column] += weight * activation
         target = self._rule_set.target
@@ -93,13 +83,17 @@ class Stream:
 
     def close(self, episode: Hashable = None) -> None:
         """Forget an episode. A later event of that name begins a new one."""
-        self._memories.pop(self._key(episode), None)
+        key = self._key(episode)
+        closed = self._memories.pop(key, None)
+        if closed and closed.time == self._time and key != self._just_updated:  # that time may have been mistyped
+            self._time = max((each.time for each in self._memories.values() if each.time is not None), default=None)
 
     def save(self, path: PathLike) -> None:
         """Write the rules and all that is remembered, for `pulse.load`."""
         state = {
             "is_numeric": isinstance(self._rule_set.target, NumericTarget),
             "time": label_to_json(self._time),
+            "just_updated": self._just_updated,
             "has_times_within_steps": self._has_times_within_steps,
             "memories": {key: memory.to_json() for key, memory in self._memories.items()},
         }
@@ -112,6 +106,23 @@ class Stream:
     def __repr__(self) -> str:
         return f"Stream({len(self._rule_set.rules):,} rules, {len(self):,} episodes)"
 
+    def _take_in(self, event: Mapping[Any, Any], is_row: bool) -> None:
+        schema = self._schema
+        key = self._key(None if schema.episode is None else event.get(schema.episode))
+        memory = self._memories.get(key) or self._recall.blank()
+        symbols = [(name, self._positions[name].of(value)) for name, value in event.items() if name in self._positions]
+        numbers = [(nth, number_in(event.get(name), name, schema.missing)) for nth, name in self._number_channels]
+        if is_row:
+            self._advance(memory, event)
+            self._just_updated = key
+        for name, position in symbols:
+            if position != MISSING:
+                self._recall.note(memory, name, position)
+        for channel, number in numbers:
+            if not math.isnan(number):
+                self._recall.note_number(memory, channel, number)
+        self._memories[key] = memory
+
     def _key(self, episode: Hashable) -> str:
         if self._schema.episode is None:
             return ""
@@ -121,7 +132,7 @@ class Stream:
 
     def _is_only_attributes(self, event: Mapping[Any, Any]) -> bool:
         schema = self._schema
-        has_no_time = bool(schema.attributes) and schema.time not in event
+        has_no_time = schema.time not in event and any(name in event for name in schema.attributes)
         return has_no_time and all(name == schema.episode or name in schema.attributes for name in event)
 
     def _advance(self, memory: Memory, event: Mapping[Any, Any]) -> None:
@@ -135,13 +146,14 @@ class Stream:
         self._require_in_order(time, memory, "An event")
         self._recall.advance(memory, next_row if self._tick is None else tick_of(time, self._tick))
         memory.time = time
-        self._time = time
+        if self._time is None or time > self._time:
+            self._time = time
         if schema.step is not None and not self._has_times_within_steps:
             self._has_times_within_steps = not begins_a_step(time, schema.step)
 
-    def _now(self, memory: Memory, at: Any) -> int:
+    def _now(self, key: str, memory: Memory, at: Any) -> int:
         """The tick that a forecast looks back from."""
-        moment = self._time if isinstance(self._time, pd.Timestamp) else None
+        moment = self._time if isinstance(self._time, pd.Timestamp) and key != self._just_updated else None
         if at is not None:
             moment = read_moment(at, self._schema, "at")
             self._require_in_order(moment, memory, "A forecast")
@@ -150,39 +162,48 @@ class Stream:
             return own_tick
         return max(own_tick, last_step_seen(moment, self._schema.step, self._has_times_within_steps))
 
-    @staticmethod
-    def _require_in_order(time: Any, memory: Memory, what: str) -> None:
-        if memory.time is None:
-            return
-        if kind_of(time) is not kind_of(memory.time):
-            raise ValueError(f"{what} has the time {time}, but its episode's times are like {memory.time}.")
-        if time < memory.time:
+    def _require_in_order(self, time: Any, memory: Memory, what: str) -> None:
+        if self._time is not None and kind_of(time) is not kind_of(self._time):
+            raise ValueError(f"{what} has the time {time}, but the stream's times are like {self._time}.")
+        if memory.time is not None and time < memory.time:
             raise ValueError(f"{what} at {time} is late: its episode has reached {memory.time}.")
 
+    def _replay(self, source: Source) -> None:
+        """Take in a log's rows, episode by episode."""
+        rule_set = self._rule_set
+        schema = self._schema
+        rule_set.require_readable(source)
+        for load in rule_set.untied(source).chunks(rule_set.channels_used, 0):
+            chunk = load()
+            timeline = chunk.timeline
+            columns = {name: chunk.column(name).values.tolist() for name in rule_set.channels_used}
+            if schema.episode is not None:
+                n_rows = np.diff(timeline.episode_first_rows, append=timeline.n_rows)
+                columns[schema.episode] = np.repeat(chunk.episode_names(), n_rows).tolist()
+            if schema.time is not None:
+                columns[schema.time] = pd.Series(ticks_of_rows(chunk, None)).tolist()
+            for row in range(chunk.n_context, timeline.n_rows):
+                self._take_in({name: values[row] for name, values in columns.items()}, is_row=True)
+        self._just_updated = None
 
-def replay(stream: Stream, rule_set: RuleSet[Any], source: Source) -> None:
-    """Give it a log's rows, episode by episode."""
-    rule_set.require_readable(source)
-    schema = rule_set.schema
-    names = rule_set.channels_used
-    for load in rule_set.untied(source).chunks(names, 0):
-        chunk = load()
-        columns = {name: chunk.column(name).values.tolist() for name in names}
-        timeline = chunk.timeline
-        if schema.episode is not None:
-            n_rows = np.diff(timeline.episode_first_rows, append=timeline.n_rows)
-            columns[schema.episode] = np.repeat(chunk.episode_names(), n_rows).tolist()
-        if schema.time is not None:
-            columns[schema.time] = pd.Series(ticks_of_rows(chunk, None)).tolist()
-        for row in range(chunk.n_context, timeline.n_rows):
-            stream.update({name: values[row] for name, values in columns.items()})
-    stream._time = max((each.time for each in stream._memories.values() if each.time is not None), default=None)  # noqa: SLF001
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        self._time = cast(Any, label_from_json(state["time"]))
+        self._just_updated = state["just_updated"]
+        self._has_times_within_steps = state["has_times_within_steps"]
+        self._memories = {key: Memory.from_json(stored) for key, stored in state["memories"].items()}
+
+
+# The library's ways to a stream. They are no methods, since those would be public.
+
+
+def stream_after(rule_set: RuleSet[Any], source: Source) -> Stream:
+    stream = Stream(rule_set)
+    stream._replay(source)  # noqa: SLF001
+    return stream
 
 
 def restore_stream(archive: Archive, functions: Functions) -> Stream:
     state = archive.content["settings"]
     stream = Stream(from_archive(archive, NumericTarget if state["is_numeric"] else ClassTarget, functions))
-    stream._time = cast(Any, label_from_json(state["time"]))  # noqa: SLF001
-    stream._has_times_within_steps = state["has_times_within_steps"]  # noqa: SLF001
-    stream._memories = {key: Memory.from_json(stored) for key, stored in state["memories"].items()}  # noqa: SLF001
+    stream._restore(state)  # noqa: SLF001
     return stream

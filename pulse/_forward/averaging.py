@@ -27,15 +27,15 @@ def _imitation(space: Space, paths: Sequence[Path]) -> Rules:
     average = np.mean([path.fit.predictions for path in paths], axis=0)
     fit = SampleFit(sample, sample.weights, space.n_classes, space.max_rules, average)
     weakest_first = sorted((each for path in paths for each in path.chosen), key=lambda each: each.is_strong)
-    pool = list({(each.rows, each.rule.label): each for each in weakest_first}.values())
+    pool = list({(each.rows, each.rule.class_number): each for each in weakest_first}.values())
     design = np.array([space.table.holds(each.rule.cuts) for each in pool])
-    labels = np.array([each.rule.label for each in pool])
+    class_numbers = np.array([each.rule.class_number for each in pool])
     taken: list[int] = []
     for _ in range(min(space.max_rules, len(pool))):
         gains = np.zeros(len(pool))
-        for label in np.unique(labels):
-            gains[labels == label] = fit.gains(design[labels == label], label)
+        for class_number in np.unique(class_numbers):
+            gains[class_numbers == class_number] = fit.gains(design[class_numbers == class_number], class_number)
         gains[taken] = -1
         taken.append(int(gains.argmax()))
-        fit.add(design[taken[-1]], labels[taken[-1]], RIDGE)
+        fit.add(design[taken[-1]], class_numbers[taken[-1]], RIDGE)
     return Rules([pool[number] for number in taken], fit)

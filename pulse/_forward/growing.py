@@ -20,7 +20,7 @@ RANGE_SHARE = 0.5  # likewise a range, since there are so many
 
 class Candidate(NamedTuple):
     cuts: Cuts
-    label: int  # the class whose logit it moves
+    class_number: int  # the class whose logit it moves
     evidence: float  # in nats, once dependent rows count as fewer witnesses
     cost: float
     rows_per_witness: float
@@ -51,9 +51,8 @@ class Grower:
         self._costs = costs
         self._max_order = max_order
         self._penalties = costs * CHOICE_SHARE * residuals.rows_per_witness
-        self._no_penalties = np.where(
-            np.isinf(costs), np.inf, 0
-        )  # the cheapest first conditions would be chosen again and again
+        # A first condition pays nothing, or the cheapest would be chosen again and again.
+        self._no_penalties = np.where(np.isinf(costs), np.inf, 0)
         self._sums = {frozenset[Cut](): self._histograms(residuals.trains)}
 
     def best(self, parents: Sequence[Cuts]) -> Candidate | None:
@@ -81,15 +80,14 @@ class Grower:
         table = self._table
         if not (isinstance(table.ladders[ladder], Recency) and table.sides[ladder].all()):
             return None
-        below_cuts = self._sums_within(())[table.offsets[ladder] + 1 : table.offsets[ladder + 1] - 1].cumsum(axis=0)
-        gradients, variances = np.abs(below_cuts - below_cuts[:, None]).T
+        cuts = np.arange(2, table.ladders[ladder].n_levels)
+        below_cuts = self._sums_within(())[table.offsets[ladder] + cuts - 1].cumsum(axis=0)
+        gradients, variances = np.abs(below_cuts - below_cuts[:, None]).T  # between each two cuts
         spreads = variances * (1 - variances / self._residuals.total_variance) + self._residuals.rows_per_witness
-        low, high = sorted(divmod(int((gradients**2 / spreads).argmax()), len(below_cuts)))
-        return (
-            table.minimal((Cut(ladder, low + 2), Cut(ladder, -high - 2)))
-            if low < high and self._max_order > 1
-            else None
-        )
+        ends = cuts[list(np.unravel_index((gradients**2 / spreads).argmax(), spreads.shape))]
+        if ends.min() == ends.max() or self._max_order < 2:
+            return None
+        return table.minimal((Cut(ladder, int(ends.min())), Cut(ladder, -int(ends.max()))))
 
     def _grown(self, cuts: Cuts) -> list[Cuts]:
         """It, and longer ones, with each condition tuned to the others."""
@@ -152,4 +150,4 @@ class Grower:
         holds = self._table.holds(cuts)
         n_rows = self._residuals.rows_per_witness_of(holds)
         cost = sum(self._costs.item(cut.ladder) for cut in cuts)
-        return Candidate(cuts, self._residuals.label, self._residuals.gain(holds) / n_rows, cost, n_rows)
+        return Candidate(cuts, self._residuals.class_number, self._residuals.gain(holds) / n_rows, cost, n_rows)

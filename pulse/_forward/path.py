@@ -17,7 +17,7 @@ from pulse._forward.table import Cuts, LevelTable
 from pulse._forward.weights import SampleFit
 from pulse._search.costs import FALSE_ALARM_RATE
 
-WEAK_RIDGE = 30  # it expects a weight of about 0.2, and that of a strong rule, which is 1, any weight
+WEAK_RIDGE = 30  # of a rule without evidence. It is a normal prior on the weight, with a deviation of about 0.2
 N_PARENTS = 6  # parts of earlier rules that each step tries to extend
 PRIOR_USES = 5  # a ladder costs less once rules use it. Their uses outweigh the prior after so many
 
@@ -28,7 +28,7 @@ class Space:
 
     table: LevelTable
     sample: Sample
-    labels: list[int]  # the classes that rules may speak of
+    class_numbers: list[int]  # the classes that rules may speak of
     n_classes: int
     max_rules: int
     max_order: int
@@ -56,8 +56,8 @@ class Rules(NamedTuple):
 class Path:
     def __init__(self, space: Space, is_held_out: np.ndarray | bool = False, seed: int = 0) -> None:
         self._space = space
-        self._bar = math.log(len(space.labels) / FALSE_ALARM_RATE)
-        self._last_merits = dict.fromkeys(space.labels, math.inf)
+        self._bar = math.log(len(space.class_numbers) / FALSE_ALARM_RATE)
+        self._last_merits = dict.fromkeys(space.class_numbers, math.inf)
         self._rng = np.random.default_rng(seed)
         self.fit = SampleFit(
             space.sample, np.where(is_held_out, 0, space.sample.weights), space.n_classes, space.max_rules
@@ -76,9 +76,9 @@ class Path:
 
     def add_strong_rules(self) -> None:
         """Until no class has one."""
-        for label in self._space.labels:
+        for class_number in self._space.class_numbers:
             for _ in range(self._space.max_rules):
-                rule = self._best(label)
+                rule = self._best(class_number)
                 if not (rule and self._is_strong(rule) and self._add(rule)):
                     break
 
@@ -93,18 +93,18 @@ class Path:
         """An early rule did the work of several. Each is grown again beside all the later ones."""
         for old in [each for each in self.chosen if each.is_strong]:
             self._remove(self.chosen.index(old))
-            self._add(self._grower(old.rule.label).improved(old.rule.cuts))
+            self._add(self._grower(old.rule.class_number).improved(old.rule.cuts))
 
     def drop_weak_rules(self) -> None:
         for number in reversed(range(len(self.chosen))):
             if not self.chosen[number].is_strong:
                 self._remove(number)
 
-    def _best(self, label: int, usable: np.ndarray | bool = True) -> Candidate | None:
+    def _best(self, class_number: int, usable: np.ndarray | bool = True) -> Candidate | None:
         if len(self.chosen) == self._space.max_rules:
             return None
-        rule = self._grower(label, usable).best(self._parents() if usable is True else [])
-        self._last_merits[label] = rule.merit if rule else -math.inf
+        rule = self._grower(class_number, usable).best(self._parents() if usable is True else [])
+        self._last_merits[class_number] = rule.merit if rule else -math.inf
         return rule
 
     def _is_strong(self, rule: Candidate) -> bool:
@@ -117,16 +117,16 @@ class Path:
             return False
         rows = _packed(holds)
         for number, each in enumerate(self.chosen):
-            if (each.rows, each.rule.label) == (rows, rule.label):
+            if (each.rows, each.rule.class_number) == (rows, rule.class_number):
                 self.fit.scale_ridges(number, 1 / 2)
                 return False
         is_strong = self._is_strong(rule)
         self.chosen.append(Chosen(rule, is_strong, rows))
-        self.fit.add(holds, rule.label, self._ridge(rule))
+        self.fit.add(holds, rule.class_number, self._ridge(rule))
         return True
 
     def _ridge(self, rule: Candidate) -> float:
-        """It falls from that of a rule without evidence to that of a strong one."""
+        """For each witness, it falls from WEAK_RIDGE to 1 as the evidence grows to that of a strong rule."""
         share_of_proof = min(rule.evidence / (rule.cost + self._bar), 1)
         return rule.rows_per_witness * WEAK_RIDGE ** (1 - share_of_proof**2)
 
@@ -146,14 +146,14 @@ class Path:
         odds = np.square(list(uses.values()))
         return [parts[each] for each in self._rng.choice(len(parts), N_PARENTS, replace=False, p=odds / odds.sum())]
 
-    def _grower(self, label: int, usable: np.ndarray | bool = True) -> Grower:
+    def _grower(self, class_number: int, usable: np.ndarray | bool = True) -> Grower:
         space = self._space
         table = space.table
         uses = np.bincount([cut.ladder for each in self.chosen for cut in each.rule.cuts], minlength=len(table.ladders))
         chances = (uses + PRIOR_USES * table.priors) / (uses.sum() + PRIOR_USES)
         return Grower(
             table,
-            Residuals(space.sample, self.fit, label),
+            Residuals(space.sample, self.fit, class_number),
             np.where(usable, table.cut_costs - np.log(chances), np.inf),
             space.max_order,
         )

@@ -12,12 +12,12 @@ TINY = 1e-12
 class Residuals:
     """Of one class's logit, or of the number. The gradients add up to 0."""
 
-    def __init__(self, sample: Sample, fit: SampleFit, label: int) -> None:
+    def __init__(self, sample: Sample, fit: SampleFit, class_number: int) -> None:
         self._sample = sample
-        self.label = label
+        self.class_number = class_number
         self.are_normal = fit.is_numeric
         self.trains = fit.row_weights > 0
-        gradients, self.variances = fit.errors(label)
+        gradients, self.variances = fit.errors(class_number)
         self.total_variance = float(self.variances.sum()) + TINY
         self.gradients = gradients - self.variances * (gradients.sum() / self.total_variance)
         self.rows_per_witness = self._inflation(self.gradients, self.variances, sample.blocks)  # for a slow condition

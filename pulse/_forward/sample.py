@@ -13,9 +13,6 @@ from pulse._shards.places import Place
 from pulse._shards.vectors import RowVectors, ShardVectors
 from pulse._targets.spans import SpanTarget
 
-MIN_ROWS = 10_000
-MAX_ROWS = 2**17
-ROWS_PER_RARE_ROW = 4  # those outside the commonest class. Beyond that, more rows tell little
 EVEN_SHARE = 0.2  # of the draws, which go to all steps alike, so that no step stands for too many
 SPANS_PER_BLOCK = 2
 MIN_EPISODES = 16  # with fewer, stretches of the log stand in for them
@@ -47,11 +44,10 @@ class Sample:
     folds: np.ndarray
 
     @classmethod
-    def of(cls, problem: Problem, errors: RowVectors) -> Self:
+    def of(cls, problem: Problem, errors: RowVectors, n_rows: int) -> Self:
         """A step is drawn in proportion to its error, which gives the errors' sums their least variance."""
         labels = problem.labels
         log = labels.encoded
-        n_rows = n_rows_wanted(problem)
         mean_error = log.workers.total(_total_error, errors.shards).item() / problem.n_rows
         share = np.inf if n_rows == problem.n_rows else n_rows / problem.n_rows
         draw = partial(_drawn, share, mean_error)
@@ -63,11 +59,6 @@ class Sample:
         folds = rows.episodes % N_FOLDS if labels.holds_out_episodes else _parts(rows.weights, N_FOLDS)
         steps = [each.steps for each in shards]
         return cls(steps, rows.classes, rows.values, rows.weights, _blocks(problem, rows), clusters, folds)
-
-
-def n_rows_wanted(problem: Problem) -> int:
-    n_rare_rows = problem.n_rows if problem.is_numeric else problem.n_rows - problem.labels.counts.max()
-    return int(min(max(ROWS_PER_RARE_ROW * n_rare_rows, MIN_ROWS), MAX_ROWS, problem.n_rows))
 
 
 def _sizes(errors: ShardVectors) -> np.ndarray:
@@ -86,10 +77,10 @@ def _drawn(share: float, mean_error: float, labels: ShardLabels, errors: ShardVe
     assert labels.bounds is not None
     assert errors.bounds is not None
     rng = np.random.default_rng(place.steps.start)
-    counts = np.flatnonzero(errors.cell_of_row >= 0)
-    starts = errors.bounds[counts]
-    lengths = errors.bounds[counts + 1] - starts
-    chances = np.minimum(share * (EVEN_SHARE + (1 - EVEN_SHARE) * _sizes(errors)[counts] / max(mean_error, 1e-300)), 1)
+    counted = np.flatnonzero(errors.cell_of_row >= 0)
+    starts = errors.bounds[counted]
+    lengths = errors.bounds[counted + 1] - starts
+    chances = np.minimum(share * (EVEN_SHARE + (1 - EVEN_SHARE) * _sizes(errors)[counted] / max(mean_error, 1e-300)), 1)
     n_draws = (chances * lengths + rng.random(len(lengths))).astype(np.int64)
     runs = np.repeat(np.arange(len(lengths)), n_draws)
     nth = np.arange(len(runs)) - np.repeat(np.cumsum(n_draws) - n_draws, n_draws)

@@ -13,7 +13,7 @@ from pulse._forward.delays import significant_clauses
 from pulse._forward.ladders import Ladder, Recency, conjunction_of
 from pulse._forward.path import Chosen, Path, Rules, Space
 from pulse._forward.residuals import Residuals
-from pulse._forward.sample import Sample, n_rows_wanted
+from pulse._forward.sample import Sample
 from pulse._forward.table import LevelTable
 from pulse._forward.trials import standard_errors_gained, trials_of_weak_rules
 from pulse._forward.weights import SampleFit
@@ -22,6 +22,10 @@ from pulse._search.scrutiny import ModelLoss
 from pulse._search.settings import Settings
 from pulse._targets.spans import SpanTarget
 
+MIN_ROWS = 10_000
+MAX_ROWS = 2**17
+ROWS_PER_RARE_ROW = 4  # those outside the commonest class. Beyond that, more rows tell little
+MAX_LEVELS = 2**26  # ladders x rows, each of which takes up to five bytes
 USUAL_MAX_RULES = 40  # about what a person reads
 RULES_PER_CLASS = 10  # where that is more
 MAX_RULES = 400  # a greater `max_features`, such as its default, asks for no particular number
@@ -39,6 +43,7 @@ class Selection(NamedTuple):
     strong: list[Key]
     has_weak_rules: bool
     blind: Fit | None  # the first rules, which were found without the held-out fifth
+    rows_per_witness: float  # the most of any rule
 
 
 def suits(problem: Problem) -> bool:
@@ -60,7 +65,7 @@ def select(problem: Problem) -> Selection:
     if not has_weak_rules:
         start.drop_weak_rules()
     first_fit = _as_fit(problem, space, start.rules)
-    if first_fit.keys and n_rows_wanted(problem) < problem.n_rows:  # now the rows that are hard to predict are known
+    if first_fit.keys and _n_rows(problem) < problem.n_rows:  # now the rows that are hard to predict are known
         start.drop_weak_rules()  # they fitted the noise of the first sample
         sample = _sample(problem, first_fit)
         space = replace(space, sample=sample, table=space.table.on(problem.labels.encoded, sample.steps))
@@ -79,7 +84,8 @@ def select(problem: Problem) -> Selection:
         rules = averaged(space, path)
     strong = [_key(problem, space, each) for each in rules.chosen if each.is_strong]
     is_blind = bool(trials) and trials[0].fold == N_FOLDS - 1
-    return Selection(_as_fit(problem, space, rules), strong, has_weak_rules, first_fit if is_blind else None)
+    n_rows = max((each.rule.rows_per_witness for each in rules.chosen), default=1)
+    return Selection(_as_fit(problem, space, rules), strong, has_weak_rules, first_fit if is_blind else None, n_rows)
 
 
 def _min_gain(settings: Settings) -> float:
@@ -91,17 +97,17 @@ def _min_gain(settings: Settings) -> float:
 def _first_space(problem: Problem) -> Space:
     settings = problem.settings
     sample = _sample(problem, Fit([], problem.intercepts()))
-    labels = problem.terms.classes.indices.tolist()
+    class_numbers = problem.terms.classes.indices.tolist()
     n_classes = problem.terms.n_classes
     base_rate = SampleFit(sample, sample.weights, n_classes, max_rules=0)
-    clauses = significant_clauses(problem, Residuals(sample, base_rate, labels[0]).rows_per_witness)
+    clauses = significant_clauses(problem, Residuals(sample, base_rate, class_numbers[0]).rows_per_witness)
     table = LevelTable.of(Catalogue(problem).ladders(clauses), problem.labels.encoded, sample.steps)
-    usual_max_rules = max(USUAL_MAX_RULES, RULES_PER_CLASS * len(labels))
+    usual_max_rules = max(USUAL_MAX_RULES, RULES_PER_CLASS * len(class_numbers))
     max_rules = settings.max_features if settings.max_features <= MAX_RULES else usual_max_rules
     return Space(
         table,
         sample,
-        labels,
+        class_numbers,
         n_classes,
         max_rules,
         settings.max_order or USUAL_MAX_ORDER,
@@ -117,7 +123,14 @@ def _is_own_past(problem: Problem, ladder: Ladder) -> bool:
 
 
 def _sample(problem: Problem, fit: Fit) -> Sample:
-    return Sample.of(problem, cast(ModelLoss, problem.loss(fit.keys)).errors(fit.x))
+    return Sample.of(problem, cast(ModelLoss, problem.loss(fit.keys)).errors(fit.x), _n_rows(problem))
+
+
+def _n_rows(problem: Problem) -> int:
+    """Of a sample."""
+    n_rare_rows = problem.n_rows if problem.is_numeric else problem.n_rows - problem.labels.counts.max()
+    room = MAX_LEVELS // max(len(Catalogue(problem).ladders([])), 1)
+    return int(min(max(min(ROWS_PER_RARE_ROW * n_rare_rows, room), MIN_ROWS), MAX_ROWS, problem.n_rows))
 
 
 def _as_fit(problem: Problem, space: Space, rules: Rules) -> Fit:
@@ -131,4 +144,4 @@ def _as_fit(problem: Problem, space: Space, rules: Rules) -> Fit:
 def _key(problem: Problem, space: Space, chosen: Chosen) -> Key:
     cuts = [(space.table.ladders[ladder], level) for ladder, level in chosen.rule.cuts]
     ids = problem.vocabulary.ids(conjunction_of(cuts, problem.vocabulary.atoms))
-    return ids, space.labels.index(chosen.rule.label)
+    return ids, space.class_numbers.index(chosen.rule.class_number)

@@ -1,5 +1,6 @@
 """Each ladder's level on each step of a sample."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, Self, cast
@@ -12,6 +13,8 @@ from pulse._shards.encoded import EncodedLog
 from pulse._shards.event_parts import EventPart
 from pulse._shards.parts import Part
 from swar._kernels.ladders import histograms
+
+ROWS_AT_ONCE = 2_048
 
 
 class Cut(NamedTuple):
@@ -31,7 +34,7 @@ class LevelTable:
         levels = _levels(ladders, log, steps)
         distinct: dict[bytes, int] = {}
         for number in np.flatnonzero(levels.min(axis=1) < levels.max(axis=1)).tolist():
-            distinct.setdefault(levels[number].tobytes(), number)
+            distinct.setdefault(hashlib.sha1(levels[number]).digest(), number)
         kept = list(distinct.values())
         return cls([ladders[number] for number in kept], levels[kept])
 
@@ -51,10 +54,15 @@ class LevelTable:
         self._levels = levels
         usual = np.array([np.bincount(each).argmax() for each in self._levels], np.uint8)
         self._usual_bins = self.offsets[:-1] + usual
-        by_row = np.ascontiguousarray(self._levels.T)
-        is_listed = by_row != usual
-        self._row_starts = np.r_[0, np.cumsum(is_listed.sum(axis=1))]
-        self._row_bins = (by_row + self.offsets[:-1].astype(np.int32))[is_listed]
+        n_listed = []
+        bins = []
+        for first in range(0, self.n_rows, ROWS_AT_ONCE):
+            by_row = np.ascontiguousarray(levels[:, first : first + ROWS_AT_ONCE].T)
+            is_listed = by_row != usual
+            n_listed.append(is_listed.sum(axis=1))
+            bins.append((by_row + self.offsets[:-1].astype(np.int32))[is_listed])
+        self._row_starts = np.r_[0, np.cumsum(np.concatenate(n_listed))]
+        self._row_bins = np.concatenate(bins)
 
     def holds(self, cuts: Iterable[Cut]) -> np.ndarray:
         mask = np.ones(self.n_rows, bool)

@@ -54,9 +54,9 @@ class SampleFit:
     def weights(self) -> np.ndarray:
         return self.x[self.n_classes :]
 
-    def add(self, holds: np.ndarray, label: int, ridge: float) -> None:
+    def add(self, holds: np.ndarray, class_number: int, ridge: float) -> None:
         self._design[len(self.x)] = holds
-        self._classes = np.r_[self._classes, label]
+        self._classes = np.r_[self._classes, class_number]
         self._ridges = np.r_[self._ridges, ridge]
         self.x = np.r_[self.x, 0]
         self.refit()
@@ -94,16 +94,16 @@ class SampleFit:
             self.x = self.x - (step if self.is_numeric else step / max(np.abs(step).max() / MAX_MOVE, 1))
             self._predict()
 
-    def errors(self, label: int) -> tuple[np.ndarray, np.ndarray]:
+    def errors(self, class_number: int) -> tuple[np.ndarray, np.ndarray]:
         """Per row, with its weight: the slope of the loss in that class's logit, and the slope's variance."""
-        p = self.predictions[label]
+        p = self.predictions[class_number]
         variances = self.row_weights / self._noise if self.is_numeric else self.row_weights * p * (1 - p)
-        return (p - self._outcomes[label]) * self.row_weights / self._noise, variances
+        return (p - self._outcomes[class_number]) * self.row_weights / self._noise, variances
 
-    def gains(self, design: np.ndarray, label: int) -> np.ndarray:
+    def gains(self, design: np.ndarray, class_number: int) -> np.ndarray:
         """Of each of these further columns, to second order, if the others of its class could make room for it."""
-        gradients, variances = self.errors(label)
-        fitted = self._design[: len(self.x)][self._classes == label]
+        gradients, variances = self.errors(class_number)
+        fitted = self._design[: len(self.x)][self._classes == class_number]
         weighted = (fitted * variances).T
         overlaps = design @ weighted
         explained = (overlaps * np.linalg.lstsq(fitted @ weighted, overlaps.T)[0].T).sum(axis=1)

@@ -7,6 +7,7 @@ from typing import cast
 from pulse._rules.rule_set import HeldOut
 from pulse._search.scrutiny import ModelLoss, base_rate, fitted_alone
 from pulse._search.search import Search
+from pulse._targets.spans import SpanTarget
 
 MAX_ERROR_LEFT = 0.2  # as a share of the base rate's: a channel that leaves less by itself is as good as the answer
 MAX_ERROR_LEFT_BY_REPEATS = 0.5  # likewise, for classes that repeat those of the step before
@@ -25,7 +26,8 @@ def warn_of_giveaways(search: Search) -> None:
     """A channel that foretells the outcome by itself is often written once the outcome is known."""
     problem = search.problem
     vocabulary = problem.vocabulary
-    targets = problem.labels.outcome.channels
+    outcome = problem.labels.outcome
+    targets = outcome.outlook.channels if isinstance(outcome, SpanTarget) else outcome.channels
     by_channel: dict[Hashable, list[int]] = {}
     repeats = []
     for feature, (ids, _) in enumerate(search.fit.keys):

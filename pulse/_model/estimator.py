@@ -23,7 +23,7 @@ from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
 from pulse._features import Rule
 from pulse._forecasts.last_step import warn_if_unfinished
 from pulse._forecasts.snapshot import snapshot
-from pulse._forecasts.stream import Stream, replay
+from pulse._forecasts.stream import Stream, stream_after
 from pulse._limits import MAX_FEATURES, check_predictions
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitting import Fitted, fit_rules
@@ -182,10 +182,7 @@ class RuleModel(Parameters, Generic[AnyTarget]):
 
     def stream(self, history: Log | None = None) -> Stream:
         """Forecasts from one event at a time. With a `history`, the stream has seen its events already."""
-        stream = Stream(self._rule_set)
-        if history is not None:
-            replay(stream, self._rule_set, self._open(history)[0])
-        return stream
+        return Stream(self._rule_set) if history is None else stream_after(self._rule_set, self._open(history)[0])
 
     def save(self, path: PathLike) -> None:
         """Write the model, for `pulse.load`. An expansion or a function of your own is code, and is not saved."""

@@ -3,17 +3,21 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pulse._expansion import AllLags
-from pulse._forward.selection import select
+from pulse._forward.selection import Selection, select
 from pulse._model.evidence import with_evidence
 from pulse._model.preparing import Task
 from pulse._rules.rule_set import RuleSet
 from pulse._search.moves import each_with_the_rest, local_moves
 from pulse._search.problem import Fit, Key, Problem
-from pulse._search.review import pruned, refitted
-from pulse._search.scrutiny import Scrutiny
+from pulse._search.review import objective_of, pruned, refitted
+from pulse._search.scrutiny import TOLERANCE, Scrutiny
 from pulse._search.search import Search
-from pulse._search.significance import Significance
+from pulse._search.significance import RIDGE, Significance
+
+MIN_HELD_OUT_NATS = 5  # on independent rows, for rules that the review has doubted
 
 
 class FittedForecast(NamedTuple):
@@ -30,28 +34,62 @@ def selects_forward(task: Task) -> bool:
 
 
 def fit_forecast(problem: Problem) -> FittedForecast:
-    """Beside weak rules, the review only tells which rules are significant. Without them, only those stay."""
+    """The review tells which rules are significant. The others stay, as weak ones, if held-out rows bear them out."""
     selection = select(problem)
-    selected = _search_at(problem, selection.fit)
-    weights = dict(zip(selection.fit.keys, selection.fit.weights.tolist(), strict=True))
+    search = _search_at(problem, selection.fit)
+    blind = _search_at(_on_fifth(problem, inside=False), selection.blind) if selection.blind else None
     scrutiny = Scrutiny(problem)
-    strong = {key: weights[key] for key in selection.strong}
-    if not selection.has_weak_rules:
-        strong |= dict.fromkeys(_plainer_forms(selected, list(strong)), 0.0)
-    significant = pruned(refitted(selected, strong), scrutiny)
-    search = selected if selection.has_weak_rules else significant
+    if selection.has_weak_rules:
+        significant = pruned(_refit_of(search, selection.strong), scrutiny)
+    else:
+        search = _simplified(_refit_of(search, selection.strong))
+        significant = pruned(search, scrutiny)
+        if significant is not search and not (blind and _is_borne_out(search, significant, selection)):
+            search = significant
+            blind = blind and pruned(_refit_of(blind, blind.fit.keys), Scrutiny(blind.problem))
     weak = set(search.fit.keys) - set(significant.fit.keys)
-    blind = None
-    if selection.blind:
-        blind = _search_at(replace(problem, labels=problem.labels.held_out(inside=False)), selection.blind)
     return FittedForecast(search, blind, with_evidence(search, blind, scrutiny.spreads, weak))
 
 
-def _plainer_forms(search: Search, keys: list[Key]) -> list[Key]:
-    """For an exact fit to choose among. Chosen one at a time, "A" may have become "A and B" and "A and not B"."""
+def _is_borne_out(search: Search, reviewed: Search, selection: Selection) -> bool:
+    """Whether its rules predict the held-out fifth far better than those that the review has left.
+
+    The review doubts whatever follows the order of the episodes, as all does if they are sorted by their outcomes.
+    """
+    training = _on_fifth(search.problem, inside=False)
+    held_out = _on_fifth(search.problem, inside=True)
+
+    def nats(fit: Fit) -> float:
+        x, _ = training.loss(fit.keys, RIDGE).solve(fit.x, np.zeros(len(fit.x)), TOLERANCE)
+        loss = held_out.loss(fit.keys).value(x)
+        return held_out.n_rows / 2 * np.log(loss + 1e-12) if held_out.is_numeric else loss
+
+    return bool(nats(reviewed.fit) - nats(search.fit) > MIN_HELD_OUT_NATS * selection.rows_per_witness)
+
+
+def _simplified(search: Search) -> Search:
+    """Chosen one at a time, a rule may have a condition that a later rule has made needless, or may be in two parts."""
     candidates = search.strategy.candidates
-    shorter = [(rest, term) for ids, term in keys for _, rest in each_with_the_rest(ids) if rest]
-    return candidates.distinct(list(dict.fromkeys([*shorter, *local_moves(candidates, keys, explored=())])), keys)
+    for key in search.fit.keys:
+        ids, term = key
+        for _, rest in each_with_the_rest(ids):
+            if rest and key in search.fit.keys:
+                others = [other for other in search.fit.keys if other != key]
+                shorter = _refit_of(search, others + candidates.distinct([(rest, term)], others))
+                search = min(search, shorter, key=objective_of)
+    keys = search.fit.keys
+    moves = candidates.distinct(list(local_moves(candidates, keys, explored=())), keys)
+    return min(search, _refit_of(search, keys + moves), key=objective_of) if moves else search
+
+
+def _refit_of(search: Search, keys: list[Key]) -> Search:
+    """Of those features, less any that do not pay."""
+    weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
+    return refitted(search, {key: weights.get(key, 0.0) for key in keys})
+
+
+def _on_fifth(problem: Problem, inside: bool) -> Problem:
+    return replace(problem, labels=problem.labels.held_out(inside))
 
 
 def _search_at(problem: Problem, fit: Fit) -> Search:

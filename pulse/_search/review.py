@@ -39,7 +39,7 @@ def _united(search: Search) -> Search:
         if weights.keys() >= set(parts):
             others = {other: weights[other] for other in weights if other not in parts}
             trial = refitted(search, others | {key: others.get(key, 0) + weight})
-            if _objective(trial) < _objective(search):
+            if objective_of(trial) < objective_of(search):
                 search = trial
     return search
 
@@ -62,7 +62,7 @@ def refitted(like: Search, weights: Mapping[Key, float]) -> Search:
     return search
 
 
-def _objective(search: Search) -> float:
+def objective_of(search: Search) -> float:
     return search.optimize(search.weights())[1]
 
 

@@ -39,16 +39,22 @@ def ends_of_finished_episodes(log: Untied, workers: Workers) -> np.ndarray:
     chunks = list(workers.map_chunks(partial(_last_rows, log, alphabets), log, list(alphabets)))
     ends = np.concatenate([chunk.episode_ends for chunk in chunks])
     chance = len(ends) / source.n_events
-    nats_needed = MIN_ENDING_NATS + math.log(max(sum(map(len, counts.values())), 1))
+    n_symbols = max(sum(map(len, counts.values())), 1)
     is_ending = np.zeros(len(ends), bool)
     for number, of_symbols in enumerate(counts.values()):
         positions = np.concatenate([chunk.positions[number] for chunk in chunks])
         n_rows = np.array(list(of_symbols.values()))
-        shares = np.bincount(positions[positions >= 0], minlength=len(n_rows)) / n_rows
-        nats = n_rows * (special.rel_entr(shares, chance) + special.rel_entr(1 - shares, 1 - chance))
-        ends_episodes = (shares >= max(MIN_ENDING_SHARE, MIN_ENDING_LIFT * chance)) & (nats > nats_needed)
+        n_last = np.bincount(positions[positions >= 0], minlength=len(n_rows))
+        ends_episodes = gather_at_ends(n_last, n_rows, chance, n_symbols)
         is_ending |= np.isin(positions, np.flatnonzero(ends_episodes))
     return np.unique(ends[is_ending])
+
+
+def gather_at_ends(n_at_ends: Any, n_rows: Any, chance: float, n_tried: int = 1) -> Any:
+    """Whether so many of these rows lie at an episode's end, where a share of `chance` of all rows does."""
+    shares = n_at_ends / n_rows
+    nats = n_rows * (special.rel_entr(shares, chance) + special.rel_entr(1 - shares, 1 - chance))
+    return (shares >= max(MIN_ENDING_SHARE, MIN_ENDING_LIFT * chance)) & (nats > MIN_ENDING_NATS + math.log(n_tried))
 
 
 def _last_rows(log: Untied, alphabets: Mapping[Any, Alphabet], chunk: Chunk) -> _LastRows:

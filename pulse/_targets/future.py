@@ -12,7 +12,7 @@ from pulse._data.timescale import MICROSECOND
 from pulse._execution.workers import Workers
 from pulse._shards.event_axis import EventAxis
 from pulse._shards.event_encoding import Untied
-from pulse._targets.endings import ends_of_finished_episodes
+from pulse._targets.endings import ends_of_finished_episodes, gather_at_ends
 from pulse._targets.outlook import Length, Outlook
 from pulse._targets.recording import end_of_prelude
 
@@ -44,8 +44,7 @@ class Future:
         self._episode_ends = listed.episode_ends
         # NumPy orders complex numbers by their real parts first, so one search finds a time in its episode.
         self._event_keys = self._episodes_of(listed.event_steps) + 1j * listed.event_times
-        self.are_finished = np.isin(listed.episode_ends, ends_of_finished_episodes(log, workers))
-        self._observed_until = self._ends_of_observation(listed, log)
+        self._observed_until = self._ends_of_observation(listed, log, workers)
         self._observed_from = np.zeros(len(listed.episode_ends), np.int64)
         self.end_of_prelude: pd.Timestamp | None = None
         if (first_event := end_of_prelude(log, listed.event_times, workers)) is not None:
@@ -92,14 +91,31 @@ class Future:
         steps = steps - chunk.first_step
         return np.unique(steps[(steps > 0) & (steps < len(chunk))]).astype(np.int64)
 
-    def _ends_of_observation(self, listed: _Listed, log: Untied) -> np.ndarray:
+    def _ends_of_observation(self, listed: _Listed, log: Untied, workers: Workers) -> np.ndarray:
         """Per episode, in what the span is measured in."""
         if self.outlook.within is None:
             return np.full(len(listed.episode_ends), np.inf)
         own_ends = listed.end_times if self.outlook.is_in_time else listed.episode_ends
         shares_a_calendar = self.outlook.is_in_time or isinstance(log.source.schema.step, pd.Timedelta)
         left_of_log = listed.end_times.max() - listed.end_times if shares_a_calendar else np.inf
-        return own_ends + np.where(self.are_finished, left_of_log, 0)
+        are_over = np.isin(listed.episode_ends, ends_of_finished_episodes(log, workers))
+        are_over[self._ended_by_the_target(own_ends, log, workers)] = True
+        return own_ends + np.where(are_over, left_of_log, 0)
+
+    def _ended_by_the_target(self, ends: np.ndarray, log: Untied, workers: Workers) -> np.ndarray:
+        """The episodes that stop soon after an event, if many do. The rows that foretell it would else not count."""
+        last_whole_spans = ends - self._lead - self._within
+        episodes = self._episodes_of(self.event_steps)
+        is_near_end = self.event_positions > last_whole_spans[episodes]
+        n_rows_near_ends = sum(workers.map_chunks(partial(self._n_rows_after, last_whole_spans), log, []))
+        chance = n_rows_near_ends / log.source.n_events
+        does_end = is_near_end.any() and gather_at_ends(is_near_end.sum(), len(episodes), chance)
+        return episodes[is_near_end & does_end]
+
+    def _n_rows_after(self, limits: np.ndarray, chunk: Chunk) -> int:
+        steps = EventAxis(chunk, None, hides_ties=False).steps
+        positions = ticks_of_rows(chunk, MICROSECOND) if self.outlook.is_in_time else steps
+        return int(np.sum((positions > limits[self._episodes_of(steps)])[chunk.n_context :]))
 
     def _last_steps_seen(self, chunk: Chunk) -> np.ndarray:
         if chunk.schema.step is None:

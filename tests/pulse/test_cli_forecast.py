@@ -67,10 +67,13 @@ def test_a_rule_that_holds_for_all_is_no_reason_unless_there_is_one_episode(run)
 @pytest.mark.filterwarnings("default")
 def test_a_last_step_that_has_barely_begun_gets_a_warning(run):
     run(*FAULT_SOON, "--save", "model")
-    assert "give --at (at=) '2025-02-20 00:00:00'" in run(*FORECAST, "--at", "2025-02-20 07:00")[2]
+    assert "give --at (at=) '2025-02-19 23:59:59.999999'" in run(*FORECAST, "--at", "2025-02-20 07:00")[2]
     assert run(*FORECAST, "--at", "2025-02-20 21:00")[2] == ""
     with pytest.warns(UserWarning, match="seen only up to"):
         pulse.load("model").forecast(plant_log(), at="2025-02-20 07:00")
+    midnight = pd.DataFrame({"unit": ["u1"], "time": pd.Timestamp("2025-02-20"), "event": "leak"})
+    with pytest.warns(UserWarning, match="seen only up to"):
+        pulse.load("model").forecast(pd.concat([plant_log(), midnight]), at="2025-02-20")
 
 
 @pytest.mark.filterwarnings("default")

@@ -103,6 +103,22 @@ def test_a_failure_that_ends_its_episode_is_forecast():
     np.testing.assert_array_equal(model.predict(log)[left > 0], left[left > 0] <= 5)
 
 
+def test_a_failure_that_a_last_row_follows_is_forecast_too():
+    lives = np.random.default_rng(0).integers(30, 80, 60)
+    left = np.concatenate([np.arange(life)[::-1] for life in lives]) - 1
+    log = {"engine": np.repeat(np.arange(60), lives), "hot": left == 5, "failure": left == 0}
+    model = pulse.CRF("failure", 5, within=5, episode="engine").fit(log)
+    assert rule_set_of(model).class_counts[1] == 60 * 5
+
+
+@pytest.mark.parametrize("outcomes", [np.arange(300) // 150, np.arange(300) % 3], ids=["sorted", "in turn"])
+def test_cases_in_the_order_of_their_outcomes_are_still_forecast(outcomes):
+    case = np.arange(1_800) // 6
+    hints = np.where(np.random.default_rng(0).random(1_800) < 0.5, np.array(list("abc"))[outcomes[case]], "none")
+    history = pulse.History({"case": case, "hint": hints}, "case", attributes={"case": range(300), "end": outcomes})
+    assert pulse.CRF("end", 5).fit(history).score(history) > 0.85
+
+
 @pytest.mark.parametrize("step", ["1h", None])
 def test_an_attribute_is_its_episodes_outcome_and_no_condition(step):
     rng = np.random.default_rng(0)

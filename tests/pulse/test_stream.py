@@ -8,6 +8,7 @@ import pytest
 
 import pulse
 from tests.pulse.logs import alarm_log, mixed_log
+from tests.pulse.plant_log import START, plant_log
 
 SAVED = Path(__file__).parent / "saved"
 FIRST = {"case": 1, "time": "2026-03-01 10:00", "word": "on", "level": 2.0}
@@ -62,7 +63,7 @@ def test_a_rule_on_a_given_channel_cannot_forecast():
         ({"time": "2026-03-01 09:59"}, "is late: its episode has reached 2026-03-01 10:00"),
         ({"time": "02/03/2026"}, "must be a time"),
         ({"time": None}, "must be a time"),
-        ({"time": 7}, "its episode's times are like"),
+        ({"time": 7}, "the stream's times are like"),
         ({"case": None}, "Name the episode"),
         ({"level": "high"}, "should be numeric, but holds 'high'"),
         ({"word": ["on"]}, "no single value"),
@@ -97,6 +98,25 @@ def test_attributes_may_come_before_any_event():
     model = pulse.CRF("fault", 2, within=1).fit(pulse.History(log, "case", "time", attributes=sites))
     stream = after(model.stream(), {"case": 9, "site": "south"}, {"case": 9, "time": 5, "fault": False})
     assert stream.forecast(9)[True] == pytest.approx(0.55, abs=0.05)
+
+
+def test_episodes_may_come_one_after_another():
+    log = plant_log()
+    model = pulse.CRF("event=fault", 3, within=2, episode="unit", time="time", step="1D").fit(log)
+    stopped = pd.DataFrame({"unit": ["early", "earlier"], "time": START, "event": "leak"})
+    stream = after(model.stream(), *pd.concat([log, stopped]).to_dict("records"))
+    assert stream.forecast("earlier")[True] > 0.5  # as of the event that has just come in
+    assert stream.forecast("early")[True] == pytest.approx(model.forecast(pd.concat([log, stopped]))[True]["early"])
+    after(stream, {"unit": "typo", "time": "2099-01-01"}, {"unit": "new", "time": log["time"].max(), "event": "leak"})
+    after(stream, {"unit": "other", "time": log["time"].max()}).close("typo")
+    assert stream.forecast("new")[True] > 0.5
+
+
+def test_a_stream_takes_in_rows_that_only_age_their_episode():
+    log = {"case": np.arange(3_000) // 20, "fault": np.arange(3_000) % 20 > 10}
+    history = pulse.History(log, "case", attributes={"case": range(150), "site": ["north", "south"] * 75})
+    model = pulse.CRF("fault", 2, within=1, exclude="fault").fit(history)
+    assert model.stream(history).forecast(3)[True] == pytest.approx(model.forecast(history)[True][3])
 
 
 def test_a_saved_forecast_and_its_stream_open():
