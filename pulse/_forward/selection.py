@@ -34,7 +34,7 @@ MAX_CLASSES = 32
 USUAL_MAX_ORDER = 4
 # What weak rules must gain on held-out rows, in standard errors. Rules that fit only noise lose about 2.
 MIN_GAIN = 1.5
-MIN_GAIN_BY_EPISODE = 0.5  # with one witness for each, a log seldom has enough for any strong rule
+MIN_GAIN_BY_EPISODE = 0  # with one witness for each, a log seldom has enough for any strong rule
 MIN_GAIN_FOR_CV = -1
 
 
