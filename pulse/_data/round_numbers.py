@@ -7,15 +7,17 @@ from decimal import Context, Decimal
 from fractions import Fraction
 
 FLOAT_DIGITS = 17
+LARGEST_FLOAT = int(sys.float_info.max)
 
 
 def roundest(near: float, below: float, above: float) -> float:
     """The multiple of the largest unit in (below, above]. Of several, the closest to `near`, which lies there too."""
     if below < 0 <= above:
         return 0.0
+    exact = Fraction(near)
     for unit in _units(max(abs(below), abs(above))):
-        count = math.floor(Fraction(near) / unit)
-        multiples = [each * unit for each in (count, count + 1) if abs(each * unit) <= sys.float_info.max]
+        count = math.floor(exact / unit)
+        multiples = [each * unit for each in (count, count + 1) if abs(each * unit) <= LARGEST_FLOAT]
         inside = [number for number in map(float, multiples) if below < number <= above]
         if inside:
             return min(inside, key=lambda number: abs(number - near))

@@ -17,6 +17,7 @@ MAX_SINGLE_LAGS = 100  # up to here, a window may end at any lag
 N_ENDS = 48  # of a longer horizon
 N_COUNT_ENDS = 12
 COUNTS = (2, 3, 5, 10)
+TAIL_COUNTS = (2, 5)  # fewer, since each channel of numbers has many tails
 TAIL_SHARES = (0.02, 0.1, 0.3)  # a number this far out, on either side, is an event
 MAX_SYMBOLS = 32  # of one channel, the most frequent ones. Any other gets its ladders if it is significant alone
 MAX_ORDERED_VALUES = 128
@@ -32,10 +33,11 @@ class Catalogue:
         grid = atoms.domain.grid
         self._ends = _ends(grid)
         self._count_ends = grid.geometric(1, grid.horizon, N_COUNT_ENDS, min_ratio=1.4)
+        self.usual = [ladder for name in self._channels for ladder in self._of_channel(name)]
 
     def ladders(self, significant: Sequence[Clause]) -> list[Ladder]:
-        """With those that some `significant` conditions lie on."""
-        ladders = [ladder for name in self._channels for ladder in self._of_channel(name)]
+        """The usual ones, and those that some `significant` conditions lie on."""
+        ladders = list(self.usual)
         for clause in significant:
             ladders += self._through(clause)
         return list(dict.fromkeys(ladders))
@@ -76,7 +78,7 @@ class Catalogue:
 
     def _recencies(self, name: Hashable, positions: tuple[int, ...]) -> Iterator[Ladder]:
         yield Recency(name, positions, (*self._ends, FOREVER))
-        for count in COUNTS:
+        for count in TAIL_COUNTS if self._atoms.alphabets[name].numeric else COUNTS:
             yield Recency(name, positions, (*self._count_ends, FOREVER), nth=count)
 
     def _is_one_of(self, name: Hashable, among: int | None, positions: Sequence[int]) -> Ladder:

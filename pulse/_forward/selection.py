@@ -54,7 +54,9 @@ def suits(problem: Problem) -> bool:
 
 def select(problem: Problem) -> Selection:
     say = problem.labels.encoded.workers.say
-    space = _first_space(problem)
+    catalogue = Catalogue(problem)
+    n_rows = _n_rows(problem, len(catalogue.usual))
+    space = _first_space(problem, catalogue, n_rows)
     say(f"selecting rules on {space.table.n_rows:,} of {problem.n_rows:,} rows")
     trials = trials_of_weak_rules(space)
     gain = standard_errors_gained(trials)
@@ -65,9 +67,9 @@ def select(problem: Problem) -> Selection:
     if not has_weak_rules:
         start.drop_weak_rules()
     first_fit = _as_fit(problem, space, start.rules)
-    if first_fit.keys and _n_rows(problem) < problem.n_rows:  # now the rows that are hard to predict are known
+    if first_fit.keys and n_rows < problem.n_rows:  # now the rows that are hard to predict are known
         start.drop_weak_rules()  # they fitted the noise of the first sample
-        sample = _sample(problem, first_fit)
+        sample = _sample(problem, first_fit, n_rows)
         space = replace(space, sample=sample, table=space.table.on(problem.labels.encoded, sample.steps))
     path = Path(space)
     path.start_from(start)
@@ -84,8 +86,8 @@ def select(problem: Problem) -> Selection:
         rules = averaged(space, path)
     strong = [_key(problem, space, each) for each in rules.chosen if each.is_strong]
     is_blind = bool(trials) and trials[0].fold == N_FOLDS - 1
-    n_rows = max((each.rule.rows_per_witness for each in rules.chosen), default=1)
-    return Selection(_as_fit(problem, space, rules), strong, has_weak_rules, first_fit if is_blind else None, n_rows)
+    overlap = max((each.rule.rows_per_witness for each in rules.chosen), default=1)
+    return Selection(_as_fit(problem, space, rules), strong, has_weak_rules, first_fit if is_blind else None, overlap)
 
 
 def _min_gain(settings: Settings) -> float:
@@ -94,14 +96,14 @@ def _min_gain(settings: Settings) -> float:
     return MIN_GAIN_BY_EPISODE if settings.within == EPISODE else MIN_GAIN
 
 
-def _first_space(problem: Problem) -> Space:
+def _first_space(problem: Problem, catalogue: Catalogue, n_rows: int) -> Space:
     settings = problem.settings
-    sample = _sample(problem, Fit([], problem.intercepts()))
+    sample = _sample(problem, Fit([], problem.intercepts()), n_rows)
     class_numbers = problem.terms.classes.indices.tolist()
     n_classes = problem.terms.n_classes
     base_rate = SampleFit(sample, sample.weights, n_classes, max_rules=0)
     clauses = significant_clauses(problem, Residuals(sample, base_rate, class_numbers[0]).rows_per_witness)
-    table = LevelTable.of(Catalogue(problem).ladders(clauses), problem.labels.encoded, sample.steps)
+    table = LevelTable.of(catalogue.ladders(clauses), problem.labels.encoded, sample.steps)
     usual_max_rules = max(USUAL_MAX_RULES, RULES_PER_CLASS * len(class_numbers))
     max_rules = settings.max_features if settings.max_features <= MAX_RULES else usual_max_rules
     return Space(
@@ -122,14 +124,14 @@ def _is_own_past(problem: Problem, ladder: Ladder) -> bool:
     return isinstance(outcome, SpanTarget) and outcome.outlook.is_own_past(ladder.channel, positions, alphabet)
 
 
-def _sample(problem: Problem, fit: Fit) -> Sample:
-    return Sample.of(problem, cast(ModelLoss, problem.loss(fit.keys)).errors(fit.x), _n_rows(problem))
+def _sample(problem: Problem, fit: Fit, n_rows: int) -> Sample:
+    return Sample.of(problem, cast(ModelLoss, problem.loss(fit.keys)).errors(fit.x), n_rows)
 
 
-def _n_rows(problem: Problem) -> int:
+def _n_rows(problem: Problem, n_ladders: int) -> int:
     """Of a sample."""
     n_rare_rows = problem.n_rows if problem.is_numeric else problem.n_rows - problem.labels.counts.max()
-    room = MAX_LEVELS // max(len(Catalogue(problem).ladders([])), 1)
+    room = MAX_LEVELS // max(n_ladders, 1)
     return int(min(max(min(ROWS_PER_RARE_ROW * n_rare_rows, room), MIN_ROWS), MAX_ROWS, problem.n_rows))
 
 

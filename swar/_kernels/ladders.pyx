@@ -7,8 +7,12 @@ offsets[j + 1], one for each level.
 
 import numpy as np
 
-from libc.math cimport fabs, log1p
+from libc.math cimport INFINITY, fabs, log1p
 from libc.stdint cimport int32_t, int64_t, uint8_t
+
+cdef struct Judge:
+    double inverse_total, prior_variance, sign
+    bint is_normal
 
 
 def histograms(
@@ -26,6 +30,8 @@ def histograms(
     """
     cdef double[:, ::1] table = np.zeros((offsets[offsets.shape[0] - 1], 2))
     cdef double* sums = &table[0, 0] if table.shape[0] else NULL
+    cdef const int32_t* bins = &row_bins[0] if row_bins.shape[0] else NULL
+    cdef double* pair
     cdef double gradient, variance, total_gradient = 0, total_variance = 0
     cdef Py_ssize_t i, at, row, ladder
     with nogil:
@@ -36,8 +42,9 @@ def histograms(
             total_gradient += gradient
             total_variance += variance
             for at in range(row_starts[row], row_starts[row + 1]):
-                sums[2 * row_bins[at]] += gradient
-                sums[2 * row_bins[at] + 1] += variance
+                pair = sums + 2 * bins[at]
+                pair[0] += gradient
+                pair[1] += variance
         for ladder in range(usual_bins.shape[0]):
             gradient = total_gradient
             variance = total_variance
@@ -64,31 +71,37 @@ def best_cuts(
     The gradients add up to 0 over all rows. `has_sides` is ladders x (below, from the cut up). Only conditions whose
     weight would have that `sign` count, unless it is 0. Unless errors are normal, the gain is Bennett's bound.
     """
-    cdef Py_ssize_t ladder, at, side, n_ladders = offsets.shape[0] - 1
-    cdef double[::1] margins = np.full(n_ladders, -np.inf)
+    cdef Py_ssize_t ladder, at, n_ladders = offsets.shape[0] - 1
+    cdef double[::1] margins = np.empty(n_ladders)
     cdef int64_t[::1] cuts = np.zeros(n_ladders, np.int64)
-    cdef double[2] gradient, variance
-    cdef double spread, pull, gain
+    cdef Judge judge = Judge(1 / total_variance, prior_variance, sign, is_normal)
+    cdef double all_gradient, all_variance, gradient, variance, gain, best
     with nogil:
         for ladder in range(n_ladders):
-            gradient[0] = gradient[1] = variance[0] = variance[1] = 0
+            all_gradient = all_variance = gradient = variance = 0
+            best = -1
             for at in range(offsets[ladder] + 1, offsets[ladder + 1]):
-                gradient[1] += table[at, 0]
-                variance[1] += table[at, 1]
-            for at in range(offsets[ladder] + 2, offsets[ladder + 1]):
-                gradient[0] += table[at - 1, 0]
-                variance[0] += table[at - 1, 1]
-                gradient[1] -= table[at - 1, 0]
-                variance[1] -= table[at - 1, 1]
-                for side in range(2):
-                    if not has_sides[ladder, side] or sign * gradient[side] > 0:
-                        continue
-                    spread = max(variance[side] * (1 - variance[side] / total_variance), 0) + prior_variance
-                    pull = fabs(gradient[side])
-                    gain = pull * pull / (2 * spread)
-                    if not is_normal and gain - costs[ladder] > margins[ladder]:  # the bound is lower, and dearer
-                        gain = (spread + pull) * log1p(pull / spread) - pull
-                    if gain - costs[ladder] > margins[ladder]:
-                        margins[ladder] = gain - costs[ladder]
-                        cuts[ladder] = (at - offsets[ladder]) * (2 * side - 1)
+                all_gradient += table[at, 0]
+                all_variance += table[at, 1]
+            for at in range(offsets[ladder] + 2, offsets[ladder + 1] if costs[ladder] < INFINITY else 0):
+                gradient += table[at - 1, 0]
+                variance += table[at - 1, 1]
+                if has_sides[ladder, 0] and (gain := gain_if_above(best, gradient, variance, judge)) > best:
+                    best = gain
+                    cuts[ladder] = offsets[ladder] - at
+                if not has_sides[ladder, 1]:
+                    continue
+                if (gain := gain_if_above(best, all_gradient - gradient, all_variance - variance, judge)) > best:
+                    best = gain
+                    cuts[ladder] = at - offsets[ladder]
+            margins[ladder] = best - costs[ladder] if cuts[ladder] else -INFINITY
     return np.asarray(margins), np.asarray(cuts)
+
+
+cdef inline double gain_if_above(double best, double gradient, double variance, Judge judge) noexcept nogil:
+    """Or else -1. The normal estimate is the higher one, and rules out most cuts without a division."""
+    cdef double spread = max(variance * (1 - variance * judge.inverse_total), 0) + judge.prior_variance
+    cdef double pull = fabs(gradient)
+    if pull * pull <= 2 * spread * best or judge.sign * gradient > 0:
+        return -1
+    return pull * pull / (2 * spread) if judge.is_normal else (spread + pull) * log1p(pull / spread) - pull

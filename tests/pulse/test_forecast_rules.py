@@ -12,6 +12,7 @@ from pulse import AtLeast, Condition, Window
 from pulse._data import chunk
 from pulse._data.history import source_of
 from pulse._forward import selection
+from pulse._forward.catalogue import Catalogue
 from pulse._forward.ladders import conjunction_of
 from pulse._forward.table import Cut
 from pulse._model.estimator import rule_set_of, task_of
@@ -39,7 +40,7 @@ def test_overlapping_spans_make_no_rule_but_the_cause(name):
 def test_every_cut_of_every_ladder_holds_where_its_condition_does(meaning):
     log = random_log(meaning, [60, 1, 40, 50])
     problem = task_of(pulse.CRF("state=fail", meaning.lag(6), within=2), log.in_memory()).problem()
-    space = selection._first_space(problem)
+    space = selection._first_space(problem, Catalogue(problem), problem.n_rows)
     table = space.table
     cuts = [
         Cut(number, side * level)
