@@ -208,7 +208,8 @@ def discover(
                 show_backtest(backtest, question)
             report.show_verdict(model, None if backtest else held_out)
         if page:
-            write_page(page, Findings(rule_set, source, files.paths, held_out, backtest, cautions), workers)
+            findings = Findings(rule_set, source, files.paths, files.columns_by_table(), held_out, backtest, cautions)
+            write_page(page, findings, workers)
             notices.print(f"Wrote {page}.")
     report.draw(model, plot)
 

@@ -90,6 +90,11 @@ class LogFiles:
         files = [*self._files, *([self._attributes] if isinstance(self._attributes, _File) else [])]
         return all(file.table.is_text for file in files if name in file.own_names)
 
+    def columns_by_table(self) -> dict[str, list[str]]:
+        """Without the episode and the time."""
+        keys = self.episode, self.time
+        return {file.label: [name for name in file.own_names if name not in keys] for file in self._files}
+
     def suits_disk(self, has_clock: bool) -> bool:
         """Several tables are always sorted, and most logs on a clock. On disk, times that are text cannot be."""
         if not self._are_parquet():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from pulse._conditions.predicate import parse
 from pulse._data.moments import Moment
 from pulse._forecasts.snapshot import Snapshot
 from pulse._rules.rule_set import RuleSet
@@ -46,6 +47,7 @@ class Ranking:
         risks = predictions[np.arange(len(classes)), classes]
         weights = _weights_against_the_rest(rule_set)
         usual = _mean_activations(rule_set, snapshot.activations[listed])
+        events = [{parse(each).event.statement() for each in rule.conditions} for rule in rule_set.rules]
         names = episodes.names.tolist()
         last_times = [None] * len(names) if episodes.last_times is None else pd.Series(episodes.last_times).tolist()
         ranked = [
@@ -55,7 +57,7 @@ class Ranking:
                 risk=float(risks[each]),
                 class_number=int(classes[each]),
                 predictions=predictions[each],
-                reasons=_reasons(snapshot.activations[each], usual, weights[:, classes[each]]),
+                reasons=_reasons(snapshot.activations[each], usual, weights[:, classes[each]], events),
             )
             for each in listed[np.argsort(-risks[listed], kind="stable")]
         ]
@@ -82,11 +84,17 @@ def _mean_activations(rule_set: RuleSet[Any], activations: np.ndarray) -> np.nda
     return (activations.sum(axis=0) + in_training) / (len(activations) + 1)
 
 
-def _reasons(activations: np.ndarray, usual: np.ndarray, weights: np.ndarray) -> list[Reason]:
+def _reasons(activations: np.ndarray, usual: np.ndarray, weights: np.ndarray, events: list[set[str]]) -> list[Reason]:
+    """`events` are those that each rule is about. A reason must name one that no stronger reason does."""
     contributions = activations * weights
     above_mean = contributions - usual * weights
     telling = np.flatnonzero((contributions > 0) & (above_mean > MIN_UNUSUAL_SHARE * contributions))
-    strongest = telling[np.argsort(-above_mean[telling], kind="stable")][:MAX_REASONS]
+    strongest: list[int] = []
+    named: set[str] = set()
+    for rule in telling[np.argsort(-above_mean[telling], kind="stable")]:
+        if len(strongest) < MAX_REASONS and not events[rule] <= named:
+            strongest.append(rule)
+            named |= events[rule]
     return [
         Reason(int(rule), float(contributions[rule]), float(above_mean[rule]))
         for rule in strongest

@@ -7,7 +7,7 @@ from pulse._conditions.predicate import Clause, parse
 from pulse._conditions.words import printable
 from pulse._features import Rule
 from pulse._rules.rule_set import RuleSet
-from pulse._rules.wording import conditions_in_words, statements_in_words
+from pulse._rules.wording import conditions_in_words, subject_in_words
 
 MAX_RULES = 12
 MAX_LINES = 60  # a taller picture fits no page
@@ -78,7 +78,7 @@ def _outcome(rule: Rule) -> tuple[str, str]:
     rises = rule.weight > 0
     if parse(rule.outcome[0]).IS_NUMBER:
         return printable(rule.outcome[0].channel), "▲ higher" if rises else "▼ lower"
-    return statements_in_words(rule.outcome), "▲ more likely" if rises else "▼ less likely"
+    return subject_in_words(rule.outcome), "▲ more likely" if rises else "▼ less likely"
 
 
 def _condition_lines(words: str) -> list[str]:

@@ -1,6 +1,6 @@
 """One self-contained page about a fit, for someone who does not use Python."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ class Findings:
     rule_set: RuleSet[Any]
     source: Source  # the whole log
     paths: Sequence[Path]
+    columns_by_table: Mapping[str, Sequence[str]]
     held_out: HeldOut | None
     backtest: Backtest | None
     warnings: Sequence[str]
@@ -79,6 +80,7 @@ def _content(findings: Findings, workers: Workers) -> dict[str, Any]:
         "question": Question(rule_set),
         "training": backtest.split.training if backtest else findings.source,
         **_risks(rule_set, findings.source, workers),
+        "origins": _origins(findings),
         "scores": scores,
         "threshold": scores.alarms.threshold if isinstance(scores, TwoClassScores) else None,
         "curves": curves,
@@ -86,6 +88,14 @@ def _content(findings: Findings, workers: Workers) -> dict[str, Any]:
         "importances": list(importances[importances > 0].items()),
         "unused": list(importances[importances == 0].index.difference([rule_set.schema.episode], sort=False)),
     }
+
+
+def _origins(findings: Findings) -> list[tuple[str, list[str]]]:
+    """Of several tables, each one's name and the columns that rules use. A name such as repairs.csv explains them."""
+    used = findings.rule_set.channels_used
+    tables = findings.columns_by_table
+    origins = [(Path(label).name, [name for name in names if name in used]) for label, names in tables.items()]
+    return [(table, names) for table, names in origins if names and len(tables) > 1]
 
 
 def _risks(rule_set: RuleSet[Any], source: Source, workers: Workers) -> dict[str, Any]:

@@ -36,9 +36,12 @@ def _furthest(lag: Any) -> float:
 def outcome_in_words(outcome: Conjunction, weight: float) -> str:
     if parse(outcome[0]).IS_NUMBER:
         return f"{printable(outcome[0].channel)} {'higher' if weight > 0 else 'lower'}"
+    return f"{subject_in_words(outcome)} {'more' if weight > 0 else 'less'} likely"
+
+
+def subject_in_words(outcome: Conjunction) -> str:
     is_question = outcome[0].lag is None  # a forecast's, which is in words already
-    subject = outcome[0].channel if is_question else statements_in_words(outcome)
-    return f"{subject} {'more' if weight > 0 else 'less'} likely"
+    return str(outcome[0].channel) if is_question else statements_in_words(outcome)
 
 
 def value_in_words(action: Conjunction) -> str:
