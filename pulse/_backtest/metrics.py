@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from pulse._backtest.alarms import Alarms, count_alarms
-from pulse._backtest.rows import ScoredRows, known_outcomes
+from pulse._backtest.rows import ScoredRows, outcomes_of
 from pulse._backtest.split import Split
 from pulse._execution.workers import Workers
 from pulse._rules.rule_set import RuleSet
@@ -78,7 +78,8 @@ class Backtest:
     def of(cls, rule_set: RuleSet[Any], split: Split, threshold: float, workers: Workers) -> Self:
         rows = ScoredRows.of(rule_set, split, workers)
         if isinstance(rule_set.target, NumericTarget):
-            _, numbers = known_outcomes(rule_set, split.training, workers)
+            target = rule_set.target_on(split.training, workers)
+            _, numbers = outcomes_of(target, rule_set.untied(split.training), workers)
             return cls(split, rows, _number_scores(rows, float(numbers.mean())))
         if rule_set.target.n_classes == 2:
             return cls(split, rows, _two_class_scores(rows, rule_set, threshold))

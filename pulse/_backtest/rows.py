@@ -10,9 +10,12 @@ from pulse._backtest.split import Split
 from pulse._data.source import Source, whole_log
 from pulse._execution.workers import Workers
 from pulse._rules.rule_set import RuleSet
+from pulse._shards.event_encoding import Untied
+from pulse._shards.labels import known_outcomes
 from pulse._targets.future import Future
 from pulse._targets.number import NumericTarget
 from pulse._targets.spans import SpanTarget
+from pulse._targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,9 @@ class ScoredRows:
     @classmethod
     def of(cls, rule_set: RuleSet[Any], split: Split, workers: Workers) -> Self:
         source = split.whole
-        is_known, outcomes = known_outcomes(rule_set, source, workers)
-        is_scored = is_known & split.is_later
         target = rule_set.target_on(source, workers)
+        is_known, outcomes = outcomes_of(target, rule_set.untied(source), workers)
+        is_scored = is_known & split.is_later
         if not is_scored.any():
             why = "every span runs past what was observed" if isinstance(target, SpanTarget) else "none has a target"
             raise ValueError(f"No row from --test-from on has a known outcome: {why}. Choose an earlier time.")
@@ -88,8 +91,7 @@ class ScoredRows:
         return len(pd.unique(self.episodes))
 
 
-def known_outcomes(rule_set: RuleSet[Any], source: Source, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+def outcomes_of(target: Target, log: Untied, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
     """In input order: which steps have an outcome, and their classes, or their numbers in the log's own unit."""
-    is_known, classes, values = rule_set.known_outcomes(source, workers)
-    target = rule_set.target
+    is_known, classes, values = known_outcomes(target, log, workers)
     return is_known, target.offset + target.scale * values if isinstance(target, NumericTarget) else classes

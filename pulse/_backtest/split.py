@@ -52,7 +52,7 @@ class Split:
                     f"No episode ends before --test-from {given}, so no outcome was known by then. Choose a later time."
                 )
             n_open_episodes = int(np.sum(is_kept[first_rows] & ~has_ended))
-            is_kept = np.repeat(has_ended, _rows_per_episode(chunk))
+            is_kept = np.repeat(has_ended, chunk.timeline.rows_per_episode)
         return cls(moment, source, _part(chunk, is_kept, kinds, spelling), is_later, n_open_episodes)
 
 
@@ -64,7 +64,7 @@ def _part(chunk: Chunk, is_kept: np.ndarray, kinds: Mapping[str, str], spelling:
     frame = {name: values for name, values in channels.items() if name not in schema.attributes}
     frame[schema.time] = pd.Series(ticks_of_rows(chunk, None)[is_kept])
     if schema.episode is not None:
-        frame[schema.episode] = pd.Series(np.repeat(chunk.episode_names(), _rows_per_episode(chunk))[is_kept])
+        frame[schema.episode] = pd.Series(np.repeat(chunk.episode_names(), chunk.timeline.rows_per_episode)[is_kept])
     tables = []
     if schema.attributes:
         episodes = frame[schema.episode].drop_duplicates().reset_index(drop=True)
@@ -102,7 +102,3 @@ def _as_integers(
         for name in whole_numbers
         if words[name][channels[name].notna()].str.fullmatch(r"[+-]?\d{1,15}").all()
     }
-
-
-def _rows_per_episode(chunk: Chunk) -> np.ndarray:
-    return np.diff(chunk.timeline.episode_first_rows, append=chunk.timeline.n_rows)

@@ -46,7 +46,7 @@ def chunk_from_frame(
         ids = series[episode].take(first_rows if timeline.order is None else timeline.order[first_rows])
         for table in attributes:
             require_one_id_type({"the log": ids, table.label: table.episodes})
-            columns |= table.columns(ids, np.diff(first_rows, append=n_rows), chosen_kinds)
+            columns |= table.columns(ids, timeline.rows_per_episode, chosen_kinds)
         lacking = without_attributes(attributes, ids)
         warn_of_lacking(len(lacking), lacking[:1], len(ids))
     return Chunk(schema, columns, timeline)

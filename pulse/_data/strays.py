@@ -92,7 +92,7 @@ def _row_ticks(timeline: Timeline) -> np.ndarray:
     assert timeline.step is not None
     assert timeline.event_steps is not None
     offsets = ticks_of(timeline.keys.iloc[:, -1], timeline.step) - timeline.episode_starts
-    n_rows = np.diff(timeline.episode_first_rows, append=len(timeline.event_steps))
+    n_rows = timeline.rows_per_episode
     return timeline.event_steps + np.repeat(offsets, n_rows)
 
 

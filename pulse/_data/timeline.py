@@ -69,6 +69,10 @@ class Timeline:
         starts = self.episode_starts
         return starts if self.event_steps is None else np.searchsorted(self.event_steps, starts)
 
+    @property
+    def rows_per_episode(self) -> np.ndarray:
+        return np.diff(self.episode_first_rows, append=self.n_rows)
+
     def throughout_episodes(self, of_rows: np.ndarray) -> np.ndarray:
         """For each step, what its episode's first row has."""
         self.require_few_steps()

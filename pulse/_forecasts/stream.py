@@ -178,7 +178,7 @@ class Stream:
             timeline = chunk.timeline
             columns = {name: chunk.column(name).values.tolist() for name in rule_set.channels_used}
             if schema.episode is not None:
-                n_rows = np.diff(timeline.episode_first_rows, append=timeline.n_rows)
+                n_rows = timeline.rows_per_episode
                 columns[schema.episode] = np.repeat(chunk.episode_names(), n_rows).tolist()
             if schema.time is not None:
                 columns[schema.time] = pd.Series(ticks_of_rows(chunk, None)).tolist()

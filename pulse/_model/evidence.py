@@ -62,7 +62,7 @@ def with_evidence(
 
 def _on_held_out_rows(search: Search, blind: Search) -> tuple[HeldOut, list[Any]]:
     """The loss of the `blind` fit, and the rates of the other's features."""
-    fifth = replace(search.problem, labels=search.problem.labels.held_out(inside=True))
+    fifth = search.problem.held_out(inside=True)
     loss_of = LastLoss(fifth, ridge=0)
     without_rules = base_rate(blind.problem, blind.fit)
     per_row = (2 * fifth.unit**2 if fifth.is_numeric else 1) / fifth.n_rows

@@ -1,6 +1,5 @@
 """The fit of a forecast: its rules are selected on a sample, and then reviewed on the whole log."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +10,8 @@ from pulse._model.evidence import with_evidence
 from pulse._model.preparing import Task
 from pulse._rules.rule_set import RuleSet
 from pulse._search.moves import each_with_the_rest, local_moves
-from pulse._search.problem import Fit, Key, Problem
-from pulse._search.review import objective_of, pruned, refitted
+from pulse._search.problem import Fit, Problem
+from pulse._search.review import objective_of, pruned, refit_of
 from pulse._search.scrutiny import TOLERANCE, Scrutiny
 from pulse._search.search import Search
 from pulse._search.significance import RIDGE, Significance
@@ -37,16 +36,16 @@ def fit_forecast(problem: Problem) -> FittedForecast:
     """The review tells which rules are significant. The others stay, as weak ones, if held-out rows bear them out."""
     selection = select(problem)
     search = _search_at(problem, selection.fit)
-    blind = _search_at(_on_fifth(problem, inside=False), selection.blind) if selection.blind else None
+    blind = _search_at(problem.held_out(inside=False), selection.blind) if selection.blind else None
     scrutiny = Scrutiny(problem)
     if selection.has_weak_rules:
-        significant = pruned(_refit_of(search, selection.strong), scrutiny)
+        significant = pruned(refit_of(search, selection.strong), scrutiny)
     else:
-        search = _simplified(_refit_of(search, selection.strong))
+        search = _simplified(refit_of(search, selection.strong))
         significant = pruned(search, scrutiny)
         if significant is not search and not (blind and _is_borne_out(search, significant, selection)):
             search = significant
-            blind = blind and pruned(_refit_of(blind, blind.fit.keys), Scrutiny(blind.problem))
+            blind = blind and pruned(refit_of(blind, blind.fit.keys), Scrutiny(blind.problem))
     weak = set(search.fit.keys) - set(significant.fit.keys)
     return FittedForecast(search, blind, with_evidence(search, blind, scrutiny.spreads, weak))
 
@@ -56,8 +55,8 @@ def _is_borne_out(search: Search, reviewed: Search, selection: Selection) -> boo
 
     The review doubts whatever follows the order of the episodes, as all does if they are sorted by their outcomes.
     """
-    training = _on_fifth(search.problem, inside=False)
-    held_out = _on_fifth(search.problem, inside=True)
+    training = search.problem.held_out(inside=False)
+    held_out = search.problem.held_out(inside=True)
 
     def nats(fit: Fit) -> float:
         x, _ = training.loss(fit.keys, RIDGE).solve(fit.x, np.zeros(len(fit.x)), TOLERANCE)
@@ -75,21 +74,11 @@ def _simplified(search: Search) -> Search:
         for _, rest in each_with_the_rest(ids):
             if rest and key in search.fit.keys:
                 others = [other for other in search.fit.keys if other != key]
-                shorter = _refit_of(search, others + candidates.distinct([(rest, term)], others))
+                shorter = refit_of(search, others + candidates.distinct([(rest, term)], others))
                 search = min(search, shorter, key=objective_of)
     keys = search.fit.keys
     moves = candidates.distinct(list(local_moves(candidates, keys, explored=())), keys)
-    return min(search, _refit_of(search, keys + moves), key=objective_of) if moves else search
-
-
-def _refit_of(search: Search, keys: list[Key]) -> Search:
-    """Of those features, less any that do not pay."""
-    weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
-    return refitted(search, {key: weights.get(key, 0.0) for key in keys})
-
-
-def _on_fifth(problem: Problem, inside: bool) -> Problem:
-    return replace(problem, labels=problem.labels.held_out(inside))
+    return min(search, refit_of(search, keys + moves), key=objective_of) if moves else search
 
 
 def _search_at(problem: Problem, fit: Fit) -> Search:

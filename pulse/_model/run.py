@@ -73,8 +73,7 @@ class Run:
             if alphabets == earlier.alphabets or not _within_limits(alphabets, search.problem):
                 break
             self._problem = replace(self._task, alphabets=alphabets).problem()
-            labels = self._problem.labels.held_out(inside=False) if holds_out else self._problem.labels
-            search = _started(replace(self._problem, labels=labels), earlier)
+            search = _started(self._problem.held_out(inside=False) if holds_out else self._problem, earlier)
             self._run_and_save(search)
         return search
 
@@ -101,10 +100,10 @@ def _started(problem: Problem, earlier: RuleSet[Any] | None) -> Search:
 
 def _without_a_fifth(problem: Problem) -> Problem | None:
     """None if too few rows or outcomes would be left on either side."""
-    rest = problem.labels.held_out(inside=False)
-    has_outcomes = np.count_nonzero(rest.counts) >= min(problem.terms.n_classes, 2)
+    rest = problem.held_out(inside=False)
+    has_outcomes = np.count_nonzero(rest.labels.counts) >= min(problem.terms.n_classes, 2)
     has_rows = min(rest.n_rows, problem.n_rows - rest.n_rows) >= MIN_HELD_OUT_ROWS
-    return replace(problem, labels=rest) if has_outcomes and has_rows else None
+    return rest if has_outcomes and has_rows else None
 
 
 def _refined(rule_set: RuleSet[Any], source: Source) -> Alphabets:

@@ -84,6 +84,9 @@ class Problem(ABC):
     def within(self, fold: int, inside: bool) -> Self:
         return replace(self, labels=self.labels.within(fold, inside))
 
+    def held_out(self, inside: bool) -> Self:
+        return replace(self, labels=self.labels.held_out(inside))
+
     def but(self, **settings: Any) -> Self:
         return replace(self, settings=replace(self.settings, **settings))
 

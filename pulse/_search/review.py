@@ -38,7 +38,7 @@ def _united(search: Search) -> Search:
         weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
         if weights.keys() >= set(parts):
             others = {other: weights[other] for other in weights if other not in parts}
-            trial = refitted(search, others | {key: others.get(key, 0) + weight})
+            trial = _refitted(search, others | {key: others.get(key, 0) + weight})
             if objective_of(trial) < objective_of(search):
                 search = trial
     return search
@@ -47,15 +47,19 @@ def _united(search: Search) -> Search:
 def pruned(search: Search, scrutiny: Scrutiny) -> Search:
     """A feature that fails is tried again without its weakest condition, or without a detail of one."""
     while failures := scrutiny.failures(search.fit, search.loss()):
-        weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
-        kept = [key for key in weights if key not in failures]
+        kept = [key for key in search.fit.keys if key not in failures]
         shorter = [(rest, term) for (_, term), rest in failures.items() if rest]
-        keys = kept + search.strategy.candidates.distinct(shorter, kept)
-        search = refitted(search, {key: weights.get(key, 0.0) for key in keys})
+        search = refit_of(search, kept + search.strategy.candidates.distinct(shorter, kept))
     return search
 
 
-def refitted(like: Search, weights: Mapping[Key, float]) -> Search:
+def refit_of(search: Search, keys: list[Key]) -> Search:
+    """Of those features, less any that do not pay."""
+    weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
+    return _refitted(search, {key: weights.get(key, 0.0) for key in keys})
+
+
+def _refitted(like: Search, weights: Mapping[Key, float]) -> Search:
     """A new search, since one never goes back to a worse fit."""
     search = Search(Significance(like.problem))
     search.optimize({like.translator.feature(key): weight for key, weight in weights.items()})

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pulse._conditions.kinds.symbol_set import OneOf, in_order
-from pulse._conditions.predicate import Alphabets, Clause, Predicate, Spell, positions_of
+from pulse._conditions.kinds.symbol_set import OneOf, SymbolSet
+from pulse._conditions.predicate import Alphabets, Clause, Predicate, Spell
 from pulse._conditions.words import printable
 from pulse._features import Condition
 from swar._io.labels import label_from_json
@@ -21,8 +21,7 @@ class AnySymbol(Predicate):
         return isinstance(condition.value, AllSymbols)
 
     def clause(self, alphabets: Alphabets) -> Clause:
-        positions = {each for symbol in self.value.values for each in positions_of(alphabets, self.channel, symbol)}
-        return Clause(self.channel, tuple(sorted(positions)), self.lags)
+        return SymbolSet(*self.condition).clause(alphabets)
 
     def statement(self) -> str:
         return f"any {printable(self.channel)}"
@@ -31,7 +30,7 @@ class AnySymbol(Predicate):
         return f"no {printable(self.channel)}"
 
     def value_to_json(self, spell: Spell) -> Any:
-        return {"one of": [spell(symbol) for symbol in in_order(self.value.values)], "these are all": True}
+        return SymbolSet(*self.condition).value_to_json(spell) | {"these are all": True}
 
     @classmethod
     def value_from_json(cls, stored: Any) -> Any:

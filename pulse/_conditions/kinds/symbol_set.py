@@ -33,7 +33,7 @@ class OneOf:
         object.__setattr__(self, "values", frozenset(values))
 
     def __repr__(self) -> str:
-        return f"OneOf({in_order(self.values)})"
+        return f"OneOf({_in_order(self.values)})"
 
 
 class SymbolSet(Predicate):
@@ -55,7 +55,7 @@ class SymbolSet(Predicate):
         return f"{printable(self.channel)} is none of {', '.join(_in_words(self.value.values))}"
 
     def value_to_json(self, spell: Spell) -> Any:
-        return {"one of": [spell(symbol) for symbol in in_order(self.value.values)]}
+        return {"one of": [spell(symbol) for symbol in _in_order(self.value.values)]}
 
     @classmethod
     def value_from_json(cls, stored: Any) -> Any:
@@ -144,7 +144,7 @@ def _condition(like: Predicate, positions: set[int], domain: Domain) -> Conditio
 
 def _in_words(symbols: Iterable[Any]) -> list[str]:
     """A run of whole numbers is named by its ends."""
-    ordered = in_order(symbols)
+    ordered = _in_order(symbols)
     if not all(isinstance(symbol, Real) and symbol % 1 == 0 for symbol in ordered):
         return list(map(printable, ordered))
     words = []
@@ -154,5 +154,5 @@ def _in_words(symbols: Iterable[Any]) -> list[str]:
     return words
 
 
-def in_order(symbols: Iterable[Any]) -> list[Any]:
+def _in_order(symbols: Iterable[Any]) -> list[Any]:
     return sorted(symbols, key=lambda symbol: (0, symbol) if isinstance(symbol, Real) else (1, str(symbol)))
