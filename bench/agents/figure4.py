@@ -20,7 +20,7 @@ from matplotlib.ticker import EngFormatter
 from bench.agents.tasks import TASKS
 from bench.common import SEEDS, parser_for, print_table
 from swar._io.atomic import replacing
-from swar._io.tables import write_csv
+from swar._io.csv_output import write_csv
 from swar._training.run import Training
 
 RUNS = Path(__file__).parents[1] / "results" / "figure4"

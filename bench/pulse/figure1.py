@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import pulse
 from pulse._cli.maze import AGENTS, MAZES
 from pulse._envs.solving import best_reward_per_step
-from swar._io.tables import write_csv
+from swar._io.csv_output import write_csv
 
 TABLE = Path(__file__).parent / "curves" / "figure1.csv"
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "figure1.png"

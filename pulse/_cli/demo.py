@@ -19,7 +19,7 @@ from pulse._forecasts.snapshot import snapshot
 from pulse._model.estimator import rule_set_of
 from pulse._report.question import Question
 from swar._io.atomic import check_outputs, check_picture
-from swar._io.tables import write_csv
+from swar._io.csv_output import write_csv
 from swar._io.terminal import notices, results
 
 TRUTH = """The simulation makes a pump fail more often

@@ -21,7 +21,7 @@ from pulse._forecasts.snapshot import snapshot
 from pulse._report.figures import counted
 from pulse._report.question import Question
 from pulse._rules.rule_set import RuleSet
-from swar._io.tables import write_csv
+from swar._io.csv_output import write_csv
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 
 

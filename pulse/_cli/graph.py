@@ -37,7 +37,7 @@ from pulse._graph.graph import graph as find_graph
 from pulse._report.figures import counted
 from pulse._search.settings import Settings
 from swar._io.atomic import check_outputs, check_picture
-from swar._io.tables import write_csv
+from swar._io.csv_output import write_csv
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
 
 

@@ -16,7 +16,7 @@ from pulse._execution.workers import Workers
 from pulse._report.question import Question
 from pulse._rules.rule_set import RuleSet
 from swar._io.atomic import replacing
-from swar._io.tables import csv_text
+from swar._io.csv_output import csv_text
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
 
 

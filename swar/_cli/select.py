@@ -15,7 +15,8 @@ from swar._cli.options import AsJson, Device, Plot, Seed
 from swar._cli.output import describe_masks, draw_masks, print_masks, print_table
 from swar._io.atomic import check_outputs, check_picture
 from swar._io.cells import with_times_read
-from swar._io.tables import Table, write_csv
+from swar._io.csv_output import write_csv
+from swar._io.tables import Table
 from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
 
 _MIN_ROWS = 20

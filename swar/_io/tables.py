@@ -1,15 +1,15 @@
-"""Reading and writing tables. DuckDB parses; `cells` then types what it left as text."""
+"""Reading tables. DuckDB parses; `cells` then types what it left as text."""
 
 import glob
 import re
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pandas as pd
 
-from swar._io.atomic import PathLike, replacing
+from swar._io.atomic import PathLike
 from swar._io.cells import typed_column
 from swar._io.names import as_names, match_column
 
@@ -209,25 +209,3 @@ def _column_sql(position: int, kind: str, verbatim: bool, as_float: bool) -> str
     nested = kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "UNION", "UUID", "BLOB"))
     value = f"CAST(#{position} AS DOUBLE)" if as_float and kind.endswith(("INT", "INTEGER")) else f"#{position}"
     return f"CAST({value} AS VARCHAR)" if verbatim or nested else value
-
-
-def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
-    with replacing(path) as scratch:
-        _without_formulas(frame).to_csv(scratch, index=False)
-
-
-def csv_text(frame: pd.DataFrame, header: bool = True) -> str:
-    return str(_without_formulas(frame).to_csv(index=False, header=header, lineterminator="\n"))
-
-
-def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    escaped = frame.rename(columns=_escape_formula)
-    for position, kind in enumerate(escaped.dtypes):
-        if kind.kind == "O":
-            escaped.isetitem(position, escaped.iloc[:, position].astype(object).map(_escape_formula))
-    return escaped
-
-
-def _escape_formula(value: Hashable) -> Hashable:
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value

@@ -15,7 +15,7 @@ from swar._agents.td3 import TD3, attach_env, dimensions_in_use
 from swar._agents.td_swar import TDSWAR
 from swar._envs.making import make_env, make_envs
 from swar._io.atomic import remove_leftovers, replacing
-from swar._io.tables import write_csv
+from swar._io.csv_output import write_csv
 from swar._loading import load
 from swar._selection.progress import reporting
 from swar._training.outputs import plot_curve, tensorboard

@@ -8,7 +8,8 @@ import pytest
 
 import pulse
 from swar._io.atomic import replacing
-from swar._io.tables import Table, write_csv
+from swar._io.csv_output import write_csv
+from swar._io.tables import Table
 
 CLEAN = (
     "case,time,event,dose\nNA,2024-03-13 09:05:00,café,1.5\n007,2024-03-01 08:00:00,NA,\nNA,2024-03-02 09:00:00,b,20\n"
