@@ -33,6 +33,7 @@ lint: build-for-tests
 bench: build
 	$(PIP) --no-build-isolation --editable '.[bench,cluster,envs]'
 	$(ONE_THREAD) $(BIN)/pytest bench --benchmark-columns=min,median,rounds
+	$(ONE_THREAD) $(BIN)/python -m bench.startup
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.recovery
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.nulls $(if $(DATA),--data $(DATA))

@@ -1,14 +1,15 @@
 """Finds which inputs matter to an outcome, row by row, and which action dimensions, state by state.
 
-Names are imported on first use, so that importing the package does not load torch.
+Names are imported on first use, so that importing the package does not load torch. The commands start here
+too, and cannot answer Ctrl-C before this file has run.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from swar._io.import_hook import after_import as _after_import
 
-import gymnasium
-
+TYPE_CHECKING = False  # type checkers take it to be true, and `typing` is slow to import
 if TYPE_CHECKING:
+    from typing import Any
+
     from swar import datasets, metrics
     from swar._actions.selector import ActionSelector
     from swar._agents.config import TD3Config, TDRecipe
@@ -72,10 +73,19 @@ _HOMES = {
     "random_transitions": "_envs.rollout",
 }
 
-gymnasium.register("swar/FourRewardMaze-v0", "swar._envs.maze:FourRewardMaze", max_episode_steps=32)
+
+def _register() -> None:
+    import gymnasium
+
+    gymnasium.register("swar/FourRewardMaze-v0", "swar._envs.maze:FourRewardMaze", max_episode_steps=32)
 
 
-def __getattr__(name: str) -> Any:
+_after_import("gymnasium", _register)
+
+
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
     if name in _HOMES:
         return getattr(import_module(f"swar.{_HOMES[name]}"), name)
     if name in __all__:

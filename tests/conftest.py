@@ -1,3 +1,4 @@
+import signal
 import sys
 
 import pytest
@@ -34,8 +35,12 @@ def runner(package, monkeypatch, capsys, tmp_path):
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", [package.__name__, *arguments])
-        with pytest.raises(SystemExit) as stop:
-            package._cli.main()
+        on_ctrl_c = signal.getsignal(signal.SIGINT)
+        try:
+            with pytest.raises(SystemExit) as stop:
+                package._cli.main()
+        finally:
+            signal.signal(signal.SIGINT, on_ctrl_c)  # a command's own would end pytest without a report
         return stop.value.code, *capsys.readouterr()
 
     return run

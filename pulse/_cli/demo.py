@@ -1,16 +1,12 @@
 """`pulse demo`: a made-up fleet of pumps whose failures follow known rules."""
 
-from pathlib import Path
-from typing import Annotated
-
 import numpy as np
 import pandas as pd
-import typer
 
 from pulse._cli import report
-from pulse._cli.options import Plot
 from pulse._cli.risk_list import show_ranking
 from pulse._cli.rule_list import show_rules
+from pulse._cli.signatures import DemoOptions
 from pulse._crf.model import CRF
 from pulse._data.history import History, source_of
 from pulse._execution.workers import Workers
@@ -28,16 +24,12 @@ TRUTH = """The simulation makes a pump fail more often
 _EVENTS = ["door open", "filter warning", "heartbeat", "login", "pressure spike", "restart", "valve check"]
 
 
-def demo(
-    plot: Plot = None,
-    log: Annotated[Path | None, typer.Option(help="Also write the log here as CSV, to try pulse discover on.")] = None,
-) -> None:
-    """Find the delayed causes of failures in a simulated log of pumps, then forecast which will fail next."""
-    check_picture(plot)
-    check_outputs([], plot, log)
+def demo(options: DemoOptions) -> None:
+    check_picture(options.plot)
+    check_outputs([], options.plot, options.log)
     events = pump_log()
-    if log:
-        write_csv(events, log)
+    if options.log:
+        write_csv(events, options.log)
     history = History(events, episode="pump", time="time", step="5min")
     report.show_history(history)
     model = CRF("event=failure", horizon=24, verbose=True).fit(history)
@@ -45,7 +37,7 @@ def demo(
     results.print(f"\n{TRUTH}\n", soft_wrap=True)
     show_rules(model, top=15)
     report.show_verdict(model, held_out)
-    report.draw(model, plot)
+    report.draw(model, options.plot)
     results.print()
     _show_forecast(history)
 

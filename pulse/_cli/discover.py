@@ -1,38 +1,18 @@
 """`pulse discover`."""
 
 import contextlib
-from pathlib import Path
-from typing import Annotated, Any, Literal
-
-import typer
+from typing import Any
 
 from pulse._backtest.metrics import Backtest
 from pulse._backtest.split import Split
 from pulse._cli import report
 from pulse._cli.json_output import fit_as_json
-from pulse._cli.options import (
-    AttributesFile,
-    Episode,
-    Horizon,
-    Logs,
-    Lookahead,
-    Numeric,
-    Plot,
-    Scheduler,
-    Step,
-    Symbol,
-    Text,
-    Threads,
-    Time,
-    TimeUnit,
-    penalty,
-    repeatable,
-    steps_or_duration,
-)
+from pulse._cli.options import penalty, steps_or_duration
 from pulse._cli.reading import Reading
 from pulse._cli.rule_list import show_rules
 from pulse._cli.scheduler import connect
 from pulse._cli.score_list import show_backtest
+from pulse._cli.signatures import THRESHOLD, DiscoverOptions
 from pulse._crf.model import CRF
 from pulse._data.files import LogFiles
 from pulse._data.history import history_of, source_of
@@ -48,170 +28,107 @@ from pulse._rules.rule_set import RuleSet
 from pulse._targets.classes import target_channels
 from swar._io.atomic import check_outputs, check_picture
 from swar._io.names import naming
-from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
-
-THRESHOLD = 0.5
-_FORECASTS = "Forecasts"  # the heading of these options in --help
+from swar._io.terminal import notices
 
 
-def discover(
-    logs: Logs,
-    target: Annotated[list[str], repeatable("The column or attribute to predict, or COL=VALUE for one kind of event.")],
-    horizon: Horizon,
-    within: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SPAN",
-            help="Forecast whether a target follows this soon: steps, a duration such as 7D, or episode.",
-            rich_help_panel=_FORECASTS,
-        ),
-    ] = None,
-    lead: Annotated[
-        str | None,
-        typer.Option(metavar="SPAN", help="Skip this long before that span begins.", rich_help_panel=_FORECASTS),
-    ] = None,
-    test_from: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Train on what came before, and score the rest.", rich_help_panel=_FORECASTS),
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(
-            metavar="CHANCE", help=f"Raises an alarm in that test; {THRESHOLD} by default.", rich_help_panel=_FORECASTS
-        ),
-    ] = None,
-    page: Annotated[
-        Path | None,
-        typer.Option(
-            "--report", metavar="F.html", help="Write a page of risks, scores and rules.", rich_help_panel=_FORECASTS
-        ),
-    ] = None,
-    episode: Episode = None,
-    time: Time = None,
-    time_unit: TimeUnit = None,
-    step: Step = None,
-    attributes: AttributesFile = None,
-    columns: Annotated[str | None, typer.Option(metavar="A,B", help="Use only these, beside the target.")] = None,
-    given: Annotated[list[str] | None, repeatable("A column that is known in the target's own step.")] = None,
-    exclude: Annotated[list[str] | None, repeatable("A column that no rule may use, such as the target.")] = None,
-    save: Annotated[Path | None, typer.Option(help="Save the model, for pulse forecast and pulse predict.")] = None,
-    plot: Plot = None,
-    json: Annotated[bool, typer.Option("--json", help="Print all rules and scores as JSON.")] = False,
-    top: Annotated[int, typer.Option(min=1, help="How many rules to print.")] = 15,
-    l1: Annotated[
-        str, typer.Option(help="significant (clean rules), cv (best prediction) or a number.")
-    ] = "significant",
-    gradual: Annotated[
-        bool, typer.Option("--gradual", help="Reach one lag further per round, as in the paper.")
-    ] = False,
-    lookahead: Lookahead = 1,
-    conditions: Annotated[
-        Literal["exact", "rich"] | None, typer.Option(help="rich tries every kind; with a duration, the default.")
-    ] = None,
-    windows: Annotated[bool, typer.Option("--windows", help="Also try ranges of lags, for delays that vary.")] = False,
-    thresholds: Annotated[bool, typer.Option("--thresholds", help="Also try cuts on numeric columns.")] = False,
-    scalar: Annotated[list[str] | None, repeatable("Also let this column's number multiply a rule.")] = None,
-    max_order: Annotated[int | None, typer.Option(help="The most conditions in a rule.")] = None,
-    certify: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Prove that no rule is missing. Needs a number for --l1.")
-    ] = None,
-    holdout: Annotated[bool, typer.Option(help="Score a held-out fifth. With --l1, that takes a second fit.")] = True,
-    threads: Threads = None,
-    checkpoint: Annotated[
-        Path | None, typer.Option(help="Write each round here; if the file exists, go on from it.")
-    ] = None,
-    scheduler: Scheduler = None,
-    bins: Annotated[int, typer.Option(help="Quantile bins of a numeric column.", rich_help_panel="Kinds")] = 5,
-    numeric: Numeric = None,
-    symbol: Symbol = None,
-    text: Text = None,
-    time_format: TimeFormat = None,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = ".",
-    skip: Skip = None,
-    missing: Missing = None,
-) -> None:
-    """Print the rules that predict a column of a log from its earlier rows: its classes, or its number."""
+def discover(options: DiscoverOptions) -> None:
     settings: dict[str, Any] = {
-        "target": target[0] if len(target) == 1 else target,
-        "horizon": steps_or_duration(horizon),
-        "within": None if within is None else steps_or_duration(within),
-        "lead": None if lead is None else steps_or_duration(lead),
-        "given": given or (),
-        "exclude": exclude or (),
-        "l1": penalty(l1),
-        "expansion": Gradual() if gradual else AllLags(),
-        "lookahead": lookahead,
-        "conditions": conditions,
-        "windows": windows,
-        "thresholds": thresholds,
-        "scalars": scalar or (),
-        "max_order": max_order,
-        "certify": certify,
-        "bins": bins,
-        "n_threads": threads,
+        "target": options.target[0] if len(options.target) == 1 else options.target,
+        "horizon": steps_or_duration(options.horizon),
+        "within": None if options.within is None else steps_or_duration(options.within),
+        "lead": None if options.lead is None else steps_or_duration(options.lead),
+        "given": options.given or (),
+        "exclude": options.exclude or (),
+        "l1": penalty(options.l1),
+        "expansion": Gradual() if options.gradual else AllLags(),
+        "lookahead": options.lookahead,
+        "conditions": options.conditions,
+        "windows": options.windows,
+        "thresholds": options.thresholds,
+        "scalars": options.scalar or (),
+        "max_order": options.max_order,
+        "certify": options.certify,
+        "bins": options.bins,
+        "n_threads": options.threads,
         "verbose": True,
     }
     model: CRF | Regressor = CRF(**settings)
-    check_picture(plot)
+    check_picture(options.plot)
     files = LogFiles(
-        logs, episode, time, attributes, encoding=encoding, decimal=decimal, skip=skip, missing=missing or ()
+        options.logs,
+        options.episode,
+        options.time,
+        options.attributes,
+        encoding=options.encoding,
+        decimal=options.decimal,
+        skip=options.skip,
+        missing=options.missing or (),
     )
-    check_outputs(files.paths, save, plot, checkpoint, page)
-    _check_test_options(test_from, threshold, files)
-    targets, names_an_event = _target_columns(target, files, is_forecast=within is not None)
+    check_outputs(files.paths, options.save, options.plot, options.checkpoint, options.page)
+    _check_test_options(options.test_from, options.threshold, files)
+    targets, names_an_event = _target_columns(options.target, files, is_forecast=options.within is not None)
     reading = Reading.from_options(
         files,
-        step=step,
-        time_unit=time_unit,
-        time_format=time_format,
-        columns=columns,
-        numeric=numeric,
-        symbol=symbol,
-        text=text,
-        needed=[*targets, *(given or ()), *(scalar or ()), *(set(exclude or ()) - set(target))],
+        step=options.step,
+        time_unit=options.time_unit,
+        time_format=options.time_format,
+        columns=options.columns,
+        numeric=options.numeric,
+        symbol=options.symbol,
+        text=options.text,
+        needed=[
+            *targets,
+            *(options.given or ()),
+            *(options.scalar or ()),
+            *(set(options.exclude or ()) - set(options.target)),
+        ],
     )
-    with connect(scheduler) if scheduler else contextlib.nullcontext() as client, report.noting_warnings() as cautions:
-        history = reading.history(on_cluster=bool(scheduler)) if test_from is None else reading.in_memory()
+    with (
+        connect(options.scheduler) if options.scheduler else contextlib.nullcontext() as client,
+        report.noting_warnings() as cautions,
+    ):
+        on_cluster = bool(options.scheduler)
+        history = reading.history(on_cluster) if options.test_from is None else reading.in_memory()
         source = source_of(history)
-        workers = workers_for(source, threads, client, notices.print)
+        workers = workers_for(source, options.threads, client, notices.print)
         source.scan(workers)
         split = None
-        if test_from is not None:
-            needs_whole_episodes = within == EPISODE or any(name in files.attribute_names for name in targets)
-            split = Split.at(test_from, source, reading.kinds, reading.as_spelt, needs_whole_episodes)
+        if options.test_from is not None:
+            needs_whole_episodes = options.within == EPISODE or any(name in files.attribute_names for name in targets)
+            split = Split.at(options.test_from, source, reading.kinds, reading.as_spelt, needs_whole_episodes)
         report.show_history(history, len(files), split)
         training = split.training if split else source
         if len(targets) == 1 and not names_an_event and _is_numeric(targets[0], training):
             model = Regressor(**settings)
         model.client = client
-        with naming(f"Before --test-from {test_from}") if split else contextlib.nullcontext():
-            model.fit(history_of(training), checkpoint=checkpoint)
-        if save:
-            model.save(save)
+        with naming(f"Before --test-from {options.test_from}") if split else contextlib.nullcontext():
+            model.fit(history_of(training), checkpoint=options.checkpoint)
+        if options.save:
+            model.save(options.save)
         rule_set: RuleSet[Any] = rule_set_of(model)
         question = Question(rule_set)
-        if not json:  # now, since a second fit would take about as long again
+        if not options.json:  # now, since a second fit would take about as long again
             if rule_set.timescale.sees_own_step:
                 report.show_question(question, training)
-            show_rules(model, top)
+            show_rules(model, options.top)
         held_out = None
-        if holdout:
+        if options.holdout:
             held_out = rule_set.held_out if split else report.hold_out(model, history)
         backtest = None
         if split:
-            backtest = Backtest.of(rule_set, split, THRESHOLD if threshold is None else threshold, workers)
-        if json:
+            threshold = THRESHOLD if options.threshold is None else options.threshold
+            backtest = Backtest.of(rule_set, split, threshold, workers)
+        if options.json:
             print(fit_as_json(model, training, held_out, backtest))
         else:
             if backtest:
                 show_backtest(backtest, question)
             report.show_verdict(model, None if backtest else held_out)
-        if page:
+        if options.page:
             findings = Findings(rule_set, source, files.paths, files.columns_by_table(), held_out, backtest, cautions)
-            write_page(page, findings, workers)
-            notices.print(f"Wrote {page}.")
-    report.draw(model, plot)
+            write_page(options.page, findings, workers)
+            notices.print(f"Wrote {options.page}.")
+    report.draw(model, options.plot)
 
 
 def _check_test_options(test_from: str | None, threshold: float | None, files: LogFiles) -> None:

@@ -1,17 +1,15 @@
 """`pulse forecast`."""
 
 import warnings
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import typer
 
 from pulse._cli.json_output import forecast_as_json
-from pulse._cli.options import AttributesFile, Logs, Model, Text, Threads, TimeUnit
 from pulse._cli.risk_list import show_ranking
 from pulse._cli.saved_model import read_model_and_log
+from pulse._cli.signatures import ForecastOptions
 from pulse._data.source import Source, find_channel
 from pulse._execution.workers import Workers
 from pulse._forecasts.last_step import warn_if_unfinished
@@ -22,63 +20,40 @@ from pulse._report.figures import counted
 from pulse._report.question import Question
 from pulse._rules.rule_set import RuleSet
 from swar._io.csv_output import write_csv
-from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
+from swar._io.terminal import notices
 
 
-def forecast(
-    model: Model,
-    logs: Logs,
-    attributes: AttributesFile = None,
-    at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Use only events up to this time; by default, all.")
-    ] = None,
-    only_open: Annotated[
-        bool,
-        typer.Option("--open", help="Leave out the episodes that are over at the log's end, or have their outcome."),
-    ] = False,
-    top: Annotated[int, typer.Option(min=1, help="How many episodes to print.")] = 10,
-    out: Annotated[Path | None, typer.Option(help="Write all episodes to this CSV file.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print all episodes as JSON.")] = False,
-    time_unit: TimeUnit = None,
-    threads: Threads = None,
-    text: Text = None,
-    time_format: TimeFormat = None,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = ".",
-    skip: Skip = None,
-    missing: Missing = None,
-) -> None:
-    """List a log's episodes by risk, each with its main reasons."""
+def forecast(options: ForecastOptions) -> None:
     rule_set, source = read_model_and_log(
-        model,
-        logs,
-        out=out,
-        all_columns=only_open,
-        attributes=attributes,
-        time_unit=time_unit,
-        time_format=time_format,
-        text=text,
-        missing=missing,
-        encoding=encoding,
-        decimal=decimal,
-        skip=skip,
+        options.model,
+        options.logs,
+        out=options.out,
+        all_columns=options.only_open,
+        attributes=options.attributes,
+        time_unit=options.time_unit,
+        time_format=options.time_format,
+        text=options.text,
+        missing=options.missing,
+        encoding=options.encoding,
+        decimal=options.decimal,
+        skip=options.skip,
     )
     _warn_of_empty_columns(rule_set, source)
     question = Question(rule_set)
-    workers = Workers(threads)
-    seen = snapshot(rule_set, source, workers, at)
+    workers = Workers(options.threads)
+    seen = snapshot(rule_set, source, workers, options.at)
     warn_if_unfinished(rule_set.untied(source), seen.episodes.moment, workers)
-    is_listed = seen.episodes.names.isin(open_episodes(rule_set, source, workers)) if only_open else None
+    is_listed = seen.episodes.names.isin(open_episodes(rule_set, source, workers)) if options.only_open else None
     if is_listed is not None and not is_listed.any():
         raise ValueError("No episode is open: each is over, or has its outcome. Leave out --open to list them all.")
     ranking = Ranking.of(rule_set, seen, is_listed)
-    if out:
-        write_csv(_table(question, ranking), out)
-        notices.print(f"Wrote {counted(len(ranking.episodes), 'episode')} to {out}.")
-    if json:
+    if options.out:
+        write_csv(_table(question, ranking), options.out)
+        notices.print(f"Wrote {counted(len(ranking.episodes), 'episode')} to {options.out}.")
+    if options.json:
         print(forecast_as_json(question, ranking))
     else:
-        show_ranking(question, ranking, top)
+        show_ranking(question, ranking, options.top)
 
 
 def _warn_of_empty_columns(rule_set: RuleSet[Any], source: Source) -> None:

@@ -1,32 +1,15 @@
 """`pulse graph`."""
 
 import contextlib
-import json as json_module
-from pathlib import Path
-from typing import Annotated
+import json
 
 import pandas as pd
-import typer
 
 from pulse._cli import report
-from pulse._cli.options import (
-    AttributesFile,
-    Episode,
-    Horizon,
-    Logs,
-    Numeric,
-    Scheduler,
-    Step,
-    Symbol,
-    Text,
-    Threads,
-    Time,
-    TimeUnit,
-    repeatable,
-    steps_or_duration,
-)
+from pulse._cli.options import steps_or_duration
 from pulse._cli.reading import Reading
 from pulse._cli.scheduler import connect
+from pulse._cli.signatures import GraphOptions
 from pulse._conditions.predicate import lag_to_json
 from pulse._conditions.words import lag_in_words, printable
 from pulse._data.files import LogFiles
@@ -38,73 +21,57 @@ from pulse._report.figures import counted
 from pulse._search.settings import Settings
 from swar._io.atomic import check_outputs, check_picture
 from swar._io.csv_output import write_csv
-from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
+from swar._io.terminal import notices, results
 
 
-def graph(
-    logs: Logs,
-    horizon: Horizon,
-    episode: Episode = None,
-    time: Time = None,
-    time_unit: TimeUnit = None,
-    step: Step = None,
-    attributes: AttributesFile = None,
-    columns: Annotated[str | None, typer.Option(metavar="A,B", help="Use only these.")] = None,
-    exclude: Annotated[list[str] | None, repeatable("A column to leave out.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw the graph with its delays: .png, .svg or .pdf.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write all edges to this CSV file.")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print all edges as JSON.")] = False,
-    top: Annotated[int, typer.Option(min=1, help="How many edges to print.")] = 30,
-    threads: Threads = None,
-    scheduler: Scheduler = None,
-    numeric: Numeric = None,
-    symbol: Symbol = None,
-    text: Text = None,
-    time_format: TimeFormat = None,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = ".",
-    skip: Skip = None,
-    missing: Missing = None,
-) -> None:
-    """Print which kinds of event, or numeric columns, precede which others, with their delays."""
-    furthest = Settings(steps_or_duration(horizon)).horizon  # a bad one is refused before the log is read
-    check_picture(plot)
+def graph(options: GraphOptions) -> None:
+    furthest = Settings(steps_or_duration(options.horizon)).horizon  # a bad one is refused before the log is read
+    check_picture(options.plot)
     files = LogFiles(
-        logs, episode, time, attributes, encoding=encoding, decimal=decimal, skip=skip, missing=missing or ()
+        options.logs,
+        options.episode,
+        options.time,
+        options.attributes,
+        encoding=options.encoding,
+        decimal=options.decimal,
+        skip=options.skip,
+        missing=options.missing or (),
     )
-    check_outputs(files.paths, plot, out)
-    with connect(scheduler) if scheduler else contextlib.nullcontext() as client:
+    check_outputs(files.paths, options.plot, options.out)
+    with connect(options.scheduler) if options.scheduler else contextlib.nullcontext() as client:
         reading = Reading.from_options(
             files,
-            step=step,
-            time_unit=time_unit,
-            time_format=time_format,
-            columns=columns,
-            numeric=numeric,
-            symbol=symbol,
-            text=text,
-            needed=exclude or (),
+            step=options.step,
+            time_unit=options.time_unit,
+            time_format=options.time_format,
+            columns=options.columns,
+            numeric=options.numeric,
+            symbol=options.symbol,
+            text=options.text,
+            needed=options.exclude or (),
         )
-        history = reading.history(on_cluster=bool(scheduler))
+        history = reading.history(on_cluster=bool(options.scheduler))
         source = source_of(history)
-        source.scan(workers_for(source, threads, client, notices.print))
+        source.scan(workers_for(source, options.threads, client, notices.print))
         report.show_history(history, len(files))
-        if time and not step and isinstance(furthest, int):
+        if options.time and not options.step and isinstance(furthest, int):
             notices.print("A step is a row. For delays in time, give --horizon a duration, such as 1h.")
-        edges = find_graph(history, furthest, exclude=exclude or (), n_threads=threads, client=client, verbose=True)
-    if json:
+        edges = find_graph(
+            history, furthest, exclude=options.exclude or (), n_threads=options.threads, client=client, verbose=True
+        )
+    if options.json:
         rows = [row | {"delay": lag_to_json(row["delay"])} for row in edges.to_dict("records")]
-        print(json_module.dumps({"edges": rows}, indent=2))
+        print(json.dumps({"edges": rows}, indent=2))
     else:
-        _show(edges, top, history.step)
-    if out:
-        write_csv(_in_plain_numbers(edges), out)
-        notices.print(f"Wrote {out}.")
-    if plot:
+        _show(edges, options.top, history.step)
+    if options.out:
+        write_csv(_in_plain_numbers(edges), options.out)
+        notices.print(f"Wrote {options.out}.")
+    if options.plot:
         from pulse._graph_plot import save_graph_plot  # matplotlib is slow to import
 
-        save_graph_plot(edges, plot)
-        notices.print(f"Drew {plot}.")
+        save_graph_plot(edges, options.plot)
+        notices.print(f"Drew {options.plot}.")
 
 
 def _show(edges: pd.DataFrame, top: int, step: StepLength | None) -> None:

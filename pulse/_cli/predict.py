@@ -2,59 +2,43 @@
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import typer
 
-from pulse._cli.options import AttributesFile, Logs, Model, Text, Threads, TimeUnit
 from pulse._cli.saved_model import read_model_and_log
+from pulse._cli.signatures import PredictOptions
 from pulse._data.source import Source
 from pulse._execution.workers import Workers
 from pulse._report.question import Question
 from pulse._rules.rule_set import RuleSet
 from swar._io.atomic import replacing
 from swar._io.csv_output import csv_text
-from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices
+from swar._io.terminal import notices
 
 
-def predict(
-    model: Model,
-    logs: Logs,
-    out: Annotated[Path | None, typer.Option(help="The CSV file to write; by default, standard output.")] = None,
-    attributes: AttributesFile = None,
-    time_unit: TimeUnit = None,
-    threads: Threads = None,
-    text: Text = None,
-    time_format: TimeFormat = None,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = ".",
-    skip: Skip = None,
-    missing: Missing = None,
-) -> None:
-    """Write each row's class probabilities or number. The log needs the model's episode and time, and what it uses."""
+def predict(options: PredictOptions) -> None:
     rule_set, source = read_model_and_log(
-        model,
-        logs,
-        out=out,
-        attributes=attributes,
-        time_unit=time_unit,
-        time_format=time_format,
-        text=text,
-        missing=missing,
-        encoding=encoding,
-        decimal=decimal,
-        skip=skip,
+        options.model,
+        options.logs,
+        out=options.out,
+        attributes=options.attributes,
+        time_unit=options.time_unit,
+        time_format=options.time_format,
+        text=options.text,
+        missing=options.missing,
+        encoding=options.encoding,
+        decimal=options.decimal,
+        skip=options.skip,
     )
-    pieces = _csv_pieces(rule_set, source, threads)
-    if out is None:
+    pieces = _csv_pieces(rule_set, source, options.threads)
+    if options.out is None:
         sys.stdout.writelines(pieces)
         return
-    with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with replacing(options.out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         file.writelines(pieces)
-    notices.print(f"Wrote {source.n_steps:,} rows to {out}.")
+    notices.print(f"Wrote {source.n_steps:,} rows to {options.out}.")
 
 
 def _csv_pieces(rule_set: RuleSet[Any], source: Source, threads: int | None) -> Iterator[str]:

@@ -1,24 +1,17 @@
 """The `swar` command. Each subcommand imports torch only once its arguments are found good."""
 
-import typer
-
-from swar._cli.actions import actions
-from swar._cli.demo import demo
-from swar._cli.select import select
-from swar._cli.train import train
-from swar._io.terminal import run
-
-app = typer.Typer(
-    help="Find which columns of a table matter, and which dimensions of an action.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command()(demo)
-app.command()(select)
-app.command()(actions)
-app.command()(train)
+import sys
 
 
 def main() -> None:
+    try:
+        from swar._io.interrupts import exit_on_ctrl_c
+
+        exit_on_ctrl_c()
+    except KeyboardInterrupt:  # that import takes some milliseconds too
+        sys.exit(130)
+
+    from swar._cli.commands import app
+    from swar._io.command_line import run
+
     run(app)

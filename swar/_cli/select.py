@@ -1,23 +1,20 @@
 """`swar select`"""
 
 import json
-from enum import StrEnum
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import typer
 from rich.table import Column
 
-import swar
-from swar._cli.options import AsJson, Device, Plot, Seed
 from swar._cli.output import describe_masks, draw_masks, print_masks, print_table
+from swar._cli.signatures import SelectOptions, Task
 from swar._io.atomic import check_outputs, check_picture
 from swar._io.cells import with_times_read
 from swar._io.csv_output import write_csv
+from swar._io.interrupts import exiting_on_ctrl_c
 from swar._io.tables import Table
-from swar._io.terminal import Decimal, Encoding, Missing, Skip, TimeFormat, notices, results
+from swar._io.terminal import notices, results
 
 _MIN_ROWS = 20
 _HELD_OUT_SHARE = 0.2
@@ -25,60 +22,36 @@ _MAX_NUMBERED_CLASSES = 10
 _MAX_CLASSES = 100
 
 
-class Task(StrEnum):
-    AUTO = "auto"
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
-
-
-class RecipeName(StrEnum):
-    FAST = "fast"
-    IC_INVASE = "ic-invase"
-    INVASE = "invase"
-
-
-def select(
-    table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or JSON Lines file.", show_default=False)],
-    target: Annotated[list[str], typer.Option(help="The column to explain. Repeat it for several numeric ones.")],
-    ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.")] = None,
-    text: Annotated[list[str] | None, typer.Option(help="A column whose values are categories. Repeatable.")] = None,
-    task: Annotated[
-        Task, typer.Option(help="auto: text, or up to 10 different whole numbers, are classes.")
-    ] = Task.AUTO,
-    recipe: Annotated[RecipeName, typer.Option(help="The paper's two recipes take minutes.")] = RecipeName.FAST,
-    masks: Annotated[Path | None, typer.Option(help="Write each row's mask to this CSV file, as 0 and 1.")] = None,
-    plot: Plot = None,
-    save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None,
-    as_json: AsJson = False,
-    seed: Seed = 0,
-    device: Device = "auto",
-    time_format: TimeFormat = None,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = ".",
-    skip: Skip = None,
-    missing: Missing = None,
-) -> None:
-    """Find which columns explain a target, and on which rows. A fifth of the rows is held out for the scores."""
-    check_outputs([table], masks, plot, save)
-    check_picture(plot)
-    file = Table(table, encoding=encoding, decimal=decimal, skip=skip, missing=missing or ())
-    X, targets = _read(file, target, ignore or [], text or [], time_format)
-    train, test = _split(targets, seed)
-    classification = _is_classification(targets.dropna(), task)
+def select(options: SelectOptions) -> None:
+    check_outputs([options.table], options.masks, options.plot, options.save)
+    check_picture(options.plot)
+    file = Table(
+        options.table,
+        encoding=options.encoding,
+        decimal=options.decimal,
+        skip=options.skip,
+        missing=options.missing or (),
+    )
+    X, targets = _read(file, options.target, options.ignore or [], options.text or [], options.time_format)
+    train, test = _split(targets, options.seed)
+    classification = _is_classification(targets.dropna(), options.task)
     y = _target_values(targets, classification)
 
-    estimator = swar.InvaseClassifier if classification else swar.InvaseRegressor
-    selector = estimator(recipe.value, random_state=seed, device=device, verbose=True).fit(X.iloc[train], y[train])
+    with exiting_on_ctrl_c():
+        from swar._cli.scores import held_out_scores
+        from swar._selection.estimators import InvaseClassifier, InvaseRegressor
+
+    estimator = InvaseClassifier if classification else InvaseRegressor
+    selector = estimator(options.recipe.value, random_state=options.seed, device=options.device, verbose=True)
+    selector.fit(X.iloc[train], y[train])
     selected = selector.select(X)
     names = list(X.columns)
-    if masks is not None:
-        write_csv(pd.DataFrame(selected.view(np.uint8), columns=names), masks)
-    if plot is not None:
-        draw_masks(selected, names, plot)
-    if save is not None:
-        selector.save(save)
-
-    from swar._cli.scores import held_out_scores
+    if options.masks is not None:
+        write_csv(pd.DataFrame(selected.view(np.uint8), columns=names), options.masks)
+    if options.plot is not None:
+        draw_masks(selected, names, options.plot)
+    if options.save is not None:
+        selector.save(options.save)
 
     notices.print("Scoring the held-out rows")
     result = {
@@ -90,7 +63,7 @@ def select(
         "metric": "accuracy" if classification else "r2",
         "scores": held_out_scores(selector, X, y, train, test),
     }
-    if as_json:
+    if options.as_json:
         print(json.dumps(result, indent=2))
     else:
         _print_result(result)

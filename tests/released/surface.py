@@ -11,10 +11,10 @@ import gymnasium
 import typer
 
 import pulse
-import pulse._cli
+import pulse._cli.commands
 import pulse.datasets
 import swar
-import swar._cli
+import swar._cli.commands
 import swar.datasets
 import swar.metrics
 
@@ -63,7 +63,7 @@ def names():
 def flags():
     found = {}
     for package in (pulse, swar):
-        for name, command in typer.main.get_command(package._cli.app).commands.items():
+        for name, command in typer.main.get_command(package._cli.commands.app).commands.items():
             arguments = [each for each in command.params if each.param_type_name == "argument"]
             for each in command.params:
                 spellings = [f"argument {arguments.index(each)}"] if each in arguments else each.opts

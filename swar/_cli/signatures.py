@@ -1,0 +1,115 @@
+"""Each command's options and help. They are apart from its work, so that --help imports nothing slow."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from swar._io.reader_options import Decimal, Encoding, Missing, Skip, TimeFormat
+from swar._training.plan import Plan
+
+_MAX_SEED = 2**32 - 1
+_MAX_STEPS = 1_000_000
+_MAX_ENVS = 1_024
+
+Seed = Annotated[int, typer.Option(min=0, max=_MAX_SEED, help="Fixes the result.")]
+Plot = Annotated[Path | None, typer.Option(help="Draw the masks to this .png, .svg or .pdf file.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+EnvId = Annotated[str, typer.Argument(help="A Gymnasium id, such as Pendulum-v1 or my_module:MyEnv-v0.")]
+
+
+class Task(StrEnum):
+    AUTO = "auto"
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+class RecipeName(StrEnum):
+    FAST = "fast"
+    IC_INVASE = "ic-invase"
+    INVASE = "invase"
+
+
+class Algo(StrEnum):
+    DYN_SWAR = "dyn-swar"
+    TD_SWAR = "td-swar"
+    TD3 = "td3"
+
+
+class AgentRecipe(StrEnum):
+    FAST = "fast"
+    IC_INVASE = "ic-invase"
+
+
+def _planned(name: str, meaning: str, **limits: Any) -> Any:
+    """An option that, when left out, takes the resumed run's value or else the plan's default."""
+    return typer.Option(help=meaning, show_default=str(getattr(Plan, name)), **limits)
+
+
+@dataclass(frozen=True)
+class DemoOptions:
+    """Recover a planted answer: 7 of 100 columns matter, and which of them depends on the row."""
+
+    seed: Seed = 0
+    plot: Plot = None
+
+
+@dataclass(frozen=True)
+class SelectOptions:
+    """Find which columns explain a target, and on which rows. A fifth of the rows is held out for the scores."""
+
+    table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or JSON Lines file.", show_default=False)]
+    target: Annotated[list[str], typer.Option(help="The column to explain. Repeat it for several numeric ones.")]
+    ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.")] = None
+    text: Annotated[list[str] | None, typer.Option(help="A column whose values are categories. Repeatable.")] = None
+    task: Annotated[Task, typer.Option(help="auto: text, or up to 10 different whole numbers, are classes.")] = (
+        Task.AUTO
+    )
+    recipe: Annotated[RecipeName, typer.Option(help="The paper's two recipes take minutes.")] = RecipeName.FAST
+    masks: Annotated[Path | None, typer.Option(help="Write each row's mask to this CSV file, as 0 and 1.")] = None
+    plot: Plot = None
+    save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None
+    as_json: AsJson = False
+    seed: Seed = 0
+    device: Device = "auto"
+    time_format: TimeFormat = None
+    encoding: Encoding = "utf-8"
+    decimal: Decimal = "."
+    skip: Skip = None
+    missing: Missing = None
+
+
+@dataclass(frozen=True)
+class ActionsOptions:
+    """Find which action dimensions move an environment's state or reward, under random actions."""
+
+    env: EnvId
+    redundant: Annotated[int, typer.Option(min=0, help="Useless action dimensions to add.")] = 0
+    steps: Annotated[int, typer.Option(min=200, max=_MAX_STEPS, help="Random steps to learn from.")] = 10_000
+    save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None
+    as_json: AsJson = False
+    seed: Seed = 0
+    device: Device = "auto"
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    """Train an agent, with an evaluation and a checkpoint at regular steps."""
+
+    env: EnvId
+    algo: Annotated[Algo | None, _planned("algo", "The agent.")] = None
+    redundant: Annotated[int | None, _planned("redundant", "Useless action dimensions to add.", min=0)] = None
+    steps: Annotated[int | None, _planned("steps", "Steps in all, with those of a resumed run.", min=1)] = None
+    seed: Annotated[int | None, _planned("seed", "Fixes the result.", min=0, max=_MAX_SEED)] = None
+    out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="runs/ENV-ALGO-SEED")] = None
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the folder's checkpoint, if any.")] = False
+    warmup: Annotated[int | None, _planned("warmup", "Random steps before learning starts.", min=0)] = None
+    buffer_size: Annotated[int | None, _planned("buffer_size", "Transitions that the replay holds.", min=1)] = None
+    recipe: Annotated[AgentRecipe | None, _planned("recipe", "ic-invase is the paper's selector.")] = None
+    eval_every: Annotated[int | None, _planned("eval_every", "Steps between checkpoints.", min=1)] = None
+    eval_episodes: Annotated[int | None, _planned("eval_episodes", "Episodes scored at each.", min=1)] = None
+    envs: Annotated[int | None, _planned("envs", "Copies of the environment.", min=1, max=_MAX_ENVS)] = None
+    device: Device = "auto"
