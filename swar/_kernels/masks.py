@@ -10,7 +10,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 BLOCK = 1 << 16  # elements under one key: so few of the 2³² counters that the hash's lack of repeats cannot show
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
@@ -54,6 +54,17 @@ def _fill_block(probabilities: np.ndarray, key: np.uint64, out: np.ndarray) -> N
         out[i] = np.float32(1) if uniform < probabilities[i] else np.float32(0)
 
 
+def _fill_block_in_numpy(probabilities: np.ndarray, key: np.uint64, out: np.ndarray) -> None:
+    """The same numbers under NUMBA_DISABLE_JIT=1, where no LLVM code can run."""
+    high, low = map(np.uint32, divmod(int(key), 2**32))
+    x = np.arange(probabilities.size, dtype=np.uint32) + low
+    for index, (shift, multiplier) in enumerate(_TRIPLE32):
+        x = (x ^ (x >> shift)) * np.uint32(multiplier)
+        if index == 0:
+            x ^= high
+    out[:] = (x >> 8) * 2.0**-24 < probabilities
+
+
 @numba.njit(nogil=True)
 def draw_masks(probabilities: np.ndarray, seed: np.uint64, call: np.uint64, out: np.ndarray) -> None:
     """`out[:] = uniform(size=out.shape) < probabilities`, for float32 arrays of shapes (n,) and (draws, n)."""
@@ -66,5 +77,9 @@ def draw_masks(probabilities: np.ndarray, seed: np.uint64, call: np.uint64, out:
             block += 1
 
 
-with contextlib.suppress(RuntimeError):  # Numba's, when neither the install nor the home folder can be written
-    draw_masks.enable_caching()
+if is_jitted(draw_masks):
+    with contextlib.suppress(RuntimeError):  # Numba's, when neither the install nor the home folder can be written
+        draw_masks.enable_caching()
+else:
+    _fill_block = _fill_block_in_numpy
+    _splitmix64 = np.errstate(over="ignore")(_splitmix64)  # it wraps around on purpose

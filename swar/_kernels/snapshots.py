@@ -15,6 +15,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba import cloudpickle
 from numba.extending import is_jitted
 
 LIBRARIES = sys.stdlib_module_names | {"numba", "numpy"}  # Numba knows their members, and users do not change them
@@ -26,7 +27,25 @@ def snapshot(function: Any) -> Any:
     """The function for Numba, with its globals, cells and helpers as they are now. A pickle keeps them too."""
     copier = _Copier()
     copy = copier.function(function)
+    if not is_jitted(copy):
+        copy = _Interpreted(copy)
     return _first_seen(_Snapshot(tuple(copier.fingerprint), copy)).function
+
+
+class _Interpreted:
+    """A copy under NUMBA_DISABLE_JIT=1. Like a compiled one, it is pickled with its code and values, not by name."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self._function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._function(*arguments)
+
+    def __getstate__(self) -> bytes:
+        return cloudpickle.dumps(self._function)
+
+    def __setstate__(self, state: bytes) -> None:
+        self._function = pickle.loads(state)
 
 
 @dataclass(frozen=True)
@@ -52,10 +71,11 @@ class _Copier:
         if original in self._copies:
             return self._copies[original]
         self.fingerprint.append(plain.__code__)
-        namespace = {"__name__": plain.__module__}
+        namespace = {"__name__": plain.__module__, "__builtins__": plain.__builtins__}
         cells = tuple(CellType() for _ in plain.__closure__ or ())
         names = _names_in(plain.__code__)
         copy = FunctionType(plain.__code__, namespace, plain.__name__, self._value(plain.__defaults__, names), cells)
+        copy.__kwdefaults__ = plain.__kwdefaults__
         jitted = self._copies[original] = _jitted_like(original, copy)
         namespace |= self._members(plain.__globals__, names)
         for cell, own in zip(cells, plain.__closure__ or (), strict=True):
@@ -67,7 +87,7 @@ class _Copier:
         return jitted
 
     def _value(self, value: Any, names: tuple[str, ...]) -> Any:
-        if is_jitted(value):
+        if _is_helper(value):
             return self.function(value)
         if isinstance(value, ModuleType) and value.__name__.partition(".")[0] not in LIBRARIES:
             return self._module(value, names)
@@ -92,6 +112,13 @@ class _Copier:
         present = tuple(name for name in names if name in namespace)
         self.fingerprint.append(present)
         return {name: self._value(namespace[name], names) for name in present}
+
+
+def _is_helper(value: Any) -> bool:
+    """Under NUMBA_DISABLE_JIT=1, `numba.njit` leaves a plain function."""
+    if numba.config.DISABLE_JIT and isinstance(value, FunctionType):  # type: ignore[attr-defined]
+        return str(value.__module__).partition(".")[0] not in LIBRARIES
+    return is_jitted(value)
 
 
 def _jitted_like(original: Any, function: FunctionType) -> Any:
