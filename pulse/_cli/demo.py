@@ -34,7 +34,8 @@ def demo(options: DemoOptions) -> None:
     report.show_history(history)
     model = CRF("event=failure", horizon=24, verbose=True).fit(history)
     held_out = report.hold_out(model, history)
-    results.print(f"\n{TRUTH}\n", soft_wrap=True)
+    for line in ["", *TRUTH.splitlines(), ""]:
+        results.print(line, soft_wrap=True)
     show_rules(model, top=15)
     report.show_verdict(model, held_out)
     report.draw(model, options.plot)

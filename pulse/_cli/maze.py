@@ -43,7 +43,9 @@ def maze(options: MazeOptions) -> None:
     check_outputs([], options.save)
     env = cast(GridMaze, gym.make(env_id, render_mode="ansi").unwrapped)
     env.reset(seed=options.seed)
-    notices.print(f"{env.render()}Actions: 0 up, 1 down, 2 left, 3 right{', 4 stay' * (env.n_actions == 5)}.")
+    for row in env.render().splitlines():
+        notices.print(row)
+    notices.print(f"Actions: 0 up, 1 down, 2 left, 3 right{', 4 stay' * (env.n_actions == 5)}.")
     notices.print(f"Learning from {options.steps:,} random steps.")
     learner.fit(collect(env, options.steps, options.seed))
     if options.save:

@@ -32,7 +32,8 @@ def predict(options: PredictOptions) -> None:
         decimal=options.decimal,
         skip=options.skip,
     )
-    pieces = _csv_pieces(rule_set, source, options.threads)
+    is_for_terminal = options.out is None and sys.stdout.isatty()
+    pieces = _csv_pieces(rule_set, source, options.threads, is_for_terminal)
     if options.out is None:
         sys.stdout.writelines(pieces)
         return
@@ -41,7 +42,7 @@ def predict(options: PredictOptions) -> None:
     notices.print(f"Wrote {source.n_steps:,} rows to {options.out}.")
 
 
-def _csv_pieces(rule_set: RuleSet[Any], source: Source, threads: int | None) -> Iterator[str]:
+def _csv_pieces(rule_set: RuleSet[Any], source: Source, threads: int | None, is_for_terminal: bool) -> Iterator[str]:
     """A chunk at a time, since a log on disk may have more predictions than memory holds."""
     workers = Workers(threads)
     if source.in_memory:
@@ -50,7 +51,7 @@ def _csv_pieces(rule_set: RuleSet[Any], source: Source, threads: int | None) -> 
         shards = rule_set.predictions_by_shard(source, workers)
         results = source.in_input_order(_table(rule_set, each) for each in shards)
     for number, columns in enumerate(zip(source.indexes(), results, strict=True)):
-        yield csv_text(pd.concat(columns, axis=1), header=number == 0)
+        yield csv_text(pd.concat(columns, axis=1), header=number == 0, is_for_terminal=is_for_terminal)
 
 
 def _table(rule_set: RuleSet[Any], predictions: np.ndarray) -> pd.DataFrame:

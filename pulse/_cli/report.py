@@ -47,7 +47,8 @@ def show_history(history: History, n_tables: int = 1, split: Split | None = None
     source = source_of(history)
     notices.print(f"Read {size_in_words(source, n_tables)}.")
     if split:
-        notices.print("\n".join(split_in_words(split)))
+        for sentence in split_in_words(split):
+            notices.print(sentence)
     kinds = kinds_in_words(split.training if split else source)
     width = max(len(name) for name, _ in kinds)
     for name, kind in kinds:

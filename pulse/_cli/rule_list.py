@@ -28,11 +28,12 @@ def show_rules(model: CRF | Regressor, top: int) -> None:
         f"The strongest {top:,} of {len(rules):,} rules:" if top < len(rules) else f"{counted(len(rules), 'rule')}:"
     )
     for number, rule in enumerate(rules[:top], start=1):
-        conditions = "\n     and ".join(conditions_in_words(rule.conditions, step))
         correction = (
             "" if rule.corrects is None else f" than other rules make it: it only corrects rule {rule.corrects + 1}"
         )
-        results.print(f"{number:>3}. if {conditions}", soft_wrap=True)
+        for position, condition in enumerate(conditions_in_words(rule.conditions, step)):
+            link = "     and" if position else f"{number:>3}. if"
+            results.print(f"{link} {condition}", soft_wrap=True)
         results.print(f"     → {outcome_in_words(rule.outcome, rule.weight)}{correction}", style="bold", soft_wrap=True)
         for line in _evidence(model, rule):
             results.print(f"       {line}", style="dim", soft_wrap=True)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pulse._data.timeline import Step
+from swar._io.printable import escaped
 
 _UNITS = {"d": "1D", "h": "1h", "min": "1min", "s": "1s", "ms": "1ms", "µs": "1us"}
 MAX_IN_ONE_UNIT = 100
@@ -13,8 +14,7 @@ MAX_IN_ONE_UNIT = 100
 
 def printable(label: Any) -> str:
     """A label as text, with control characters spelt out so that they cannot act on a terminal."""
-    text = number_in_words(label) if isinstance(label, float) else str(label)
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+    return escaped(number_in_words(label) if isinstance(label, float) else str(label))
 
 
 def number_in_words(number: float) -> str:

@@ -1,6 +1,5 @@
 """Which event kinds and numeric channels precede which."""
 
-import sys
 from collections.abc import Hashable
 from functools import partial
 from typing import Any
@@ -31,6 +30,7 @@ from pulse._model.preparing import MIN_THRESHOLD_BINS
 from pulse._search.settings import Names, Settings
 from pulse._shards.encoded import EncodedLog, domain_of
 from swar._io.names import as_names
+from swar._io.printable import print_progress
 
 STEPS_PER_HORIZON = 10_000  # at most, of the clock that a log without one is put on
 
@@ -58,7 +58,7 @@ def graph(
     """
     Settings(horizon, exclude=exclude, n_threads=n_threads, client=client)  # checks them
     source = source_of(history)
-    workers = workers_for(source, n_threads, client, partial(print, file=sys.stderr, flush=True) if verbose else None)
+    workers = workers_for(source, n_threads, client, print_progress if verbose else None)
     source.scan(workers)
     if (duration := as_duration(horizon)) is not None and source.schema.step is None:
         source = _on_a_fine_clock(source, duration, workers)

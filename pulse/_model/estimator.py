@@ -1,7 +1,6 @@
 """The scikit-learn estimator that the CRF and the Regressor share. It holds settings, and a fitted rule set."""
 
 import inspect
-import sys
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, fields, replace
 from typing import Any, ClassVar, Generic, Self, cast
@@ -44,6 +43,7 @@ from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
 from swar._io.labels import label_from_json, label_to_json
 from swar._io.names import as_names
+from swar._io.printable import print_progress
 
 _NOT_SAVED = ("expansion", "n_threads", "client", "verbose")  # code, or a matter of this machine
 
@@ -255,13 +255,9 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         return source, self._workers(source)
 
     def _workers(self, source: Source) -> Workers:
-        workers = workers_for(source, self.n_threads, self.client, _say if self.verbose else None)
+        workers = workers_for(source, self.n_threads, self.client, print_progress if self.verbose else None)
         source.scan(workers)
         return workers
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
 
 
 def _to_json(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -26,8 +26,9 @@ def demo(options: DemoOptions) -> None:
 
     print_masks(describe_masks(masks, names))
     tpr, fdr = swar.metrics.tpr_fdr(truth[_ROWS:], masks)
+    results.print()
     results.print(
-        f"\nOn {_ROWS:,} new rows it finds {tpr:.1f}% of the values that matter; {fdr:.1f}% of its picks are false."
+        f"On {_ROWS:,} new rows it finds {tpr:.1f}% of the values that matter; {fdr:.1f}% of its picks are false."
     )
     results.print("Try your own table: swar select TABLE --target COLUMN")
     if options.plot is not None:

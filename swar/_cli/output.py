@@ -32,7 +32,8 @@ def print_masks(description: dict[str, Any]) -> None:
     rates = sorted(description["selection_rates"].items(), key=lambda item: -item[1])
     unused = [name for name, rate in rates if rate == 0]
     if len(unused) == len(rates):
-        results.print("\nNo column tells more about the target than chance would.")
+        results.print()
+        results.print("No column tells more about the target than chance would.")
         return
     rows = [(name, *rate_cells(rate)) for name, rate in rates if rate > 0]
     print_table(["Column", Column("Selected on", justify="right"), ""], rows)

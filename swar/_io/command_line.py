@@ -6,18 +6,24 @@ import pkgutil
 import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from swar._io.interrupts import unwinding_on_ctrl_c
+from swar._io.printable import escaped
 from swar._io.terminal import notices
 
 _GYMNASIUM_COLOUR = re.compile(r"\A\x1b\[33m(WARN: .*)\x1b\[0m\Z", re.DOTALL)
 
 
 def new_app(summary: str) -> typer.Typer:
-    return typer.Typer(help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    return typer.Typer(
+        cls=_Commands, help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
 
 
 def add_command(app: typer.Typer, options: type, work: str) -> None:
@@ -55,3 +61,25 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _on_one_line(message: str) -> str:
     return message.rstrip("\n").replace("\n", " ")
+
+
+class _Commands(TyperGroup):
+    """Typer prints a usage error on a console of its own, with the arguments, which may be files' names."""
+
+    def parse_args(self, *arguments: Any) -> Any:
+        with _escaping_usage_errors():
+            return super().parse_args(*arguments)
+
+    def invoke(self, context: Any) -> Any:
+        with _escaping_usage_errors():
+            return super().invoke(context)
+
+
+@contextmanager
+def _escaping_usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if hasattr(error, "format_message") and hasattr(error, "message"):  # Typer does not export their class
+            error.message = escaped(error.message)
+        raise

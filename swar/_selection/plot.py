@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
 from swar._io.names import shortened
+from swar._io.printable import escaped
 from swar._selection.summary import group_masks
 
 _MAX_COLUMNS = 40
@@ -39,7 +40,7 @@ def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Fig
     axes.set_title(f"{n_used:,} of {n_columns:,} columns are selected (dark){note}", loc="left")
     axes.set(xlabel=f"{n_rows:,} rows, grouped by mask", xlim=(0, 1))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_yticks(range(len(shown)), [shortened(labels[j]) for j in shown], parse_math=False)
+    axes.set_yticks(range(len(shown)), [shortened(escaped(labels[j])) for j in shown], parse_math=False)
     axes.tick_params(axis="y", length=0)
     axes.spines[:].set_visible(False)
     if n_used:

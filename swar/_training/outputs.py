@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
+from swar._io.printable import escaped
 from swar._training.plan import Plan
 
 _BLUE = "#1f5fa8"
@@ -21,7 +22,7 @@ def plot_curve(results: pd.DataFrame, plan: Plan) -> Figure:
     mean = results["return"]
     spread = results["return_std"]
     redundant = f" with {plan.redundant:,} redundant dimensions" if plan.redundant else ""
-    returns.set_title(f"{plan.algo} on {plan.env}{redundant}", loc="left", parse_math=False, wrap=True)
+    returns.set_title(f"{plan.algo} on {escaped(plan.env)}{redundant}", loc="left", parse_math=False, wrap=True)
     returns.fill_between(steps, mean - spread, mean + spread, color=_BLUE, alpha=0.15, linewidth=0)
     returns.set_ylabel("Return, ± one deviation")
     dimensions.set(xlabel="Steps (the warm-up is grey)", ylabel="Dimensions\nin use")
