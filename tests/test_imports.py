@@ -32,7 +32,9 @@ except SystemExit as stop:
     [("pulse", 0, "--help"), ("pulse", 2, "discover"), ("swar", 0, "--help"), ("swar", 0, "train --help")],
 )
 def test_help_and_usage_errors_load_nothing_slow(package, status, arguments):
-    assert modules_after(package, status, *arguments.split()) & UNUSED_BY_HELP == set()
+    loaded = modules_after(package, status, *arguments.split())
+    assert loaded & UNUSED_BY_HELP == set()
+    assert status or "pydantic" not in loaded  # with which Typer checks values
 
 
 def test_a_fit_loads_only_what_it_uses(tmp_path):

@@ -66,9 +66,12 @@ def _on_one_line(message: str) -> str:
 class _Commands(TyperGroup):
     """Typer prints a usage error on a console of its own, with the arguments, which may be files' names."""
 
-    def parse_args(self, *arguments: Any) -> Any:
+    def parse_args(self, context: Any, arguments: list[str]) -> Any:
+        # Only to find that the group's --help is absent, Typer would import pydantic, which is slow.
+        names_a_command = bool(arguments) and arguments[0] in self.commands
+        self.add_help_option = not names_a_command
         with _escaping_usage_errors():
-            return super().parse_args(*arguments)
+            return super().parse_args(context, arguments)
 
     def invoke(self, context: Any) -> Any:
         with _escaping_usage_errors():
