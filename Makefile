@@ -19,7 +19,7 @@ demo: build
 	$(BIN)/swar demo
 
 # Every install compiles the kernels, so a first one takes the tests' packages along.
-test lint: EXTRAS := ,cluster,envs,test,xes
+test lint: EXTRAS := ,cluster,envs,excel,test,xes
 
 test: build-for-tests
 	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal --cov
@@ -44,6 +44,7 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.scale
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.lookahead
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.large
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.reading
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.agents
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.quality
@@ -84,7 +85,7 @@ build-for-tests: build
 	touch $@ .venv/kernels.stamp $(if $(EXTRAS),.venv/test.stamp)
 
 .venv/test.stamp: .venv/install.stamp
-	$(PIP) --no-build-isolation --editable '.[cluster,envs,test,xes]'
+	$(PIP) --no-build-isolation --editable '.[cluster,envs,excel,test,xes]'
 	$(BYTE_COMPILE)
 	touch $@
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import signal, special
 
 import pulse
-from swar._io.parquet import open_table
+from swar._io.opening import open_table
 
 Task = tuple[pd.DataFrame, pd.Series]  # the events that prefixes end in, and each case's outcome
 RELEASES = [f"Release {letter}" for letter in "ABCDE"]
@@ -42,7 +42,7 @@ def case_outcomes(folder: Path) -> dict[str, Task]:
     sepsis = pd.read_csv(folder / "sepsis.csv", sep=";", keep_default_na=False, na_values=[""])
     sepsis = _in_order(sepsis, "Case ID", "Activity", "Complete Timestamp")
     table = open_table(folder / "helpdesk.xes.gz")
-    desk = _in_order(table.read(table.names, []), "case:concept:name", "concept:name", "time:timestamp")
+    desk = _in_order(table.load(table.names).frame(), "case:concept:name", "concept:name", "time:timestamp")
     return {
         "Sepsis: returns to the emergency room*": _occurs(sepsis, "Return ER"),
         "Sepsis: goes to intensive care*": _occurs(sepsis, "Admission IC", RELEASES),

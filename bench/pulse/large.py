@@ -40,7 +40,7 @@ def fit_in_memory() -> tuple[list[pulse.Rule], float]:
     return pulse.CRF("y", HORIZON).fit(pulse.History(columns)).features_, time.perf_counter() - began
 
 
-def fit_under_the_cap(folder: Path) -> tuple[list[pulse.Rule], float, float]:
+def fit_under_the_cap(path: Path, **keys: str) -> tuple[list[pulse.Rule], float, float]:
     """RLIMIT_DATA counts the heap and all other private writable memory, but no mapped file."""
     resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
     samples = []
@@ -52,7 +52,7 @@ def fit_under_the_cap(folder: Path) -> tuple[list[pulse.Rule], float, float]:
             time.sleep(0.05)
 
     threading.Thread(target=watch, daemon=True).start()
-    model = pulse.CRF("y", HORIZON, verbose=True).fit(pulse.History.read(folder))
+    model = pulse.CRF("y", HORIZON, verbose=True).fit(pulse.History.read(path, **keys))
     return model.features_, time.perf_counter() - began, max(samples)
 
 

@@ -1,6 +1,8 @@
 """`pulse discover`."""
 
 import contextlib
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pulse._backtest.metrics import Backtest
@@ -8,14 +10,14 @@ from pulse._backtest.split import Split
 from pulse._cli import report
 from pulse._cli.json_output import fit_as_json
 from pulse._cli.options import penalty, steps_or_duration
-from pulse._cli.reading import Reading
+from pulse._cli.reading import as_spelt, open_logs, request_for
 from pulse._cli.rule_list import show_rules
 from pulse._cli.scheduler import connect
 from pulse._cli.score_list import show_backtest
 from pulse._cli.signatures import THRESHOLD, DiscoverOptions
 from pulse._crf.model import CRF
 from pulse._data.files import LogFiles
-from pulse._data.history import history_of, source_of
+from pulse._data.history import history_from, history_of, source_of
 from pulse._data.source import Source, find_channel
 from pulse._data.timescale import EPISODE
 from pulse._execution import workers_for
@@ -54,28 +56,13 @@ def discover(options: DiscoverOptions) -> None:
     }
     model: CRF | Regressor = CRF(**settings)
     check_picture(options.plot)
-    files = LogFiles(
-        options.logs,
-        options.episode,
-        options.time,
-        options.attributes,
-        encoding=options.encoding,
-        decimal=options.decimal,
-        skip=options.skip,
-        missing=options.missing or (),
-    )
+    files = open_logs(options)
     check_outputs(files.paths, options.save, options.plot, options.checkpoint, options.page)
     _check_test_options(options.test_from, options.threshold, files)
     targets, names_an_event = _target_columns(options.target, files, is_forecast=options.within is not None)
-    reading = Reading.from_options(
+    request = request_for(
+        options,
         files,
-        step=options.step,
-        time_unit=options.time_unit,
-        time_format=options.time_format,
-        columns=options.columns,
-        numeric=options.numeric,
-        symbol=options.symbol,
-        text=options.text,
         needed=[
             *targets,
             *(options.given or ()),
@@ -87,15 +74,18 @@ def discover(options: DiscoverOptions) -> None:
         connect(options.scheduler) if options.scheduler else contextlib.nullcontext() as client,
         report.noting_warnings() as cautions,
     ):
-        on_cluster = bool(options.scheduler)
-        history = reading.history(on_cluster) if options.test_from is None else reading.in_memory()
+        if options.test_from is not None:
+            request = replace(request, in_memory=True)
+        history = history_from(files, request)
         source = source_of(history)
         workers = workers_for(source, options.threads, client, notices.print)
         source.scan(workers)
         split = None
         if options.test_from is not None:
             needs_whole_episodes = options.within == EPISODE or any(name in files.attribute_names for name in targets)
-            split = Split.at(options.test_from, source, reading.kinds, reading.as_spelt, needs_whole_episodes)
+            split = Split.at(
+                options.test_from, source, request.kinds, partial(as_spelt, files, request), needs_whole_episodes
+            )
         report.show_history(history, len(files), split)
         training = split.training if split else source
         if len(targets) == 1 and not names_an_event and _is_numeric(targets[0], training):

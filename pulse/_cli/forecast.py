@@ -24,20 +24,7 @@ from swar._io.terminal import notices
 
 
 def forecast(options: ForecastOptions) -> None:
-    rule_set, source = read_model_and_log(
-        options.model,
-        options.logs,
-        out=options.out,
-        all_columns=options.only_open,
-        attributes=options.attributes,
-        time_unit=options.time_unit,
-        time_format=options.time_format,
-        text=options.text,
-        missing=options.missing,
-        encoding=options.encoding,
-        decimal=options.decimal,
-        skip=options.skip,
-    )
+    rule_set, source = read_model_and_log(options, all_columns=options.only_open)
     _warn_of_empty_columns(rule_set, source)
     question = Question(rule_set)
     workers = Workers(options.threads)

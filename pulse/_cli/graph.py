@@ -7,13 +7,12 @@ import pandas as pd
 
 from pulse._cli import report
 from pulse._cli.options import steps_or_duration
-from pulse._cli.reading import Reading
+from pulse._cli.reading import open_logs, request_for
 from pulse._cli.scheduler import connect
 from pulse._cli.signatures import GraphOptions
 from pulse._conditions.predicate import lag_to_json
 from pulse._conditions.words import lag_in_words, printable
-from pulse._data.files import LogFiles
-from pulse._data.history import source_of
+from pulse._data.history import history_from, source_of
 from pulse._data.timeline import Step as StepLength
 from pulse._execution import workers_for
 from pulse._graph.graph import graph as find_graph
@@ -27,30 +26,15 @@ from swar._io.terminal import notices, results
 def graph(options: GraphOptions) -> None:
     furthest = Settings(steps_or_duration(options.horizon)).horizon  # a bad one is refused before the log is read
     check_picture(options.plot)
-    files = LogFiles(
-        options.logs,
-        options.episode,
-        options.time,
-        options.attributes,
-        encoding=options.encoding,
-        decimal=options.decimal,
-        skip=options.skip,
-        missing=options.missing or (),
-    )
+    files = open_logs(options)
     check_outputs(files.paths, options.plot, options.out)
     with connect(options.scheduler) if options.scheduler else contextlib.nullcontext() as client:
-        reading = Reading.from_options(
+        request = request_for(
+            options,
             files,
-            step=options.step,
-            time_unit=options.time_unit,
-            time_format=options.time_format,
-            columns=options.columns,
-            numeric=options.numeric,
-            symbol=options.symbol,
-            text=options.text,
             needed=options.exclude or (),
         )
-        history = reading.history(on_cluster=bool(options.scheduler))
+        history = history_from(files, request)
         source = source_of(history)
         source.scan(workers_for(source, options.threads, client, notices.print))
         report.show_history(history, len(files))

@@ -19,19 +19,7 @@ from swar._io.terminal import notices
 
 
 def predict(options: PredictOptions) -> None:
-    rule_set, source = read_model_and_log(
-        options.model,
-        options.logs,
-        out=options.out,
-        attributes=options.attributes,
-        time_unit=options.time_unit,
-        time_format=options.time_format,
-        text=options.text,
-        missing=options.missing,
-        encoding=options.encoding,
-        decimal=options.decimal,
-        skip=options.skip,
-    )
+    rule_set, source = read_model_and_log(options)
     is_for_terminal = options.out is None and sys.stdout.isatty()
     pieces = _csv_pieces(rule_set, source, options.threads, is_for_terminal)
     if options.out is None:

@@ -2,61 +2,39 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
-from pulse._data.files import LogFiles
-from pulse._data.history import History, history_from, source_of
+from pulse._cli.signatures import DiscoverOptions, GraphOptions
+from pulse._data.files import LogFiles, Request
 from pulse._data.schema import Schema
 from pulse._data.source import Source
+from swar._io.tables import Options
 
 
-@dataclass(frozen=True)
-class Reading:
-    files: LogFiles
-    schema: Schema
-    columns: Sequence[str] | None
-    kinds: dict[str, str]  # those that the user forced
-    text: Sequence[str]
+def open_logs(options: DiscoverOptions | GraphOptions) -> LogFiles:
+    spelling = Options(options.encoding, options.decimal, options.skip, options.sheet)
+    return LogFiles(options.logs, options.episode, options.time, options.attributes, spelling, options.missing or ())
 
-    @classmethod
-    def from_options(
-        cls,
-        files: LogFiles,
-        *,
-        step: str | None,
-        time_unit: str | None,
-        time_format: str | None,
-        columns: str | None,
-        numeric: Sequence[str] | None,
-        symbol: Sequence[str] | None,
-        text: Sequence[str] | None,
-        needed: Sequence[str] = (),
-    ) -> Self:
-        """The arguments are the options of those names. `needed` are the columns to read whatever --columns says."""
-        chosen = None if columns is None else [*needed, *_listed_columns(columns, files)]
-        for name in set(map(files.match, numeric or ())) & set(map(files.match, symbol or ())):
-            raise ValueError(f"Column {name!r} cannot be both --numeric and --symbol.")
-        kinds = dict.fromkeys(numeric or (), "numeric") | dict.fromkeys(symbol or (), "symbol")
-        schema = Schema.from_arguments(files.episode, files.time, step, time_format, time_unit)
-        return cls(files, schema, chosen, kinds, text or ())
 
-    def history(self, on_cluster: bool = False) -> History:
-        """A cluster's workers read their own rows, if they can."""
-        return self._read(False if on_cluster and self.files.suits_disk(self.schema.step is not None) else None)
+def request_for(options: DiscoverOptions | GraphOptions, files: LogFiles, needed: Sequence[str] = ()) -> Request:
+    """`needed` are the columns to read whatever --columns says."""
+    chosen = None if options.columns is None else [*needed, *_listed_columns(options.columns, files)]
+    numeric = options.numeric or ()
+    symbol = options.symbol or ()
+    for name in set(map(files.match, numeric)) & set(map(files.match, symbol)):
+        raise ValueError(f"Column {name!r} cannot be both --numeric and --symbol.")
+    kinds = dict.fromkeys(numeric, "numeric") | dict.fromkeys(symbol, "symbol")
+    schema = Schema.from_arguments(files.episode, files.time, options.step, options.time_format, options.time_unit)
+    return Request(schema, chosen, kinds, options.text or (), for_cluster=bool(options.scheduler))
 
-    def in_memory(self) -> History:
-        return self._read(True)
 
-    def as_spelt(self, names: list[Any]) -> Source | None:
-        """The log again, with these columns as text. None unless they come from text files."""
-        if not all(map(self.files.is_from_text_files, names)):
-            return None
-        with warnings.catch_warnings(action="ignore"):  # the first reading gave them
-            return source_of(replace(self, kinds={}, text=[*self.text, *names]).in_memory())
-
-    def _read(self, in_memory: bool | None) -> History:
-        return history_from(self.files, self.schema, self.columns, self.kinds, self.text, in_memory)
+def as_spelt(files: LogFiles, request: Request, names: list[Any]) -> Source | None:
+    """The log again, with these columns as text. None unless their types follow from their words."""
+    if not all(map(files.is_from_words, names)):
+        return None
+    with warnings.catch_warnings(action="ignore"):  # the first reading gave them
+        return files.source(replace(request, kinds={}, text=[*request.text, *names]))
 
 
 def _listed_columns(columns: str, files: LogFiles) -> list[str]:

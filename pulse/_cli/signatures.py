@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from swar._io.reader_options import Decimal, Encoding, Missing, Skip, TimeFormat
+from swar._io.reader_options import Decimal, Encoding, Missing, Sheet, Skip, TimeFormat
 
 THRESHOLD = 0.5
 _FORECASTS = "Forecasts"  # the heading of these options in --help
@@ -15,12 +15,17 @@ Logs = Annotated[
     list[Path],
     typer.Argument(
         metavar="LOG...",
-        help="CSV, TSV, Parquet, JSON Lines or XES, or a folder or quoted glob of Parquet. Several are one log.",
+        help="CSV, TSV, Parquet, JSON Lines, Excel or XES, or a folder or quoted glob of Parquet. Several are one log.",
     ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="From pulse discover --save.")]
 Episode = Annotated[str | None, typer.Option(metavar="COL", help="The case of each row. Lags stay inside it.")]
-Time = Annotated[str | None, typer.Option(metavar="COL", help="Orders the rows; by default, file order.")]
+Time = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL", help="Orders the rows; by default, file order. Give it twice for a date and a time of day."
+    ),
+]
 TimeUnit = Annotated[
     str | None, typer.Option(metavar="UNIT", help="Of times that are numbers: D, h, min, s, ms, us or ns since 1970.")
 ]
@@ -123,6 +128,7 @@ class DiscoverOptions:
     decimal: Decimal = "."
     skip: Skip = None
     missing: Missing = None
+    sheet: Sheet = None
 
 
 @dataclass(frozen=True)
@@ -150,6 +156,7 @@ class ForecastOptions:
     decimal: Decimal = "."
     skip: Skip = None
     missing: Missing = None
+    sheet: Sheet = None
 
 
 @dataclass(frozen=True)
@@ -168,6 +175,7 @@ class PredictOptions:
     decimal: Decimal = "."
     skip: Skip = None
     missing: Missing = None
+    sheet: Sheet = None
 
 
 @dataclass(frozen=True)
@@ -197,6 +205,7 @@ class GraphOptions:
     decimal: Decimal = "."
     skip: Skip = None
     missing: Missing = None
+    sheet: Sheet = None
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from pulse._data.round_numbers import roundest, unit_of
 from pulse._data.source import Source
 from pulse._features import START
 from pulse._limits import MAX_SYMBOLS
+from swar._io.names import tidy
 from swar._kernels.groups import look_up
 
 MISSING = -1
@@ -113,6 +114,13 @@ class Alphabet:
             self.require_same_type(column.name, symbols.labels)
         return symbols, np.array([MISSING, *(self._lookup.get(label, UNSEEN) for label in symbols.labels)], np.int32)
 
+    def spells_otherwise(self, column: ColumnSummary) -> bool:
+        """Whether a file's column may hold these labels as another type, or with spaces around them."""
+        found = () if column.kind == "numeric" and not self.has_text else tuple(column.symbol_counts())
+        if self.has_text != Alphabet(found).has_text:
+            return bool(self.labels)
+        return any(isinstance(label, str) and label != tidy(label) and label not in self._lookup for label in found)
+
     def require_same_type(self, name: Hashable, labels: list[Any]) -> None:
         """The text "7" is not the number 7: unchecked, every value would pass for unseen."""
         retyped = self.has_text != Alphabet(tuple(labels)).has_text
@@ -174,7 +182,7 @@ def require_usable(column: ColumnSummary, role: str) -> None:
 
 def _why_left_out(column: ColumnSummary) -> str:
     if column.kind == "time":
-        return "it holds times. To order the rows by it, use --time (time=)."
+        return "it holds times. To order the rows by it, use --time (time=); to name its values, --symbol (kinds=)."
     return "most of its values occur once, as ids do. To use it, give its kind with --numeric or --symbol (kinds=)."
 
 

@@ -13,11 +13,10 @@ from pulse._data.attributes import Attributes
 from pulse._data.chunk import Chunk
 from pulse._data.columns import Column
 from pulse._data.folds import N_FOLDS
+from pulse._data.log_table import LogTable
 from pulse._data.schema import Schema
 from pulse._data.stretches import Stretches
-from pulse._data.timeline import Timeline, on_clock, require_values
-from pulse._data.times import as_times
-from swar._io.parquet import ParquetFiles, joined
+from pulse._data.timeline import Timeline, on_clock
 
 
 class Layout(NamedTuple):
@@ -34,9 +33,8 @@ class Layout(NamedTuple):
 class ChunkReader:
     """Reads the files in the order in which their rows lie. It is all that a worker needs to load a chunk."""
 
-    files: ParquetFiles
+    log: LogTable
     schema: Schema
-    text: Sequence[str]
     kinds: Mapping[Hashable, str]
     attributes: Sequence[Attributes]
     chunk_size: int
@@ -45,7 +43,7 @@ class ChunkReader:
 
     @property
     def chunk_starts(self) -> range:
-        return range(0, self.files.n_rows, self.chunk_size)
+        return range(0, self.log.table.n_rows, self.chunk_size)
 
     def chunks(self, names: Sequence[Hashable], context: int) -> Sequence[Callable[[], Chunk]]:
         return self.chunks_from(self.chunk_starts, names, context)
@@ -56,17 +54,19 @@ class ChunkReader:
         """`starts` are the `chunk_starts`, each perhaps moved back within its tie."""
         attributes = [table.only(names) for table in self.attributes]
         reader = replace(self, attributes=[table for table in attributes if table.values])  # no others need travel
-        spans = pairwise([*starts, self.files.n_rows])
+        spans = pairwise([*starts, self.log.table.n_rows])
         return [partial(reader.load, names, number, range(*span), context) for number, span in enumerate(spans)]
 
     def keys(self, rows: range) -> pd.DataFrame:
         """The episode and time of these rows."""
-        return read_keys(self.files, self.schema, self.text, rows)
+        return self.log.keys(self.schema, rows)
 
     def load(self, names: Sequence[Hashable], number: int, own_rows: range, context: int) -> Chunk:
         n_context = min(context, own_rows.start)
         rows = range(own_rows.start - n_context, own_rows.stop)
-        keys = self.keys(range(rows.start, min(rows.stop + 1, self.files.n_rows)))  # the next row may end the episode
+        keys = self.keys(
+            range(rows.start, min(rows.stop + 1, self.log.table.n_rows))
+        )  # the next row may end the episode
         episodes = np.zeros(len(keys), np.int64)  # numbered from 0 in this chunk
         if self.schema.episode is not None:
             np.cumsum(np.diff(pd.factorize(keys[self.schema.episode])[0]) != 0, out=episodes[1:])
@@ -80,28 +80,14 @@ class ChunkReader:
         return chunk if self.layout is None else _laid_out(chunk, episodes, self.layout, number)
 
     def _columns(self, names: Sequence[Hashable], rows: range, timeline: Timeline) -> dict[Hashable, Column]:
-        pieces = list(self.files.pieces(rows))
-
         def read(name: Any) -> Column:  # one by one, since text takes far more memory than its codes
-            values = joined([table.read([name], self.text, within) for table, within in pieces])[name]
-            return Column(name, values, self.kinds.get(name)).compact()
+            return Column(name, self.log.table.column(name, rows), self.kinds.get(name)).compact()
 
         spread: dict[Hashable, Column] = {}
         for table in self.attributes:
             ids = timeline.keys[self.schema.episode].take(timeline.episode_starts)
             spread |= table.columns(ids, timeline.episode_lengths, self.kinds)
         return {name: spread[name] if name in spread else read(name) for name in names}
-
-
-def read_keys(files: ParquetFiles, schema: Schema, text: Sequence[str], rows: range) -> pd.DataFrame:
-    """The episode and time of these rows, under the schema's names."""
-    if not schema.keys:
-        return pd.DataFrame(index=pd.RangeIndex(len(rows)))
-    frame = files.read(map(str, schema.keys), text, rows)
-    keys = {name: require_values(frame[files.match(str(name))], rows.start) for name in schema.keys}
-    if schema.time is not None:
-        keys[schema.time] = as_times(keys[schema.time], schema.time_format, schema.time_unit)
-    return pd.DataFrame(keys)
 
 
 def _laid_out(chunk: Chunk, episodes: np.ndarray, layout: Layout, number: int) -> Chunk:

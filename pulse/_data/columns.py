@@ -1,15 +1,17 @@
 """One channel's values, as symbols or as numbers."""
 
 import datetime
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from pulse._execution.workers import Workers
+from swar._io.dates import are_dates
 from swar._kernels.groups import count_codes
 
 Kind = Literal["symbol", "numeric", "identifier", "time"]
@@ -150,15 +152,22 @@ class Column:
         return np.append(numbers.to_numpy(float), np.nan)[self.symbols.codes]
 
 
-def read_small_integers(columns: Iterable[Column], workers: Workers) -> None:
-    """Find the symbols of such columns ahead of their use, on all threads.
+def detach(columns: Collection[Column]) -> None:
+    """Give them values of their own, so that later changes to the user's arrays do not reach them."""
+    coded = read_small_integers(columns, Workers(pa.cpu_count()))
+    for column in columns:
+        column.values = pd.Series(column.symbols.codes, copy=False) if column in coded else column.values.copy()
+
+
+def read_small_integers(columns: Iterable[Column], workers: Workers) -> Collection[Column]:
+    """Find the symbols of such columns ahead of their use, on all threads. Those returned are their own codes.
 
     They are often views across the rows of one matrix. A band of rows at a time, that matrix is read only once.
     """
     unread = [column for column in columns if "symbols" not in vars(column) and column.is_plain_integer]
     views = {column: column.values.to_numpy() for column in unread}
     if not views:
-        return
+        return ()
     n_rows = len(views[unread[0]])
     stride = max(abs(view.strides[0]) for view in views.values())
     band = max(BAND_BYTES // max(stride, 8), MIN_BAND_ROWS)
@@ -179,6 +188,7 @@ def read_small_integers(columns: Iterable[Column], workers: Workers) -> None:
     counted = workers.threads(lambda column: Symbols.counted(codes[column], small[column]), list(small))
     for column, symbols in zip(small, counted, strict=True):
         column.symbols = symbols
+    return small
 
 
 def sampled_rows(first: int, count: int, total: int) -> np.ndarray | slice:
@@ -190,7 +200,7 @@ def sampled_rows(first: int, count: int, total: int) -> np.ndarray | slice:
 
 
 def symbolic_kind(labels: list[Any], counts: np.ndarray) -> Kind:
-    if labels and isinstance(labels[0], datetime.date):
+    if labels and (isinstance(labels[0], datetime.date | pd.Period) or are_dates(labels)):
         return "time"
     n_seen_once = np.count_nonzero(counts == 1)
     return "identifier" if n_seen_once > 20 and n_seen_once > counts.sum() / 2 else "symbol"

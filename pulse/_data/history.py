@@ -1,31 +1,36 @@
 """An event log, ready for discovery."""
 
+import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from pulse._data.alphabet import Alphabet
 from pulse._data.attributes import Attributes
-from pulse._data.columns import Kind
-from pulse._data.files import LogFiles
+from pulse._data.columns import Kind, detach
+from pulse._data.files import LogFiles, Request
 from pulse._data.frames import Frame, as_series, chunk_from_frame
 from pulse._data.schema import Schema
 from pulse._data.source import MemorySource, Source, whole_log
 from pulse._data.stacking import stacked
 from pulse._data.timeline import Step, StepLike
-from pulse._limits import MAX_CELLS_IN_MEMORY
 from swar._io.atomic import PathLike
+from swar._io.names import has_column, match_column
+from swar._io.tables import Options
 
 
 class History:
     """Channels of values over steps. Row *t* holds what happened at step *t*; lags never cross an episode.
 
     Args:
-        columns: A DataFrame, or a mapping from names to 1-D arrays of one length. None and NaN mean no value.
-            A list of such tables is one log, in which columns of the same name are one channel.
+        columns: A pandas, Polars or Arrow frame, or a mapping from names to 1-D arrays of one length. It is copied.
+            None and NaN mean no value. A list of such tables is one log, whose columns of one name are one channel.
         episode: The column that names each row's episode (case, session, machine). Episodes may be interleaved.
-        time: The column that orders the rows. Ties keep the order given.
+        time: The column that orders the rows, or a pair of columns with the date and the time of day.
+            Ties keep the order given. Like `episode`, it may name the frame's index.
         step: Put the rows, as events, on a regular clock: "5min", or a number if the times are numbers.
             The history's rows are then the clock's steps, which `index` lists.
         attributes: A table with a row per episode. Its other columns hold throughout that episode.
@@ -33,6 +38,8 @@ class History:
         time_format: The `strptime` spelling of times given as text, if it is ambiguous or unusual.
         time_unit: Read times that are numbers as so many "D", "h", "min", "s", "ms", "us" or "ns" since 1970.
     """
+
+    _origin: tuple[LogFiles, Request] | None = None  # if it was read from files
 
     def __init__(
         self,
@@ -48,9 +55,15 @@ class History:
     ) -> None:
         tables: list[Any] = list(columns) if isinstance(columns, list | tuple) else [columns]
         schema = Schema.from_arguments(episode, time, step, time_format, time_unit).of_tables(len(tables))
-        frame = stacked([(f"Table {n} of {len(tables)}", table) for n, table in enumerate(tables, start=1)], schema)
-        beside = [] if attributes is None else [Attributes.checked("The attributes", as_series(attributes), episode)]
-        self._source: Source = MemorySource(chunk_from_frame(frame, schema, kinds or {}, beside))
+        labels = [f"Table {n} of {len(tables)}" for n in range(1, len(tables) + 1)] if len(tables) > 1 else [""]
+        series, schema = stacked(list(zip(labels, tables, strict=True)), schema)
+        series |= {name: series[name].copy() for name in schema.keys}
+        beside = []
+        if attributes is not None:
+            beside = [Attributes.checked("The attributes", as_series(attributes, schema.keys), episode)]
+        chunk = chunk_from_frame(series, schema, kinds or {}, beside)
+        detach(chunk.columns.values())
+        self._source: Source = MemorySource(chunk)
 
     @classmethod
     def read(
@@ -58,7 +71,7 @@ class History:
         path: PathLike | Sequence[PathLike],
         columns: Sequence[str] | None = None,
         episode: str | None = None,
-        time: str | None = None,
+        time: str | tuple[str, str] | None = None,
         step: StepLike | None = None,
         *,
         attributes: PathLike | Frame | None = None,
@@ -70,25 +83,25 @@ class History:
         decimal: str = ".",
         skip: int | None = None,
         missing: Sequence[str] = (),
+        sheet: str | None = None,
         in_memory: bool | None = None,
     ) -> "History":
-        """Read CSV, TSV, Parquet, JSON Lines or XES, or a folder or a glob of Parquet files; or a list of those.
+        """Read CSV, TSV, Parquet, JSON Lines, Excel or XES, or a folder or a glob of Parquet files; or a list.
 
         Args:
             columns: The channels to read; by default, all. If it names no column of `attributes`, all those are read.
             episode, time: For XES, by default, "case:concept:name" and "time:timestamp".
             text: Columns to keep as text though they look like numbers.
-            encoding: "utf-8", "utf-16" or "latin-1".
-            decimal: The decimal mark.
-            skip: The number of lines above the header.
-            missing: Words that mean no value, such as "NA". They do not apply to the episode and `text` columns.
-            in_memory: False leaves Parquet files on disk, to be read in chunks. By default, large ones are left there.
+            encoding: Any name that Python knows, such as "cp1252" or "utf-16".
+            decimal: "," for decimal commas that the file does not prove, such as 1,234.
+            skip: The number of lines above the header, if another line is taken for it.
+            missing: Further words that mean no value, such as "-999". They spare the episode and `text` columns.
+            sheet: Of a workbook; by default, the first that has cells.
+            in_memory: False reads the log a chunk at a time. By default, large logs are read so.
         """
-        files = LogFiles(
-            path, episode, time, attributes, encoding=encoding, decimal=decimal, skip=skip, missing=missing
-        )
+        files = LogFiles(path, episode, time, attributes, Options(encoding, decimal, skip, sheet), missing)
         schema = Schema.from_arguments(episode, time, step, time_format, time_unit)
-        return history_from(files, schema, columns, kinds or {}, text, in_memory)
+        return history_from(files, Request(schema, columns, kinds or {}, text, in_memory))
 
     @classmethod
     def concat(cls, histories: Iterable["History"]) -> Self:
@@ -123,8 +136,8 @@ class History:
 
     @property
     def time(self) -> Hashable | None:
-        """The column that orders the rows."""
-        return self._source.schema.time
+        """The column that orders the rows, or the pair of them."""
+        return self._source.schema.time_as_given
 
     @property
     def step(self) -> Step | None:
@@ -149,18 +162,11 @@ class History:
         return f"History({len(self):,} steps, {self.n_episodes:,} episodes, channels {list(self._source.columns)})"
 
 
-def history_from(
-    files: LogFiles,
-    schema: Schema,
-    columns: Sequence[str] | None,
-    kinds: Mapping[str, str],
-    text: Sequence[str],
-    in_memory: bool | None = None,
-) -> History:
+def history_from(files: LogFiles, request: Request) -> History:
     """`History.read`, for files that are open already."""
-    if in_memory is None:
-        in_memory = not files.suits_disk(schema.step is not None) or files.count_cells(columns) <= MAX_CELLS_IN_MEMORY
-    return history_of(files.source(schema, columns, kinds, text, in_memory))
+    history = history_of(files.source(request))
+    history._origin = files, request  # noqa: SLF001
+    return history
 
 
 def history_of(source: Source) -> History:
@@ -174,3 +180,21 @@ def source_of(history: History) -> Source:
     if not isinstance(history, History):
         raise TypeError(f"Expected a pulse.History, not a {type(history).__name__}. Wrap it: pulse.History(columns).")
     return history._source  # noqa: SLF001
+
+
+def source_as_learned(history: History, alphabets: Mapping[Hashable, Alphabet]) -> Source:
+    """A file's words take the types that a model has learned for them, which may not be those that they suggest."""
+    source = source_of(history)
+    if (origin := history._origin) is None:  # noqa: SLF001
+        return source
+    files, request = origin
+    labels = {}
+    for name, alphabet in alphabets.items():
+        if not alphabet.numeric and has_column(name, source.columns):
+            column = source.columns[match_column(name, source.columns)]
+            if column.kind != "time" and alphabet.spells_otherwise(column):
+                labels[str(column.name)] = alphabet.labels
+    if not labels:
+        return source
+    with warnings.catch_warnings(action="ignore"):  # the first reading gave them
+        return files.source(replace(request, labels=labels, kinds={}))

@@ -11,19 +11,22 @@ import pandas as pd
 
 from pulse._data.schema import Schema
 from pulse._data.source import Source
+from swar._io.dates import time_in
 
 Time: TypeAlias = pd.Timestamp | pd.Timedelta
 Moment: TypeAlias = Time | float
 
 
 def read_moment(given: Any, schema: Schema, name: Any) -> Moment:
-    """As the log's own times are read: a time with a zone is in UTC. `name` is what an error calls it."""
+    """As the log's own times are read: a time with a zone is in UTC, or on a clock of local days in theirs.
+
+    `name` is what an error calls it."""
     if isinstance(given, pd.Timestamp) and given.tzinfo is None:  # a stream's usual case
         return given
     value = _from_text(given, schema) if isinstance(given, str) else given
     if isinstance(value, datetime.date | np.datetime64) and not pd.isna(value):
         moment = pd.Timestamp(value)
-        return moment if moment.tzinfo is None else moment.tz_convert(None)
+        return moment if moment.tzinfo is None else moment.tz_convert(schema.zone or "UTC").tz_localize(None)
     if isinstance(value, datetime.timedelta | np.timedelta64) and not pd.isna(value):
         return pd.Timedelta(value)
     if isinstance(value, Real) and math.isfinite(value):
@@ -48,14 +51,14 @@ def kind_of(moment: Any) -> type:
 
 
 def _from_text(text: str, schema: Schema) -> Any:
-    """None unless it is in the log's stated format, a number or in ISO 8601. One date cannot show its own order."""
+    """None unless it is in the log's stated format, a number, or a date that shows the order of its day and month."""
     if schema.time_format is not None:
         with contextlib.suppress(ValueError):
             return datetime.datetime.strptime(text, schema.time_format)
     for read in (int, float, datetime.datetime.fromisoformat):
         with contextlib.suppress(ValueError):
             return read(text.strip())
-    return None
+    return time_in(text.strip())
 
 
 def _since_1970(number: float, unit: Any) -> pd.Timestamp:

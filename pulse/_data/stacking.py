@@ -1,6 +1,8 @@
 """Several tables in memory as one: the rows of each in turn, with no values in the columns that it lacks."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,44 +10,48 @@ import pandas as pd
 from pulse._data.frames import Frame, as_series
 from pulse._data.schema import Schema
 from pulse._data.timeline import require_values
-from pulse._data.times import times_of_tables
-from pulse._data.value_types import CHANNEL_ADVICE, ID_ADVICE, TIME_ADVICE, require_one_type, value_type
-from swar._io.names import match_column, naming, shared_names
+from pulse._data.times import given_times, judge_times
+from pulse._data.value_types import CHANNEL_ADVICE, ID_ADVICE, require_one_type, value_type
+from swar._io.dates import Batches
+from swar._io.names import naming, shared_names
 
 Table = dict[Hashable, pd.Series]
 
 
-def stacked(frames: Sequence[tuple[str, Frame]], schema: Schema) -> Frame:
-    """Each frame comes after the label that errors know it by."""
-    if len(frames) == 1:
-        return frames[0][1]
+def stacked(frames: Sequence[tuple[str, Frame]], schema: Schema) -> tuple[Table, Schema]:
+    """With its times read, and the schema as it fits them. Each frame comes after the label that errors know it by."""
     labels = [label for label, _ in frames]
     tables = []
     for label, frame in frames:
         with naming(label):
-            table = as_series(frame)
-            for key in schema.keys:
-                require_values(table[match_column(key, table)])
+            table = as_series(frame, schema.key_names)
+            for key in schema.in_table(table).key_columns:
+                require_values(table[key])
         tables.append(table)
     tables = [
         {shared: table[own] for own, shared in renaming.items()}
         for table, renaming in zip(tables, shared_names(tables), strict=True)
     ]
-    advice: dict[Hashable, str] = {}
-    if schema.episode is not None:
-        advice[match_column(schema.episode, tables[0])] = ID_ADVICE
+    schema = schema.in_table(tables[0])
     if schema.time is not None:
-        time = match_column(schema.time, tables[0])
-        advice[time] = TIME_ADVICE
-        _read_times(labels, tables, time, schema)
-    return _one_below_another(labels, tables, advice)
+        schema = _read_times(labels, tables, schema)
+    if len(tables) == 1:
+        return tables[0], schema
+    return _one_below_another(labels, tables, {schema.episode: ID_ADVICE}), schema
 
 
-def _read_times(labels: Sequence[str], tables: Sequence[Table], time: Hashable, schema: Schema) -> None:
-    filled = [(label, table) for label, table in zip(labels, tables, strict=True) if len(table[time])]
-    times = times_of_tables([(label, table[time]) for label, table in filled], schema.time_format, schema.time_unit)
-    for (_, table), values in zip(filled, times, strict=True):
-        table[time] = values
+def _read_times(labels: Sequence[str], tables: Sequence[Table], schema: Schema) -> Schema:
+    filled = [(label, table) for label, table in zip(labels, tables, strict=True) if len(table[schema.time])]
+    columns: list[tuple[str, Batches]] = []
+    for label, table in filled:
+        with naming(label):
+            columns.append((label, partial(list, [given_times(table, schema)])))
+    times = judge_times(columns, schema)
+    for (_, table), values in zip(filled, times.last_batches, strict=True):
+        table[schema.time] = values
+    for table in tables if schema.time_of_day is not None else ():
+        del table[schema.time_of_day]
+    return replace(schema, zone=times.zone)
 
 
 def _one_below_another(labels: Sequence[str], tables: Sequence[Table], advice: Mapping[Hashable, str]) -> Table:

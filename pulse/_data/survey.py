@@ -20,14 +20,12 @@ from pulse._limits import MAX_SYMBOLS
 class ColumnTally:
     kinds: set[Kind] = field(default_factory=set)
     is_float: bool = False
-    is_text: set[bool] = field(default_factory=set)
     counts: Counter[Any] = field(default_factory=Counter)
     samples: list[np.ndarray] = field(default_factory=list)
 
     def add(self, other: "ColumnTally") -> None:
         self.kinds |= other.kinds
         self.is_float |= other.is_float
-        self.is_text |= other.is_text
         self.samples += other.samples
         if len(self.counts) <= MAX_SYMBOLS:  # past that, the column is left out or refused
             self.counts.update(other.counts)
@@ -39,7 +37,7 @@ class ChunkTally(NamedTuple):
     continues: bool  # whether the first of them began in the chunk before
     first_step: int  # of its first own row, counted from the step after the context's: -1 if they share a step
     names: np.ndarray  # hashes of the episodes that begin here
-    times_in_order: bool
+    in_order: bool  # whether its episodes are each in one piece, and their times never fall
     names_in_order: bool
     lacking: list[Any]  # the episodes that begin here, and have no attributes
     outermost_ticks: np.ndarray  # on a clock
@@ -49,8 +47,6 @@ class SurveyedColumn:
     """The `ColumnSummary` of a column on disk."""
 
     def __init__(self, name: Hashable, tally: ColumnTally, kind: Kind | None) -> None:
-        if len(tally.is_text) > 1:
-            raise ValueError(f"Column {name!r} holds numbers in some files, and not in others. Give it one type.")
         labels = list(tally.counts)
         self.name = name
         self._counts = {labels[position]: tally.counts[labels[position]] for position in sorted_positions(labels)}
@@ -86,8 +82,10 @@ class Survey:
         tallies: dict[Hashable, ColumnTally] = {}
         episode_names = []
         last_length = 0
-        times_in_order = True
+        self.in_order = False
         for chunk in chunks:
+            if not chunk.in_order:
+                return  # the log is sorted, and surveyed again
             for name, tally in chunk.columns.items():
                 tallies.setdefault(name, ColumnTally()).add(tally)
             self.first_steps.append(self.n_steps + chunk.first_step)
@@ -100,12 +98,11 @@ class Survey:
             self.n_episodes += len(lengths) - chunk.continues
             self.longest_episode = max(self.longest_episode, int(lengths.max()))
             episode_names.append(chunk.names)
-            times_in_order &= chunk.times_in_order
             self.names_in_order &= chunk.names_in_order
             self.n_lacking += len(chunk.lacking)
             self.first_lacking = self.first_lacking or chunk.lacking[:1]
             self.outermost_ticks = joined_ticks(self.outermost_ticks, chunk.outermost_ticks)
-        self.in_order = times_in_order and pd.Index(np.concatenate(episode_names)).is_unique
+        self.in_order = pd.Index(np.concatenate(episode_names)).is_unique
         self.columns = {name: SurveyedColumn(name, tally, kinds.get(name)) for name, tally in tallies.items()}
 
 
@@ -122,19 +119,19 @@ def tally_chunk(n_rows: int, attributes: Sequence[Attributes], chunk: Chunk) -> 
     names = np.empty(0, np.uint64)
     names_in_order = True
     lacking = []
-    if episodes is not None:
+    in_order = episodes is None or len(timeline.episode_lengths) == episodes.nunique()
+    if episodes is not None and in_order:
         ids = episodes.take(timeline.episode_starts)
         names = pd.util.hash_array(ids.iloc[n_context:].to_numpy(object))
         names_in_order = bool((np.diff(episode_ranks(ids)) > 0).all())
         lacking = without_attributes(attributes, ids.iloc[n_context:])
-    times_in_order = True
-    if times is not None:
+    if times is not None and in_order:
         moments = times.to_numpy()
-        times_in_order = bool(((moments[1:] >= moments[:-1]) | (timeline.depth(1)[1:] == 0)).all())
+        in_order = bool(((moments[1:] >= moments[:-1]) | (timeline.depth(1)[1:] == 0)).all())
 
     continues = bool(n_context and timeline.episode_lengths[0] > n_context)
     ticks = np.empty(0, np.int64)
-    if schema.step is not None and times_in_order:  # otherwise the log is sorted, and tallied again
+    if schema.step is not None and in_order:
         timeline = on_clock(None, timeline.episode_lengths, episodes, times, schema.step)
         ticks = outermost_ticks(timeline, n_context)
     first_step = 0 if timeline.event_steps is None else timeline.event_steps.item(n_context) - n_context
@@ -142,7 +139,7 @@ def tally_chunk(n_rows: int, attributes: Sequence[Attributes], chunk: Chunk) -> 
     lengths[0] -= n_context
     if n_context and not continues:
         lengths = lengths[1:]
-    return ChunkTally(columns, lengths, continues, first_step, names, times_in_order, names_in_order, lacking, ticks)
+    return ChunkTally(columns, lengths, continues, first_step, names, in_order, names_in_order, lacking, ticks)
 
 
 def _tally_column(column: Column, n_context: int, sampled: np.ndarray | slice) -> ColumnTally:
@@ -152,7 +149,6 @@ def _tally_column(column: Column, n_context: int, sampled: np.ndarray | slice) -
         context = column.symbols.codes[:n_context]
         counts = column.symbols.counts - np.bincount(context[context >= 0], minlength=len(labels))
         tally.counts.update({labels[code]: counts.item(code) for code in np.flatnonzero(counts)[: MAX_SYMBOLS + 1]})
-        tally.is_text = {isinstance(label, str) for label in labels[:1]}
     if column.kind == "numeric" or column.is_float:
         tally.samples.append(column.numbers()[n_context:][sampled].copy())
     return tally

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from pulse._data.stretches import Stretches
-from pulse._data.times import as_times
 from pulse._limits import MAX_CLOCK_STEPS, MAX_QUIET_STEPS
 
 Step: TypeAlias = pd.Timedelta | float
@@ -99,24 +98,14 @@ class Timeline:
         return slice(None) if self.order is None or self.event_steps is not None else np.argsort(self.order)
 
 
-def arrange(
-    n_rows: int,
-    episode: pd.Series | None,
-    time: pd.Series | None,
-    step: Step | None,
-    time_format: str | None,
-    time_unit: str | None = None,
-) -> Timeline:
-    for column in (episode, time):
-        if column is not None:
-            require_values(column)
-    times = None if time is None else as_times(time, time_format, time_unit)
-    keys = [] if times is None else [times.to_numpy()]
+def arrange(n_rows: int, episode: pd.Series | None, times: pd.Series | None, step: Step | None) -> Timeline:
+    order = None if times is None else np.argsort(times.to_numpy(), kind="stable")  # ties keep the input's order
     lengths = np.array([n_rows])
     if episode is not None:
-        keys.append(episode_ranks(episode))
-        lengths = np.bincount(keys[-1])
-    order = np.lexsort(keys) if keys else None  # stable, so ties keep the input's order
+        ranks = episode_ranks(episode)
+        lengths = np.bincount(ranks)
+        ranks = ranks.astype(np.min_scalar_type(len(lengths)))  # short integers get a radix sort
+        order = np.argsort(ranks, kind="stable") if order is None else order[np.argsort(ranks[order], kind="stable")]
     if step is not None:
         if times is None or order is None:
             raise ValueError("A step needs a time column. Name it with --time (time=).")

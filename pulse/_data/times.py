@@ -1,60 +1,109 @@
-"""Reads a column of times: timestamps, text or numbers."""
+"""Reads a log's times: timestamps, text or numbers, in one column or in two."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from swar._io.cells import AmbiguousDatesError, parse_times, settled_order
-from swar._io.names import listed, naming
+from pulse._data.schema import Schema
+from pulse._data.value_types import TIME_ADVICE, require_one_type, value_type
+from swar._io.dates import Batches, Reading, Spelling, only_reading, readings_of
+from swar._io.names import naming
 
-TIME_UNITS = ("D", "h", "min", "s", "ms", "us", "ns")
 # How far a timestamp may lie from 1970, by its resolution: as far as 64 bits go, or to the end of the year 9999.
 MAX_SINCE_1970 = {"ns": 2**63 - 1_024, "us": 253_402_300_799 * 10**6}
+_DAY = pd.Timedelta(1, "D")
+# What spreadsheets and databases add to a bare date, and to a bare time of day.
+_MIDNIGHT = r"[T ]00:00:00.*$"
+_NO_DAY = r"^(?:0 days|1899-12-3\d|1900-01-01|1970-01-01)[T ]"
 
 
-def check_time_unit(time_unit: str | None) -> None:
-    if time_unit is not None and time_unit not in TIME_UNITS:
-        raise ValueError(f"--time-unit (time_unit=) must be one of {listed(TIME_UNITS)}, not {time_unit!r}.")
+class Times(NamedTuple):
+    zone: str | None  # for the log's schema
+    spellings: list[Spelling]  # by table
+    last_batches: list[pd.Series]  # likewise, and read already
 
 
-def as_times(time: pd.Series, time_format: str | None, time_unit: str | None = None) -> pd.Series:
+def given_times(table: Mapping[Hashable, pd.Series], schema: Schema) -> pd.Series:
+    """As timestamps, durations or numbers, or else as text that is yet to be read."""
+    time = table[schema.time]
+    if schema.time_of_day is not None:
+        date = _as_text(time).str.replace(_MIDNIGHT, "", regex=True)
+        return (date + " " + _as_text(table[schema.time_of_day]).str.replace(_NO_DAY, "", regex=True)).rename(time.name)
     time = (time.astype(object) if isinstance(time.dtype, pd.CategoricalDtype) else time).infer_objects()
-    if time.dtype.kind == "M":
-        return time if time.dt.tz is None else time.dt.tz_convert(None)
+    if isinstance(time.dtype, pd.PeriodDtype):
+        return time.dt.to_timestamp()
     if time.dtype.kind == "f" and np.isinf(time).any():
         raise ValueError(f"Column {time.name!r} holds an infinite time. Correct it, or remove the row.")
-    if time.dtype.kind in "iuf" and time_unit is not None:
-        return _since_1970(time, time_unit)
-    if time.dtype.kind == "m" or (time.dtype.kind in "iuf" and time_format is None):
+    if time.dtype.kind in "iuf" and schema.time_unit is not None:
+        return _since_1970(time, schema.time_unit)
+    if time.dtype.kind in "mM" or (time.dtype.kind in "iuf" and schema.time_format is None):
         return time
-    return parse_times(time, time_format)
+    return _as_text(time)
 
 
-def times_of_tables(
-    tables: Sequence[tuple[str, pd.Series]], time_format: str | None, time_unit: str | None
-) -> list[pd.Series]:
+def date_with_time(date: object, time_of_day: object) -> str:
+    """Likewise for one event."""
+    return f"{re.sub(_MIDNIGHT, '', str(date).strip())} {re.sub(_NO_DAY, '', str(time_of_day).strip())}"
+
+
+def as_times(given: pd.Series, spelling: Spelling, zone: str | None) -> pd.Series:
+    """Without a zone: as the clocks of `zone` showed them, or in UTC."""
+    times = spelling.read(given) if given.dtype.kind == "O" else given
+    return times if _zone_of(times) is None else times.dt.tz_convert(zone or "UTC").dt.tz_localize(None)
+
+
+def judge_times(tables: Sequence[tuple[str, Batches]], schema: Schema) -> Times:
     """Each has its own spelling. Dates that fit both orders of day and month take the order that the others show."""
-    times = []
-    for label, column in tables:
+    readings = []
+    for label, batches in tables:
         with naming(label):
-            try:
-                times.append(as_times(column, time_format, time_unit))
-            except AmbiguousDatesError:
-                orders = _settled_orders(tables)
-                if len(orders) != 1:
-                    raise
-                times.append(parse_times(column, None, day_first=orders.pop()))
-    return times
+            first = next(iter(batches()))
+            is_text = first.dtype.kind == "O"
+            readings.append(readings_of(batches, schema.time_format) if is_text else [Reading(Spelling(), first)])
+    shown = {each[0].spelling.order for each in readings if len(each) == 1} - {None}
+    chosen = {}
+    for number, ((label, batches), each) in enumerate(zip(tables, readings, strict=True)):
+        with naming(label):
+            chosen[label, number] = only_reading(
+                [one for one in each if {one.spelling.order} == shown] or each, batches
+            )
+    times = {label: reading.times for (label, _), reading in chosen.items()}
+    require_one_type(schema.time, {label: value_type(each) for label, each in times.items()}, TIME_ADVICE)
+    zone = _common_zone(times)
+    counts_days = isinstance(schema.step, pd.Timedelta) and not schema.step % _DAY
+    read = partial(as_times, spelling=Spelling(), zone=zone if counts_days else None)
+    return Times(
+        zone if counts_days else None,
+        [reading.spelling for reading in chosen.values()],
+        [read(reading.times) for reading in chosen.values()],
+    )
 
 
-def _settled_orders(tables: Sequence[tuple[str, pd.Series]]) -> set[bool]:
-    orders = set()
-    for label, column in tables:
-        if isinstance(column.iloc[0], str):
-            with naming(label):
-                orders.add(settled_order(column))
-    return {order for order in orders if order is not None}
+def _common_zone(times: Mapping[str, pd.Series]) -> str | None:
+    """The first that is not UTC. Beside such a zone, times without one could be local or in UTC."""
+    zones = {label: _zone_of(each) for label, each in times.items()}
+    for label, zone in zones.items():
+        if zone not in (None, "UTC", "Etc/UTC", "+00:00"):
+            for other in (other for other, own in zones.items() if own is None):
+                raise ValueError(
+                    f"The times in {label} have an offset, but those in {other} have none. Give all an offset, or none."
+                )
+            return zone
+    return None
+
+
+def _zone_of(times: pd.Series) -> str | None:
+    zone = getattr(times.dtype, "tz", None)
+    return None if zone is None else str(pa.timestamp("s", zone).tz)
+
+
+def _as_text(values: pd.Series) -> pd.Series:
+    return values.astype("string[pyarrow]").str.strip()
 
 
 def _since_1970(time: pd.Series, unit: str) -> pd.Series:

@@ -11,6 +11,7 @@ from pulse._data.alphabet import MISSING, STARTS
 from pulse._data.moments import Moment, kind_of, read_moment
 from pulse._data.source import Source
 from pulse._data.spacing import ticks_of_rows
+from pulse._data.times import date_with_time
 from pulse._forecasts.cells import Positions, has_value, number_in
 from pulse._forecasts.checks import Checks
 from pulse._forecasts.clock import begins_a_step, last_step_seen, tick_of
@@ -24,6 +25,7 @@ from swar._io.atomic import PathLike
 from swar._io.labels import label_from_json, label_to_json
 
 KIND = "pulse.Stream"
+_CLOCK_CHANGE = pd.Timedelta(1, "h")
 
 
 class Stream:
@@ -142,7 +144,12 @@ class Stream:
         if schema.time is None:
             self._recall.advance(memory, next_row)
             return
-        time = read_moment(event.get(schema.time), schema, f"An event's {schema.time!r}")
+        given = event.get(schema.time)
+        if schema.time_of_day is not None and schema.time_of_day in event:
+            given = date_with_time(given, event[schema.time_of_day])
+        time: Any = read_moment(given, schema, f"An event's {schema.time!r}")
+        if schema.zone and isinstance(memory.time, pd.Timestamp) and time < memory.time <= time + _CLOCK_CHANGE:
+            time = memory.time  # local clocks go back once a year
         self._require_in_order(time, memory, "An event")
         self._recall.advance(memory, next_row if self._tick is None else tick_of(time, self._tick))
         memory.time = time

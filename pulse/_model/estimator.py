@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pulse._data.history import History
+from pulse._data.history import History, source_as_learned
 from pulse._data.scalars import WindowFunction
 from pulse._data.schema import Schema
 from pulse._data.source import Source
@@ -119,7 +119,7 @@ class RuleModel(Parameters, Generic[AnyTarget]):
             checkpoint: A file that each round is written to, and from which an interrupted fit goes on.
                 A finished fit removes it.
         """
-        log, from_y = with_target(history, y, self.target)
+        log, from_y = with_target(history, y, self.target, self._schema())
         task = replace(self._task(log), excluded=from_y)
         saved = None if checkpoint is None else Checkpoint(checkpoint, task, _to_json(self._arguments()), self._TARGET)
         self._adopt(fit_rules(task, saved))
@@ -251,8 +251,11 @@ class RuleModel(Parameters, Generic[AnyTarget]):
     def _open(self, log: Log, y: Any = None) -> tuple[Source, Workers]:
         """For a fitted model. A frame is laid out as the log of the fit was."""
         schema = self._rule_set.schema
-        source = as_source(with_target(log, y, self.target)[0], schema)
-        return source, self._workers(source)
+        source = as_source(with_target(log, y, self.target, schema)[0], schema)
+        workers = self._workers(source)
+        if isinstance(log, History) and (learned := source_as_learned(log, self._rule_set.alphabets)) is not source:
+            return learned, self._workers(learned)
+        return source, workers
 
     def _workers(self, source: Source) -> Workers:
         workers = workers_for(source, self.n_threads, self.client, print_progress if self.verbose else None)
@@ -264,6 +267,8 @@ def _to_json(arguments: dict[str, Any]) -> dict[str, Any]:
     settings = {name: value for name, value in arguments.items() if name not in _NOT_SAVED}
     if not isinstance(settings["target"], str):
         settings["target"] = as_names(settings["target"])
+    if isinstance(settings["time"], list):
+        settings["time"] = tuple(settings["time"])
     if not isinstance(settings["step"], str | None):
         settings["step"] = parse_step(settings["step"])
     for name in ("horizon", "within", "lead"):

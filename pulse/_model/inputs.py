@@ -7,12 +7,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pulse._data.frames import Frame, chunk_from_frame
+from pulse._data.chunk import Chunk
+from pulse._data.frames import Frame, as_series, chunk_from_frame
 from pulse._data.history import History, source_of
 from pulse._data.schema import Schema
 from pulse._data.source import MemorySource, Source
+from pulse._data.stacking import stacked
 from pulse._search.settings import Names
 from pulse._targets.classes import target_channels
+from swar._io.frames import as_pandas
 from swar._io.names import as_names, listed, match_column
 
 Log: TypeAlias = History | Frame
@@ -22,25 +25,23 @@ def as_source(log: Log, schema: Schema) -> Source:
     """A history has its own schema."""
     if isinstance(log, History):
         return source_of(log)
-    if not isinstance(log, pd.DataFrame | Mapping):
-        raise TypeError(f"Expected a pulse.History, a DataFrame or a mapping of columns, not a {type(log).__name__}.")
-    return MemorySource(chunk_from_frame(log, schema, {}), keeps_row_order=True)
+    return MemorySource(_chunk_of(log, schema), keeps_row_order=True)
 
 
 def require_a_row_per_step(log: Log, schema: Schema) -> None:
     """Else a `y` for the frame's rows does not match the results for the clock's steps."""
     if schema.step is None or isinstance(log, History):
         return
-    if chunk_from_frame(log, schema, {}).timeline.steps_of_rows() is None:
+    if _chunk_of(log, schema).timeline.steps_of_rows() is None:
         raise ValueError(
             "With step=, the result has a row for each step of the clock, which y does not match. "
             "Give the frame exactly one row per step, or leave out step=."
         )
 
 
-def with_target(log: Log, y: Any, target: Names) -> tuple[Log, tuple[Hashable, ...]]:
+def with_target(log: Log, y: Any, target: Names, schema: Schema) -> tuple[Log, tuple[Hashable, ...]]:
     """The log, with `y` as its target if it is a frame that has none; and the names of the columns that were added."""
-    if y is None or not isinstance(log, pd.DataFrame | Mapping):
+    if y is None or not isinstance(log := as_pandas(log), pd.DataFrame | Mapping):
         return log, ()
     names = as_names(target)
     columns = _columns_of(y)
@@ -51,11 +52,11 @@ def with_target(log: Log, y: Any, target: Names) -> tuple[Log, tuple[Hashable, .
         return log, ()
     if isinstance(target, str) and "=" in target and columns[0].nunique() > 2:
         names = (target.partition("=")[0].strip(),)  # y is the event's column, not whether it occurred
-    return dict(log.items()) | dict(zip(names, columns, strict=True)), names
+    return as_series(log, schema.key_names) | dict(zip(names, columns, strict=True)), names
 
 
 def has_target(log: Log, target: Names) -> bool:
-    if not isinstance(log, pd.DataFrame | Mapping):
+    if not isinstance(log := as_pandas(log), pd.DataFrame | Mapping):
         return True
     try:
         _target_columns(log, target)
@@ -64,7 +65,14 @@ def has_target(log: Log, target: Names) -> bool:
     return True
 
 
-def _target_columns(frame: Frame, target: Names) -> tuple[list[Hashable], str | None]:
+def _chunk_of(frame: Frame, schema: Schema) -> Chunk:
+    frame = as_pandas(frame)
+    if not isinstance(frame, pd.DataFrame | Mapping):
+        raise TypeError(f"Expected a pulse.History, a DataFrame or a mapping of columns, not a {type(frame).__name__}.")
+    return chunk_from_frame(*stacked([("", frame)], schema), {})
+
+
+def _target_columns(frame: Any, target: Names) -> tuple[list[Hashable], str | None]:
     return target_channels(target, partial(match_column, columns=list(frame.keys())))
 
 
@@ -74,7 +82,7 @@ def _columns_of(y: Any) -> list[pd.Series]:
     return [values for _, values in pd.DataFrame(y).infer_objects().items()]
 
 
-def _require_the_same(frame: Frame, target: Names, y: list[pd.Series]) -> None:
+def _require_the_same(frame: Any, target: Names, y: list[pd.Series]) -> None:
     """The frame's target counts, so a `y` that says otherwise would be lost in silence."""
     names, event = _target_columns(frame, target)
     for name, values in zip(names, y, strict=False):

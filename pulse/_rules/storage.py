@@ -20,7 +20,8 @@ from swar._io.labels import label_from_json, label_to_json
 
 VERSION = 4
 _RULE_NUMBERS = ("weight", "support", "rate_with", "rate_without", "strength")
-_SCHEMA_FIELDS = ("episode", "time", "step", "time_unit", "attributes", "several_tables")  # format 3 has the last three
+# Earlier formats lack the later ones.
+_SCHEMA_FIELDS = ("episode", "time", "step", "time_unit", "attributes", "several_tables", "time_of_day", "zone")
 
 Functions = Mapping[str, Callable[[np.ndarray], float] | WindowFunction]
 

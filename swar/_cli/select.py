@@ -10,10 +10,11 @@ from rich.table import Column
 from swar._cli.output import describe_masks, draw_masks, print_masks, print_table
 from swar._cli.signatures import SelectOptions, Task
 from swar._io.atomic import check_outputs, check_picture
-from swar._io.cells import with_times_read
 from swar._io.csv_output import write_csv
+from swar._io.dates import with_dates_read
 from swar._io.interrupts import exiting_on_ctrl_c
-from swar._io.tables import Table
+from swar._io.opening import open_table
+from swar._io.tables import Options, TableFile
 from swar._io.terminal import notices, results
 
 _MIN_ROWS = 20
@@ -23,16 +24,10 @@ _MAX_CLASSES = 100
 
 
 def select(options: SelectOptions) -> None:
-    check_outputs([options.table], options.masks, options.plot, options.save)
     check_picture(options.plot)
-    file = Table(
-        options.table,
-        encoding=options.encoding,
-        decimal=options.decimal,
-        skip=options.skip,
-        missing=options.missing or (),
-    )
-    X, targets = _read(file, options.target, options.ignore or [], options.text or [], options.time_format)
+    file = open_table(options.table, Options(options.encoding, options.decimal, options.skip, options.sheet))
+    check_outputs(file.paths, options.masks, options.plot, options.save)
+    X, targets = _read(file, options)
     train, test = _split(targets, options.seed)
     classification = _is_classification(targets.dropna(), options.task)
     y = _target_values(targets, classification)
@@ -69,20 +64,18 @@ def select(options: SelectOptions) -> None:
         _print_result(result)
 
 
-def _read(
-    file: Table, target: list[str], ignore: list[str], text: list[str], time_format: str | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    targets = list(dict.fromkeys(map(file.match, target)))
-    ignored = set(map(file.match, ignore)) - set(targets)
+def _read(file: TableFile, options: SelectOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
+    targets = list(dict.fromkeys(map(file.match, options.target)))
+    ignored = {*map(file.match, options.ignore or ()), *file.index_names} - set(targets)
     features = [name for name in file.names if name not in ignored and name not in targets]
     if not features:
         raise ValueError("No column is left to select from.")
     # Ignored columns still count towards a row being empty, so that the masks line up with the rows of the file.
-    verbatim = {*map(file.match, text), *ignored}
-    frame = file.read(file.names, verbatim).dropna(how="all")
+    verbatim = {*map(file.match, options.text or ()), *ignored}
+    frame = file.load(file.names, verbatim, options.missing or ()).frame()
     for name in features:
-        if name not in verbatim:
-            frame[name] = with_times_read(frame[name], time_format)
+        if name not in verbatim and frame[name].dtype.kind == "O":
+            frame[name] = with_dates_read(frame[name], options.time_format)
     return frame[features], frame[targets]
 
 

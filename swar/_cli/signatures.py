@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from swar._io.reader_options import Decimal, Encoding, Missing, Skip, TimeFormat
+from swar._io.reader_options import Decimal, Encoding, Missing, Sheet, Skip, TimeFormat
 from swar._training.plan import Plan
 
 _MAX_SEED = 2**32 - 1
@@ -61,7 +61,12 @@ class DemoOptions:
 class SelectOptions:
     """Find which columns explain a target, and on which rows. A fifth of the rows is held out for the scores."""
 
-    table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or JSON Lines file.", show_default=False)]
+    table: Annotated[
+        Path,
+        typer.Argument(
+            help="A CSV, TSV, Parquet, JSON Lines or Excel file, or a folder of Parquet.", show_default=False
+        ),
+    ]
     target: Annotated[list[str], typer.Option(help="The column to explain. Repeat it for several numeric ones.")]
     ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.")] = None
     text: Annotated[list[str] | None, typer.Option(help="A column whose values are categories. Repeatable.")] = None
@@ -80,6 +85,7 @@ class SelectOptions:
     decimal: Decimal = "."
     skip: Skip = None
     missing: Missing = None
+    sheet: Sheet = None
 
 
 @dataclass(frozen=True)

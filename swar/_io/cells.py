@@ -1,166 +1,192 @@
-"""Typing a column of text. Where that would take a guess, the error names the value and the remedy."""
+"""The type of a column of text, judged on all its rows. Where that would take a guess, the error names the remedy."""
 
+import contextlib
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from itertools import filterfalse, islice
 
-import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
+import pyarrow as pa
+import pyarrow.compute as pc
 
+Batches = Callable[[], Iterable[pa.Array]]  # a column that may be beyond memory, to be gone through more than once
+
+NO_VALUE = r"n/?a|n\.a\.?|na[nt]|null|none|nil|missing|-+|[–—?.]|\\n|<na>|#n/a|#(?:div/0|value|num|ref|null)!|#name\?"
+DURATION = r"-?\d+ days? \+?\d\d:\d\d:\d\d(?:\.\d+)?|P-?\d+DT\d+H\d+M[\d.]+S"  # as pandas writes one
+MAX_CODES = 32  # up to this many distinct fractions may be versions or codes, such as 1.1 and 1.10
+_GROUP_MARKS = {".": ", '’\u00a0\u202f", ",": ". '’\u00a0\u202f"}  # of thousands, by the decimal mark
+_INTEGER = r"[-+−]?\d+"
+_CODE = r"-?0\d+|\+\d{7,}|\d+e\d+"  # 007, a phone number, a hexadecimal id
 _AMOUNT = r"\d[\d.,]*"
 _WITH_SIGNS = rf"\([$€£¥]?{_AMOUNT}\)|-?[$€£¥]\s?-?{_AMOUNT}|-?{_AMOUNT}\s?[-%$€£¥]"  # as spreadsheets format them
 _WITH_UNIT = rf"-?{_AMOUNT}\s[^\d\s]{{1,5}}"
-_WITH_SEPARATORS = r"[+-]?(?:\d*[.,]\d+(?:[eE][+-]?\d+)?|\d{1,3}(?:[.,\s']\d{3})+(?:[.,]\d+)?)"  # 1,5 or 1 234.5
 _MAX_LABELS_WITH_UNIT = 20  # "5 mg", "10 mg" and "20 mg" serve well as text
 # A column is numbers with mistakes, not text, if few of its rows are words, or few of its distinct values.
 _MAX_STRAY_ROW_SHARE = 0.25
 _MAX_STRAY_WORDS = 2
 _MIN_DISTINCT_NUMBERS = 10
-_SAMPLED_DATES = 20  # the first values of a column decide whether it holds dates
-_YEAR_THEN_DAY = ("%Y-%d", "%Y/%d", "%Y.%d", "%Y%d")  # pandas guesses these formats, which nobody writes
-_FORMAT_ADVICE = "give the spelling with --time-format (time_format=), such as '%d/%m/%Y %H:%M'"
+_MAX_LISTED_WORDS = 1_000  # a column with so few is judged on their list
 
 
-class AmbiguousDatesError(ValueError):
-    """The dates fit both orders of day and month."""
+def number_pattern(mark: str) -> str:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_GROUP_MARKS[mark]}]\d{{3}})+)"
+    return rf"[-+−]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)"
 
 
-def typed_column(column: pd.Series, untyped: bool, decimal: str, missing: Sequence[str]) -> pd.Series:
-    """Trim text, blank the `missing` words, and make numbers or booleans of an `untyped` column of those."""
-    if not pd.api.types.is_string_dtype(column.dropna()):
-        if missing and column.dtype.kind in "if":
-            column = column.mask(column.isin(pd.to_numeric(pd.Series(missing), errors="coerce").dropna()))
-        return column
-    codes, distinct = pd.factorize(column)
-    words = pd.Series(distinct, dtype=object).str.strip().str.normalize("NFC")  # macOS stores accents apart
-    words = words.mask(words.isin(["", *missing]))
-    if untyped and words.notna().any():
-        counts = np.bincount(codes[codes >= 0])
-        words = _typed_words(words, counts, str(column.name), decimal)
-    return pd.Series(words.array.take(codes, allow_fill=True), index=column.index, name=column.name)
-
-
-def _typed_words(words: pd.Series, counts: np.ndarray, name: str, decimal: str) -> pd.Series:
-    """`words` are a column's distinct values, and `counts` their numbers of rows."""
-    present = words.notna()
-    if words[present].str.lower().isin(["true", "false"]).all():
-        return (words.str.lower() == "true").astype("boolean").mask(~present)
-    if words.str.fullmatch(r"0\d+|\d{19,}", na=False).any():
-        return words  # codes such as 007 are names, not amounts
-    digits = words.str.translate(str.maketrans(",.", ".,")) if decimal == "," else words
-    digits = digits.str.replace("−", "-")
-    numbers = pd.to_numeric(digits, errors="coerce")
-    stray = present & numbers.isna() & (words.str.lower() != "nan")
-    if not stray.any():
-        whole = words[present].str.fullmatch(r"[+-]?\d+").all()
-        return pd.to_numeric(digits, dtype_backend="numpy_nullable") if whole else numbers.astype(float)
-    _check_strays_are_text(words[stray], name)
-    few_rows = counts[stray].sum() <= _MAX_STRAY_ROW_SHARE * counts[present].sum()
-    few_words = stray.sum() <= _MAX_STRAY_WORDS and numbers.notna().sum() >= _MIN_DISTINCT_NUMBERS
-    if few_rows or few_words:
-        example = words[stray].iloc[0]
+def type_of_words(name: str, batches: Batches, marks: str) -> tuple[pa.DataType, str]:
+    """The column's type, and which of the decimal `marks` it uses."""
+    words = _Words(batches)
+    if words.all_are(NO_VALUE):
+        return pa.string() if words.sample else pa.null(), "."
+    if words.all_are("true|false"):
+        return pa.bool_(), "."
+    if words.all_are(DURATION) or (len(words.sample) > MAX_CODES and words.all_are(r"-?\d+ days?")):
+        return pa.duration("ns"), "."
+    if words.all_are(f"{_INTEGER}|{_CODE}"):
+        return pa.string() if words.some(_CODE) else _integer_type(words), "."
+    fitting = [mark for mark in marks if words.all_are(number_pattern(mark))]
+    advice = f"or keep the column as text with --text {name!r} (text=)"
+    if not fitting:
+        _refuse_damaged_numbers(name, words, marks[0], advice)
+        return pa.string(), "."
+    mark = fitting[0]
+    if len(fitting) > 1 and (examples := words.some(".*,.*")):
         raise ValueError(
-            f"Column {name!r} holds numbers, but also {example!r}. Correct it, "
-            f"mark it as no value with --missing {example!r} (missing=), {_text_advice(name)}."
+            f"Column {name!r} holds {examples[0]!r}, whose comma could mark decimals or thousands. "
+            f"Give --decimal , (decimal=) for decimals, save it without thousands separators, {advice}."
         )
-    return words
+    if not words.some(rf".*[{mark}ei].*"):  # whole numbers in groups, such as 1,200; with spaces, they are ids
+        return pa.int64() if words.some(".*[.,].*") else pa.string(), mark
+    return pa.string() if _are_codes(words.sample, mark) else pa.float64(), mark
 
 
-def _check_strays_are_text(strays: pd.Series, name: str) -> None:
-    """Refuse values that did not parse as numbers, but are numbers with separators, signs or units."""
-    example = strays.iloc[0]
-    if strays.str.fullmatch(_WITH_SEPARATORS).mean() > 0.5:
+def read_words(words: pa.Array, kind: pa.DataType, mark: str) -> pa.Array:
+    """Words as the type that `type_of_words` has found for their column."""
+    if mark == "." or kind == pa.string():
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return words.cast(kind)
+    words = pc.if_else(_matches(words, NO_VALUE), None, words)
+    if pa.types.is_duration(kind):
+        return pa.array(pd.to_timedelta(words.to_pandas()), kind)
+    for old, new in (dict.fromkeys(_GROUP_MARKS[mark], "") | {mark: ".", "−": "-"}).items():
+        if old.encode() in bytes(words.buffers()[2] or b""):  # far quicker than replacing nothing
+            words = pc.replace_substring(words, old, new)
+    return pc.ascii_ltrim(words, "+").cast(kind)
+
+
+def value_of(word: str) -> object:
+    """A word on its own, in a column that is known to hold numbers or booleans. A code such as 007 stays a word."""
+    if re.fullmatch(NO_VALUE, word, re.IGNORECASE):
+        return None
+    words = pa.array([word])
+    with contextlib.suppress(ValueError):
+        return read_words(words, *type_of_words("", lambda: [words], ".,"))[0].as_py()
+    return word
+
+
+def by_word(function: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Array:
+    """The function's result for each cell. Of cells that are dictionary-encoded, it sees each word once."""
+    return function(cells.dictionary).take(cells.indices) if pa.types.is_dictionary(cells.type) else function(cells)
+
+
+def tidied(cells: pa.Array) -> pa.Array:
+    """Without outer spaces, with accents joined to their letters, and with no value in empty cells."""
+    has_repeats = len(cells[:1_000].unique()) < 700
+    encoded = cells.dictionary_encode() if has_repeats else None
+    words = pc.utf8_normalize(pc.utf8_trim_whitespace(cells if encoded is None else encoded.dictionary), "NFC")
+    words = pc.if_else(pc.equal(words, ""), None, words)
+    if encoded is None or words.equals(encoded.dictionary):
+        return words if encoded is None else encoded
+    return words.take(encoded.indices).dictionary_encode()
+
+
+class _Words:
+    def __init__(self, batches: Batches) -> None:
+        self._batches = batches
+        found: dict[str, None] = {}
+        for words in self._each_batch():
+            found |= dict.fromkeys(words.unique()[: _MAX_LISTED_WORDS + 1].to_pylist())
+            if len(found) > _MAX_LISTED_WORDS:
+                break
+        self.sample = list(found)  # all of them, unless they are many
+
+    def all_are(self, pattern: str) -> bool:
+        """Or mean no value."""
+        return not self.some(f"{pattern}|{NO_VALUE}", matching=False)
+
+    def some(self, pattern: str, matching: bool = True, most: int = 1) -> list[str]:
+        """Up to `most` distinct words."""
+        match = re.compile(pattern, re.IGNORECASE | re.ASCII).fullmatch
+        found = dict.fromkeys(islice((filter if matching else filterfalse)(match, self.sample), most))
+        if len(found) < most and len(self.sample) > _MAX_LISTED_WORDS:
+            for words in self._each_batch():
+                found |= dict.fromkeys(
+                    words.filter(pc.equal(_matches(words, pattern), matching)).unique()[:most].to_pylist()
+                )
+                if len(found) >= most:
+                    break
+        return list(found)[:most]
+
+    def share_of_rows(self, pattern: str) -> float:
+        counts = [
+            (by_word(lambda words: _matches(words, pattern), cells).true_count, len(cells) - cells.null_count)
+            for cells in self._batches()
+        ]
+        return sum(n_matching for n_matching, _ in counts) / sum(n_filled for _, n_filled in counts)
+
+    def fit_in(self, kind: pa.DataType) -> bool:
+        with contextlib.suppress(pa.ArrowInvalid):
+            for words in self._each_batch():
+                read_words(words, kind, ".")
+            return True
+        return False
+
+    def _each_batch(self) -> Iterator[pa.Array]:
+        for cells in self._batches():
+            yield (cells.dictionary if pa.types.is_dictionary(cells.type) else cells).drop_null()
+
+
+def _matches(words: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(words, f"^(?:{pattern})$", ignore_case=True)
+
+
+def _integer_type(words: _Words) -> pa.DataType:
+    """Past 64 bits, whole numbers are ids."""
+    if not words.some(r".?\d{19,}"):
+        return pa.int64()
+    return next((kind for kind in (pa.int64(), pa.uint64()) if words.fit_in(kind)), pa.string())
+
+
+def _are_codes(words: list[str], mark: str) -> bool:
+    """Whether a few fractions would lose something as numbers: a leading zero, or what tells 1.1 from 1.10."""
+    if len(words) > MAX_CODES:
+        return False
+    fractions = [word.replace(",", ".") for word in words if re.fullmatch(rf"\d+[{mark}]\d*[1-9]0*", word)]
+    are_merged = len({Decimal(word) for word in fractions}) < len(fractions)
+    return are_merged or any(re.match(r"0\d", word) for word in words)
+
+
+def _refuse_damaged_numbers(name: str, words: _Words, mark: str, advice: str) -> None:
+    """Text that is numbers but for their marks, signs or units, or but for a few words."""
+    number = f"{number_pattern(mark)}|{NO_VALUE}"
+    strays = words.some(number, matching=False, most=_MAX_LABELS_WITH_UNIT + 1)
+    holds = f"Column {name!r} holds {strays[0]!r}."
+    if words.all_are(f"{number_pattern('.')}|{number_pattern(',')}"):
         raise ValueError(
-            f"Column {name!r} holds {example!r}. Give the decimal mark with --decimal (decimal=), "
-            f"remove any thousands separators, {_text_advice(name)}."
+            f"{holds} Write all numbers with one decimal mark, name it with --decimal (decimal=), {advice}."
         )
-    measurements = len(strays) > _MAX_LABELS_WITH_UNIT and strays.str.fullmatch(_WITH_UNIT).all()
-    if measurements or strays.str.fullmatch(_WITH_SIGNS).all():
+    are_measurements = len(strays) > _MAX_LABELS_WITH_UNIT and words.all_are(f"{number}|{_WITH_UNIT}")
+    if are_measurements or words.all_are(f"{number}|{_WITH_SIGNS}"):
+        raise ValueError(f"{holds} Save it as plain numbers, such as -12.5, {advice}.")
+    number = f"{number_pattern('.')}|{number_pattern(',')}"
+    numbers = words.some(number, most=_MIN_DISTINCT_NUMBERS)
+    if not numbers or words.some(_CODE):
+        return
+    strays = words.some(f"{number}|{NO_VALUE}", matching=False, most=_MAX_STRAY_WORDS + 1)
+    has_few_words = len(strays) <= _MAX_STRAY_WORDS and len(numbers) == _MIN_DISTINCT_NUMBERS
+    if has_few_words or words.share_of_rows(number) >= 1 - _MAX_STRAY_ROW_SHARE:
         raise ValueError(
-            f"Column {name!r} holds {example!r}. Save it as plain numbers, such as -12.5, {_text_advice(name)}."
+            f"Column {name!r} holds numbers, but also {strays[0]!r}. Correct it, "
+            f"mark it as no value with --missing {strays[0]!r} (missing=), {advice}."
         )
-
-
-def _text_advice(name: str) -> str:
-    return f"or keep the column as text with --text {name!r} (text=)"
-
-
-def with_times_read(column: pd.Series, time_format: str | None) -> pd.Series:
-    """Times in place of text, if most of a column's first values are dates."""
-    words = column.dropna()
-    if words.empty or not pd.api.types.is_string_dtype(words):
-        return column
-    first = words.head(_SAMPLED_DATES)
-    if time_format and _read_times(first, time_format).notna().mean() > 0.5:
-        return parse_times(words, time_format).reindex(column.index)
-    if first.map(_is_date).mean() > 0.5:
-        return parse_times(words, None).reindex(column.index)
-    return column
-
-
-def _is_date(word: str) -> bool:
-    return any("%d" in spelling and "%Y" in spelling for spelling in _spellings(word))
-
-
-def parse_times(column: pd.Series, time_format: str | None, day_first: bool | None = None) -> pd.Series:
-    """Dates in one spelling, which the first of them shows. Times with an offset are compared in UTC.
-
-    `day_first` decides for dates that fit both orders.
-    """
-    words = column.astype(str).str.strip()
-    readings = _readings(words, time_format)
-    if day_first is not None:
-        readings = {spelling: times for spelling, times in readings.items() if _is_day_first(spelling) == day_first}
-    best, *others = readings.values()
-    for other in others:
-        if not other.equals(best):
-            example = words[other != best].iloc[0]
-            raise AmbiguousDatesError(
-                f"Column {column.name!r} holds {example!r}, which could be day or month first: {_FORMAT_ADVICE}."
-            )
-    return best.dt.tz_localize(None)
-
-
-def settled_order(column: pd.Series) -> bool | None:
-    """Whether the day comes first, if these are dates such as 13/01/2024, which fit only one order."""
-    orders = {_is_day_first(spelling) for spelling in _readings(column.astype(str).str.strip(), None)}
-    return orders.pop() if len(orders) == 1 else None
-
-
-def _is_day_first(spelling: str) -> bool | None:
-    """None for a spelling that leaves no doubt, with the year first or the month in words."""
-    first_fields = "".join(re.findall("%[dmYy]", spelling)[:2])
-    return {"%d%m": True, "%m%d": False}.get(first_fields)
-
-
-def _readings(words: pd.Series, time_format: str | None) -> dict[str, pd.Series]:
-    """The times under each spelling that fits all the words."""
-    spellings = [time_format] if time_format else _spellings(words.iloc[0])
-    readings = {spelling: _read_times(words, spelling) for spelling in spellings}
-    best = min(readings.values(), key=lambda times: times.isna().sum())
-    unread = best.isna() | words.isin(["now", "today"])  # pandas would put the present in their place
-    if unread.any():
-        raise ValueError(
-            f"Column {words.name!r} holds {words[unread].iloc[0]!r}, which is no time. Correct it, or {_FORMAT_ADVICE}."
-        )
-    return {spelling: times for spelling, times in readings.items() if times.notna().all()}
-
-
-def _read_times(words: pd.Series, spelling: str) -> pd.Series:
-    try:
-        return pd.to_datetime(words, format=spelling, errors="coerce", utc=True)
-    except re.error as error:
-        raise ValueError(f"The time format {spelling!r} names a field twice. Months are %m, minutes %M.") from error
-    except ValueError as error:
-        raise ValueError(
-            f"Cannot use the time format {spelling!r}: {error}. Write it like '%d/%m/%Y %H:%M'."
-        ) from error
-
-
-def _spellings(word: str) -> list[str]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # pandas warns when only one order of day and month fits
-        guesses = {guess_datetime_format(word, dayfirst=dayfirst) for dayfirst in (False, True)}
-    plausible = [guess for guess in guesses if guess and not guess.startswith(_YEAR_THEN_DAY)]
-    return ["ISO8601", *sorted(plausible)]

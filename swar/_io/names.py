@@ -68,5 +68,10 @@ def shortened(label: str, most: int = 32) -> str:
     return label if len(label) <= most else f"{label[: most - 1]}…"
 
 
+def tidy(word: str) -> str:
+    """Without outer spaces, and with its accents joined to their letters, as macOS does not store them."""
+    return unicodedata.normalize("NFC", word.strip())
+
+
 def _folded(name: Hashable) -> str:
-    return unicodedata.normalize("NFC", str(name)).strip().casefold()
+    return tidy(str(name)).casefold()

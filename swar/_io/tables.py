@@ -1,211 +1,211 @@
-"""Reading tables. DuckDB parses; `cells` then types what it left as text."""
+"""A file of any format as a table: first its names, then its columns with their types, for any range of rows."""
 
-import glob
-import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-import duckdb
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from swar._io.atomic import PathLike
-from swar._io.cells import typed_column
-from swar._io.names import as_names, match_column
+from swar._io.cells import by_word, read_words, type_of_words, value_of
+from swar._io.frames import plain_type, require_distinct_names, to_series
+from swar._io.names import match_column, naming, tidy
+from swar._io.pieces import Piece
 
-_ENCODINGS = ("utf-8", "utf-16", "latin-1")
-_ENCODING_ADVICE = f"Name its encoding with --encoding (encoding=): {', '.join(_ENCODINGS)}."
-_TITLE_ADVICE = "If a title stands above the header, give its number of lines with --skip (skip=)."
-_VALUE_TYPES = {
-    "numbers": r"\w*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)",
-    "text": "VARCHAR",
-    "booleans": "BOOLEAN",
-    "timestamps": r"DATE|TIMESTAMP[\w ]*",
-    "durations": "INTERVAL",
-}
+TITLE_ADVICE = "If other lines stand above the header, give their number with --skip (skip=)."
+EmptyRows = Literal["drop", "trim", "keep"]  # what becomes of rows of empty cells; "trim" keeps those between others
 
 
-def open_database(**settings: Any) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False} | settings)
-    return connection.execute("SET enable_progress_bar = false")
+class Options(NamedTuple):
+    """The arguments of `History.read` that say how a file is written."""
+
+    encoding: str = "utf-8"
+    decimal: str = "."
+    skip: int | None = None
+    sheet: str | None = None
 
 
+@dataclass(frozen=True)
+class ColumnType:
+    """How stored cells become values."""
+
+    kind: pa.DataType
+    mark: str | None = None  # the decimal mark, if the cells are words that stand for values of that kind
+    as_text: bool = False
+    missing: Sequence[str] = ()
+    labels: Sequence[Any] = ()  # that a model has learned, for the words to be matched with
+
+    def read(self, cells: pa.Array) -> pa.Array:
+        cells = self.without_missing(cells)
+        if cells.null_count == len(cells):
+            return pa.nulls(len(cells), pa.string() if self.as_text else self.kind)
+        values = by_word(self._convert, cells)
+        if self.missing and (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+            numbers = pd.to_numeric(pd.Series(self.missing).str.replace(",", "."), errors="coerce").dropna()
+            return _without(values, values.cast(pa.float64(), safe=False), pa.array(numbers, pa.float64()))
+        return values
+
+    def without_missing(self, cells: pa.Array) -> pa.Array:
+        if not self.missing or plain_type(cells.type) != pa.string():
+            return cells
+        words = cells.cast(pa.string())
+        return _without(words, pc.utf8_trim_whitespace(words), pa.array(self.missing, pa.string()))
+
+    def _convert(self, cells: pa.Array) -> pa.Array:
+        if self.mark:
+            return read_words(cells, self.kind, self.mark)
+        if not self.as_text:
+            return cells.cast(self.kind)
+        if plain_type(cells.type) == pa.string() or (cells.type == self.kind and pa.types.is_integer(self.kind)):
+            return cells.cast(pa.string())
+        values = (cells.cast(self.kind) if pa.types.is_floating(self.kind) else cells).to_pylist()
+        return pa.array([None if value is None or value != value else str(value) for value in values], pa.string())
+
+
+@dataclass(frozen=True)
 class Table:
-    """An opened file whose column names are known before its rows are read.
+    pieces: Sequence[Piece]
+    types: Mapping[str, ColumnType]
+    own_names: Mapping[str, str] = field(default_factory=dict)  # of the columns that go by another table's spelling
 
-    Whole numbers in the columns `floats` are read as floats, and if it is
-    `partitioned`, folders such as `site=north` in its path are columns too.
-    """
+    @property
+    def n_rows(self) -> int:
+        return sum(piece.n_rows for piece in self.pieces)
 
-    def __init__(
-        self,
-        path: PathLike,
-        *,
-        encoding: str = "utf-8",
-        decimal: str = ".",
-        skip: int | None = None,
-        missing: Sequence[str] = (),
-        floats: Collection[str] = (),
-        partitioned: bool = False,
-        database: duckdb.DuckDBPyConnection | None = None,
-    ) -> None:
-        self._path = Path(path)
-        self._decimal = decimal
-        self._missing = as_names(missing)
-        self.paths = [self._path]
-        self._floats = floats
-        if not self._path.is_file():
-            raise FileNotFoundError(f"There is no file at {path}.")
-        if self._path.stat().st_size == 0:
-            raise ValueError(f"{path} is empty.")
-        if decimal not in (".", ","):
-            raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-        if encoding.lower() not in _ENCODINGS:
-            raise ValueError(f"Cannot read {encoding!r}. {_ENCODING_ADVICE}")
-        self._reader, self._options = _reader_for(self._path, encoding.lower(), decimal, skip)
-        self.is_text = self._reader == "read_csv"
-        self._options["hive_partitioning"] = partitioned
-        self._connection = database or open_database()
-        header = self._query("DESCRIBE SELECT *", self._options)
-        self._types = dict(zip(header["column_name"], header["column_type"], strict=True))
-        self.names = [name.strip() for name in self._types]
-        if any("\0" in name for name in self.names):
-            raise ValueError(f"{path} is not {encoding} text. {_ENCODING_ADVICE}")
+    def cells(self, name: str, rows: range | None = None) -> pa.ChunkedArray:
+        batches = _batches(self.pieces, self.own_names.get(name, name), rows)
+        return pa.chunked_array([self.types[name].read(batch) for batch in batches])
+
+    def column(self, name: str, rows: range | None = None) -> pd.Series:
+        values = to_series(self.cells(name, rows)).rename(name)
+        return _as_labels(values, self.types[name].labels) if self.types[name].labels else values
+
+    def frame(self) -> pd.DataFrame:
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return pd.DataFrame(dict(zip(self.types, pool.map(self.column, self.types), strict=True)), copy=False)
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        types = {names[name]: each for name, each in self.types.items()}
+        return Table(self.pieces, types, {new: own for own, new in names.items()})
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """Opened: its columns' names are known before its rows are read."""
+
+    paths: Sequence[Path]
+    names: Sequence[str]
+    pieces: Callable[[Sequence[str], EmptyRows], Sequence[Piece]]  # with at least these columns
+    # The types that it gives a column, each with a file that does. The other columns are words, yet to be judged.
+    declared: Mapping[str, Mapping[pa.DataType, str]] = field(default_factory=dict)
+    index_names: Collection[str] = ()  # of a frame's index, which is read only on request
+    marks: str = "."  # that may be its decimal mark
+    has_header_row: bool = False
+
+    def __post_init__(self) -> None:
+        with naming(str(self.paths[0])):
+            require_distinct_names(self.names)
 
     def match(self, name: str) -> str:
         try:
             return match_column(name, self.names)
         except ValueError as error:
-            if self.is_text and (len(self.names) == 1 or re.fullmatch(r"column\d+", self.names[-1])):
-                raise ValueError(f"{error} {_TITLE_ADVICE}") from None
-            raise
+            raise ValueError(f"{error} {TITLE_ADVICE}" if self.has_header_row else error) from None
 
-    @property
-    def float_names(self) -> set[str]:
-        return {name.strip() for name, kind in self._types.items() if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL"))}
-
-    @property
-    def value_types(self) -> dict[str, str]:
-        """In words, for the columns that the file gives a plain type."""
-        return {
-            name.strip(): words
-            for name, kind in self._types.items()
-            for words, pattern in _VALUE_TYPES.items()
-            if re.fullmatch(pattern, kind)
-        }
-
-    def count_rows(self) -> int:
-        return int(self._query("SELECT count(*)", self._options).iloc[0, 0])
-
-    def read(self, columns: Iterable[str], text: Iterable[str] = (), rows: range | None = None) -> pd.DataFrame:
-        """`rows` is for Parquet only."""
-        chosen = {self.match(name) for name in as_names(columns)}
-        verbatim = {self.match(name) for name in as_names(text)}
-        selection = ", ".join(
-            _column_sql(position, kind, name.strip() in verbatim, name.strip() in self._floats)
-            for position, (name, kind) in enumerate(self._types.items(), start=1)
-            if name.strip() in chosen
-        )
-        if self.is_text:
-            frame = self._read_csv(selection, verbatim)
-        else:
-            frame = self._query(f"SELECT {selection}", self._options, rows=rows)
-        if frame.empty:
-            raise ValueError(f"{self._path} has no rows below its header.")
+    def load(
+        self,
+        columns: Iterable[str],
+        text: Collection[str] = (),
+        missing: Sequence[str] = (),
+        empty_rows: EmptyRows = "drop",
+        labels: Mapping[str, Sequence[Any]] | None = None,
+    ) -> Table:
+        """`text` columns stay as they are written, whatever is `missing`. `labels` are a model's, by column."""
+        chosen = set(columns)
         names = [name for name in self.names if name in chosen]
-        frame.columns = names
-        # Whole numbers past 64 bits are ids, and as floats they have lost their last digits.
-        long_ids = {
-            name
-            for name in names
-            if self.is_text and frame[name].dtype.kind == "f" and frame[name].abs().max() >= 2**63
-        }
-        if long_ids:
-            frame = self._read_csv(selection, verbatim | long_ids).set_axis(names, axis=1)
-        # Parquet and JSON say what is text. Only in a JSON column of mixed types may a word be astray.
-        untyped = {name.strip() for name, kind in self._types.items() if self.is_text or kind == "JSON"} - verbatim
-        missing = {name: () if name in verbatim else self._missing for name in names}
-        typed = {name: typed_column(frame[name], name in untyped, self._decimal, missing[name]) for name in names}
-        return pd.DataFrame(typed)
+        pieces = self.pieces(names, empty_rows)
+        if not any(piece.n_rows for piece in pieces):
+            raise ValueError(f"{self.paths[0]} has no rows below its header.")
 
-    def _read_csv(self, selection: str, verbatim: set[str]) -> pd.DataFrame:
-        # Types come from the whole file: judged by a sample, a late 1.5 would be rounded to a whole number.
-        options = self._options | {"sample_size": -1, "store_rejects": True}
-        if verbatim:
-            options["types"] = {name: "VARCHAR" for name in self._types if name.strip() in verbatim}
-        del options["ignore_errors"]
-        blank_lines = " WHERE #1 IS NOT NULL" if len(self.names) == 1 else ""
-        frame = self._query(f"SELECT {selection}", options, blank_lines)
-        rejected = self._connection.execute(
-            r"SELECT line, error_type, error_message FROM reject_errors WHERE regexp_matches(csv_line, '\S') "
-            "ORDER BY error_type <> 'INVALID ENCODING', line"
-        ).fetchone()
-        if rejected:
-            line, kind, cause = rejected
-            advice = _ENCODING_ADVICE if "ENCODING" in kind else _TITLE_ADVICE
-            raise ValueError(f"Line {line} of {self._path} does not fit its header. {cause.rstrip('.')}. {advice}")
-        return frame
+        def type_of(name: str) -> ColumnType:
+            known = (labels or {}).get(name, ())
+            words = ColumnType(pa.string(), None, name in text or bool(known), () if name in text else missing, known)
+            if name in self.declared:
+                kind = common_type(name, self.declared[name], words.as_text)
+                return replace(words, kind=kind, as_text=words.as_text or kind == pa.uuid())
+            if words.as_text:
+                return words
+            kind, mark = type_of_words(name, lambda: map(words.without_missing, _batches(pieces, name)), self.marks)
+            return replace(words, kind=kind, mark=mark)
 
-    def _query(self, select: str, options: dict[str, Any], where: str = "", rows: range | None = None) -> pd.DataFrame:
-        source = glob.escape(str(self._path.absolute()))  # DuckDB expands patterns in names
-        arguments = "".join(f", {option} = ?" for option in options)
-        table = f"{self._reader}(?{arguments})"
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return Table(pieces, dict(zip(names, pool.map(type_of, names), strict=True)))
+
+
+def held(pieces: Sequence[Piece]) -> Callable[[Sequence[str], EmptyRows], Sequence[Piece]]:
+    """For a format whose rows are found as it is opened."""
+    return partial(_same, pieces)
+
+
+def common_type(name: str, kinds: Mapping[pa.DataType, str], as_text: bool = False) -> pa.DataType:
+    """Whole numbers beside floats are floats, as pandas saves them in those files where they have a gap.
+
+    `kinds` gives a file that has each.
+    """
+    schemas = [pa.schema({name: kind}) for kind in dict.fromkeys(map(plain_type, kinds))]
+    try:
+        kind = pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    except pa.ArrowException as error:
+        if as_text:
+            return pa.string()
+        found = ", but ".join(f"{_in_words(kind)} in {file}" for kind, file in kinds.items())
+        raise ValueError(f"Column {name!r} holds {found}. Give it one type.") from error
+    if pa.types.is_nested(kind) and not as_text:
+        raise ValueError(
+            f"Column {name!r} holds lists or other nested values. Flatten it, leave it out, "
+            f"or read it as text with --text {name!r} (text=)."
+        )
+    return kind
+
+
+def _in_words(kind: pa.DataType) -> str:
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return "numbers"
+    return "text" if plain_type(kind) == pa.string() else str(kind)
+
+
+def _same(pieces: Sequence[Piece], *_: object) -> Sequence[Piece]:
+    return pieces
+
+
+def _batches(pieces: Sequence[Piece], name: str, rows: range | None = None) -> Iterator[pa.Array]:
+    first = 0
+    for piece in pieces:
+        own = range(piece.n_rows)
         if rows is not None:
-            table = (
-                f"(SELECT * EXCLUDE (file_row_number) FROM read_parquet(?{arguments}, file_row_number = true) "
-                f"WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop})"
-            )
-        try:
-            return self._connection.execute(f"{select} FROM {table}{where}", [source, *options.values()]).df()
-        except duckdb.Error as error:
-            cause = _cause_of(error)
-            advice = _ENCODING_ADVICE if "encod" in cause else "Check for mixed line endings and unclosed quotes."
-            raise ValueError(f"Cannot read {self._path}: {cause} {advice if self.is_text else ''}") from error
+            own = own[max(rows.start - first, 0) : max(rows.stop - first, 0)]
+        if own:
+            yield from piece.batches(name, own)
+        first += piece.n_rows
 
 
-def _cause_of(error: duckdb.Error) -> str:
-    """DuckDB's message on one line, without its advice on options that users cannot set, and without the query."""
-    cause = re.split("Possible|The search space|LINE 1", str(error))[0]
-    return " ".join(cause.split())
+def _without(cells: pa.Array, compared: pa.Array, unwanted: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(compared, unwanted), None, cells)
 
 
-def is_parquet(path: Path) -> bool:
-    """Some writers add the codec to the name, though it applies inside the file."""
-    return bool(re.search(r"\.(parquet|parq|pq)(\.(gzip|gz|snappy|zstd|zst))?$", path.name.lower()))
+def _as_labels(words: pd.Series, labels: Sequence[Any]) -> pd.Series:
+    """Each word becomes the label that it spells. The others are new to the model."""
+    known = {str(label): label for label in labels}
+    has_text = any(isinstance(label, str) for label in labels)
 
+    def label_of(word: str) -> Any:
+        if word in known or has_text:
+            return known.get(word, known.get(tidy(word), word))
+        return value_of(tidy(word))
 
-def _reader_for(path: Path, encoding: str, decimal: str, skip: int | None) -> tuple[str, dict[str, Any]]:
-    if is_parquet(path):
-        return "read_parquet", {}
-    suffix = Path(path.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        # Left alone, DuckDB would guess the order of day and month, and fold many or varied keys into one column.
-        return "read_json", {
-            "sample_size": -1,
-            "map_inference_threshold": -1,
-            "field_appearance_threshold": 0,
-            "dateformat": "never %Y",
-            "timestampformat": "never %Y",
-        }
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise ValueError(f"{path} is a workbook. Save the sheet as CSV.")
-    options = {
-        "header": True,
-        "encoding": encoding,
-        "decimal_separator": decimal,
-        "comment": "",
-        "quote": '"',
-        "allow_quoted_nulls": False,
-        "ignore_errors": True,
-        "auto_type_candidates": ["BIGINT", "DOUBLE", "VARCHAR"],
-    }
-    return "read_csv", options if skip is None else options | {"skip": skip}
-
-
-def _column_sql(position: int, kind: str, verbatim: bool, as_float: bool) -> str:
-    """SQL for one column. It goes by position, so that no name from the file enters a query."""
-    if kind == "JSON":
-        return f"#{position} ->> '$'"
-    nested = kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "UNION", "UUID", "BLOB"))
-    value = f"CAST(#{position} AS DOUBLE)" if as_float and kind.endswith(("INT", "INTEGER")) else f"#{position}"
-    return f"CAST({value} AS VARCHAR)" if verbatim or nested else value
+    codes, distinct = pd.factorize(words)
+    return pd.Series([*map(label_of, distinct), None], dtype=object, name=words.name).take(codes).set_axis(words.index)

@@ -2,53 +2,32 @@
 
 import gzip
 import zlib
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.parsers import expat
 
-import pandas as pd
+import pyarrow as pa
 
-from swar._io.cells import typed_column
-from swar._io.names import as_names, match_column
+from swar._io.pieces import stored
+from swar._io.tables import TableFile, held
 
 TRACE_PREFIX = "case:"  # of the columns that come from a trace, and not from its events
 CASE = "case:concept:name"
 TIME = "time:timestamp"
-_NULLABLE = {"int64": pd.Int64Dtype(), "bool": pd.BooleanDtype()}  # a gap must not turn these into floats
 
 
-class XesTable:
-    is_text = False
-
-    def __init__(self, path: Path, missing: Sequence[str] = ()) -> None:
-        self.paths = [path]
-        self._missing = as_names(missing)
-        self._events = _parse(path)
-        if self._events.empty:
-            raise ValueError(f"{path} has no events.")
-        self.names: list[str] = sorted(self._events)  # rustxes gives them in another order each time
-        self.float_names = {name for name in self.names if self._events[name].dtype.kind == "f"}
-
-    def match(self, name: str) -> str:
-        return match_column(name, self.names)
-
-    def read(self, columns: Iterable[str], text: Iterable[str] = ()) -> pd.DataFrame:
-        chosen = set(map(self.match, columns))
-        verbatim = set(map(self.match, text))
-        return pd.DataFrame({name: self._column(name, name in verbatim) for name in self.names if name in chosen})
-
-    def _column(self, name: str, verbatim: bool) -> pd.Series:
-        values = self._events[name]
-        if verbatim:
-            return typed_column(values.astype(str).where(values.notna()), False, ".", ())
-        return typed_column(values, False, ".", self._missing)
+def open_xes(path: Path) -> TableFile:
+    events = _parse(path)
+    if not len(events):
+        raise ValueError(f"{path} has no events.")
+    names = sorted(events.column_names)  # rustxes gives them in another order each time
+    return TableFile([path], names, held(stored([events])), {name: {events[name].type: str(path)} for name in names})
 
 
 def is_xes(path: Path) -> bool:
     return path.name.lower().endswith((".xes", ".xes.gz"))
 
 
-def _parse(path: Path) -> pd.DataFrame:
+def _parse(path: Path) -> pa.Table:
     try:
         import rustxes
     except ImportError as error:
@@ -60,7 +39,7 @@ def _parse(path: Path) -> pd.DataFrame:
         if type(error).__name__ != "PanicException":  # how Rust's errors arrive; the class cannot be imported
             raise
         raise ValueError(f"Cannot read {path} as XES: {error}") from error
-    return events.to_pandas(types_mapper=lambda kind: _NULLABLE.get(str(kind)))
+    return events.to_arrow()
 
 
 def _require_whole_log(path: Path) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from scipy.special import softmax
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_scalar, column_or_1d
@@ -18,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
+from swar._io.frames import MAX_EXACT_FLOAT, as_pandas, plain_values
 from swar._io.labels import label_from_json, label_to_json
 from swar._parts.settings import draw_seed, resolve_device
 from swar._selection.encoding import Table
@@ -76,10 +78,11 @@ class _Invase(SelectorMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> Any:
         """Keep the columns in `get_support`, with all their values."""
-        try:
-            return super().transform(X)
-        except np.exceptions.DTypePromotionError:  # scikit-learn makes one array first, which times and numbers defeat
-            return pd.DataFrame(X).iloc[:, self.get_support()].to_numpy()
+        output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        if output == "default" and isinstance(frame := as_pandas(X), pd.DataFrame):
+            # scikit-learn makes one array of all columns, and would look for a type of number that holds them.
+            X = frame if all(_fits_in_floats(values) for _, values in frame.items()) else frame.astype(object)
+        return super().transform(X)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted estimator to a file that `swar.load` opens without running any code from it."""
@@ -134,6 +137,7 @@ class _Invase(SelectorMixin, BaseEstimator):
         if not fitting:
             check_is_fitted(self)
         min_rows = 2 if fitting else 1
+        X = as_pandas(X)
         if not isinstance(X, pd.DataFrame):
             return validate_data(self, X, reset=fitting, ensure_all_finite=False, ensure_min_samples=min_rows)
         validate_data(self, X, reset=fitting, skip_check_array=True)
@@ -141,6 +145,8 @@ class _Invase(SelectorMixin, BaseEstimator):
             raise ValueError(
                 f"X has {len(X)} sample(s) and {X.shape[1]} column(s), but needs {min_rows} and 1 at least."
             )
+        if any(isinstance(kind, pd.ArrowDtype | pd.SparseDtype) for kind in X.dtypes):
+            return pd.concat([plain_values(values) for _, values in X.items()], axis=1)
         return X
 
     def _outputs(self, X: ArrayLike) -> np.ndarray:
@@ -248,6 +254,10 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
     def _target_from_json(self, stored: dict[str, Any]) -> None:
         self._y_mean = np.array(stored["mean"])
         self._y_deviation = np.array(stored["deviation"])
+
+
+def _fits_in_floats(values: pd.Series) -> bool:
+    return values.dtype.kind in "fb" or (values.dtype.kind in "iu" and not (values.abs() > MAX_EXACT_FLOAT).any())
 
 
 KINDS: dict[str, type[_Invase]] = {_CLASSIFIER_KIND: InvaseClassifier, _REGRESSOR_KIND: InvaseRegressor}

@@ -14,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pulse
-from pulse._data import chunk, columns, history
+from pulse._data import chunk, columns, files
+from pulse._data.history import source_of
 from pulse._execution import scratch, workers
 from tests.pulse.logs import mixed_log, write_parquet
 
@@ -66,10 +67,10 @@ def test_the_model_is_the_one_in_memory(model, keys, tmp_path):
 
 
 def test_one_episode_runs_across_files_and_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(history, "MAX_CELLS_IN_MEMORY", 1_000)
+    monkeypatch.setattr(files, "MAX_CELLS_IN_MEMORY", 1_000)
     frame = mixed_log()[["word", "y"]]
     stored = pulse.History.read(in_files(frame, tmp_path / "log") / "part-*.parquet")
-    assert not history.source_of(stored).in_memory
+    assert not source_of(stored).in_memory
     conditions = [[("word", lag, "on")] for lag in (1, 300)]
     expected = np.column_stack([frame["word"].shift(lag) == "on" for lag in (1, 300)])
     np.testing.assert_array_equal(pulse.Basis(stored, 300).evaluate(conditions).toarray(), expected)
@@ -95,7 +96,7 @@ def test_the_commands_read_a_folder_like_one_table_and_keep_its_order(run_pulse,
     frame.to_csv("log.csv", index=False)
     options = ["--target", "y", "--horizon", "4", "--episode", "case", "--time", "time", "--save", "model"]
     expected = run_pulse("discover", "log.csv", *options)[1], run_pulse("predict", "model", "log.csv")[1]
-    monkeypatch.setattr(history, "MAX_CELLS_IN_MEMORY", 1_000)
+    monkeypatch.setattr(files, "MAX_CELLS_IN_MEMORY", 1_000)
     status, out, err = run_pulse("discover", "log", *options)
     assert (status, out) == (0, expected[0])
     predicted = run_pulse("predict", "model", "log")[1]
@@ -140,7 +141,7 @@ def test_a_full_disk_is_named(tmp_path, monkeypatch):
 def test_files_that_disagree_are_named(in_memory, tmp_path):
     write_parquet(pd.DataFrame({"a": [1] * 3_000, "y": 0}), tmp_path / "1.parquet")
     for other, message in [
-        ({"a": ["x"], "y": 0}, "numbers in some files"),
+        ({"a": ["x"], "y": 0}, "numbers in .*, but text in"),
         ({"b": [1], "y": 0}, "2.parquet has the columns"),
     ]:
         write_parquet(pd.DataFrame(other), tmp_path / "2.parquet")

@@ -162,9 +162,10 @@ def test_times_with_and_without_an_offset_are_sorted_in_utc():
         assert labels(source.untied_chunks(["x"])[0]().column("x")) == [0, 1, 2]
 
 
-def test_several_tables_with_times_as_text_are_refused_on_disk():
-    with pytest.raises(ValueError, match=r"0.parquet: The times in 't' are text"):
-        both_sources([{"t": ["2024-01-01"], "x": [0]}] * 2, time="t")
+def test_several_tables_with_times_as_text_are_sorted_on_disk():
+    _, disk = both_sources([{"t": ["02/01/2024"], "x": [1]}, {"t": ["13/12/2023"], "x": [0]}], time="t")
+    (load,) = disk.chunks(["x"], 0)
+    assert labels(load().column("x")) == [0, 1]
 
 
 def test_a_cluster_reads_several_tables_with_attributes_on_a_clock(tmp_path):

@@ -81,7 +81,7 @@ def test_the_page_says_if_no_episode_is_left(page_of):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_episodes_that_are_over_are_not_listed(page_of, suffix, monkeypatch):
-    monkeypatch.setattr("pulse._data.history.MAX_CELLS_IN_MEMORY", 0)
+    monkeypatch.setattr("pulse._data.files.MAX_CELLS_IN_MEMORY", 0)
     monkeypatch.setattr("pulse._data.chunk.SHARD_STEPS", 256)
     scrapped = pd.DataFrame({"unit": [f"u{n}" for n in range(2, 20)], "time": START + 120 * DAY, "event": "scrapped"})
     log = pd.concat([plant_log(), scrapped])

@@ -16,7 +16,6 @@ from pulse._data import chunk
 from pulse._data.history import source_of
 from pulse._model import layout
 from pulse._model.estimator import rule_set_of
-from swar._io import parquet
 from tests.pulse.slow_conditions import MEANINGS, MINUTE, ORIGIN, Meaning, random_log
 
 SHARD_STEPS = 12
@@ -32,14 +31,6 @@ CLOCK = MEANINGS["clock"]
 @pytest.fixture(autouse=True)
 def small(monkeypatch):
     monkeypatch.setattr(chunk, "SHARD_STEPS", SHARD_STEPS)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def one_database():
-    """Opening one for each read would take longer than all else."""
-    with parquet.open_database(threads=1) as database, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parquet, "open_database", lambda **_: database.cursor())
-        yield
 
 
 @cache
@@ -219,7 +210,7 @@ def test_the_command_predicts_from_disk_as_the_model_does_in_memory(name, run_pu
     table = pd.read_csv(io.StringIO(in_memory), parse_dates=["time"])
     assert table["time"].tolist() == [ORIGIN + step.minute * MINUTE for step in log.steps]
     np.testing.assert_allclose(table["P(state=fail)"], model.predict_proba(log.in_memory())[:, 1], atol=1e-5)
-    monkeypatch.setattr("pulse._data.history.MAX_CELLS_IN_MEMORY", 0)
+    monkeypatch.setattr("pulse._data.files.MAX_CELLS_IN_MEMORY", 0)
     assert run_pulse(*command)[:2] == (0, in_memory)
 
 

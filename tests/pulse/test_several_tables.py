@@ -13,6 +13,7 @@ import pulse
 from pulse._data.frames import chunk_from_frame
 from pulse._data.history import source_of
 from pulse._data.source import whole_log
+from pulse._data.stacking import stacked
 from tests.pulse.logs import write_parquet
 
 ERRORS = {"id": [2, 1], "t": [5, 3], "code": [2**53 + 1, 7], "bad": [True, False]}
@@ -81,7 +82,7 @@ def test_names_in_arguments_may_be_of_any_table(saved):
 
 @pytest.mark.parametrize(("settling", "month"), [("13/01/2024", 2), ("01/13/2024", 1)])
 def test_each_table_spells_its_own_times_and_one_settles_the_order_of_day_and_month(settling, month):
-    tables = [{"t": [time], "x": [1]} for time in ("01/02/2024 10:00", "2024-03-04T01:00:00+01:00", settling)]
+    tables = [{"t": [time], "x": [1]} for time in ("01/02/2024 10:00", "2024-03-04T00:00:00Z", settling)]
     times = pulse.History(tables, time="t").index["t"]
     assert times.dt.month.tolist() == [month, 3, 1]
     assert times.dt.hour.tolist() == [10, 0, 0]
@@ -125,7 +126,7 @@ def test_a_frame_of_attributes_serves_files(ids, saved):
 
 def test_a_plain_frame_fits_the_schema_of_such_a_log():
     schema = source_of(pulse.History([ERRORS, REPAIRS], "id", "t", attributes=MACHINES, time_unit="D")).schema
-    chunk = chunk_from_frame({"id": [1], "t": [2], "Model": ["a"]}, schema, {})
+    chunk = chunk_from_frame(*stacked([("", {"id": [1], "t": [2], "Model": ["a"]})], schema), {})
     assert chunk.schema == replace(schema, attributes=("Model",))
     assert chunk.timeline.index["t"].tolist() == [pd.Timestamp("1970-01-03")]
 

@@ -50,7 +50,8 @@ def test_names_and_signatures(released):
 
 def test_flags(released):
     today = surface.flags()
-    assert {flag: today.get(flag) for flag in released["flags"]} == released["flags"]
+    for flag, old in released["flags"].items():
+        assert today.get(flag) in (old, old | {"repeatable": True}), flag
     commands = {tuple(flag.split()[:2]) for flag in released["flags"]}
     added = [flag for flag in today.keys() - released["flags"].keys() if tuple(flag.split()[:2]) in commands]
     assert [flag for flag in added if today[flag]["required"]] == []

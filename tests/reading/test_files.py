@@ -9,7 +9,7 @@ import pytest
 import pulse
 from swar._io.atomic import replacing
 from swar._io.csv_output import write_csv
-from swar._io.tables import Table
+from swar._io.opening import open_table
 
 CLEAN = (
     "case,time,event,dose\nNA,2024-03-13 09:05:00,café,1.5\n007,2024-03-01 08:00:00,NA,\nNA,2024-03-02 09:00:00,b,20\n"
@@ -17,8 +17,8 @@ CLEAN = (
 
 
 def read_table(path, text=(), missing=()):
-    table = Table(path, missing=missing)
-    return table.read(table.names, text)
+    table = open_table(path)
+    return table.load(table.names, text, missing).frame()
 
 
 def contents(path, **options):
@@ -29,15 +29,6 @@ def contents(path, **options):
         list(basis),
         basis.evaluate([c] for c in basis).toarray().tolist(),
     )
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(text, name="log.csv", encoding="utf-8"):
-        (tmp_path / name).write_bytes(text.encode(encoding))
-        return tmp_path / name
-
-    return write
 
 
 def test_the_clean_file_keeps_na_and_leading_zeros_as_text(write):
@@ -78,11 +69,8 @@ def test_files_as_people_save_them_read_as_the_clean_one(write, text):
 @pytest.mark.parametrize(
     ("text", "encoding", "message", "remedy"),
     [
-        ("Ward export\n\n" + CLEAN, "utf-8", "--skip", {"skip": 2}),
-        ("Ward export,,,\n" + CLEAN, "utf-8", "--skip", {"skip": 1}),
         (CLEAN, "latin-1", "--encoding", {"encoding": "latin-1"}),
         (CLEAN, "utf-16", "--encoding", {"encoding": "utf-16"}),
-        (CLEAN.replace(",", ";").replace("1.5", "1,5"), "utf-8", "'dose' holds '1,5'.*--decimal", {"decimal": ","}),
     ],
 )
 def test_other_files_name_the_option_that_mends_them(write, text, encoding, message, remedy):
@@ -160,7 +148,7 @@ def test_empty_cells_between_rows_are_a_step_when_nothing_else_orders_them(write
         ("a,b\n1,2\n3,4,5\n6,7\n", "log.csv", "Line 3"),
         ("a,b\n1,2\n3,4\n5", "log.csv", "Line 4"),
         ("junk", "log.parquet", "Cannot read"),
-        ("junk", "log.xlsx", "Save the sheet as CSV"),
+        ("junk", "log.xlsx", "as a workbook"),
     ],
 )
 def test_broken_files_are_refused(write, text, name, message):

@@ -1,0 +1,178 @@
+"""CSV and its kin. Arrow parses blocks of regular lines, and Python's slower `csv` the others."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from swar._io.cells import MAX_CODES, number_pattern, tidied
+from swar._io.header import Row, column_names, header_row, is_comment, used_width
+from swar._io.names import tidy
+from swar._io.pieces import Piece, stored
+from swar._io.printable import escaped
+from swar._io.tables import TITLE_ADVICE, EmptyRows, Options, TableFile
+from swar._io.text import BLOCK_CHARACTERS, BYTE_ORDER_MARK, ENCODING_ADVICE, open_text
+
+_DELIMITERS = "\t;|,"  # of two that fit alike, the first is less likely to be there by chance
+_HEAD_LINES = 500  # show the delimiter, the header and the decimal mark
+_HEAD_CHARACTERS = 2**19
+_MAX_CELL_CHARACTERS = 2**21
+
+
+def open_delimited(path: Path, options: Options) -> TableFile:
+    n_skipped = options.skip or 0
+    with open_text(path, options.encoding) as file:
+        lines = [*islice(file, n_skipped + 1), *file.readlines(_HEAD_CHARACTERS)[:_HEAD_LINES]]
+    lines = [line.removeprefix(BYTE_ORDER_MARK) for line in lines[n_skipped:]]
+    if "\0" in "".join(lines[:1]):
+        raise ValueError(f"{path} is not {options.encoding} text. {ENCODING_ADVICE}")
+    delimiters = _DELIMITERS
+    if lines and (stated := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE)):
+        delimiters = stated[1]
+        lines = lines[1:]
+        n_skipped += 1
+    heads = [_Head(lines, delimiter, options.skip is None) for delimiter in delimiters]
+    head = max(heads, key=_Head.merit)
+    if not head.names or not any(map(any, head.below)):
+        raise ValueError(f"{path} has no rows below its header.")
+    n_cells = max(Counter(len(row) for row in head.below if any(row)).most_common(1)[0][0], len(head.names))
+    body = _Body(path, options.encoding, n_skipped + head.n_lines, head.dialect, head.names, n_cells)
+    marks = "," if options.decimal == "," else head.decimal_marks()
+    return TableFile([path], head.names, body.pieces, {}, head.index_names, marks, has_header_row=True)
+
+
+class _Head:
+    """A file's first lines, split at one delimiter."""
+
+    def __init__(self, lines: Sequence[str], delimiter: str, may_have_titles: bool) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
+        self.dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
+        if re.search(rf'[^\\]\\"[^"\r\n{re.escape(delimiter)}]', "".join(lines)):  # as Spark writes a quote
+            self.dialect["escapechar"] = "\\"
+        reader = csv.reader(lines, **self.dialect)
+        numbered = [(list(map(str.strip, row)), reader.line_num) for row in reader]
+        rows = [row for row, _ in numbered]
+        self.names: list[str] = []
+        self.below: list[list[str]] = []
+        for first in (position for position, row in enumerate(rows) if any(row)):
+            position = header_row(rows) if may_have_titles else first
+            header, self.n_lines = numbered[position]
+            self.below = rows[position + 1 :]
+            self.names, self.index_names = column_names(list(map(tidy, header)), self.below)
+            break
+
+    def merit(self) -> tuple[bool, int, float]:
+        fits = [_fits(row, len(self.names)) for row in self.below if any(row)]
+        share = sum(fits) / max(len(fits), 1)
+        return len(self.names) > 1 and share >= 0.5, len(self.names), share
+
+    def decimal_marks(self) -> str:
+        """The one that its numbers show, or else both."""
+        words = set(chain.from_iterable(self.below))
+        points, commas = ({*filter(re.compile(number_pattern(mark)).fullmatch, words)} for mark in ".,")
+        if self.dialect["delimiter"] == "," and 0 < len(commas - points) <= MAX_CODES:
+            return "."  # "1,2" may well be a list
+        return "." if commas < points else "," if points < commas else ".,"
+
+
+@dataclass(frozen=True)
+class _Body:
+    path: Path
+    encoding: str
+    n_lines_above: int
+    dialect: dict[str, Any]
+    names: Sequence[str]
+    n_cells: int  # in most rows; any beyond the names are empty
+    # A model may need the words again, to read them as the types that it has learned. By then the file may be gone.
+    _parsed: dict[tuple[str, ...], list[Piece]] = field(default_factory=dict)
+
+    def pieces(self, names: Sequence[str], empty_rows: EmptyRows) -> list[Piece]:
+        key = empty_rows, *names
+        if key not in self._parsed:
+            self._parsed[key] = stored(without_empty_rows(self._blocks(names), empty_rows, self.path))
+        return self._parsed[key]
+
+    def _blocks(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        positions = {name: position for position, name in enumerate(self.names)}
+        wanted = [positions[name] for name in names]
+        with open_text(self.path, self.encoding) as file, ThreadPoolExecutor(pa.cpu_count()) as pool:
+            n_read = sum(1 for _ in islice(file, self.n_lines_above))
+            while text := file.read(BLOCK_CHARACTERS) + file.readline():
+                columns, n_lines = self._regular(text, wanted) or self._irregular(text, file, wanted, n_read)
+                n_read += n_lines
+                yield pa.table(list(pool.map(tidied, columns)), names)
+
+    def _regular(self, text: str, wanted: list[int]) -> tuple[list[pa.Array], int] | None:
+        """None unless each line is a row of the usual width, with plain quotes."""
+        if '"' in text and (' "' in text or text.count('"') % 2 or "escapechar" in self.dialect):
+            return None
+        types = {str(position): pa.string() for position in [*wanted, *range(len(self.names), self.n_cells)]}
+        data = text.encode()
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(column_names=list(map(str, range(self.n_cells)))),
+                pyarrow.csv.ParseOptions(delimiter=self.dialect["delimiter"]),
+                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=list(types)),
+            )
+        except pa.ArrowInvalid:
+            return None
+        n_lines = np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n" if "\n" in text else "\r")) + 1
+        columns = [column.combine_chunks() for column in table.columns]
+        if len(table) != n_lines or any(tidied(extra).null_count < len(table) for extra in columns[len(wanted) :]):
+            return None
+        return columns[: len(wanted)], len(table)
+
+    def _irregular(self, text: str, rest: Iterable[str], wanted: list[int], n_read: int) -> tuple[list[pa.Array], int]:
+        """A quoted cell may run on into the `rest` of the file."""
+        lines = io.StringIO(text, newline="").readlines()
+        reader = csv.reader(chain(lines, rest), strict=True, **self.dialect)
+        rows = []
+        while reader.line_num < len(lines):
+            where = f"Line {n_read + reader.line_num + 1} of {self.path}"
+            try:
+                row = next(reader)
+            except csv.Error as error:
+                raise ValueError(f"{where} has a quote that does not close its cell. Correct it.") from error
+            if _fits(row, len(self.names)):
+                rows.append(row)
+            elif "".join(row).strip() and not is_comment(row):
+                raise ValueError(f"{where} has {len(row)} cells, but the header has {len(self.names)}. {TITLE_ADVICE}")
+        return [pa.array([row[position] for row in rows], pa.string()) for position in wanted], reader.line_num
+
+
+def without_empty_rows(blocks: Iterable[pa.Table], empty_rows: EmptyRows, path: Path) -> Iterator[pa.Table]:
+    gap: list[pa.Table] | None = None  # the empty rows since the last filled one
+    n_kept = 0
+    for block in blocks:
+        filled: Any = range(len(block))
+        if empty_rows != "keep" and all(column.null_count for column in block.columns):
+            filled = np.flatnonzero(reduce(pc.or_, map(pc.is_valid, block.columns)))
+        if empty_rows != "trim":
+            yield block if len(filled) == len(block) else block.take(filled)
+        elif len(filled):
+            kept = [*(gap or ()), block[filled[0] if gap is None else 0 : filled[-1] + 1]]
+            n_kept += sum(map(len, kept)) - len(filled)
+            yield from kept
+            gap = [block[filled[-1] + 1 :]]
+        elif gap is not None:
+            gap.append(block)
+    if n_kept:
+        warnings.warn(f"{escaped(str(path))} has {n_kept:,} rows of empty cells. Each counts as a step.", stacklevel=2)
+
+
+def _fits(row: Row, width: int) -> bool:
+    return len(row) == width or (len(row) > width and used_width([cell.strip() for cell in row]) <= width)
