@@ -21,7 +21,7 @@ cdef class Planner:
     A node is a memory: bits of partly matched conjunctions. A step shifts them, sets `firsts`, and ANDs the action's
     mask. Then each head in turn draws one of its classes head_starts[h]:head_starts[h + 1], and ANDs that class's
     mask. A head scores its classes with `intercepts` plus the entries of every set bit in head_finals[h], and takes
-    the softmax, or the scores as they are. Only classes of the last head may end the episode.
+    the softmax, or the scores as chances. Only classes of the last head may end the episode.
 
     Outcomes less likely than `least_chance` are not followed, unless they are a head's likeliest; their reward counts.
     Nodes and their bounds are kept from one decision to the next. Rewards must be from -1 to 1.
@@ -272,6 +272,12 @@ cdef class Planner:
                 total += self.scores[k]
             for k in range(first, past):
                 self.scores[k] /= total
+        else:
+            for k in range(first, past):
+                total += self.scores[k]
+            if total > 1 + 1e-9:  # a damaged file's leaves may overlap, and `reserve` has room for a total of 1
+                for k in range(first, past):
+                    self.scores[k] /= total
 
     cdef Py_ssize_t node_of(self, const uint64_t* memory) noexcept nogil:
         """Equal memories have the same future, so they share a node."""
