@@ -14,6 +14,7 @@ from pulse._regression.model import Regressor
 from pulse._rules import storage
 from swar._io.archive import load_archive
 from swar._io.atomic import PathLike
+from swar._io.damage import restoring
 
 _MODELS: dict[str, type[RuleModel[Any]]] = {"pulse.CRF": CRF, "pulse.Regressor": Regressor}
 _AGENTS: dict[str, type[Agent]] = {
@@ -28,8 +29,9 @@ def load(path: PathLike, functions: storage.Functions | None = None) -> Any:
     """Open a saved model, stream or agent. No code from the file is run: `functions` gives what rules use, by name."""
     newest = dict.fromkeys([*_MODELS, stream.KIND], storage.VERSION) | dict.fromkeys(_AGENTS, knowledge.VERSION)
     archive = load_archive(path, newest)
-    if archive.kind == stream.KIND:
-        return stream.restore_stream(archive, functions or {})
-    if archive.kind in _AGENTS:
-        return restore_agent(_AGENTS[archive.kind], archive)
-    return restore_model(_MODELS[archive.kind], archive, functions or {})
+    with restoring(path):
+        if archive.kind == stream.KIND:
+            return stream.restore_stream(archive, functions or {})
+        if archive.kind in _AGENTS:
+            return restore_agent(_AGENTS[archive.kind], archive)
+        return restore_model(_MODELS[archive.kind], archive, functions or {})

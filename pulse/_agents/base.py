@@ -18,6 +18,7 @@ from pulse._model.parameters import raise_not_fitted
 from pulse._rules.wording import conditions_in_words
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
+from swar._io.damage import require
 
 
 class Agent(ABC):
@@ -108,6 +109,14 @@ class Agent(ABC):
         if not isinstance(self.discount, Real) or not 0 <= self.discount < 1:
             raise ValueError(f"discount must be at least 0 and below 1, not {self.discount!r}.")
 
+    def _check_saved(self) -> None:
+        """The policy is made only to be tried, since the settings may yet be changed."""
+        memory = self._make_policy(self._knowledge).memory
+        state = self._state or 0
+        require(state >= 0 and memory.due(state) <= memory.everything, "its memory is not that of its rules")
+        for rule in {rule.outcome: rule for rule in self.features_}.values():
+            self._effect(rule)  # fails on an outcome that this kind of agent cannot have
+
     def _fit(self, history: History, earlier: Knowledge | None) -> Self:
         self._check()
         experience = Experience(source_of(history), self.bins, earlier.alphabets if earlier else {})
@@ -150,4 +159,5 @@ def restore_agent(cls: type[Agent], archive: Archive) -> Agent:
     agent = cls(**content["settings"] | expansion)
     agent._learned = Knowledge.from_stored(content, archive.arrays)
     agent._state = None if content["memory"] is None else int(content["memory"], 16)
+    agent._check_saved()
     return agent

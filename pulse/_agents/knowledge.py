@@ -1,5 +1,6 @@
 """What an agent has learned, in one form for all of them, and how it is saved."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -7,12 +8,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from pulse._conditions.predicate import cases_of
+from pulse._conditions.predicate import cases_of, parse
 from pulse._data.alphabet import Alphabet
+from pulse._data.timescale import Timescale
+from pulse._envs.channels import ACTION, REWARD
 from pulse._features import Conjunction
+from pulse._limits import MAX_ACTIONS
 from pulse._rules.codebook import Codebook
+from pulse._rules.soundness import check_condition
+from pulse._targets.classes import require_classes
+from swar._io.damage import COUNT, require, require_array, require_fields, require_finite, require_names
 
 VERSION = 2
+_MAX_CONDITIONS_IN_CASES = 1_000_000  # of one rule, whose windows multiply its cases
 
 
 class AgentRule(NamedTuple):
@@ -67,13 +75,40 @@ class Knowledge:
     @classmethod
     def from_stored(cls, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         book = Codebook.from_json(content["channels"])
-        heads = [
-            Head(
-                [book.names[channel] for channel in head["channels"]],
-                arrays[f"classes.{number}"],
-                arrays[f"intercepts.{number}"],
-                [AgentRule(book.decode(c), book.decode(outcome), *numbers) for c, outcome, *numbers in head["rules"]],
-            )
-            for number, head in enumerate(content["heads"])
-        ]
+        heads = [_stored_head(stored, number, book, arrays) for number, stored in enumerate(content["heads"])]
+        require(heads, "it has learned nothing")
+        actions = book.alphabets[ACTION]
+        require(not actions.numeric, "its actions are no symbols")
+        require(0 < len(actions.labels) <= MAX_ACTIONS, f"it cannot have {len(actions.labels):,} actions")
+        of_heads = [f"{name}.{number}" for name in ("classes", "intercepts") for number in range(len(heads))]
+        require_names(arrays, ["rewards", *of_heads])
+        require_array(arrays, "rewards", (len(book.alphabets[REWARD].labels),), np.float64)
+        require_finite(arrays, "rewards")
         return cls(book.alphabets, heads, arrays["rewards"])
+
+
+def _stored_head(stored: dict[str, Any], number: int, book: Codebook, arrays: dict[str, np.ndarray]) -> Head:
+    require_fields(stored, channels=[range(len(book.names))], rules=[(list, list, float, COUNT)])
+    channels = [book.names[channel] for channel in stored["channels"]]
+    classes = f"classes.{number}"
+    intercepts = f"intercepts.{number}"
+    require_classes(arrays, classes, [len(book.alphabets[name].labels) for name in channels])
+    require_array(arrays, intercepts, (len(arrays[classes]),), np.float64)
+    require_finite(arrays, intercepts)
+    rules = [AgentRule(book.decode(c), book.decode(outcome), *numbers) for c, outcome, *numbers in stored["rules"]]
+    _check_rules(rules, channels, book.alphabets)
+    return Head(channels, arrays[classes], arrays[intercepts], rules)
+
+
+def _check_rules(rules: list[AgentRule], channels: list[Hashable], alphabets: dict[Hashable, Alphabet]) -> None:
+    """A tree has many rules, but few distinct conditions."""
+    n_lags = {}
+    for condition in dict.fromkeys(each for rule in rules for each in (*rule.conditions, *rule.outcome)):
+        predicate = parse(condition)
+        require(not predicate.NEEDS_INTERVALS, f"an agent cannot remember {condition}")
+        check_condition(condition, alphabets, Timescale(), scalars=())
+        n_lags[condition] = len(predicate.lags)
+    for rule in rules:
+        widths = [n_lags[condition] for condition in rule.conditions]
+        require(math.prod(widths) * sum(widths) <= _MAX_CONDITIONS_IN_CASES, "a rule's windows are too wide")
+        require(all(each.channel in channels for each in rule.outcome), "a rule's outcome is of another channel")

@@ -10,6 +10,7 @@ from pulse._agents.knowledge import Head, Knowledge
 from pulse._agents.memory import Memory
 from pulse._data.alphabet import MISSING
 from pulse._envs.channels import ACTION, REWARD, TERMINATED
+from swar._io.damage import require
 from swar._kernels.planner import Planner
 
 LEAST_CHANCE = 1e-3  # rarer outcomes pay their reward, but their future is not searched
@@ -31,6 +32,8 @@ class Policy(Protocol):
 class Greedy:
     def __init__(self, knowledge: Knowledge) -> None:
         (head,) = knowledge.heads
+        n_actions = len(knowledge.alphabets[ACTION].labels)
+        require(head.channels == [ACTION] and len(head.classes) == n_actions, "it has not one value for each action")
         conjunctions, weights = head.weights(knowledge.alphabets)
         self.memory = Memory(conjunctions, knowledge.alphabets)
         self._intercepts = head.intercepts
@@ -67,6 +70,9 @@ class Planning:
         by_bit = sparse.csr_array(
             (entries.data, (memory.final_bits[entries.row], entries.col)), (64 * memory.n_words, entries.shape[1])
         )
+        if not softmax:
+            chances = np.concatenate([entries.data, *(head.intercepts for head in heads)])
+            require((chances >= 0).all(), "an outcome has a negative chance")
         absent = dict.fromkeys(alphabets.keys() - {name for head in heads for name in head.channels}, MISSING)
         actions = [memory.mask(absent | {ACTION: action}) for action in range(len(alphabets[ACTION].labels))]
         classes = [memory.mask(dict(zip(h.channels, row, strict=True))) for h in heads for row in h.classes.tolist()]

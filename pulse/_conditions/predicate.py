@@ -18,6 +18,7 @@ from pulse._data.alphabet import Alphabet
 from pulse._data.timeline import Step
 from pulse._data.timescale import Timescale
 from pulse._features import Condition, Conjunction, Window, lags_of
+from swar._io.damage import UnknownContentError
 from swar._io.labels import label_from_json, label_to_json
 from swar._kernels.intervals import ALL
 
@@ -214,7 +215,8 @@ def condition_from_json(stored: dict[str, Any]) -> Condition:
     try:
         return next(filter(None, (kind.from_json(stored) for kind in KINDS)))
     except (KeyError, ValueError) as error:  # it was taken for a symbol
-        raise ValueError(f"This release knows no condition such as {stored}. Upgrade swar-pulse.") from error
+        message = f"This release knows no condition such as {stored!r:.130}. Upgrade swar-pulse."
+        raise UnknownContentError(message) from error
 
 
 def lag_to_json(lag: Any) -> Any:

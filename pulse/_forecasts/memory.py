@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from pulse._conditions.predicate import Alphabets, Clause
 from pulse._data.alphabet import STARTS
 from pulse._data.moments import Moment
 from pulse._forecasts.checks import OWN_STEP, Checks
+from swar._io.damage import optional, require, require_fields
 from swar._io.labels import label_from_json, label_to_json
 from swar._kernels.intervals import ALL, FIRST
 
@@ -34,6 +36,7 @@ class Memory:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        require_fields(stored, windows=[[int]], tick=optional(int), numbers=[(int, int, Real)])
         converted: dict[str, Any] = {name: int(stored[name], 16) for name in ("holding", "settled")}
         converted["time"] = label_from_json(stored["time"])
         return cls(**stored | converted)
@@ -72,6 +75,17 @@ class Recall:
 
     def blank(self) -> Memory:
         return Memory([[] for _ in self._watches])
+
+    def check(self, memory: Memory) -> None:
+        """That a saved one is of these rules."""
+        require(len(memory.windows) == len(self._watches), "an episode's windows are not those of the rules")
+        for ticks in (*memory.windows, [tick for tick, _, _ in memory.numbers]):
+            is_in_order = not ticks or (memory.tick is not None and ticks == sorted(ticks) and ticks[-1] <= memory.tick)
+            require(is_in_order, "an episode's events are out of order")
+        for _, channel, _ in memory.numbers:
+            require(0 <= channel < len(self._checks.number_channels), "an episode has a number that no rule reads")
+        for bits in (memory.holding, memory.settled):
+            require(0 <= bits < 1 << len(self._checks.clauses), "an episode meets a condition that no rule has")
 
     def advance(self, memory: Memory, tick: int) -> None:
         """To the tick of a new row."""

@@ -22,6 +22,7 @@ from pulse._targets.classes import ClassTarget
 from pulse._targets.number import NumericTarget
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
+from swar._io.damage import has_form, optional, require, require_fields
 from swar._io.labels import label_from_json, label_to_json
 
 KIND = "pulse.Stream"
@@ -180,6 +181,8 @@ class Stream:
         rule_set = self._rule_set
         schema = self._schema
         rule_set.require_readable(source)
+        if schema.time is not None and source.schema.time is None:
+            raise ValueError(f"The model was fitted with time={schema.time!r}. Give this history the same.")
         for load in rule_set.untied(source).chunks(rule_set.channels_used, 0):
             chunk = load()
             timeline = chunk.timeline
@@ -194,10 +197,26 @@ class Stream:
         self._just_updated = None
 
     def _restore(self, state: Mapping[str, Any]) -> None:
+        require_fields(state, is_numeric=bool, just_updated=optional(str), has_times_within_steps=bool)
         self._time = cast(Any, label_from_json(state["time"]))
         self._just_updated = state["just_updated"]
         self._has_times_within_steps = state["has_times_within_steps"]
         self._memories = {key: Memory.from_json(stored) for key, stored in state["memories"].items()}
+        if self._time is not None:
+            self._check_time(self._time)
+        for memory in self._memories.values():
+            self._recall.check(memory)
+            if memory.time is not None:
+                self._check_time(memory.time)
+                require(self._time is not None and memory.time <= self._time, "an episode is ahead of the stream")
+            if self._schema.time is not None and self._tick is not None:
+                tick = None if memory.time is None else tick_of(memory.time, self._tick)
+                require(memory.tick == tick, "an episode's step is not that of its time")
+
+    def _check_time(self, time: Any) -> None:
+        """That a saved one is as `update` would have left it."""
+        is_plain = isinstance(time, pd.Timedelta | int) or has_form(time, float)
+        require(is_plain or (isinstance(time, pd.Timestamp) and time.tzinfo is None), f"{time!r} is no time")
 
 
 # The library's ways to a stream. They are no methods, since those would be public.

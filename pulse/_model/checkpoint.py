@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pulse._data.alphabet import STARTS
 from pulse._data.scalars import WindowFunction
 from pulse._data.source import Source
 from pulse._model.preparing import Task
@@ -15,6 +16,7 @@ from pulse._rules.storage import VERSION, from_archive, to_archive
 from pulse._targets.target import Target
 from swar._io.archive import load_archive, save_archive
 from swar._io.atomic import PathLike, check_writable
+from swar._io.damage import require, require_fields, restoring
 from swar._io.names import as_names
 
 KIND = "pulse checkpoint"
@@ -34,18 +36,35 @@ class Checkpoint:
         self.earlier: RuleSet[Any] | None = None
         if self._path.exists():
             archive = load_archive(path, {KIND: VERSION})
+            with restoring(path):
+                require_fields(archive.content, settings=dict)
             for name, value in self._identity.items():
                 if archive.content["settings"].get(name) != value:
                     raise ValueError(f"{path} is of a fit with another {name}. Remove it, or name another file.")
             scalars = as_names(task.settings.scalars)
             functions = {each.name: each for each in scalars if isinstance(each, WindowFunction)}
-            self.earlier = from_archive(archive, target_type, functions)
+            with restoring(path):
+                self.earlier = from_archive(archive, target_type, functions)
+                _require_channels_of(task.source, self.earlier)
 
     def write(self, rule_set: RuleSet[Any]) -> None:
         save_archive(self._path, to_archive(KIND, rule_set, self._identity))
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
+
+
+def _require_channels_of(source: Source, earlier: RuleSet[Any]) -> None:
+    """The fit goes on with these alphabets, in place of those that it would learn."""
+    for name, alphabet in earlier.alphabets.items():
+        column = source.columns.get(name)
+        if column is None:
+            is_alike = alphabet == STARTS and name == source.schema.episode
+        elif alphabet.numeric:
+            is_alike = column.kind == "numeric"
+        else:
+            is_alike = column.kind == "symbol" and len(alphabet.labels) == len(column.symbol_counts())
+        require(is_alike, f"the channel {name!r} is not that of its log")
 
 
 def _fingerprint(source: Source) -> str:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, fields, replace
+from numbers import Real
 from typing import Any, ClassVar, Generic, Self, cast
 
 import numpy as np
@@ -41,6 +42,7 @@ from pulse._targets.number import NumericTarget
 from pulse._targets.target import Target
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
+from swar._io.damage import COUNT, require_fields
 from swar._io.labels import label_from_json, label_to_json
 from swar._io.names import as_names
 from swar._io.printable import print_progress
@@ -300,6 +302,7 @@ def task_of(model: RuleModel[Any], log: Log) -> Task:
 
 def restore_model(cls: type[RuleModel[Any]], archive: Archive, functions: Functions) -> RuleModel[Any]:
     saved = archive.content["settings"]
+    require_fields(saved, rounds=[(COUNT, COUNT, Real)], l1_=lambda l1: isinstance(l1, str | Real))
     rule_set = from_archive(archive, cls._TARGET, functions)
     settings: dict[str, Any] = {name: label_from_json(saved[name]) for name in _parameter_names() if name in saved}
     settings["scalars"] = [

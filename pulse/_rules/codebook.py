@@ -1,12 +1,16 @@
 """The saved form of alphabets and conditions."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Self
 
 from pulse._conditions.predicate import condition_from_json, parse
 from pulse._data.alphabet import STARTS, Alphabet
 from pulse._features import Condition, Conjunction, Not, Scalar, Window
+from swar._io.damage import COUNT, has_form, require, require_fields
 from swar._io.labels import label_from_json, label_to_json
+
+_MAX_EDGES = 2**15 - 1  # bins are numbered in 16 bits
 
 
 class Codebook:
@@ -20,7 +24,9 @@ class Codebook:
 
     @classmethod
     def from_json(cls, channels: list[dict[str, Any]], scalars: Sequence[tuple[Hashable, Scalar]] = ()) -> Self:
-        return cls({label_from_json(channel["name"]): _alphabet(channel) for channel in channels}, scalars)
+        alphabets = {label_from_json(channel["name"]): _alphabet(channel) for channel in channels}
+        require(len(alphabets) == len(channels), "two channels have one name")
+        return cls(alphabets, scalars)
 
     @staticmethod
     def encode(conditions: Conjunction) -> list[dict[str, Any]]:
@@ -28,14 +34,18 @@ class Codebook:
         return [parse(condition).to_json() for condition in conditions]
 
     def decode(self, stored: list[Any]) -> Conjunction:
+        require(isinstance(stored, list), f"{stored!r:.60} is no list of conditions")
         return tuple(condition_from_json(each) if isinstance(each, dict) else self._format_1(*each) for each in stored)
 
     def _format_1(self, channel: Any, position: Any, lag: Any, form: str | None = None) -> Condition:
         """By positions in the lists of channels and of their values. A run of bins and a window give both ends."""
         lag = Window(*lag) if isinstance(lag, list) else lag
+        positions = position if isinstance(position, list) else [position]
+        require(has_form(positions, [COUNT]), f"there is no value at {position!r}")
         if channel == "scalar":
             name, scalar = self._scalars[position]
             return Condition(name, lag, scalar)
+        require(has_form(channel, range(len(self.names))), f"there is no channel at {channel!r}")
         alphabet = self.alphabets[self.names[channel]]
         value = (
             alphabet.interval(position[0], position[1] + 1) if isinstance(position, list) else alphabet.labels[position]
@@ -55,5 +65,8 @@ def _alphabet(stored: dict[str, Any]) -> Alphabet:
     if stored["kind"] == "start":
         return STARTS
     if stored["kind"] == "numeric":
+        require_fields(stored, edges=[Real])
+        require(len(stored["edges"]) <= _MAX_EDGES, "a channel has too many bins")
         return Alphabet.from_edges(stored["edges"])
+    require_fields(stored, kind=lambda kind: kind == "symbol", labels=list)
     return Alphabet(tuple(map(label_from_json, stored["labels"])))

@@ -19,6 +19,7 @@ from pulse._features import Condition, Conjunction
 from pulse._limits import MAX_CLASSES, MAX_TARGETS
 from pulse._shards.labels import NoRowsError
 from pulse._targets.terms import Terms
+from swar._io.damage import INTEGERS, optional, require, require_array, require_fields
 from swar._io.names import as_names, listed
 from swar._kernels.groups import count_codes, look_up
 
@@ -74,7 +75,16 @@ class ClassTarget:
     def from_stored(
         cls, stored: dict[str, Any], arrays: dict[str, np.ndarray], alphabets: Mapping[Hashable, Alphabet]
     ) -> Self:
+        require_fields(stored, channels=[range(len(alphabets))], focus=range(2))
         own = dict(list(alphabets.items())[number] for number in stored["channels"])
+        require(1 <= len(own) <= MAX_TARGETS, f"the target cannot have {len(own)} channels")
+        sizes = [len(alphabet.labels) for alphabet in own.values()]
+        require_fields(stored, event=optional(range(sizes[0])))
+        if stored["event"] is None:
+            require_classes(arrays, "classes", sizes)
+        else:
+            require_classes(arrays, "classes", [2])
+            require(len(own) == 1 and len(arrays["classes"]) == 2, "an event has one channel and two classes")
         return cls(own, stored["event"], arrays["classes"], stored["focus"])
 
     @property
@@ -193,6 +203,14 @@ class ClassTarget:
 
     def _condition(self, name: Hashable, value: int) -> Condition:
         return Condition(name, 0, self.alphabets[name].labels[value if self.event is None else self.event])
+
+
+def require_classes(arrays: Mapping[str, np.ndarray], name: str, sizes: Sequence[int]) -> None:
+    """A saved table of classes x channels has distinct, sorted rows of positions in alphabets of these sizes."""
+    classes = arrays[name]
+    require_array(arrays, name, (len(classes), len(sizes)), *INTEGERS)
+    is_in_range = classes.size and (classes >= 0).all() and (classes < sizes).all()
+    require(is_in_range and np.array_equal(classes, np.unique(classes, axis=0)), f"the array {name!r} names no classes")
 
 
 def target_channels(named: Any, match: Callable[[Any], Hashable]) -> tuple[list[Hashable], str | None]:

@@ -19,6 +19,7 @@ from pulse._features import Condition, Scalar
 from pulse._shards.labels import NoRowsError
 from pulse._shards.outcomes import runs_of
 from pulse._targets.terms import Terms
+from swar._io.damage import require, require_fields
 from swar._io.labels import label_from_json, label_to_json
 
 
@@ -74,6 +75,8 @@ class NumericTarget:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any], arrays: object, alphabets: Mapping[Hashable, Alphabet]) -> Self:
+        require_fields(stored, offset=float, scale=float)
+        require(stored["scale"] > 0, "the target has no scale")
         return cls(label_from_json(stored["name"]), stored["offset"], stored["scale"])
 
     def _values(self, chunk: Chunk) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The question that a forecast answers: which events, and in which span after a row."""
 
+import datetime
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -16,11 +17,14 @@ from pulse._data.source import Source, find_channel
 from pulse._data.spacing import require_timestamps
 from pulse._data.timeline import Step
 from pulse._data.timescale import EPISODE, Horizon, as_duration
+from pulse._limits import MAX_DURATION
 from pulse._targets.classes import find_event, target_channels
+from swar._io.damage import has_form, require, require_fields
 from swar._io.labels import label_from_json, label_to_json
 from swar._io.names import as_names, listed
 
 Length: TypeAlias = int | pd.Timedelta  # on a clock, always a number of steps
+_MAX_STEPS = MAX_DURATION // datetime.timedelta(microseconds=1)  # on the finest clock
 
 
 class Event(NamedTuple):
@@ -106,9 +110,18 @@ class Outlook:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        require_fields(stored, events=[list], adds_numbers=bool)
         events = tuple(Event(*map(label_from_json, event)) for event in stored["events"])
-        lengths: list[Any] = [label_from_json(stored[name]) for name in ("within", "lead")]
-        return cls(events, lengths[0], lengths[1], stored["adds_numbers"])
+        require(len(events) == 1 if stored["adds_numbers"] else events, f"it cannot forecast {len(events)} events")
+        within = None if stored["within"] is None else _length_from_json(stored["within"])
+        return cls(events, within, _length_from_json(stored["lead"]), stored["adds_numbers"])
+
+
+def _length_from_json(stored: Any) -> Length:
+    length: Any = label_from_json(stored)
+    is_duration = isinstance(length, pd.Timedelta) and pd.Timedelta(0) <= length <= MAX_DURATION
+    require(is_duration or has_form(length, range(_MAX_STEPS + 1)), f"a forecast cannot span {length!r}")
+    return length
 
 
 def _event(name: Any, source: Source) -> Event:

@@ -94,8 +94,8 @@ class TotalTarget(SpanTarget, NumericTarget):
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any], arrays: object, alphabets: Mapping[Hashable, Alphabet]) -> Self:
-        name = label_from_json(stored["name"])
-        return cls(name, stored["offset"], stored["scale"], outlook=Outlook.from_json(stored["outlook"]))
+        plain = NumericTarget.from_stored(stored, arrays, alphabets)
+        return cls(plain.name, plain.offset, plain.scale, outlook=Outlook.from_json(stored["outlook"]))
 
     def _values(self, chunk: Chunk) -> np.ndarray:
         return self.future.totals(chunk)

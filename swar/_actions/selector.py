@@ -19,6 +19,8 @@ from swar._actions.problem import mean_and_scale, problem_for
 from swar._actions.training import Found, train_fast_recipe, train_paper_recipe
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
+from swar._io.damage import optional, require, require_fields, require_names
+from swar._parts.saved_weights import load_weights, require_weights_for, weights_of
 from swar._parts.settings import draw_seed, named_or_given, resolve_device
 from swar._selection.fast.committee import Run
 from swar._selection.fast.folds import into_folds
@@ -161,16 +163,19 @@ class ActionSelector(BaseEstimator):
             "n_state": self._n_state,
             "gate": None if self._gate is None else self._gate.settings,
         }
-        weights = {} if self._gate is None else self._gate.state_dict()
-        return Archive(KIND, FORMAT_VERSION, content, {name: values.numpy() for name, values in weights.items()})
+        return Archive(KIND, FORMAT_VERSION, content, {} if self._gate is None else weights_of(self._gate))
 
     def _restore(self, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        require_fields(content, support=[bool], keys=optional(list), n_state=range(MAX_DIMENSIONS + 1))
+        require(any(content["support"]), "it keeps no dimension")
         self.support_ = np.array(content["support"])
-        self._keys = content["keys"]
+        self._keys = content["keys"] and list(map(_key_from_json, content["keys"]))
         self._n_state = content["n_state"]
-        self._gate = None if content["gate"] is None else ActionGate(**content["gate"])
-        if self._gate is not None:
-            self._gate.load_state_dict({name: torch.tensor(values) for name, values in arrays.items()})
+        if content["gate"] is None:
+            require_names(arrays, ())
+            self._gate = None
+        else:
+            self._gate = _saved_gate(content["gate"], arrays, self._n_state, sum(content["support"]))
 
 
 # For the rest of the package. As methods, these would be public.
@@ -205,6 +210,23 @@ def dimensions_with_effect(
         run = Run(_FAST_RECIPE, torch.Generator().manual_seed(seed), report)
         fit, _ = find_effects(into_folds(problem, run.generator), n_state, run)
     return [column - n_state for column in fit.columns[n_state:]]
+
+
+def _saved_gate(stored: dict[str, Any], arrays: dict[str, np.ndarray], n_state: int, n_kept: int) -> ActionGate:
+    require_fields(stored, widths=[int], gated=[range(n_kept)], n_kept=range(n_kept, n_kept + 1))
+    widths = stored["widths"]
+    require(widths[0] in (n_state, n_state + n_kept), "the gate's inputs are not the observation's and the action's")
+    require(widths[-1] == len(stored["gated"]), "the gate has not one output for each gated dimension")
+    require_weights_for(widths, arrays, "network.")
+    gate = ActionGate(**stored)
+    load_weights(gate, arrays)
+    return gate
+
+
+def _key_from_json(stored: Any) -> Any:
+    """JSON turns a tuple into a list."""
+    require(not isinstance(stored, dict), f"{stored!r:.60} is no key of an observation")
+    return tuple(map(_key_from_json, stored)) if isinstance(stored, list) else stored
 
 
 def _names(values: Any) -> list[str] | None:

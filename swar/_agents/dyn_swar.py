@@ -18,6 +18,7 @@ from swar._agents.replay import Batch
 from swar._agents.td3 import TD3
 from swar._envs.rollout import Env
 from swar._io.archive import Archive
+from swar._io.damage import require
 from swar._selection.recipes import Recipe, recipe_from_json, recipe_to_json
 
 KIND = "swar.DynSWAR"
@@ -53,8 +54,11 @@ class DynSWAR(TD3):
         outcomes = np.hstack([log.rewards.numpy(), log.continues.numpy()])  # a dimension may also end the episode
         pruner = ActionSelector(self.recipe, random_state=self.seed, device=self.device)
         self.pruner = pruner.fit(log.observations.numpy(), actions, log.next_observations.numpy(), outcomes)
-        kept = self.pruner.get_support(indices=True).tolist()
+        kept = self._dimensions_kept()
         self._build(kept, self._replay.keeping(kept))
+
+    def _dimensions_kept(self) -> list[int]:
+        return super()._dimensions_kept() if self.pruner is None else self.pruner.get_support(indices=True).tolist()
 
     def _new_learner(self, weights: torch.Generator, noise: torch.Generator) -> Learner:
         gate = None if self.pruner is None else copy_of_gate(self.pruner)
@@ -82,3 +86,7 @@ class DynSWAR(TD3):
             if name.startswith(_PRUNER_PREFIX)
         }
         self.pruner = None if content is None else restore_selector(content, arrays)
+        if content is not None:
+            require(self._warm, "it has a pruner before the end of its warm-up")
+            sizes = content["n_state"], len(content["support"])
+            require(sizes == (self._layout.size, self._bounds.size), "its pruner is for other spaces")

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from swar._agents.config import TD3Config
 from swar._agents.networks import Stack
 from swar._agents.replay import Batch, Replay
+from swar._io.damage import require, require_array, require_names
+from swar._parts.saved_weights import load_weights
 
 
 class Learner(nn.Module):
@@ -105,15 +108,17 @@ class Learner(nn.Module):
             for key, values in state.items()
         }
 
-    def restore(self, arrays: dict[str, Tensor]) -> None:
-        self.load_state_dict({name: arrays[name] for name in self.state_dict()})
-        saved = {name: optimizer.state_dict() for name, optimizer in self.optimizers.items()}
-        for path, values in arrays.items():
-            if path.startswith("adam."):
-                _, name, index, key = path.split(".")
-                saved[name]["state"].setdefault(int(index), {})[key] = values.clone()
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        """From what `arrays` gave. Fused Adam takes the sizes of its moments on trust."""
+        moments = {name: values for name, values in arrays.items() if name.startswith("adam.")}
+        load_weights(self, {name: values for name, values in arrays.items() if name not in moments})
         for name, optimizer in self.optimizers.items():
-            optimizer.load_state_dict(saved[name])
+            saved = optimizer.state_dict()
+            if any(path.startswith(f"adam.{name}.") for path in moments):  # it has none before its first step
+                for index, weights in enumerate(optimizer.param_groups[0]["params"]):
+                    saved["state"][index] = _adam_state(moments, f"adam.{name}.{index}", tuple(weights.shape))
+            optimizer.load_state_dict(saved)
+        require_names(arrays, self.arrays())
 
     def streams(self) -> dict[str, Any]:
         """The positions in the random streams."""
@@ -126,6 +131,14 @@ class Learner(nn.Module):
     def generators(self) -> list[torch.Generator]:
         """Those that an update draws from."""
         return [self.noise]
+
+
+def _adam_state(arrays: dict[str, np.ndarray], prefix: str, shape: tuple[int, ...]) -> dict[str, Tensor]:
+    shapes = {"step": (), "exp_avg": shape, "exp_avg_sq": shape}
+    for key, expected in shapes.items():
+        require_array(arrays, f"{prefix}.{key}", expected, np.float32)
+    require(0 <= arrays[f"{prefix}.step"] < np.inf, f"the array '{prefix}.step' is no count")
+    return {key: torch.tensor(arrays[f"{prefix}.{key}"]) for key in shapes}
 
 
 def joined(observations: Tensor, actions: Tensor) -> Tensor:

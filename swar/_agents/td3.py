@@ -20,10 +20,13 @@ from swar._envs.rollout import Env, Rollout, rollout_for
 from swar._envs.spaces import ActionBounds, ObservationLayout
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
+from swar._io.damage import COUNT, blaming_the_caller, require, require_array, require_fields
+from swar._parts.saved_weights import require_not_diverged, require_weights_for
 from swar._parts.settings import draw_seed, resolve_device, settings_from_json
 
 KIND = "swar.TD3"
 FORMAT_VERSION = 1
+_MAX_UPDATES_DUE = 65_536  # an interrupted `learn` leaves at most one for each copy of the environment
 
 
 class TD3:
@@ -50,7 +53,7 @@ class TD3:
         self._rollout: Rollout | None = rollout_for(env, self._rng)
         self._layout = self._rollout.layout
         self._bounds = self._rollout.bounds
-        self._build(list(range(self._bounds.size)))
+        self._build(self._dimensions_kept())
 
     @torch.inference_mode(False)
     def learn(self, total_timesteps: int) -> Self:
@@ -126,6 +129,7 @@ class TD3:
 
     def save(self, path: PathLike) -> None:
         """Write everything that learning needs to go on, replay included, to a file for `swar.load`."""
+        require_not_diverged(self._learner)
         arrays = self._learner.arrays() | {"replay": self._replay.filled}
         content = self._settings() | {
             "seed": self.seed,
@@ -167,6 +171,9 @@ class TD3:
     def _restore_own(self, archive: Archive) -> None:
         """Undo a subclass's `_settings` and `_own_arrays`."""
 
+    def _dimensions_kept(self) -> list[int]:
+        return list(range(self._bounds.size))
+
     def _start(self, seed: int | None, device: str | torch.device, config: TD3Config | None) -> None:
         if not isinstance(config, TD3Config | None):
             raise TypeError(f"config must be a swar.TD3Config, not {config!r}.")
@@ -194,24 +201,43 @@ class TD3:
     def _restore(self, archive: Archive, env: Env | None, device: str | torch.device) -> None:
         """What a loaded agent does in place of `__init__`."""
         content = archive.content
+        require_fields(content, seed=COUNT, device=str, steps=COUNT, updates=COUNT, warm=bool)
+        with blaming_the_caller():
+            device = resolve_device(device)
         self._start(content["seed"], device, settings_from_json(TD3Config, content["config"]))
         self._layout = ObservationLayout.from_json(content["observations"])
         self._bounds = ActionBounds.from_json(content["actions"])
         self.env = None
         self._rollout = None
-        if env is not None:
-            self._attach(env)
         self._updates = content["updates"]
+        n_due = content["steps"] - self.config.warmup - self._updates
+        require(n_due <= _MAX_UPDATES_DUE, "it has too few updates for its steps")
         self._warm = content["warm"]
         self.metadata = content["metadata"]
-        self._rng.bit_generator.state = content["rng"]
         self._restore_own(archive)
-        self._build(content["kept"])
-        arrays = {name: torch.from_numpy(values) for name, values in archive.arrays.items()}
-        self._replay.restore(arrays["replay"], content["steps"])
-        self._learner.restore(arrays)
+        kept = self._dimensions_kept()
+        require(content["kept"] == kept, f"it cannot have kept the dimensions {content['kept']!r:.60}")
+        require_weights_for([self._layout.size, *self.config.hidden, len(kept)], archive.arrays, "actor.weights")
+        self._build(kept, self._saved_replay(archive, len(kept)))
+        of_others = {"replay", *self._own_arrays()}
+        self._learner.restore({name: values for name, values in archive.arrays.items() if name not in of_others})
         if content["device"] == self.device.type:  # other kinds of device have other generators
             self._learner.restore_streams(content["streams"])
+        if env is not None:
+            with blaming_the_caller():
+                self._attach(env)
+        self._rng.bit_generator.state = content["rng"]
+
+    def _saved_replay(self, archive: Archive, n_actions: int) -> Replay:
+        steps = archive.content["steps"]
+        try:
+            replay = Replay(self.config.buffer_size, self._layout.size, n_actions, self.device)
+        except ValueError as error:  # the machine that saved it may have had the room
+            raise MemoryError(error) from error
+        shape = (min(steps, self.config.buffer_size), replay.filled.shape[1])
+        require_array(archive.arrays, "replay", shape, np.float32)
+        replay.restore(torch.from_numpy(archive.arrays["replay"]), steps)
+        return replay
 
     def _update_step(self, with_actor: bool) -> Callable[[], None]:
         step = partial(self._learner.update, self._replay, with_actor)

@@ -15,9 +15,11 @@ from swar._agents.replay import Batch
 from swar._agents.td3 import TD3
 from swar._envs.rollout import Env
 from swar._io.archive import Archive
+from swar._io.damage import COUNT, require_fields
 from swar._parts.curriculum import Curriculum
 from swar._parts.gradient import policy_gradient_loss
 from swar._parts.sampler import MaskSampler, device_generator
+from swar._parts.saved_weights import require_weights_for
 from swar._parts.selector import SelectorNetwork
 from swar._parts.settings import named_or_given, settings_from_json
 
@@ -110,6 +112,7 @@ class SelectingLearner(Learner):
 
     def restore_streams(self, streams: dict[str, Any]) -> None:
         super().restore_streams(streams)
+        require_fields(streams["masks"], seed=range(2**64), calls=COUNT)
         self.sample.load_state_dict(streams["masks"])
 
 
@@ -164,5 +167,8 @@ class TDSWAR(TD3):
 
     def _restore_own(self, archive: Archive) -> None:
         stored = archive.content["recipe"]
+        require_fields(stored["curriculum"], penalty=(float, float), proportion=(float, float))
         curriculum = settings_from_json(Curriculum, stored["curriculum"])
         self.recipe = settings_from_json(TDRecipe, stored | {"curriculum": curriculum})
+        widths = [self._layout.size + self._bounds.size, *self.recipe.selector_hidden, self._bounds.size]
+        require_weights_for(widths, archive.arrays, "selector.")

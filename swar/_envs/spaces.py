@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from swar._io.damage import has_form, require, require_fields
+
 MAX_OBSERVATION_SIZE = 10_000
 MAX_ACTION_SIZE = 10_000
 _MIN_INFINITE_BOUND = 1e30  # some environments write the largest float for "no bound"
@@ -79,8 +81,15 @@ class ObservationLayout:
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "ObservationLayout":
+        sizes = range(1, MAX_OBSERVATION_SIZE + 1)
+        leaf_form = (list, [sizes], [(range(-(2**63), 2**63), sizes)])
+        require(has_form(stored, [leaf_form]), f"{stored!r:.60} is no layout of observations")
         leaves = [_Leaf(tuple(path), tuple(shape), tuple(map(tuple, choices))) for path, shape, choices in stored]
-        return cls(tuple(leaves))
+        for leaf in set(leaves):
+            require(len(leaf.choices) in (0, math.prod(leaf.shape)), "a discrete observation does not fit its shape")
+        layout = cls(tuple(leaves))
+        require(layout.size in sizes, f"an observation cannot have {layout.size:,} values")
+        return layout
 
 
 def _leaves(space: spaces.Space, path: tuple[str | int, ...]) -> list[_Leaf]:
@@ -142,5 +151,6 @@ class ActionBounds:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ActionBounds":
+        require_fields(stored, dtype=lambda name: np.dtype(name).kind == "f")
         low, high = (np.array(stored[bound], stored["dtype"]) for bound in ("low", "high"))
         return cls(spaces.Box(low, high, dtype=low.dtype.type))

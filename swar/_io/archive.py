@@ -12,6 +12,10 @@ import safetensors
 import safetensors.numpy
 
 from swar._io.atomic import PathLike, replacing
+from swar._io.damage import one_line, require, restoring
+
+MAX_HEADER_BYTES = 50_000_000  # all but the arrays' numbers. A U-Tree of 2,000 leaves took 16 MB
+_LENGTH_BYTES = 8  # a file begins with its header's length
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,29 @@ def save_archive(path: PathLike, archive: Archive) -> None:
         "content": content,
         "sha256": _digest(content, arrays),
     }
+    too_large = ValueError(
+        f"Cannot save {path}: its header would pass the limit of {MAX_HEADER_BYTES:,} bytes. Nothing was written. "
+        "Keep fewer symbols, rules or metadata, or close a stream's finished episodes."
+    )
+    if len(content) > MAX_HEADER_BYTES:  # safetensors would refuse a far larger one in its own words
+        raise too_large
+    whole = safetensors.numpy.save(arrays, metadata)
+    if _header_length(whole) > MAX_HEADER_BYTES:
+        raise too_large
     with replacing(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(arrays, metadata))
+        scratch.write_bytes(whole)
 
 
 def load_archive(path: PathLike, newest: Mapping[str, int]) -> Archive:
     """Open a file of one of the kinds in `newest`, which gives the last format version known for each."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no model file at {path}.")
+    with open(path, "rb") as start:
+        if _header_length(start.read(_LENGTH_BYTES)) > MAX_HEADER_BYTES:
+            raise ValueError(
+                f"{path} is damaged, or is not a swar-pulse model: "
+                f"its header passes the limit of {MAX_HEADER_BYTES:,} bytes."
+            )
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
@@ -46,15 +65,20 @@ def load_archive(path: PathLike, newest: Mapping[str, int]) -> Archive:
         kind = metadata["kind"]
         version = int(metadata["version"])
         content = metadata["content"]
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (safetensors.SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or is not a swar-pulse model.") from error
     if kind not in newest:
-        raise ValueError(f"{path} holds a {kind}, not a {' or '.join(newest)}.")
+        raise ValueError(f"{path} holds a {one_line(kind)}, not a {' or '.join(newest)}.")
     if version > newest[kind]:
         raise ValueError(f"{path} has format {version}; this release reads up to {newest[kind]}. Upgrade swar-pulse.")
-    if metadata.get("sha256") != _digest(content, arrays):
-        raise ValueError(f"{path} is damaged: its checksum does not match.")
-    return Archive(kind, version, json.loads(content), arrays)
+    with restoring(path):
+        require(version > 0, f"there is no format {version}")
+        require(metadata.get("sha256") == _digest(content, arrays), "its checksum does not match")
+        return Archive(kind, version, json.loads(content), arrays)
+
+
+def _header_length(start: bytes) -> int:
+    return int.from_bytes(start[:_LENGTH_BYTES], "little")
 
 
 def _plain(value: Any) -> Any:

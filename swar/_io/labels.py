@@ -37,6 +37,8 @@ def label_to_json(label: Any) -> Any:
 
 
 def label_from_json(stored: Any) -> Hashable:
+    if isinstance(stored, list):
+        raise ValueError(f"{stored!r:.60} is no label")
     if not isinstance(stored, dict):
         return stored
     ((tag, value),) = stored.items()

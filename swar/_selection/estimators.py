@@ -17,8 +17,9 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_scal
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from swar._io.archive import Archive, save_archive
+from swar._io.archive import MAX_HEADER_BYTES, Archive, save_archive
 from swar._io.atomic import PathLike
+from swar._io.damage import optional, require, require_fields
 from swar._io.frames import MAX_EXACT_FLOAT, as_pandas, plain_values
 from swar._io.labels import label_from_json, label_to_json
 from swar._parts.settings import draw_seed, resolve_device
@@ -33,6 +34,7 @@ FORMAT_VERSION = 1
 _CLASSIFIER_KIND = "swar.InvaseClassifier"
 _REGRESSOR_KIND = "swar.InvaseRegressor"
 MAX_CLASSES = 1000
+_MAX_CLASS_BYTES = 4 * MAX_HEADER_BYTES  # NumPy takes four for each character
 _PAPER_MIN_SELECTION_RATE = 0.01  # the paper's recipes select useless columns on a few rows
 
 
@@ -107,13 +109,17 @@ class _Invase(SelectorMixin, BaseEstimator):
     @classmethod
     def _from_archive(cls, archive: Archive) -> Self:
         content = archive.content
+        require_fields(content, selection_rates=[float], feature_names=optional([str]))
+        require_fields(content["parameters"], min_selection_rate=optional(Real))
+        n_columns = len(content["selection_rates"])
         estimator = cls(**content["parameters"])
         estimator.recipe = argument_from_json(content["parameters"]["recipe"])
-        estimator._fitted = fitted_from_saved(content["model"], archive.arrays)
+        estimator._fitted = fitted_from_saved(content["model"], archive.arrays, n_columns)
         estimator._target_from_json(content["target"])
         estimator.selection_rates_ = np.array(content["selection_rates"])
-        estimator.n_features_in_ = len(estimator.selection_rates_)
+        estimator.n_features_in_ = n_columns
         if content["feature_names"] is not None:
+            require(len(content["feature_names"]) == n_columns, "it has not one name for each column")
             estimator.feature_names_in_ = np.array(content["feature_names"], dtype=object)
         return estimator
 
@@ -223,7 +229,12 @@ class InvaseClassifier(ClassifierMixin, _Invase):
         return {"classes": [label_to_json(label) for label in self.classes_], "dtype": self.classes_.dtype.str}
 
     def _target_from_json(self, stored: dict[str, Any]) -> None:
-        self.classes_ = np.array([label_from_json(label) for label in stored["classes"]], dtype=stored["dtype"])
+        require_fields(stored, classes=list, dtype=str)
+        labels = [label_from_json(label) for label in stored["classes"]]
+        dtype = np.dtype(stored["dtype"])
+        require(len(labels) * dtype.itemsize <= _MAX_CLASS_BYTES, f"its classes cannot be of {dtype}")
+        self.classes_ = np.array(labels, dtype)
+        require(self.classes_.shape == (self._fitted.n_outputs,), "it has not one class for each output")
 
 
 class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
@@ -252,6 +263,9 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, _Invase):
         return {"mean": self._y_mean.tolist(), "deviation": self._y_deviation.tolist()}
 
     def _target_from_json(self, stored: dict[str, Any]) -> None:
+        n_outputs = self._fitted.n_outputs
+        form = float if n_outputs == 1 and not isinstance(stored["mean"], list) else (float,) * n_outputs
+        require_fields(stored, mean=form, deviation=form)
         self._y_mean = np.array(stored["mean"])
         self._y_deviation = np.array(stored["deviation"])
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import asdict
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from swar._agents.dyn_swar import DynSWAR
 from swar._agents.td3 import TD3, attach_env, dimensions_in_use
 from swar._agents.td_swar import TDSWAR
 from swar._envs.making import make_env, make_envs
+from swar._envs.spaces import MAX_ACTION_SIZE
 from swar._io.atomic import remove_leftovers, replacing
 from swar._io.csv_output import write_csv
+from swar._io.damage import COUNT, require, require_fields, restoring
 from swar._loading import load
 from swar._selection.progress import reporting
 from swar._training.outputs import plot_curve, tensorboard
@@ -24,6 +27,8 @@ from swar._training.plan import Plan
 _AGENTS: dict[str, Any] = {"td3": TD3, "td-swar": TDSWAR, "dyn-swar": DynSWAR}
 _STEPS_PER_REPORT = 100
 _SAMPLED_STATES = 1_000  # over which the dimensions in use are averaged
+_MAX_ENVS = 1_024  # as in `swar train`
+_MAX_EVAL_EPISODES = 10_000_000  # a run is saved only after it has played them all
 
 
 class Training:
@@ -37,9 +42,13 @@ class Training:
             self.agent = self._new_agent(device)
         elif resume:
             self.agent = load(self.checkpoint, device=device)
-            if "plan" not in getattr(self.agent, "metadata", {}):
+            metadata = getattr(self.agent, "metadata", None)
+            if not isinstance(metadata, dict) or "plan" not in metadata:
                 raise ValueError(f"{self.checkpoint} was not written by swar train. Choose another --out.")
-            self.plan = Plan(**self.agent.metadata["plan"]).resumed_with(asked)
+            with restoring(self.checkpoint):
+                earlier = _saved_plan(metadata["plan"])
+                _check_results(metadata["results"])
+            self.plan = earlier.resumed_with(asked)
             attach_env(self.agent, make_envs(self.plan.env, self.plan.redundant, self.plan.envs))
         else:
             raise ValueError(f"{folder} already holds a run. Add --resume to go on with it, or choose another --out.")
@@ -99,3 +108,27 @@ class Training:
             write_csv(table, self.folder / "results.csv")
             with replacing(self.folder / "curve.png") as scratch:
                 plot_curve(table, self.plan).savefig(scratch)
+
+
+def _saved_plan(stored: dict[str, Any]) -> Plan:
+    plan = Plan(**stored)
+    require_fields(
+        vars(plan),
+        env=str,
+        algo=lambda name: name in _AGENTS,
+        recipe=str,
+        redundant=range(MAX_ACTION_SIZE),
+        seed=COUNT,
+        warmup=COUNT,
+        steps=int,
+        eval_every=lambda steps: type(steps) is int and steps > 0,
+        eval_episodes=range(1, _MAX_EVAL_EPISODES + 1),
+        envs=range(1, _MAX_ENVS + 1),
+    )
+    return plan
+
+
+def _check_results(results: Any) -> None:
+    require(isinstance(results, list) and results, "it has no results")
+    for result in results:
+        require_fields(result, steps=COUNT, return_std=Real, dimensions=float, seconds=float, **{"return": Real})
