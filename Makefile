@@ -8,8 +8,9 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 SANITIZED := build/sanitize/lib
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose exceptions it intercepts.
 WITH_SANITIZER = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-	ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc NUMBA_BOUNDSCHECK=1 PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/$(SANITIZED)"
-SANITIZE_TESTS ?= tests/kernels
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
+	NUMBA_BOUNDSCHECK=1 PYTHONSAFEPATH=1 PYTHONPATH="$(CURDIR)/$(SANITIZED)"
+SANITIZE_TESTS ?= tests/kernels tests/damage
 CROSS_CC ?= aarch64-linux-gnu-gcc
 
 .PHONY: demo test lint bench sanitize cross dist build build-for-tests clean
