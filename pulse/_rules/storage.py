@@ -106,8 +106,9 @@ def _check_arrays(arrays: dict[str, np.ndarray], n_rules: int, target: Target, b
     _, of_target = target.to_stored(book.names)
     require_names(arrays, [*_RULE_NUMBERS, "intercepts", "class_counts", *of_target])
     for name in _RULE_NUMBERS:
-        dtypes = INTEGERS if name == "support" and n_rules else [np.float64]  # an empty list makes floats
-        require_array(arrays, name, (n_rules,), *dtypes)
+        require_array(arrays, name, (n_rules,), np.float64, *INTEGERS)
+    if n_rules:  # an empty list makes floats
+        require_array(arrays, "support", (n_rules,), *INTEGERS)
     require_array(arrays, "intercepts", (target.terms.n_classes,), np.float64)
     require_array(arrays, "class_counts", (target.terms.n_classes,), *INTEGERS)
     require_finite(arrays, "weight", "intercepts")

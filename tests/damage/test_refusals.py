@@ -75,7 +75,7 @@ def test_content_that_is_no_flat_object_is_refused(content, path):
 
 def test_the_planner_has_room_for_chances_that_add_up_to_more_than_one():
     """As where a tree's leaves overlap."""
-    n = 2_500
+    n = 40_000  # more outcomes than the planner has edges
     alphabets = {"action": Alphabet((0,)), "observation": Alphabet(tuple(range(n))), "reward": Alphabet((1.0,))}
     rule = AgentRule((pulse.Condition("observation", 1, 0),), (pulse.Condition("observation", 0, 0),), 1.0, 1)
     head = Head(["observation", "reward"], np.c_[np.arange(n), np.zeros(n, int)], np.ones(n), [rule])
