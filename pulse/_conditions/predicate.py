@@ -18,7 +18,7 @@ from pulse._data.alphabet import Alphabet
 from pulse._data.timeline import Step
 from pulse._data.timescale import Timescale
 from pulse._features import Condition, Conjunction, Window, lags_of
-from swar._io.damage import UnknownContentError
+from swar._io.damage import UnknownContentError, require
 from swar._io.labels import label_from_json, label_to_json
 from swar._kernels.intervals import ALL
 
@@ -227,6 +227,7 @@ def lag_to_json(lag: Any) -> Any:
 
 def lag_from_json(stored: Any) -> Any:
     if not isinstance(stored, dict):
+        require(stored is None or type(stored) is int, f"{stored!r} is no lag")
         return stored
     if "seconds" in stored:
         return pd.Timedelta(round(stored["seconds"] * 1e6), "us")

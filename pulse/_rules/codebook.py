@@ -39,6 +39,7 @@ class Codebook:
 
     def _format_1(self, channel: Any, position: Any, lag: Any, form: str | None = None) -> Condition:
         """By positions in the lists of channels and of their values. A run of bins and a window give both ends."""
+        require(has_form(lag, COUNT) or has_form(lag, (COUNT, COUNT)), f"{lag!r} is no lag")
         lag = Window(*lag) if isinstance(lag, list) else lag
         positions = position if isinstance(position, list) else [position]
         require(has_form(positions, [COUNT]), f"there is no value at {position!r}")

@@ -11,9 +11,10 @@ from swar._parts.curriculum import Curriculum
 from swar._parts.settings import check_widths
 
 _DEFAULT_CURRICULUM = Curriculum(penalty=(0.0, 1.0), proportion=(0.5, 0.05))
+_MAX_INT64 = 2**63 - 1
 _MAX_FLOAT32 = 3.4e38
 # Far beyond any use. Within them, a damaged file cannot make an update take all memory.
-_MAXIMA = {"batch_size": 2**20, "draws": 2**10, "updates": 2**63 - 1}
+_MAXIMA = {"batch_size": 2**20, "draws": 2**10}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,4 +85,5 @@ def _check_numbers(settings: Any, positive: tuple[str, ...]) -> None:
             check_scalar(value, field.name, kind, min_val=0, include_boundaries=boundaries)
             if not math.isfinite(value):
                 raise ValueError(f"{field.name} must be finite, not {value}.")
-            check_scalar(value, field.name, kind, max_val=_MAXIMA.get(field.name, _MAX_FLOAT32))
+            torch_limit = _MAX_INT64 if isinstance(value, Integral) else _MAX_FLOAT32
+            check_scalar(value, field.name, kind, max_val=_MAXIMA.get(field.name, torch_limit))

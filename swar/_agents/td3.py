@@ -202,6 +202,7 @@ class TD3:
         """What a loaded agent does in place of `__init__`."""
         content = archive.content
         require_fields(content, seed=COUNT, device=str, steps=COUNT, updates=COUNT, warm=bool)
+        require_fields(content["config"], batch_size=int)  # the config would take True, but torch does not
         with blaming_the_caller():
             device = resolve_device(device)
         self._start(content["seed"], device, settings_from_json(TD3Config, content["config"]))

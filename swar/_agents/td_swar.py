@@ -167,6 +167,7 @@ class TDSWAR(TD3):
 
     def _restore_own(self, archive: Archive) -> None:
         stored = archive.content["recipe"]
+        require_fields(stored, draws=int)
         require_fields(stored["curriculum"], penalty=(float, float), proportion=(float, float))
         curriculum = settings_from_json(Curriculum, stored["curriculum"])
         self.recipe = settings_from_json(TDRecipe, stored | {"curriculum": curriculum})

@@ -57,9 +57,9 @@ def _change_array(arrays, rng):
     rows = np.atleast_1d(array)
     poked = array.copy()
     odd = [np.nan, np.inf, -1, 0, 1e30] if array.dtype.kind == "f" else [-1, 0, 1, 7, 2**31 - 1]
-    if poked.size:
-        poked.flat[rng.randrange(poked.size)] = rng.choice(odd)
     with np.errstate(all="ignore"):
+        if poked.size:
+            poked.flat[rng.randrange(poked.size)] = np.array(rng.choice(odd)).astype(array.dtype)
         retyped = array.astype(rng.choice([bool, np.int8, np.uint64, np.int64, np.float16, np.float32, np.float64]))
     changes = {
         "shorter": rows[:-1],

@@ -56,8 +56,26 @@ def test_an_extra_array_or_a_version_below_one_is_refused(name, path):
             SAMPLES[name].open(path)
 
 
-@pytest.mark.parametrize("settings", [{"hidden": [60_000, 60_000]}, {"batch_size": 10**9}, {"buffer_size": 10**15}])
-def test_sizes_that_would_take_gigabytes_are_refused(settings, path):
+@pytest.mark.parametrize("lag", [True, 1.0, -1, 10**9, {"nearest": 3, "furthest": 1}, {"seconds": 60}])
+def test_a_lag_that_no_fit_gives_is_refused(lag, path):
+    archive = sound("CRF 4", path)
+    archive.content["rules"][0][0][0]["lag"] = lag
+    save_archive(path, archive)
+    with pytest.raises(ValueError, match="is damaged"):
+        pulse.load(path)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"hidden": [60_000, 60_000]},
+        {"batch_size": 10**9},
+        {"buffer_size": 10**15},
+        {"target_noise": 10**30},
+        {"batch_size": True},
+    ],
+)
+def test_settings_that_cannot_be_used_are_refused(settings, path):
     archive = sound("td3", path)
     archive.content["config"] |= settings
     save_archive(path, archive)
@@ -66,7 +84,7 @@ def test_sizes_that_would_take_gigabytes_are_refused(settings, path):
 
 
 @pytest.mark.parametrize("content", ["[" * 100_000 + "]" * 100_000, "{", "7"], ids=["deep", "cut", "no object"])
-def test_content_that_is_no_flat_object_is_refused(content, path):
+def test_content_that_is_no_sound_object_is_refused(content, path):
     metadata = {"kind": "pulse.CRF", "version": "4", "content": content, "sha256": archives._digest(content, {})}
     safetensors.numpy.save_file({}, path, metadata)
     with pytest.raises(ValueError, match="is damaged"):
