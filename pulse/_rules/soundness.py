@@ -6,9 +6,8 @@ from typing import Any
 import pandas as pd
 
 from pulse._conditions.predicate import Alphabets, parse
-from pulse._data.schema import Schema
+from pulse._data.schema import Schema, check_time_unit
 from pulse._data.timeline import parse_step
-from pulse._data.times import check_time_unit
 from pulse._data.timescale import MICROSECOND, Timescale
 from pulse._features import Condition
 from pulse._limits import MAX_DURATION, MAX_HORIZON
@@ -46,7 +45,9 @@ def check_condition(condition: Condition, alphabets: Alphabets, timescale: Times
 
 
 def _check_layout(schema: Schema, timescale: Timescale) -> None:
-    require_fields(vars(schema), time_format=optional(str), attributes=tuple, several_tables=bool)
+    require_fields(vars(schema), time_format=optional(str), attributes=tuple, several_tables=bool, zone=optional(str))
+    pd.Timestamp(0, tz=schema.zone)  # raises if there is no such zone
+    require(schema.time_of_day is None or schema.time not in (None, schema.time_of_day), "a time of day has no date")
     check_time_unit(schema.time_unit)
     step = schema.step
     tick = timescale.tick

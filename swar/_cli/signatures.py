@@ -8,11 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from swar._io.reader_options import Decimal, Encoding, Missing, Sheet, Skip, TimeFormat
-from swar._training.plan import Plan
+from swar._training.plan import MAX_ENVS, Plan
 
 _MAX_SEED = 2**32 - 1
 _MAX_STEPS = 1_000_000
-_MAX_ENVS = 1_024
 
 Seed = Annotated[int, typer.Option(min=0, max=_MAX_SEED, help="Fixes the result.")]
 Plot = Annotated[Path | None, typer.Option(help="Draw the masks to this .png, .svg or .pdf file.")]
@@ -117,5 +116,5 @@ class TrainOptions:
     recipe: Annotated[AgentRecipe | None, _planned("recipe", "ic-invase is the paper's selector.")] = None
     eval_every: Annotated[int | None, _planned("eval_every", "Steps between checkpoints.", min=1)] = None
     eval_episodes: Annotated[int | None, _planned("eval_episodes", "Episodes scored at each.", min=1)] = None
-    envs: Annotated[int | None, _planned("envs", "Copies of the environment.", min=1, max=_MAX_ENVS)] = None
+    envs: Annotated[int | None, _planned("envs", "Copies of the environment.", min=1, max=MAX_ENVS)] = None
     device: Device = "auto"

@@ -187,7 +187,7 @@ class _Invase(SelectorMixin, BaseEstimator):
 class InvaseClassifier(ClassifierMixin, _Invase):
     """Selects columns row by row, and predicts a class from the selected values alone.
 
-    X is a numeric array, or a DataFrame whose columns hold numbers, categories, text or times. NaN is a missing value.
+    X is a numeric array, or a pandas, Polars or Arrow frame of numbers, categories, text or times. NaN is no value.
 
     Parameters:
         recipe: "fast", "ic-invase", "invase", or the settings in a `FastRecipe` or an `InvaseRecipe`.

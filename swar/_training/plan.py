@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+MAX_ENVS = 1_024
 _CHANGEABLE_FIELDS = ("steps", "eval_every", "eval_episodes", "envs")  # when a run is resumed
 
 

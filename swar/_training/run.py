@@ -22,12 +22,11 @@ from swar._io.damage import COUNT, require, require_fields, restoring
 from swar._loading import load
 from swar._selection.progress import reporting
 from swar._training.outputs import plot_curve, tensorboard
-from swar._training.plan import Plan
+from swar._training.plan import MAX_ENVS, Plan
 
 _AGENTS: dict[str, Any] = {"td3": TD3, "td-swar": TDSWAR, "dyn-swar": DynSWAR}
 _STEPS_PER_REPORT = 100
 _SAMPLED_STATES = 1_000  # over which the dimensions in use are averaged
-_MAX_ENVS = 1_024  # as in `swar train`
 _MAX_EVAL_EPISODES = 10_000_000  # a run is saved only after it has played them all
 
 
@@ -123,7 +122,7 @@ def _saved_plan(stored: dict[str, Any]) -> Plan:
         steps=int,
         eval_every=lambda steps: type(steps) is int and steps > 0,
         eval_episodes=range(1, _MAX_EVAL_EPISODES + 1),
-        envs=range(1, _MAX_ENVS + 1),
+        envs=range(1, MAX_ENVS + 1),
     )
     return plan
 
