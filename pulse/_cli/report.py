@@ -86,9 +86,16 @@ def warn_of_unseen_values(history: History, alphabets: Mapping[str, Alphabet]) -
         counts = source_of(history).columns[name].symbol_counts()
         alphabet.require_same_type(name, list(counts))
         unseen = {label: count for label, count in counts.items() if alphabet.position(label) == UNSEEN}
+        known = {str(label).casefold() for label in alphabet.labels}
         if 2 * sum(unseen.values()) > sum(counts.values()):
             example = max(unseen, key=unseen.__getitem__)
             warnings.warn(f"Most values of column {name!r}, such as {example!r}, are new to the model.", stacklevel=1)
+        elif twins := [label for label in unseen if str(label).casefold() in known]:
+            warnings.warn(
+                f"Column {name!r} holds {twins[0]!r}, which the model knows only in another spelling. "
+                "It counts as a new value.",
+                stacklevel=1,
+            )
 
 
 def show_verdict(model: CRF | Regressor, losses: HeldOut | None) -> None:

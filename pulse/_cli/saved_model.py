@@ -33,13 +33,12 @@ def read_model_and_log(
         schema, time_format=options.time_format or schema.time_format, time_unit=options.time_unit or schema.time_unit
     )
     episode = None if schema.episode is None else str(schema.episode)
+    time = options.time or list(map(str, schema.time_columns)) or None
     spelling = Options(options.encoding, options.decimal, options.skip, options.sheet)
     missing = [*schema.missing, *(options.missing or ())]
-    files = LogFiles(
-        options.logs, episode, list(map(str, schema.time_columns)) or None, options.attributes, spelling, missing
-    )
+    files = LogFiles(options.logs, episode, time, options.attributes, spelling, missing)
     check_outputs([options.model, *files.paths], options.out)
-    _require_attributes(rule_set, files)
+    _require_columns(rule_set, files)
     names = {files.match(str(name)): name for name in rule_set.channels_used}
     used = {found: rule_set.alphabets[name] for found, name in names.items() if name in rule_set.alphabets}
     labels = {
@@ -55,9 +54,13 @@ def read_model_and_log(
     return rule_set, source_of(history)
 
 
-def _require_attributes(rule_set: RuleSet[Any], files: LogFiles) -> None:
+def _require_columns(rule_set: RuleSet[Any], files: LogFiles) -> None:
     used = [name for name in rule_set.channels_used if name in rule_set.schema.attributes]
     if absent := [name for name in used if not has_column(name, files.attribute_names)]:
         raise ValueError(
             f"The model's rules use the attributes {listed(absent)}. Give a table that has them with --attributes."
+        )
+    if absent := [name for name in rule_set.channels_used if not has_column(name, files.names)]:
+        raise ValueError(
+            f"There is no column {absent[0]!r}, which the model's rules use. The columns are {listed(files.names)}."
         )

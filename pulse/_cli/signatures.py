@@ -26,6 +26,9 @@ Time = Annotated[
         metavar="COL", help="Orders the rows; by default, file order. Give it twice for a date and a time of day."
     ),
 ]
+OtherTime = Annotated[
+    list[str] | None, typer.Option(metavar="COL", help="The time's column, or two, if not the model's.")
+]
 TimeUnit = Annotated[
     str | None, typer.Option(metavar="UNIT", help="Of times that are numbers: D, h, min, s, ms, us or ns since 1970.")
 ]
@@ -138,6 +141,7 @@ class ForecastOptions:
     model: Model
     logs: Logs
     attributes: AttributesFile = None
+    time: OtherTime = None
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="Use only events up to this time; by default, all.")
     ] = None
@@ -167,6 +171,7 @@ class PredictOptions:
     logs: Logs
     out: Annotated[Path | None, typer.Option(help="The CSV file to write; by default, standard output.")] = None
     attributes: AttributesFile = None
+    time: OtherTime = None
     time_unit: TimeUnit = None
     threads: Threads = None
     text: Text = None

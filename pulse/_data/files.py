@@ -129,6 +129,8 @@ class LogFiles:
         names = [name for name in self._event_names if name in chosen]
         empty_rows: EmptyRows = "drop" if schema.keys else "trim" if request.columns is None else "keep"
         logs = [LogTable(file.label, file.load(names, request, empty_rows)) for file in self._files]
+        if not any(log.table.n_rows for log in logs):
+            raise ValueError(f"{logs[0].label} has no rows below its header.")
         if self._stays_on_disk(request, logs, len(chosen)):
             logs, schema = with_times_judged(logs, schema)
             return DiskSource(logs, names, schema, request.kinds, attributes)
@@ -141,7 +143,7 @@ class LogFiles:
     def _stays_on_disk(self, request: Request, logs: Sequence[LogTable], n_columns: int) -> bool:
         if request.in_memory is not None:
             return not request.in_memory
-        pieces = [log.table.pieces[0] for log in logs]
+        pieces = [piece for log in logs for piece in log.table.pieces[:1]]
         if request.for_cluster and not any(isinstance(piece.store, pa.Table) for piece in pieces):
             return True
         n_cells = n_columns * sum(log.table.n_rows for log in logs)

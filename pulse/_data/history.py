@@ -96,7 +96,7 @@ class History:
             decimal: "," for decimal commas that the file does not prove, such as 1,234.
             skip: The number of lines above the header, if another line is taken for it.
             missing: Further words that mean no value, such as "-999". They spare the episode and `text` columns.
-            sheet: Of a workbook; by default, the first that has cells.
+            sheet: Of a workbook; by default, the first with 20 rows, or else the longest.
             in_memory: False reads the log a chunk at a time. By default, large logs are read so.
         """
         files = LogFiles(path, episode, time, attributes, Options(encoding, decimal, skip, sheet), missing)
@@ -113,9 +113,12 @@ class History:
             raise ValueError(
                 "Histories with attributes or of several tables cannot be joined. Give all their tables to one History."
             )
-        frame = pd.concat(
-            pd.DataFrame({name: column.values.array for name, column in chunk.columns.items()}) for chunk in chunks
-        )
+        frames = [pd.DataFrame({name: each.values.array for name, each in chunk.columns.items()}) for chunk in chunks]
+        if len({frozenset(frame) for frame in frames}) > 1:  # the gaps would make floats of whole numbers
+            frames = [
+                frame.apply(lambda each: each.convert_dtypes() if each.dtype.kind in "iu" else each) for frame in frames
+            ]
+        frame = pd.concat(frames)
         episode = "episode" if chunks[0].schema.episode is None else chunks[0].schema.episode
         if episode in frame:
             raise ValueError(f"The channel {episode!r} is in the way of the episodes' numbers. Rename it.")

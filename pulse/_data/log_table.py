@@ -45,7 +45,7 @@ class LogTable:
         times = [
             self.keys(schema, rows)[:1].copy().get(schema.time) for rows in spans(self.table.n_rows, steps_per_chunk())
         ]
-        if schema.time is not None:
+        if schema.time is not None and times:
             types[str(schema.time)] = ColumnType(pa.array(pd.concat(times)).type)
         return types
 
@@ -56,8 +56,9 @@ class LogTable:
 def with_times_judged(logs: Sequence[LogTable], schema: Schema) -> tuple[list[LogTable], Schema]:
     if schema.time is None:
         return list(logs), schema
-    times = judge_times([(log.label, partial(log.given_times, schema)) for log in logs], schema)
-    judged = [replace(log, spelling=spelling) for log, spelling in zip(logs, times.spellings, strict=True)]
+    times = judge_times([(log.label, partial(log.given_times, schema)) for log in logs if log.table.n_rows], schema)
+    spellings = iter(times.spellings)
+    judged = [replace(log, spelling=next(spellings)) if log.table.n_rows else log for log in logs]
     return judged, replace(schema, zone=times.zone)
 
 

@@ -13,6 +13,7 @@ from pulse._data.timeline import require_values
 from pulse._data.times import given_times, judge_times
 from pulse._data.value_types import CHANNEL_ADVICE, ID_ADVICE, require_one_type, value_type
 from swar._io.dates import Batches
+from swar._io.frames import plain_values
 from swar._io.names import naming, shared_names
 
 Table = dict[Hashable, pd.Series]
@@ -72,6 +73,8 @@ def _with_gaps(parts: Sequence[pd.Series], n_rows: int) -> pd.Series:
     """Parts of a column, each indexed by its rows in the log."""
     filled = [part for part in parts if part.notna().any()] or parts[:1]  # an empty part has no say in the type
     column = pd.concat(filled)
+    if column.dtype.kind == "f" and all(part.dtype.kind in "iu" for part in filled):  # signed beside unsigned
+        column = plain_values(pd.concat(part.astype(object) for part in filled))
     if len(column) < n_rows and pd.api.types.infer_dtype(column) in ("integer", "boolean"):
         column = column.convert_dtypes()  # or else the gaps would make floats of them
     return column.reindex(pd.RangeIndex(n_rows))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +10,15 @@ import pyarrow as pa
 
 from pulse._data.schema import Schema
 from pulse._data.value_types import TIME_ADVICE, require_one_type, value_type
-from swar._io.dates import Batches, Reading, Spelling, only_reading, readings_of
+from swar._io.dates import Batches, Reading, Spelling, only_reading, readings_of, zone_with
 from swar._io.names import naming
 
 # How far a timestamp may lie from 1970, by its resolution: as far as 64 bits go, or to the end of the year 9999.
 MAX_SINCE_1970 = {"ns": 2**63 - 1_024, "us": 253_402_300_799 * 10**6}
 _DAY = pd.Timedelta(1, "D")
+_UTC = ("UTC", "Etc/UTC", "+00:00")
 # What spreadsheets and databases add to a bare date, and to a bare time of day.
-_MIDNIGHT = r"[T ]00:00:00.*$"
+_MIDNIGHT = r"[T ](?:0?0:00|12:00(?::00)? ?AM).*$"
 _NO_DAY = r"^(?:0 days|1899-12-3\d|1900-01-01|1970-01-01)[T ]"
 
 
@@ -35,6 +35,8 @@ def given_times(table: Mapping[Hashable, pd.Series], schema: Schema) -> pd.Serie
         date = _as_text(time).str.replace(_MIDNIGHT, "", regex=True)
         return (date + " " + _as_text(table[schema.time_of_day]).str.replace(_NO_DAY, "", regex=True)).rename(time.name)
     time = (time.astype(object) if isinstance(time.dtype, pd.CategoricalDtype) else time).infer_objects()
+    if time.dtype == object and pd.api.types.infer_dtype(time) == "decimal":
+        time = time.astype(float)
     if isinstance(time.dtype, pd.PeriodDtype):
         return time.dt.to_timestamp()
     if time.dtype.kind == "f" and np.isinf(time).any():
@@ -66,35 +68,34 @@ def judge_times(tables: Sequence[tuple[str, Batches]], schema: Schema) -> Times:
             is_text = first.dtype.kind == "O"
             readings.append(readings_of(batches, schema.time_format) if is_text else [Reading(Spelling(), first)])
     shown = {each[0].spelling.order for each in readings if len(each) == 1} - {None}
-    chosen = {}
-    for number, ((label, batches), each) in enumerate(zip(tables, readings, strict=True)):
+    chosen = []
+    for (label, batches), each in zip(tables, readings, strict=True):
+        as_shown = [reading for reading in each if {reading.spelling.order} == shown]
         with naming(label):
-            chosen[label, number] = only_reading(
-                [one for one in each if {one.spelling.order} == shown] or each, batches
-            )
-    times = {label: reading.times for (label, _), reading in chosen.items()}
+            chosen.append(only_reading(as_shown or each, batches))
+    times = {label: reading.times for (label, _), reading in zip(tables, chosen, strict=True)}
     require_one_type(schema.time, {label: value_type(each) for label, each in times.items()}, TIME_ADVICE)
     zone = _common_zone(times)
-    counts_days = isinstance(schema.step, pd.Timedelta) and not schema.step % _DAY
-    read = partial(as_times, spelling=Spelling(), zone=zone if counts_days else None)
-    return Times(
-        zone if counts_days else None,
-        [reading.spelling for reading in chosen.values()],
-        [read(reading.times) for reading in chosen.values()],
-    )
+    if not isinstance(schema.step, pd.Timedelta) or schema.step % _DAY:
+        zone = None
+    spellings = [reading.spelling for reading in chosen]
+    return Times(zone, spellings, [as_times(reading.times, Spelling(), zone) for reading in chosen])
 
 
 def _common_zone(times: Mapping[str, pd.Series]) -> str | None:
-    """The first that is not UTC. Beside such a zone, times without one could be local or in UTC."""
-    zones = {label: _zone_of(each) for label, each in times.items()}
-    for label, zone in zones.items():
-        if zone not in (None, "UTC", "Etc/UTC", "+00:00"):
-            for other in (other for other, own in zones.items() if own is None):
-                raise ValueError(
-                    f"The times in {label} have an offset, but those in {other} have none. Give all an offset, or none."
-                )
-            return zone
-    return None
+    """None if all are in UTC. Beside any other zone, times without one could be local or in UTC."""
+    zones = {label: zone for label, each in times.items() if (zone := _zone_of(each)) not in (None, *_UTC)}
+    if not zones:
+        return None
+    if bare := [label for label, each in times.items() if _zone_of(each) is None]:
+        raise ValueError(
+            f"The times in {next(iter(zones))} have an offset, but those in {bare[0]} have none. "
+            "Give all an offset, or none."
+        )
+    if named := [zone for zone in zones.values() if zone[0] not in "+-"]:
+        return named[0]
+    firsts = [times[label].iloc[0] for label in zones]  # of one offset each, as a summer's file and a winter's
+    return zone_with({time.tz_convert("UTC"): time.utcoffset() for time in firsts})
 
 
 def _zone_of(times: pd.Series) -> str | None:

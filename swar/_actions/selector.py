@@ -20,6 +20,7 @@ from swar._actions.training import Found, train_fast_recipe, train_paper_recipe
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
 from swar._io.damage import optional, require, require_fields, require_names
+from swar._io.frames import as_pandas
 from swar._parts.saved_weights import load_weights, require_weights_for, weights_of
 from swar._parts.settings import draw_seed, named_or_given, resolve_device
 from swar._selection.fast.committee import Run
@@ -231,12 +232,14 @@ def _key_from_json(stored: Any) -> Any:
 
 def _names(values: Any) -> list[str] | None:
     """The keys of a dict, or the columns of a DataFrame if they are all text."""
+    values = as_pandas(values)
     named = isinstance(values, pd.DataFrame) and all(isinstance(column, str) for column in values)
     return list(values) if named or isinstance(values, Mapping) else None
 
 
 def _rows(values: Any, name: str, keys: list[str] | None = None) -> np.ndarray:
     """Parts are matched by name. A table that shares no name with `keys`, as next_x and next_y, is read in order."""
+    values = as_pandas(values)
     if isinstance(values, Mapping) and keys is None:
         raise ValueError(f"{name} must be an array of flat rows here, not a dict.")
     if keys is not None and (isinstance(values, Mapping) or set(keys) & set(_names(values) or ())):

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from decimal import Decimal
 from itertools import filterfalse, islice
 
@@ -17,7 +17,7 @@ DURATION = r"-?\d+ days? \+?\d\d:\d\d:\d\d(?:\.\d+)?|P-?\d+DT\d+H\d+M[\d.]+S"  #
 MAX_CODES = 32  # up to this many distinct fractions may be versions or codes, such as 1.1 and 1.10
 _GROUP_MARKS = {".": ", '’\u00a0\u202f", ",": ". '’\u00a0\u202f"}  # of thousands, by the decimal mark
 _INTEGER = r"[-+−]?\d+"
-_CODE = r"-?0\d+|\+\d{7,}|\d+e\d+"  # 007, a phone number, a hexadecimal id
+_CODE = r"-?0\d+|\+\d{7,}|\d+e\d+|\d+(?:\.\d+){3}"  # 007, a phone number, a hexadecimal id, an IP address
 _AMOUNT = r"\d[\d.,]*"
 _WITH_SIGNS = rf"\([$€£¥]?{_AMOUNT}\)|-?[$€£¥]\s?-?{_AMOUNT}|-?{_AMOUNT}\s?[-%$€£¥]"  # as spreadsheets format them
 _WITH_UNIT = rf"-?{_AMOUNT}\s[^\d\s]{{1,5}}"
@@ -34,15 +34,26 @@ def number_pattern(mark: str) -> str:
     return rf"[-+−]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf|infinity)"
 
 
+def decimal_marks(words: Collection[str], stated: str, are_between_commas: bool = False) -> str:
+    """Those that a file's numbers may have, by some of its words. The likelier comes first."""
+    points, commas = ({*filter(re.compile(number_pattern(mark)).fullmatch, words)} for mark in ".,")
+    proof_of_commas = [word for word in commas - points if "," in word]
+    if stated == ",":
+        return ","
+    if are_between_commas and 0 < len(proof_of_commas) <= MAX_CODES:
+        return "."  # "1,2" may well be a list
+    return ",." if proof_of_commas else "." if any("." in word for word in points - commas) else ".,"
+
+
 def type_of_words(name: str, batches: Batches, marks: str) -> tuple[pa.DataType, str]:
-    """The column's type, and which of the decimal `marks` it uses."""
+    """The column's type, and which of the `decimal_marks` it uses."""
     words = _Words(batches)
     if words.all_are(NO_VALUE):
         return pa.string() if words.sample else pa.null(), "."
     if words.all_are("true|false"):
         return pa.bool_(), "."
     if words.all_are(DURATION) or (len(words.sample) > MAX_CODES and words.all_are(r"-?\d+ days?")):
-        return pa.duration("ns"), "."
+        return pa.duration("us"), "."
     if words.all_are(f"{_INTEGER}|{_CODE}"):
         return pa.string() if words.some(_CODE) else _integer_type(words), "."
     fitting = [mark for mark in marks if words.all_are(number_pattern(mark))]
@@ -51,13 +62,20 @@ def type_of_words(name: str, batches: Batches, marks: str) -> tuple[pa.DataType,
         _refuse_damaged_numbers(name, words, marks[0], advice)
         return pa.string(), "."
     mark = fitting[0]
-    if len(fitting) > 1 and (examples := words.some(".*,.*")):
-        raise ValueError(
-            f"Column {name!r} holds {examples[0]!r}, whose comma could mark decimals or thousands. "
-            f"Give --decimal , (decimal=) for decimals, save it without thousands separators, {advice}."
+    doubtful = "," if mark == "." else "."
+    if len(fitting) > 1 and (examples := words.some(f".*[{doubtful}].*")):
+        remedy = (
+            "for decimals, save it without thousands separators"
+            if mark == "."
+            else "for thousands, use one decimal mark"
         )
-    if not words.some(rf".*[{mark}ei].*"):  # whole numbers in groups, such as 1,200; with spaces, they are ids
-        return pa.int64() if words.some(".*[.,].*") else pa.string(), mark
+        raise ValueError(
+            f"Column {name!r} holds {examples[0]!r}, whose {doubtful!r} could mark decimals or thousands. "
+            f"Give --decimal , (decimal=) {remedy}, {advice}."
+        )
+    if not words.some(rf".*[{mark}ei].*"):  # whole numbers in groups: 1,200 is an amount, but 123 456 an id
+        is_amount = mark == marks[0] and words.some(".*[.,].*") and not words.some(".{25,}")
+        return pa.int64() if is_amount else pa.string(), mark
     return pa.string() if _are_codes(words.sample, mark) else pa.float64(), mark
 
 
@@ -68,21 +86,27 @@ def read_words(words: pa.Array, kind: pa.DataType, mark: str) -> pa.Array:
             return words.cast(kind)
     words = pc.if_else(_matches(words, NO_VALUE), None, words)
     if pa.types.is_duration(kind):
-        return pa.array(pd.to_timedelta(words.to_pandas()), kind)
+        return pa.array(pd.to_timedelta(words.to_pandas()), kind, safe=False)
     for old, new in (dict.fromkeys(_GROUP_MARKS[mark], "") | {mark: ".", "−": "-"}).items():
         if old.encode() in bytes(words.buffers()[2] or b""):  # far quicker than replacing nothing
             words = pc.replace_substring(words, old, new)
     return pc.ascii_ltrim(words, "+").cast(kind)
 
 
-def value_of(word: str) -> object:
-    """A word on its own, in a column that is known to hold numbers or booleans. A code such as 007 stays a word."""
+def values_of(word: str) -> list[object]:
+    """What a word may stand for in a column that is known to hold no text, the likeliest first. 007 is a code."""
     if re.fullmatch(NO_VALUE, word, re.IGNORECASE):
-        return None
-    words = pa.array([word])
-    with contextlib.suppress(ValueError):
-        return read_words(words, *type_of_words("", lambda: [words], ".,"))[0].as_py()
-    return word
+        return [None]
+    if word.lower() in ("true", "false"):
+        return [word.lower() == "true"]
+    if re.fullmatch(DURATION, word):
+        return [pd.Timedelta(word).total_seconds()]
+    marks = [mark for mark in ".," if re.fullmatch(number_pattern(mark), word, re.IGNORECASE | re.ASCII)]
+    if not marks or re.fullmatch(r"-?0\d+", word):
+        return [word]
+    if re.fullmatch(_INTEGER, word):
+        return [int(word.replace("−", "-"))]
+    return [read_words(pa.array([word]), pa.float64(), mark)[0].as_py() for mark in marks]
 
 
 def by_word(function: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Array:
@@ -121,9 +145,8 @@ class _Words:
         found = dict.fromkeys(islice((filter if matching else filterfalse)(match, self.sample), most))
         if len(found) < most and len(self.sample) > _MAX_LISTED_WORDS:
             for words in self._each_batch():
-                found |= dict.fromkeys(
-                    words.filter(pc.equal(_matches(words, pattern), matching)).unique()[:most].to_pylist()
-                )
+                wanted = words.filter(pc.equal(_matches(words, pattern), matching))
+                found |= dict.fromkeys(wanted.unique()[:most].to_pylist())
                 if len(found) >= most:
                     break
         return list(found)[:most]
@@ -162,7 +185,7 @@ def _are_codes(words: list[str], mark: str) -> bool:
     """Whether a few fractions would lose something as numbers: a leading zero, or what tells 1.1 from 1.10."""
     if len(words) > MAX_CODES:
         return False
-    fractions = [word.replace(",", ".") for word in words if re.fullmatch(rf"\d+[{mark}]\d*[1-9]0*", word)]
+    fractions = [word.replace(",", ".") for word in words if re.fullmatch(rf"\d+[{mark}]\d+", word)]
     are_merged = len({Decimal(word) for word in fractions}) < len(fractions)
     return are_merged or any(re.match(r"0\d", word) for word in words)
 

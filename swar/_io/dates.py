@@ -43,12 +43,15 @@ _FILLERS = ("t", "at", "of", "st", "nd", "rd", "th")
 # DuckDB would take 24 for the year 24, and "infinity" for a time.
 _STRPTIME = "SELECT if(year(t) BETWEEN 1000 AND 9999, t, NULL) AS t FROM (SELECT try_strptime(word, ?) t FROM words)"
 _CLOCK = re.compile(
-    r"""(?<!\d)(?P<digits>\d\d?:\d\d(:\d\d([.,:]\d+)?)? | (?<=\d[ ])\d\d?\.\d\d(\.\d\d)?$ | \d\d?(?=[ ]?[AP]M\b))
-    (?P<half>[ ]?[AP]M\b)?
+    r"""(?<!\d)(?P<digits>\d\d?:\d\d(:\d\d([.,:]\d+)?)? | (?<=\d[ ])\d\d?\.\d\d\.\d\d$ | \d\d?(?=\s?[AP]M\b))
+    (?P<half>\s?[AP]M\b)?
     (?P<zone>[ ]?(GMT|UTC)?(?P<sign>[+-])(?P<hours>\d\d?)(:?(?P<minutes>\d\d))?([ ]?[(\[].*|[ ][A-Z]+)?
-        | [ ]?(?P<name>[A-Z][A-Z/_]*+)(?![ ]\d\d?\b))?""",
+        | [ ]?(?P<name>Z\b|[A-Z]{3}[A-Z/_]*+)(?![ ]\d\d?\b))?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SHORT_ISO = re.compile(r"\d{4}([-/]\d\d)?|\d{8}([T ]?\d{4,6})?")
+# Spellings that strptime lacks: fractions past the microsecond, p.m. and Sept.
+_RESPELLINGS = {r"([.,]\d{6})\d+": r"\1", r"([aApP])\.[mM]\.": r"\1M", r"\b(Sep)t\b": r"\1"}
 
 
 class _Format(NamedTuple):
@@ -94,7 +97,7 @@ def readings_of(batches: Batches, stated_format: str | None) -> list[Reading]:
     try:
         return [_reading(batches, Spelling(stated_format))]
     except _NoTimeError as error:
-        if stated_format or not _format_of(error.word, _ORDERS[0]):
+        if not _format_of(error.word, _ORDERS[0]):
             raise
         errors = [error]
     readings = []
@@ -113,7 +116,9 @@ def readings_of(batches: Batches, stated_format: str | None) -> list[Reading]:
 def only_reading(readings: Sequence[Reading], batches: Batches) -> Reading:
     for other in readings[1:]:
         for words in batches():
-            for word in words[readings[0].spelling.read(words) != other.spelling.read(words)]:
+            differing = words[readings[0].spelling.read(words) != other.spelling.read(words)]
+            if len(differing):
+                word = differing.iloc[0]
                 doubt = "day or month" if other.spelling.order == "mdy" else "year or day"
                 raise ValueError(
                     f"Column {words.name!r} holds {word!r}, which could be {doubt} first: {_FORMAT_ADVICE}."
@@ -153,7 +158,7 @@ def time_in(word: str) -> datetime.datetime | None:
 
 def _time_in(word: str, form: _Format) -> datetime.datetime | None:
     with contextlib.suppress(ValueError, re.error):
-        time = datetime.datetime.strptime(re.sub(r"(?<=[.,]\d{6})\d+", "", word), form.pattern.replace("%n", "%f"))
+        time = datetime.datetime.strptime(_respelt(word), form.pattern)
         return time if form.offset is None else time.replace(tzinfo=datetime.timezone(form.offset))
     return None
 
@@ -173,12 +178,12 @@ def _reading(batches: Batches, spelling: Spelling) -> Reading:
             rows = slice(None, None, len(words) // _SAMPLED_ROWS + 1)
             offsets |= zip(times.iloc[rows], map(spelling.offset_of, words.iloc[rows]), strict=True)
     if offsets:
-        spelling = replace(spelling, zone=_zone_with(offsets))
+        spelling = replace(spelling, zone=zone_with(offsets))
         times = times.dt.tz_convert(spelling.zone)
     return Reading(spelling, times, max(ends).as_unit("s") - min(ends).as_unit("s"))
 
 
-def _zone_with(offsets: dict[pd.Timestamp, datetime.timedelta | None]) -> str:
+def zone_with(offsets: dict[pd.Timestamp, datetime.timedelta | None]) -> str:
     """A zone whose clocks had these offsets at these times, so that local days can be counted. Else UTC."""
     first, *others = {offset or datetime.timedelta() for offset in offsets.values()}
     if not others:
@@ -193,7 +198,7 @@ def _zone_with(offsets: dict[pd.Timestamp, datetime.timedelta | None]) -> str:
 
 def _parsed(words: pd.Series, order: str | None) -> pd.Series:
     cells = pa.chunked_array(pa.array(words, pa.large_string()))
-    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):  # ISO 8601 needs no format
+    for kind in (pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")):  # ISO 8601
         with contextlib.suppress(pa.ArrowInvalid):
             cells[:1].cast(kind)  # since Arrow goes on to the last row before it fails
             return cells.cast(kind).to_pandas().set_axis(words.index).rename(words.name)
@@ -205,18 +210,25 @@ def _parsed(words: pd.Series, order: str | None) -> pd.Series:
             if not len(unread):
                 break
             word = words.iloc[unread[0]]
+            if _respelt(word) != word:
+                return _parsed(words.replace(_RESPELLINGS, regex=True), order)
             if n_formats == _MAX_FORMATS or not (form := _format_of(word, order)):
                 raise _NoTimeError(words, unread[0])
             database.register("words", pa.table({"word": cells.take(unread) if n_formats else cells}))
             local = np.ma.filled(database.execute(_STRPTIME, [form.pattern]).fetchnumpy()["t"], np.datetime64("NaT"))
             if np.isnat(local[0]):
                 raise _NoTimeError(words, unread[0])
-            times = times.astype(np.promote_types(times.dtype, local.dtype), copy=False)
             times[unread] = local - np.timedelta64(form.offset or 0, "us")
             examples[form.offset is not None, form.unknown_zone] = word
             _require_one_kind_of_zone(words.name, list(examples.values()))
     column = pd.Series(times, words.index, name=words.name)
     return column.dt.tz_localize("UTC") if (True, "") in examples else column
+
+
+def _respelt(word: str) -> str:
+    for old, new in _RESPELLINGS.items():
+        word = re.sub(old, new, word)
+    return word
 
 
 def _require_one_kind_of_zone(name: object, examples: Sequence[str]) -> None:
@@ -231,35 +243,31 @@ def _format_of(word: str, order: str | None) -> _Format | None:
     """None for a word that is no date, or that needs an `order`."""
     if len(word) > 80 or "%" in word or not re.search(r"\d", word):
         return None
-    if re.fullmatch(r"\d{4}(-\d\d)?|\d{8}(T?\d{4,6}Z?)?", word):  # ISO 8601's short forms
+    word = _respelt(word)
+    if _SHORT_ISO.fullmatch(local := word.removesuffix("Z")):
         with warnings.catch_warnings(action="ignore"):
-            guess = guess_datetime_format(word.removesuffix("Z"))
-        is_utc = word.endswith("Z")
-        return (
-            _Format(guess + "Z" * is_utc, datetime.timedelta() if is_utc else None)
-            if guess and guess.startswith("%Y")
-            else None
-        )
+            guess = guess_datetime_format(local) or ""
+        if not guess.startswith("%Y"):
+            return None
+        return _Format(guess) if local == word else _Format(f"{guess}Z", datetime.timedelta())
     clock = _CLOCK.search(word)
     date = _date_pattern(word if clock is None else f"{word[: clock.start()]}\0{word[clock.end() :]}", order)
     if date is None or clock is None:
         return _Format(date) if date else None
-    fields = iter(["%I" if clock["half"] else "%H", "%M", "%S", "%n" if re.search(r"\d{7}", clock["digits"]) else "%f"])
+    fields = iter(["%I" if clock["half"] else "%H", "%M", "%S", "%f"])
     time = re.sub(r"\d+", lambda _: next(fields), clock["digits"]) + re.sub(r"\w+", "%p", clock["half"] or "")
     pattern = date.replace("\0", time + (clock["zone"] or ""))
     if clock["sign"]:
         offset = datetime.timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
         return _Format(pattern, -offset if clock["sign"] == "-" else offset)
     name = (clock["name"] or "").upper()
-    return (
-        _Format(pattern, datetime.timedelta(hours=_ZONE_HOURS[name]))
-        if name in _ZONE_HOURS
-        else _Format(pattern, None, name)
-    )
+    if name in _ZONE_HOURS:
+        return _Format(pattern, datetime.timedelta(hours=_ZONE_HOURS[name]))
+    return _Format(pattern, None, name)
 
 
 def _date_pattern(date: str, order: str | None) -> str | None:
-    names = [name.lower() for name in re.findall("[A-Za-z]+", date)]
+    names = [name.lower() for name in re.findall(r"[^\W\d_]+", date)]
     widths = [len(digits) for digits in re.findall(r"\d+", date)]
     if not all(name in _FIELDS or name in _FILLERS for name in names) or not set(widths) <= {1, 2, 4, 8}:
         return None
@@ -291,6 +299,10 @@ def _in_stated_format(words: pd.Series, stated_format: str) -> pd.Series:
         raise ValueError(
             f"Cannot use the time format {stated_format!r}: {error}. Write it like '%d/%m/%Y %H:%M'."
         ) from error
-    for row in np.flatnonzero(times.isna() | words.isin(["now", "today"])):  # pandas would put the present there
-        raise _NoTimeError(words, row)
+    unread = words[times.isna() | words.isin(["now", "today"])]  # pandas would put the present there
+    if len(unread):
+        raise ValueError(
+            f"Column {words.name!r} holds {unread.iloc[0]!r}, which is no time in the format {stated_format!r}. "
+            "Correct it, or give another with --time-format (time_format=), such as ISO8601."
+        )
     return times.dt.tz_localize(None) if Spelling(stated_format).offset_of(words.iloc[0]) is None else times

@@ -8,17 +8,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from swar._io.cells import MAX_CODES, number_pattern, tidied
+from swar._io.cells import decimal_marks, tidied
 from swar._io.header import Row, column_names, header_row, is_comment, used_width
 from swar._io.names import tidy
 from swar._io.pieces import Piece, stored
@@ -44,48 +44,62 @@ def open_delimited(path: Path, options: Options) -> TableFile:
         delimiters = stated[1]
         lines = lines[1:]
         n_skipped += 1
-    heads = [_Head(lines, delimiter, options.skip is None) for delimiter in delimiters]
-    head = max(heads, key=_Head.merit)
-    if not head.names or not any(map(any, head.below)):
-        raise ValueError(f"{path} has no rows below its header.")
-    n_cells = max(Counter(len(row) for row in head.below if any(row)).most_common(1)[0][0], len(head.names))
-    body = _Body(path, options.encoding, n_skipped + head.n_lines, head.dialect, head.names, n_cells)
-    marks = "," if options.decimal == "," else head.decimal_marks()
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
+    try:
+        heads = [head for delimiter in delimiters if (head := _head(lines, delimiter, options.skip is None))]
+    except csv.Error as error:
+        raise ValueError(
+            f"{path} has a cell of over {_MAX_CELL_CHARACTERS:,} characters. Look for an unclosed quote."
+        ) from error
+    if not heads:
+        raise ValueError(f"{path} has no header.")
+    head = _likeliest(heads)
+    widths = Counter(map(len, head.below or [head.names]))
+    body = _Body(
+        path,
+        options.encoding,
+        n_skipped + head.n_lines,
+        head.delimiter,
+        head.names,
+        max(widths.most_common(1)[0][0], len(head.names)),
+    )
+    marks = decimal_marks(set(chain.from_iterable(head.below)), options.decimal, head.delimiter == ",")
     return TableFile([path], head.names, body.pieces, {}, head.index_names, marks, has_header_row=True)
 
 
-class _Head:
+class _Head(NamedTuple):
     """A file's first lines, split at one delimiter."""
 
-    def __init__(self, lines: Sequence[str], delimiter: str, may_have_titles: bool) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
-        self.dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
-        if re.search(rf'[^\\]\\"[^"\r\n{re.escape(delimiter)}]', "".join(lines)):  # as Spark writes a quote
-            self.dialect["escapechar"] = "\\"
-        reader = csv.reader(lines, **self.dialect)
-        numbered = [(list(map(str.strip, row)), reader.line_num) for row in reader]
-        rows = [row for row, _ in numbered]
-        self.names: list[str] = []
-        self.below: list[list[str]] = []
-        for first in (position for position, row in enumerate(rows) if any(row)):
-            position = header_row(rows) if may_have_titles else first
-            header, self.n_lines = numbered[position]
-            self.below = rows[position + 1 :]
-            self.names, self.index_names = column_names(list(map(tidy, header)), self.below)
-            break
+    delimiter: str
+    names: list[str]
+    index_names: list[str]
+    n_lines: int  # down to the header's end
+    below: list[list[str]]  # without blank rows
 
-    def merit(self) -> tuple[bool, int, float]:
-        fits = [_fits(row, len(self.names)) for row in self.below if any(row)]
-        share = sum(fits) / max(len(fits), 1)
-        return len(self.names) > 1 and share >= 0.5, len(self.names), share
+    @property
+    def share_fitting(self) -> float:
+        return sum(_fits(row, len(self.names)) for row in self.below) / len(self.below) if self.below else 1
 
-    def decimal_marks(self) -> str:
-        """The one that its numbers show, or else both."""
-        words = set(chain.from_iterable(self.below))
-        points, commas = ({*filter(re.compile(number_pattern(mark)).fullmatch, words)} for mark in ".,")
-        if self.dialect["delimiter"] == "," and 0 < len(commas - points) <= MAX_CODES:
-            return "."  # "1,2" may well be a list
-        return "." if commas < points else "," if points < commas else ".,"
+
+def _likeliest(heads: Sequence[_Head]) -> _Head:
+    """The widest that fits most rows, unless another fits as many from the first line on, or from the same line."""
+    tables = [head for head in heads if len(head.names) > 1 and head.share_fitting >= 0.5]
+    best = max(tables or heads, key=lambda head: (len(head.names), head.share_fitting))
+    # Over decimal commas, a header such as "Load, kW;Temp, C" makes the comma fit as well as the semicolon.
+    rivals = [head for head in tables if head.n_lines in (1, best.n_lines) and head.share_fitting >= best.share_fitting]
+    return min(rivals, key=lambda head: head.n_lines, default=best)
+
+
+def _head(lines: Sequence[str], delimiter: str, may_have_titles: bool) -> _Head | None:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    numbered = [(list(map(str.strip, row)), reader.line_num) for row in reader]
+    rows = [row for row, _ in numbered]
+    if not any(map(any, rows)):
+        return None
+    position = header_row(rows, may_have_titles)
+    header, n_lines = numbered[position]
+    below = list(filter(any, rows[position + 1 :]))
+    return _Head(delimiter, *column_names(list(map(tidy, header)), below), n_lines, below)
 
 
 @dataclass(frozen=True)
@@ -93,7 +107,7 @@ class _Body:
     path: Path
     encoding: str
     n_lines_above: int
-    dialect: dict[str, Any]
+    delimiter: str
     names: Sequence[str]
     n_cells: int  # in most rows; any beyond the names are empty
     # A model may need the words again, to read them as the types that it has learned. By then the file may be gone.
@@ -117,7 +131,7 @@ class _Body:
 
     def _regular(self, text: str, wanted: list[int]) -> tuple[list[pa.Array], int] | None:
         """None unless each line is a row of the usual width, with plain quotes."""
-        if '"' in text and (' "' in text or text.count('"') % 2 or "escapechar" in self.dialect):
+        if '"' in text and (' "' in text or '\\"' in text or text.count('"') % 2):
             return None
         types = {str(position): pa.string() for position in [*wanted, *range(len(self.names), self.n_cells)]}
         data = text.encode()
@@ -125,7 +139,7 @@ class _Body:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(column_names=list(map(str, range(self.n_cells)))),
-                pyarrow.csv.ParseOptions(delimiter=self.dialect["delimiter"]),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter),
                 pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=list(types)),
             )
         except pa.ArrowInvalid:
@@ -139,14 +153,24 @@ class _Body:
     def _irregular(self, text: str, rest: Iterable[str], wanted: list[int], n_read: int) -> tuple[list[pa.Array], int]:
         """A quoted cell may run on into the `rest` of the file."""
         lines = io.StringIO(text, newline="").readlines()
-        reader = csv.reader(chain(lines, rest), strict=True, **self.dialect)
+        split = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        reader = split(chain(lines, rest))
         rows = []
         while reader.line_num < len(lines):
-            where = f"Line {n_read + reader.line_num + 1} of {self.path}"
+            first = reader.line_num
+            where = f"Line {n_read + first + 1} of {self.path}"
             try:
                 row = next(reader)
-            except csv.Error as error:
-                raise ValueError(f"{where} has a quote that does not close its cell. Correct it.") from error
+            except csv.Error:
+                try:  # Spark escapes a quote with a backslash, and some programs pad quoted cells
+                    (row,) = split(
+                        [
+                            re.sub(r'" +(?=\W|$)', '"', line.replace('\\"', '""'))
+                            for line in lines[first : reader.line_num]
+                        ]
+                    )
+                except (csv.Error, ValueError) as error:
+                    raise ValueError(f"{where} has a quote that does not close its cell. Correct it.") from error
             if _fits(row, len(self.names)):
                 rows.append(row)
             elif "".join(row).strip() and not is_comment(row):

@@ -1,5 +1,6 @@
 """Arrow's columns, and Polars and Arrow frames, as pandas holds them."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 MAX_EXACT_FLOAT = 2**53  # past this, floats skip whole numbers
+_INTEGER_TYPES = {"Int64": (-(2**63), 2**63 - 1), "UInt64": (0, 2**64 - 1)}
 
 
 def as_pandas(frame: Any) -> Any:
@@ -23,7 +25,9 @@ def as_pandas(frame: Any) -> Any:
         return frame
     require_distinct_names(frame.column_names)
     columns = pd.DataFrame({name: to_series(frame[name]) for name in frame.column_names}, copy=False)
-    index = index_names(frame.schema)
+    index = []
+    for name, stored in index_of(frame.schema, len(frame)).items():
+        index.append(pd.Index(stored if isinstance(stored, range) else columns.pop(stored), name=name))
     return columns.set_index(index) if index else columns
 
 
@@ -32,7 +36,9 @@ def to_series(cells: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_dictionary(cells.type):
         words = cells.cast(pa.dictionary(pa.int32(), plain_type(cells.type)))
         return words.to_pandas().rename(None)
-    cells = cells.cast(plain_type(cells.type))
+    cells = (
+        cells.cast(pa.time64("us"), safe=False) if pa.types.is_time(cells.type) else cells.cast(plain_type(cells.type))
+    )
     if cells.null_count and (pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type)):
         name = "boolean" if pa.types.is_boolean(cells.type) else str(cells.type).title().replace("Ui", "UI")
         return pd.Series(pd.api.types.pandas_dtype(name).__from_arrow__(cells))
@@ -46,16 +52,18 @@ def plain_values(values: pd.Series) -> pd.Series:
         return to_series(pa.chunked_array(pa.array(values))).set_axis(values.index).rename(values.name)
     if isinstance(values.dtype, pd.SparseDtype):
         return values.sparse.to_dense()
-    if values.dtype == object and (found := pd.api.types.infer_dtype(values)) in ("decimal", "integer"):
-        present = values.dropna()
-        is_whole = found == "integer" or all(each.as_tuple().exponent == 0 for each in present)
-        if is_whole and (found == "decimal" or present.abs().max() > MAX_EXACT_FLOAT):
-            whole = [None if pd.isna(each) else int(each) for each in values]
-            kind = (
-                "Int64" if present.abs().max() < 2**63 else "UInt64" if present.between(0, 2**64 - 1).all() else object
-            )
-            return pd.Series(whole, values.index, kind, values.name)
-    return values
+    if values.dtype != object or (found := pd.api.types.infer_dtype(values)) not in ("decimal", "integer"):
+        return values
+    present = values.dropna()
+    are_long = present.abs().max() > MAX_EXACT_FLOAT and all(
+        abs(each) < math.inf and each == int(each) for each in present
+    )
+    if not are_long and (found == "integer" or any(each.as_tuple().exponent for each in present)):
+        return values
+    fitting = [kind for kind, bounds in _INTEGER_TYPES.items() if present.between(*bounds).all()]
+    return pd.Series(
+        [None if pd.isna(each) else int(each) for each in values], values.index, [*fitting, object][0], values.name
+    )
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
@@ -65,9 +73,17 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
     return {pa.string_view(): pa.string(), pa.large_string(): pa.string(), pa.float16(): pa.float32()}.get(kind, kind)
 
 
-def index_names(schema: pa.Schema) -> list[str]:
-    """The columns in which pandas has stored a frame's index."""
-    return [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if name in schema.names]
+def index_of(schema: pa.Schema, n_rows: int) -> dict[str, str | range]:
+    """The levels of the index that pandas has stored with a table: by name, each one's column or its values."""
+    levels: dict[str, str | range] = {}
+    for level in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if level in schema.names:
+            levels["index" if level == "__index_level_0__" and "index" not in schema.names else level] = level
+        elif isinstance(level, dict) and level["name"] not in (None, *schema.names):
+            values = range(level["start"], level["stop"], level["step"])
+            if len(values) == n_rows:  # in a partition, it is the whole frame's
+                levels[str(level["name"])] = values
+    return levels
 
 
 def require_distinct_names(names: Iterable[Hashable]) -> None:

@@ -4,39 +4,44 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from swar._io.cells import NO_VALUE
+
 Row = Sequence[str]  # its cells, without outer spaces
 
 _VALUE = re.compile(r"[-+]?[\d.,][-+\d.,:/ Te]*")  # a number or a date
+_DATE = re.compile(r"\d+[-./]\d+[-./]\d+")
+_GAP = re.compile(f"|{NO_VALUE}", re.IGNORECASE)
+_MAX_DETAILS = 30  # rows above the header that are as wide as the table, and are no comments
 
 
-def header_row(rows: Sequence[Row]) -> int:
-    """The position of the row with the most names, down to the first that has a name for every column."""
+def header_row(rows: Sequence[Row], may_have_titles: bool) -> int:
+    """Its position. A row that could be the header is passed over only for one that is unlike the rows below it."""
     filled = [position for position, row in enumerate(rows) if any(row)]
+    if not may_have_titles:
+        return filled[0]
     table = [rows[position] for position in filled if not is_comment(rows[position])] or [rows[filled[0]]]
     body = table[len(table) // 2 :]
     n_cells = Counter(map(len, body)).most_common(1)[0][0]
-    n_used = max(used_width(row) for row in body if len(row) == n_cells)
+    body = [row for row in body if len(row) == n_cells]
+    n_used = max(map(used_width, body))
+    wide = [position for position in filled if len(rows[position]) >= n_used and used_width(rows[position]) <= n_cells]
+    if wide[0] != filled[0] and _are_values(rows[wide[0]]):
+        return filled[0]  # it is the rows that do not fit
 
-    def has_tables_width(row: Row) -> bool:
-        return len(row) >= n_used and used_width(row) <= n_cells
-
-    def is_full(row: Row) -> bool:
-        is_detail = n_used == 2 and _has_values(row)  # such as: Exported, 2024-03-08
-        return has_tables_width(row) and all(row[n_used > 1 : n_used]) and not is_comment(row) and not is_detail
-
-    last = next((position for position in filled if is_full(rows[position])), filled[-1])
-    stands_out = not _has_values(rows[last]) and _has_values(body[-1])
-    if last == filled[0] or stands_out:
-        return last
-    counts = Counter(cell for row in rows[last + 1 :] for cell in enumerate(row))
-
-    def merit(position: int) -> tuple[bool, int, bool, int]:
-        row = rows[position]
-        n_names = sum(bool(cell) and not _VALUE.fullmatch(cell) and not counts[n, cell] for n, cell in enumerate(row))
-        is_index = is_full(row) and not row[0]  # which needs no name
-        return n_names > 0 and has_tables_width(row), n_names + is_index, not is_comment(row), sum(map(bool, row))
-
-    return max((position for position in filled if position <= last), key=merit)
+    candidates = [position for position in wide if not is_comment(rows[position])][:_MAX_DETAILS]
+    full = [position for position in candidates if all(rows[position][n_used > 1 : n_used])]  # an index needs no name
+    if not full:
+        return max(candidates or wide, key=lambda position: sum(map(bool, rows[position])))
+    if n_used <= 2:  # titles and details fill such rows too, but a blank line ends them, or they give a date
+        set_off = full[1:2] if _DATE.search(rows[full[0]][n_used - 1]) else []
+        set_off += [position for position in full[1:] if not any(rows[position - 1])][:1]
+        for position in set_off:
+            if _stands_out(rows[position], body):
+                return position
+    rivals = [position for position in wide if position < full[0] and sum(map(bool, rows[position])) > 1]
+    if not rivals or _stands_out(rows[full[0]], body):
+        return full[0]
+    return max(rivals, key=lambda position: sum(map(bool, rows[position])) + (position == rivals[0]))
 
 
 def column_names(header: Row, below: Sequence[Row]) -> tuple[list[str], list[str]]:
@@ -50,9 +55,22 @@ def used_width(row: Row) -> int:
     return next((n for n in range(len(row), 0, -1) if row[n - 1]), 0)
 
 
-def _has_values(row: Row) -> bool:
-    return any(map(_VALUE.fullmatch, row))
-
-
 def is_comment(row: Row) -> bool:
-    return row[0].startswith("#")
+    return re.match(r"#(?!\d)", row[0]) is not None
+
+
+def _are_values(row: Row) -> bool:
+    return all(map(_VALUE.fullmatch, filter(None, row)))
+
+
+def _stands_out(row: Row, body: Sequence[Row]) -> bool:
+    """Whether it has words where the body has numbers or dates; or else new words where the body repeats its own."""
+    below = [other for other in body if other is not row]
+    columns = [
+        (cell, [other[n] for other in below if not _GAP.fullmatch(other[n])])
+        for n, cell in enumerate(row[: len(body[0])])
+    ]
+    if over_values := [cell for cell, column in columns if cell and column and _are_values(column)]:
+        return not any(_VALUE.fullmatch(cell) or _GAP.fullmatch(cell) for cell in over_values)
+    are_new = [cell not in column for cell, column in columns if column and 2 * len(set(column)) <= len(column)]
+    return bool(are_new) and all(are_new)

@@ -10,13 +10,13 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from swar._io.frames import index_names, require_distinct_names
-from swar._io.names import listed, naming
+from swar._io.frames import index_of
+from swar._io.names import listed
 from swar._io.pieces import Piece
 from swar._io.tables import TableFile, held
 
 WILDCARD = re.compile(r"[*?[]")
-_NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def is_parquet(path: Path) -> bool:
@@ -37,18 +37,22 @@ def open_parquet(paths: Sequence[Path], partitioned: bool = False) -> TableFile:
                 n_rows = file.metadata.num_rows
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"Cannot read {path}: {error}") from error
-        with naming(str(path)):
-            require_distinct_names(schema.names)
-        folders = _partition_of(path) if partitioned else {}
-        indexes.update(index_names(schema))
-        own_names = list(dict.fromkeys([*schema.names, *folders]))
+        index = index_of(schema, n_rows)
+        indexes.update(index)
+        fields = [name for name in schema.names if name not in index.values()]
+        folders = {
+            key: value for key, value in _partition_of(path, schema).items() if partitioned and key not in fields
+        }
+        own_names = [*fields, *index, *(key for key in folders if key not in index)]
         names = names or own_names
         if set(own_names) - indexes != set(names) - indexes:
             raise ValueError(f"{path} has the columns {listed(own_names)}, but {paths[0]} has {listed(names)}.")
-        text = {name: pa.string() for name in folders if name in _text_in_pandas(schema)}
-        for name, kind in (text | dict(zip(schema.names, schema.types, strict=True))).items():
+        stored = {name: name for name in fields} | index
+        types = dict(zip(schema.names, schema.types, strict=True))
+        kinds = {name: pa.int64() if isinstance(field, range) else types[field] for name, field in stored.items()}
+        for name, kind in (dict.fromkeys(_text_in_pandas(schema) & folders.keys(), pa.string()) | kinds).items():
             declared.setdefault(name, {}).setdefault(kind, str(path))
-        pieces.append(Piece(path.absolute(), n_rows, {name: name for name in schema.names}, folders))
+        pieces.append(Piece(path.absolute(), n_rows, stored, folders))
     return TableFile(paths, names, held(pieces), declared, indexes)
 
 
@@ -63,9 +67,10 @@ def open_parquet_folder(path: Path) -> TableFile:
     return open_parquet(sorted(files, key=_natural_order), any("=" in name for each in files for name in folders[each]))
 
 
-def _partition_of(path: Path) -> dict[str, str | None]:
+def _partition_of(path: Path, schema: pa.Schema) -> dict[str, str | None]:
+    no_value = [_NO_PARTITION] if schema.pandas_metadata else [_NO_PARTITION, "NULL"]  # as DuckDB has written it
     pairs = [folder.split("=", 1) for folder in path.absolute().parent.parts if "=" in folder]
-    return {unquote(key): None if value in _NO_PARTITION else unquote(value) for key, value in pairs}
+    return {unquote(key): None if value in no_value else unquote(value) for key, value in pairs}
 
 
 def _text_in_pandas(schema: pa.Schema) -> set[str]:

@@ -30,18 +30,21 @@ class Piece:
 
     store: pa.Table | Path
     n_rows: int
-    fields: Mapping[str, str]  # the store's name for each column that it has
+    fields: Mapping[str, str | range]  # the store's name for each column that it has, or the values of an index
     constants: Mapping[str, str | None] = field(default_factory=dict)  # of a partition
     scratch: ScratchFolder | None = None
 
     def batches(self, name: str, rows: range) -> Iterator[pa.Array]:
-        if name not in self.fields:
+        column = self.fields.get(name)
+        if column is None:
             yield pa.repeat(pa.scalar(self.constants.get(name), pa.string()), len(rows))
+        elif isinstance(column, range):
+            yield pa.array(column[rows.start : rows.stop], pa.int64())
         elif isinstance(self.store, pa.Table):
-            yield from self.store[self.fields[name]][rows.start : rows.stop].chunks
+            yield from self.store[column][rows.start : rows.stop].chunks
         else:
             try:
-                yield from self._from_file(self.fields[name], rows)
+                yield from self._from_file(column, rows)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
                 raise ValueError(f"Cannot read {self.store}: {error}") from error
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -13,10 +13,10 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from swar._io.cells import DURATION, MAX_CODES, tidied
+from swar._io.cells import DURATION, MAX_CODES, decimal_marks, tidied
 from swar._io.delimited import without_empty_rows
 from swar._io.header import column_names, header_row
-from swar._io.names import listed
+from swar._io.names import listed, tidy
 from swar._io.pieces import Piece, stored
 from swar._io.printable import escaped
 from swar._io.tables import EmptyRows, Options, TableFile, held
@@ -25,6 +25,7 @@ from swar._io.text import BLOCK_CHARACTERS, BYTE_ORDER_MARK, open_text
 _BETWEEN_OBJECTS = re.compile(rf"[\s,\[\]{BYTE_ORDER_MARK}]*")
 _FRACTION = re.compile(r"\s*-?\d+[.,]\d+\s*")
 _HEAD_ROWS = 500
+_COVER_ROWS = 20  # a shorter sheet gives way to a longer one
 
 
 def open_json(path: Path, options: Options) -> TableFile:
@@ -81,18 +82,24 @@ def _json_text(value: Any) -> str:
 
 
 def open_workbook(path: Path, options: Options) -> TableFile:
-    rows = _sheet(path, options.sheet).to_numpy().tolist()[options.skip or 0 :]
-    head = [["" if pd.isna(cell) else str(cell).strip() for cell in row] for row in rows[:_HEAD_ROWS]]
-    if not any(map(any, head)):
-        raise ValueError(f"{path} has no rows below its header.")
-    position = header_row(head) if options.skip is None else next(n for n, row in enumerate(head) if any(row))
-    names, index_names = column_names(head[position], head[position + 1 :])
-    cells = {name: [row[n] for row in rows[position + 1 :]] for n, name in enumerate(names)}
-    cells = {name: [None if cell != cell or cell == "" else cell for cell in each] for name, each in cells.items()}
-    declared = {name: {pa.string(): str(path)} for name, each in cells.items() if _is_text(each)}
-    words = {name: tidied(_as_words(each)) for name, each in cells.items()}
-    pieces = partial(_chosen, words, path)
-    return TableFile([path], names, pieces, declared, index_names, options.decimal, has_header_row=True)
+    sheet = _sheet(path, options.sheet)[options.skip or 0 :]
+    cells = sheet.where(sheet.notna() & (sheet != ""), None).to_numpy()
+    rows = [["" if cell is None else tidy(str(cell)) for cell in row] for row in cells]
+    if not any(map(any, rows[:_HEAD_ROWS])):
+        raise ValueError(f"{path} has no header.")
+    position = header_row(rows[:_HEAD_ROWS], options.skip is None)
+    names, index_names = column_names(rows[position], rows[position + 1 :])
+    body = cells[position + 1 :]
+    marks = decimal_marks({cell for cell in body[:_HEAD_ROWS].flat if isinstance(cell, str)}, options.decimal)
+
+    def word(cell: Any) -> str | None:
+        """A number is spelt as the sheet's text spells its own."""
+        return str(cell).replace(".", marks[0]) if isinstance(cell, float) else None if cell is None else str(cell)
+
+    columns = dict(zip(names, body.T, strict=False))
+    declared = {name: {pa.string(): str(path)} for name, column in columns.items() if _is_text(column)}
+    words = {name: tidied(pa.array(map(word, column), pa.string())) for name, column in columns.items()}
+    return TableFile([path], names, partial(_chosen, words, path), declared, index_names, marks, has_header_row=True)
 
 
 def _sheet(path: Path, name: str | None) -> pd.DataFrame:
@@ -107,10 +114,11 @@ def _sheet(path: Path, name: str | None) -> pd.DataFrame:
                 raise ValueError(f"{path} has no sheet {name!r}. Its sheets are {listed(names)}.")
             read = partial(pd.read_excel, book, header=None, dtype=object, keep_default_na=False)
             if name is None and len(names) > 1:
-                names = [each for each in names if len(read(each, nrows=_HEAD_ROWS)) > 1] or names[:1]
-            if name is None and len(names) > 1:
-                advice = "The first is read. Name another with --sheet (sheet=)."
-                warnings.warn(f"{escaped(str(path))} has the sheets {listed(names)}. {advice}", stacklevel=2)
+                lengths = {each: len(read(each, nrows=_COVER_ROWS)) for each in names}
+                name = max(names, key=lengths.__getitem__)
+                if len(filled := [each for each in names if lengths[each] > 1]) > 1:
+                    advice = f"{name!r} is read. Name another with --sheet (sheet=)."
+                    warnings.warn(f"{escaped(str(path))} has the sheets {listed(filled)}. {advice}", stacklevel=2)
             return read(names[0] if name is None else name)
     except CalamineError as error:
         raise ValueError(f"Cannot read {path} as a workbook: {error}") from error
@@ -120,10 +128,6 @@ def _is_text(cells: Sequence[Any]) -> bool:
     """Codes such as 10 or 1.10 stay text. Many different fractions are amounts, which workbooks often hold as text."""
     words = set(cells) - {None}
     return set(map(type, words)) == {str} and sum(bool(_FRACTION.fullmatch(word)) for word in words) <= MAX_CODES
-
-
-def _as_words(cells: Iterable[Any]) -> pa.Array:
-    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
 
 
 def _chosen(words: Mapping[str, pa.Array], path: Path, names: Sequence[str], empty_rows: EmptyRows) -> list[Piece]:

@@ -10,7 +10,7 @@ from swar._io.database import open_database
 from swar._io.pieces import BATCH_ROWS, NO_ROOM_ADVICE, Piece, ScratchFolder
 from swar._io.tables import ColumnType, Table
 
-GIVEN_ROW = "row as given"
+GIVEN_ROW = "\0row as given"  # no column of a user is called so
 _LEAST_MEGABYTES = 256
 _MEGABYTES_PER_COLUMN = 4  # with less, DuckDB fails to merge wide rows
 _BLOCK_CELLS = 2**23
@@ -61,7 +61,9 @@ def sorted_table(
 
 
 def _stored_type(kind: pa.DataType) -> pa.DataType:
-    """DuckDB would change the units and zones of times."""
+    """DuckDB would change the units and zones of times, and lacks the longest decimals."""
     if isinstance(kind, pa.BaseExtensionType):
         return kind.storage_type
+    if pa.types.is_decimal256(kind):
+        return pa.string()
     return pa.int64() if pa.types.is_temporal(kind) and kind.bit_width == 64 else kind

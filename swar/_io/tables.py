@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swar._io.cells import by_word, read_words, type_of_words, value_of
+from swar._io.cells import by_word, read_words, type_of_words, values_of
 from swar._io.frames import plain_type, require_distinct_names, to_series
-from swar._io.names import match_column, naming, tidy
+from swar._io.names import match_column, tidy
 from swar._io.pieces import Piece
 
 TITLE_ADVICE = "If other lines stand above the header, give their number with --skip (skip=)."
@@ -46,7 +46,7 @@ class ColumnType:
         values = by_word(self._convert, cells)
         if self.missing and (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
             numbers = pd.to_numeric(pd.Series(self.missing).str.replace(",", "."), errors="coerce").dropna()
-            return _without(values, values.cast(pa.float64(), safe=False), pa.array(numbers, pa.float64()))
+            return _without(values, values.cast(pa.float64(), safe=False), pa.array(numbers.astype(float)))
         return values
 
     def without_missing(self, cells: pa.Array) -> pa.Array:
@@ -63,6 +63,7 @@ class ColumnType:
         if plain_type(cells.type) == pa.string() or (cells.type == self.kind and pa.types.is_integer(self.kind)):
             return cells.cast(pa.string())
         values = (cells.cast(self.kind) if pa.types.is_floating(self.kind) else cells).to_pylist()
+        values = [value.decode(errors="backslashreplace") if isinstance(value, bytes) else value for value in values]
         return pa.array([None if value is None or value != value else str(value) for value in values], pa.string())
 
 
@@ -78,7 +79,10 @@ class Table:
 
     def cells(self, name: str, rows: range | None = None) -> pa.ChunkedArray:
         batches = _batches(self.pieces, self.own_names.get(name, name), rows)
-        return pa.chunked_array([self.types[name].read(batch) for batch in batches])
+        try:
+            return pa.chunked_array([self.types[name].read(batch) for batch in batches] or [pa.nulls(0)])
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OverflowError) as error:
+            raise ValueError(f"Cannot read column {name!r}: {error}. Try it as text, with --text (text=).") from error
 
     def column(self, name: str, rows: range | None = None) -> pd.Series:
         values = to_series(self.cells(name, rows)).rename(name)
@@ -103,12 +107,8 @@ class TableFile:
     # The types that it gives a column, each with a file that does. The other columns are words, yet to be judged.
     declared: Mapping[str, Mapping[pa.DataType, str]] = field(default_factory=dict)
     index_names: Collection[str] = ()  # of a frame's index, which is read only on request
-    marks: str = "."  # that may be its decimal mark
+    marks: str = "."  # its `decimal_marks`
     has_header_row: bool = False
-
-    def __post_init__(self) -> None:
-        with naming(str(self.paths[0])):
-            require_distinct_names(self.names)
 
     def match(self, name: str) -> str:
         try:
@@ -127,9 +127,8 @@ class TableFile:
         """`text` columns stay as they are written, whatever is `missing`. `labels` are a model's, by column."""
         chosen = set(columns)
         names = [name for name in self.names if name in chosen]
+        require_distinct_names(names)
         pieces = self.pieces(names, empty_rows)
-        if not any(piece.n_rows for piece in pieces):
-            raise ValueError(f"{self.paths[0]} has no rows below its header.")
 
         def type_of(name: str) -> ColumnType:
             known = (labels or {}).get(name, ())
@@ -200,12 +199,14 @@ def _without(cells: pa.Array, compared: pa.Array, unwanted: pa.Array) -> pa.Arra
 def _as_labels(words: pd.Series, labels: Sequence[Any]) -> pd.Series:
     """Each word becomes the label that it spells. The others are new to the model."""
     known = {str(label): label for label in labels}
+    learned = set(labels)
     has_text = any(isinstance(label, str) for label in labels)
 
     def label_of(word: str) -> Any:
         if word in known or has_text:
             return known.get(word, known.get(tidy(word), word))
-        return value_of(tidy(word))
+        meanings = values_of(tidy(word))
+        return next((meaning for meaning in meanings if meaning in learned), meanings[0])
 
     codes, distinct = pd.factorize(words)
     return pd.Series([*map(label_of, distinct), None], dtype=object, name=words.name).take(codes).set_axis(words.index)

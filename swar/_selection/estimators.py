@@ -214,6 +214,8 @@ class InvaseClassifier(ClassifierMixin, _Invase):
         return self.classes_[likeliest]
 
     def _learn_target(self, y: ArrayLike) -> np.ndarray:
+        if isinstance(y, pd.Series) and y.dtype.kind in "iu" and not y.hasnans:
+            y = y.to_numpy()  # scikit-learn would make floats of a nullable type, and merge long ids
         labels = column_or_1d(y, warn=True)
         if pd.isna(labels).any():
             raise ValueError("Input y contains NaN or another missing value. Drop those rows.")

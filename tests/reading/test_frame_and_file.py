@@ -175,3 +175,20 @@ def test_a_selector_takes_any_frame_and_keeps_its_values():
         assert selector.transform(frame).tolist() == X[["flag", "code"]].to_numpy().tolist()
         np.testing.assert_array_equal(selector.predict(frame), selector.predict(X))
     assert selector.set_output(transform="pandas").transform(X).equals(X[["flag", "code"]])
+
+
+def test_long_ids_as_classes_stay_apart():
+    y = pd.Series([2**60 + 1, 2**60 + 2] * 20, dtype="Int64")
+    selector = swar.InvaseClassifier(swar.FastRecipe(steps=10), random_state=0).fit(np.arange(40.0)[:, None], y)
+    assert selector.classes_.tolist() == [2**60 + 1, 2**60 + 2]
+
+
+def test_an_action_selector_matches_a_polars_frames_columns_by_name():
+    rng = np.random.default_rng(0)
+    states = pl.DataFrame(rng.normal(size=(1_000, 2)), ["p", "q"])
+    actions = rng.uniform(-1, 1, (1_000, 2))
+    moved = states.with_columns(pl.col("q") + actions[:, 0] * (states["p"].to_numpy() > 0))
+    pruner = swar.ActionSelector(random_state=0).fit(states, actions, moved)
+    masks = pruner.select(states)
+    assert 0.3 < masks[:, 0].mean() < 0.7
+    np.testing.assert_array_equal(pruner.select(states["q", "p"]), masks)

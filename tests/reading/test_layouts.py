@@ -79,7 +79,20 @@ def test_no_option_is_needed(write, blocks, form):
         ("a,b,y\nx,,\nz,,\n", {"a": ["x", "z"], "b": [None, None], "y": [None, None]}),
         ("load\n1,5\n2,25\n", {"load": [1.5, 2.25]}),
         ("# load\nload\n1\n2\n", {"load": [1, 2]}),
-        ("n;x\n1.234;0,5\n12;1,25\n", {"n": [1234, 12], "x": [0.5, 1.25]}),
+        ("n;x\n1.25;0,5\n12;1,250\n", {"n": [1.25, 12], "x": [0.5, 1.25]}),
+        ("ip;x\n192.168.100.101;0,5\n", {"ip": ["192.168.100.101"], "x": [0.5]}),
+        ("Temp, C;Load, kW\n20,5;3,25\n21,5;4,75\n", {"Temp, C": [20.5, 21.5], "Load, kW": [3.25, 4.75]}),
+        ("a,tags\n1,x;y;w\n2,x;z;w\n", {"a": [1, 2], "tags": ["x;y;w", "x;z;w"]}),
+        (",0\n0,x\n1,z\n2,w\n", {"0": ["x", "z", "w"]}),
+        ("land,2023\nx,1\nz,n/a\nw,3\nv,4\n", {"land": list("xzwv"), "2023": [1, None, 3, 4]}),
+        (
+            "user,n,\nann,1,\nbob,n/a,off\ncy,3,\ndi,4,\n",
+            {"user": ["ann", "bob", "cy", "di"], "n": [1, None, 3, 4], "column2": [None, "off", None, None]},
+        ),
+        ("x,,y\na,p,u\nb,q,v\nc,r,u\n", {"x": list("abc"), "column1": list("pqr"), "y": list("uvu")}),
+        ("#id,a,y\nc0,a,NA\nc1,b,1\nc2,b,0\n", {"#id": ["c0", "c1", "c2"], "a": list("abb"), "y": [None, 1, 0]}),
+        ("Report, March\n\nuser,event\n" + "ann,on\n" * 4, {"user": ["ann"] * 4, "event": ["on"] * 4}),
+        ('a,y\nDOM\\ann,1\necho \\"hi\\",0\n"ab" ,1\n', {"a": ["DOM\\ann", 'echo \\"hi\\"', "ab"], "y": [1, 0, 1]}),
         ("n;x\n1.234;a\n12;b\n", {"n": [1.234, 12], "x": ["a", "b"]}),
         ('a,y\n"two\nlines",1\n"5"" nail",0\n3" nail,1\n', {"a": ["two\nlines", '5" nail', '3" nail'], "y": [1, 0, 1]}),
         ('a,y\n"say \\"no\\"",1\n', {"a": ['say "no"'], "y": [1]}),
@@ -99,7 +112,8 @@ def test_words_for_no_value_count_only_among_numbers(write, word):
 @pytest.mark.parametrize(
     ("text", "message", "remedy", "expected"),
     [
-        ("n;a\n1,234;x\n12;z\n", "'1,234', whose comma could.*--decimal", {"decimal": ","}, [1.234, 12]),
+        ("n;a\n1,234;x\n12;z\n", "'1,234', whose ',' could.*--decimal", {"decimal": ","}, [1.234, 12]),
+        ("n;x\n1.234;0,5\n12;1,25\n", "'1.234', whose '.' could.*--decimal", {"decimal": ","}, [1234, 12]),
         ('n,a\n"1,2",x\n"3",z\n', "'1,2'.*--decimal.*--text", {"text": ["n"]}, ["1,2", "3"]),
         ("n;a\n1,5;x\n2.5;z\n", "one decimal mark", {"text": ["n"]}, ["1,5", "2.5"]),
         ("north,south,east\nn,a,b\n1,x,2\n", "no column 'n'.*--skip", {"skip": 1}, [1]),
@@ -115,7 +129,7 @@ def test_ambiguity_names_its_option(write, text, message, remedy, expected):
     ("last_rows", "message"),
     [
         ("a,1,2.5,x,more\n", "Line 42 .* 5 cells"),
-        ("a,1\n", "Line 42 .* 2 cells"),
+        ("#30,1\n", "Line 42 .* 2 cells"),
         ('a,1,2.5,"open\nb,0,1.5,x\n', "Line 42 .* quote"),
         ('a,1,2.5,"open\n', "Line 42 .* quote"),
         ('a,1,2.5,"3 inch\nb,0,1.5,"5 inch\n', "Line 42 .* quote"),
@@ -167,10 +181,11 @@ def test_a_workbook_with_a_title_and_other_sheets(tmp_path):
     table = TABLE.assign(code=["10", "007"] * 20, day=times.date, hour=times.time)
     with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
         pd.DataFrame().to_excel(book, sheet_name="Blank")
+        pd.DataFrame({"Author": ["Date", "Table"]}).to_excel(book, sheet_name="Cover", index=False)
         table.to_excel(book, sheet_name="Log", index=False, startrow=2, startcol=1)
         book.sheets["Log"]["A1"] = "Plant report"
         pd.DataFrame({"n": [1, "n/a"]}).to_excel(book, sheet_name="Notes", index=False)
-    with pytest.warns(UserWarning, match="'Log', 'Notes'.*--sheet"):
+    with pytest.warns(UserWarning, match="'Cover', 'Log', 'Notes'. 'Log' is read.*--sheet"):
         history = pulse.History.read(tmp_path / "log.xlsx", time=("day", "hour"))
     assert values(history) == CLEAN | {"code": ["10", "007"] * 20}
     assert history.index["day"].tolist() == list(times)
@@ -205,6 +220,20 @@ def test_text_beyond_memory_is_judged_on_all_its_rows(write, tmp_path, monkeypat
     del on_disk
     gc.collect()
     assert not any((tmp_path / "scratch").iterdir())
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_a_workbooks_numbers_beside_decimal_commas_in_text(tmp_path, decimal):
+    pd.DataFrame({"x": [1.234, 2.345], "mixed": [0.125, "0,5"]}).to_excel(tmp_path / "log.xlsx", index=False)
+    history = pulse.History.read(tmp_path / "log.xlsx", decimal=decimal)
+    assert values(history) == {"x": [1.234, 2.345], "mixed": [0.125, 0.5]}
+
+
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_one_of_several_tables_may_have_no_rows(write, in_memory):
+    paths = [write("case,t,failure\n", "failures.csv"), write("case,t,a\n7,2024-01-01,x\n")]
+    history = pulse.History.read(paths, episode="case", time="t", in_memory=in_memory)
+    assert values(history) == {"failure": [None], "a": ["x"]}
 
 
 def test_a_history_outlives_its_file_and_a_pickle(write):

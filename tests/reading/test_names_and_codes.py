@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import pulse
+from pulse._cli.report import warn_of_unseen_values
+from pulse._data.alphabet import Alphabet
 from tests.reading.logs import fitted, planted, values
 
 SUFFIXES = ["csv", "jsonl", "parquet", "xlsx"]
@@ -37,6 +39,7 @@ def test_names_stay_apart(tmp_path, suffix):
         ["007", "7"],
         ["1.1", "1.10", "1.2"],
         ["008.45", "250.1"],
+        ["250.0", "250.00"],
         ["1E5", "10E4", "2"],
         ["+4915112345678", "+4915112345679"],
         ["123 456 789", "123 456 780"],
@@ -71,12 +74,28 @@ def test_long_ids_beside_a_gap_are_not_rounded(tmp_path, first):
         assert values(history)["id"] == ids
 
 
+def test_long_ids_stay_apart_when_tables_are_joined():
+    signed, unsigned = ({"t": [0], "id": np.array([2**60 + n], kind)} for n, kind in enumerate(["i8", "u8"]))
+    assert values(pulse.History([signed, unsigned], time="t"))["id"] == [2**60, 2**60 + 1]
+    joined = pulse.History.concat([pulse.History({"id": [2**60, 2**60 + 1]}), pulse.History({"other": [1]})])
+    assert values(joined)["id"] == [2**60, 2**60 + 1, None]
+
+
+def test_a_respelt_code_gets_a_warning(write, run_pulse):
+    fitted(pulse.History(planted())).save("model")
+    with pytest.warns(UserWarning, match="'A', which the model knows only in another spelling"):
+        warn_of_unseen_values(pulse.History({"a": list("Abcd")}), {"a": Alphabet(tuple("abcd"))})
+    assert "'a', which the model's rules use" in run_pulse("predict", "model", str(write("b,y\n1,0\n")))[2]
+
+
 def test_episodes_past_64_bits_stay_apart(write):
     path = write("".join(f'{{"case": {3 * 10**19 + n}, "y": 1}}\n' for n in range(4)), "log.jsonl")
     assert pulse.History.read(path, episode="case").index["case"].tolist() == [str(3 * 10**19 + n) for n in range(4)]
 
 
-@pytest.mark.parametrize("keys", [["09", "10"], ["1", "2"], ["a/b", "x y=z"], [1, 10], ["a", None], [True, False]])
+@pytest.mark.parametrize(
+    "keys", [["09", "10"], ["1", "2"], ["a/b", "x y=z"], [1, 10], ["a", None], ["NULL", "a"], [True, False]]
+)
 def test_folders_keep_their_values(tmp_path, keys):
     pd.DataFrame({"t": [0, 1], "y": 1, "key": keys}).to_parquet(tmp_path / "log", partition_cols=["key"])
     assert values(pulse.History.read(tmp_path / "log", time="t"))["key"] == keys
@@ -106,6 +125,8 @@ def test_what_a_frame_may_not_hold_a_file_may_not(write, tmp_path):
         (["NA", "EU", "1"], ["NA", "1"], [1, 0]),
         (["TRUE", "FALSE", "unsure"], ["TRUE", "FALSE"], [1, 0]),
         (["TRUE", "FALSE"], ["TRUE", "unsure", "FALSE"], [1, 0, 0]),
+        (["1.5", "1000.0"], ["01.5", "1e3"], [1, 0]),
+        (["0 days 00:00:05", "0 days 00:01:00"], ["0 days 00:00:05", "0 days 00:01:00"], [1, 0]),
         (["0.5", "1.5"], ["0.50", "x", "y", "z", "1.5"], [1, 0, 0, 0, 0]),
     ],
 )
@@ -120,7 +141,8 @@ def test_a_file_at_prediction_takes_the_models_types(write, run_pulse, learned, 
         assert list(chances[2:] > 0.5) == is_cause
 
 
-def test_a_model_of_trimmed_labels_reads_padded_ones(tmp_path):
-    padded = saved(planted(["a  ", "b  ", "c  ", "d  "]), tmp_path / "log.parquet")
+@pytest.mark.parametrize("words", [["a  ", "b  ", "c  ", "d  "], [b"a", b"b", b"c", b"d"]])
+def test_a_model_of_plain_labels_reads_padded_ones_and_bytes(tmp_path, words):
+    padded = saved(planted(words), tmp_path / "log.parquet")
     model = fitted(pulse.History(planted()))
     np.testing.assert_array_equal(model.predict_proba(pulse.History.read(padded)), model.predict_proba(planted()))

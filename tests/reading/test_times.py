@@ -4,6 +4,7 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import pulse
@@ -23,7 +24,10 @@ def times_of(words, **options):
         "%-m/%-d/%y %-I:%M%P",
         "%d/%m/%y %H:%M",
         "%d.%m.%Y, %H:%M:%S,%f",
-        "%d.%m.%Y %H.%M",
+        "%d.%m.%Y %H.%M.%S",
+        "%Y%m%d %H%M%S",
+        "%m/%d/%Y %I:%M\u202f%p",
+        "%d/%m/%Y %H:%M:%S.%f000",
         "%Y/%m/%d %I %p",
         "%Y-%m-%d %H:%M:%S.%f0",
         "%Y%m%dT%H%M%S",
@@ -42,6 +46,33 @@ def times_of(words, **options):
 )
 def test_usual_spellings_need_no_option(spelling):
     assert times_of([time.to_pydatetime().strftime(spelling) for time in HOURS]) == list(HOURS)
+
+
+def test_spellings_that_strptime_lacks():
+    assert times_of(["22 Sept 2024 1:00 p.m.", "22 Oct 2024 1:00 a.m."]) == [
+        pd.Timestamp("2024-09-22 13:00"),
+        pd.Timestamp("2024-10-22 01:00"),
+    ]
+
+
+def test_a_summers_file_and_a_winters_share_their_local_days(write):
+    paths = [
+        write(f"t,a\n2024-{date} 23:30{offset},x\n", f"{date}.csv")
+        for date, offset in (("07-01", "+02:00"), ("01-01", "+01:00"))
+    ]
+    days = pulse.History.read(paths, time="t", step="1D").index["t"]
+    assert (str(days.iloc[0].date()), str(days.iloc[-1].date())) == ("2024-01-01", "2024-07-01")
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(240, 0, -2, name="t"), HOURS])
+def test_parquet_keeps_an_index_that_is_a_range_or_has_no_name(tmp_path, index):
+    planted()[:120].set_axis(index).to_parquet(tmp_path / "log.parquet")
+    name = index.name or "index"
+    for history in (
+        pulse.History.read(tmp_path / "log.parquet", time=name),
+        pulse.History(pq.read_table(tmp_path / "log.parquet"), time=name),
+    ):
+        assert (history.index[name].tolist(), list(history.kinds)) == (list(index), ["a", "y"])
 
 
 def test_each_row_may_show_more_or_less():
@@ -83,7 +114,10 @@ def test_zone_names_order_the_hour_that_comes_twice(zone, spelling):
         (["13/01/2024", "infinity"], "'infinity', which is no time"),
         (["2024-01-13", "01/02/2024"], "day or month first"),
         (["24-01-20", "24-01-21"], "year or day first.*--time-format"),
-        (["Jan 20 13:00:00"], "--time-format"),
+        *(
+            ([word], "--time-format")
+            for word in ("Jan 20 13:00", "2024-01-22 下午1:00", "1/22/2024 1:00p", "1/22/2024 9.25")
+        ),
     ],
 )
 def test_times_that_would_take_a_guess_are_refused(words, message):
@@ -127,6 +161,12 @@ def test_a_saved_model_and_its_stream_know_both_columns(run_pulse):
         in run_pulse("discover", "log.csv", "--target", "y", "--horizon", "3", *keys, "--save", "m")[1]
     )
     assert run_pulse("predict", "m", "log.csv")[1].splitlines()[2].startswith("2024-01-01 01:00:00,")
+    frame.assign(when=hours)[["when", "a", "y"]].to_csv("other.csv", index=False)
+    assert (
+        run_pulse("predict", "m", "other.csv", "--time", "when")[1].splitlines()[1:]
+        == run_pulse("predict", "m", "log.csv")[1].splitlines()[1:]
+    )
+    assert run_pulse("forecast", "m", "other.csv", "--time", "when")[:2] == run_pulse("forecast", "m", "log.csv")[:2]
     model = pulse.load("m")
     stream = model.stream()
     for event in frame[:30].to_dict("records"):
