@@ -20,28 +20,35 @@ def header_row(rows: Sequence[Row], may_have_titles: bool) -> int:
     if not may_have_titles:
         return filled[0]
     table = [rows[position] for position in filled if not is_comment(rows[position])] or [rows[filled[0]]]
-    body = table[len(table) // 2 :]
-    n_cells = Counter(map(len, body)).most_common(1)[0][0]
-    body = [row for row in body if len(row) == n_cells]
+    later_half = table[len(table) // 2 :]
+    n_cells = Counter(map(len, later_half)).most_common(1)[0][0]
+    body = [row for row in later_half if len(row) == n_cells]
     n_used = max(map(used_width, body))
     wide = [position for position in filled if len(rows[position]) >= n_used and used_width(rows[position]) <= n_cells]
-    if wide[0] != filled[0] and _are_values(rows[wide[0]]):
-        return filled[0]  # it is the rows that do not fit
+    if _are_values(rows[wide[0]]):
+        return filled[0]  # either the names are numbers, or it is the rows that do not fit
 
-    candidates = [position for position in wide if not is_comment(rows[position])][:_MAX_DETAILS]
-    full = [position for position in candidates if all(rows[position][n_used > 1 : n_used])]  # an index needs no name
+    def n_filled(position: int) -> int:
+        return sum(map(bool, rows[position]))
+
+    candidates = [position for position in wide if not is_comment(rows[position])][:_MAX_DETAILS] or wide
+    full = [position for position in candidates if all(rows[position][1:n_used])]  # an index needs no name
     if not full:
-        return max(candidates or wide, key=lambda position: sum(map(bool, rows[position])))
-    if n_used <= 2:  # titles and details fill such rows too, but a blank line ends them, or they give a date
-        set_off = full[1:2] if _DATE.search(rows[full[0]][n_used - 1]) else []
-        set_off += [position for position in full[1:] if not any(rows[position - 1])][:1]
-        for position in set_off:
-            if _stands_out(rows[position], body):
+        return max(candidates, key=n_filled)
+    after_blanks = [position for position in filled[1:] if not any(rows[position - 1])]
+    set_off = after_blanks if len(after_blanks) == 1 else []  # by the one blank line that ends the titles
+    if n_used == 2:  # titles and details fill such rows too
+        after_a_date = full[1:2] if _DATE.search(rows[full[0]][1]) else []
+        for position in [*set_off, *after_a_date]:
+            if position in full and _stands_out(rows[position], body):
                 return position
-    rivals = [position for position in wide if position < full[0] and sum(map(bool, rows[position])) > 1]
-    if not rivals or _stands_out(rows[full[0]], body):
+    # A header may leave a column without a name, or begin with a #.
+    rivals = [position for position in wide if position < full[0] and n_filled(position) > 1]
+    if not _are_values(rows[full[0]]):
+        rivals = [position for position in rivals if not rows[position][0].startswith("# ")]
+    if not rivals or full[0] in set_off or _stands_out(rows[full[0]], body):
         return full[0]
-    return max(rivals, key=lambda position: sum(map(bool, rows[position])) + (position == rivals[0]))
+    return max(rivals, key=lambda position: n_filled(position) + (position == rivals[0]))
 
 
 def column_names(header: Row, below: Sequence[Row]) -> tuple[list[str], list[str]]:
@@ -72,5 +79,9 @@ def _stands_out(row: Row, body: Sequence[Row]) -> bool:
     ]
     if over_values := [cell for cell, column in columns if cell and column and _are_values(column)]:
         return not any(_VALUE.fullmatch(cell) or _GAP.fullmatch(cell) for cell in over_values)
-    are_new = [cell not in column for cell, column in columns if column and 2 * len(set(column)) <= len(column)]
+    are_new = [
+        cell not in column and not _GAP.fullmatch(cell)
+        for cell, column in columns
+        if column and 2 * len(set(column)) <= len(column)
+    ]
     return bool(are_new) and all(are_new)
