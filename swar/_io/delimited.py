@@ -116,7 +116,7 @@ class _Body:
     def pieces(self, names: Sequence[str], empty_rows: EmptyRows) -> list[Piece]:
         key = empty_rows, *names
         if key not in self._parsed:
-            self._parsed[key] = stored(without_empty_rows(self._blocks(names), empty_rows, self.path))
+            self._parsed[key] = stored(without_empty_rows(self._blocks(names), empty_rows, self.path), self.path)
         return self._parsed[key]
 
     def _blocks(self, names: Sequence[str]) -> Iterator[pa.Table]:

@@ -61,15 +61,16 @@ class Piece:
                     return
 
 
-def stored(blocks: Iterable[pa.Table]) -> list[Piece]:
-    """In memory, or all in scratch files if they are too many."""
+def stored(blocks: Iterable[pa.Table], path: Path) -> list[Piece]:
+    """The blocks of a file: in memory, or all in scratch files if they are too many."""
+    is_large = path.stat().st_size > 2 * MAX_BYTES_IN_MEMORY  # memory that is filled in vain is not all given back
     pieces: list[Piece] = []
     scratch = None
     n_bytes = 0
     for block in filter(len, blocks):
         pieces.append(Piece(block, len(block), {name: name for name in block.column_names}))
         n_bytes += block.nbytes
-        if n_bytes > MAX_BYTES_IN_MEMORY:
+        if is_large or n_bytes > MAX_BYTES_IN_MEMORY:
             scratch = scratch or ScratchFolder()
             pieces = [_on_disk(piece, scratch, number) for number, piece in enumerate(pieces)]
     return pieces

@@ -45,7 +45,7 @@ def open_json(path: Path, options: Options) -> TableFile:
             columns[name] = pa.array(values, pa.string()).dictionary_encode()
         return pa.table(columns)
 
-    pieces = stored(map(block_of, _objects(path, options.encoding)))
+    pieces = stored(map(block_of, _objects(path, options.encoding)), path)
     declared = {name: {pa.string(): str(path)} for name, found in types.items() if found == {str}}
     declared |= {name: {pa.list_(pa.string()): str(path)} for name, found in types.items() if found & {list, dict}}
     return TableFile([path], [name for name, found in types.items() if name or found], held(pieces), declared)
@@ -131,4 +131,4 @@ def _is_text(cells: Sequence[Any]) -> bool:
 
 
 def _chosen(words: Mapping[str, pa.Array], path: Path, names: Sequence[str], empty_rows: EmptyRows) -> list[Piece]:
-    return stored(without_empty_rows([pa.table({name: words[name] for name in names})], empty_rows, path))
+    return stored(without_empty_rows([pa.table({name: words[name] for name in names})], empty_rows, path), path)

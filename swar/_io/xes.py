@@ -20,7 +20,9 @@ def open_xes(path: Path) -> TableFile:
     if not len(events):
         raise ValueError(f"{path} has no events.")
     names = sorted(events.column_names)  # rustxes gives them in another order each time
-    return TableFile([path], names, held(stored([events])), {name: {events[name].type: str(path)} for name in names})
+    return TableFile(
+        [path], names, held(stored([events], path)), {name: {events[name].type: str(path)} for name in names}
+    )
 
 
 def is_xes(path: Path) -> bool:
