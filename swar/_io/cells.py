@@ -74,7 +74,7 @@ def type_of_words(name: str, batches: Batches, marks: str) -> tuple[pa.DataType,
             f"Give --decimal , (decimal=) {remedy}, {advice}."
         )
     if not words.some(rf".*[{mark}ei].*"):  # whole numbers in groups: 1,200 is an amount, but 123 456 an id
-        is_amount = mark == marks[0] and words.some(".*[.,].*") and not words.some(".{25,}")
+        is_amount = mark == marks[0] and words.some(r".*\d[^\d ].*") and not words.some(".{25,}")
         return pa.int64() if is_amount else pa.string(), mark
     return pa.string() if _are_codes(words.sample, mark) else pa.float64(), mark
 

@@ -77,6 +77,7 @@ def test_no_option_is_needed(write, blocks, form):
         ("#,name,y\n1,x,0\n2,z,1\n", {"#": [1, 2], "name": ["x", "z"], "y": [0, 1]}),
         ("a,,y\nx,1,0\nz,2,1\n", {"a": ["x", "z"], "column1": [1, 2], "y": [0, 1]}),
         ("a,b,y\nx,,\nz,,\n", {"a": ["x", "z"], "b": [None, None], "y": [None, None]}),
+        ("n;m\n1\u00a0200;1'200\n3;3\n", {"n": [1200, 3], "m": [1200, 3]}),
         ("load\n1,5\n2,25\n", {"load": [1.5, 2.25]}),
         ("# load\nload\n1\n2\n", {"load": [1, 2]}),
         ("n;x\n1.25;0,5\n12;1,250\n", {"n": [1.25, 12], "x": [0.5, 1.25]}),
