@@ -1,6 +1,5 @@
 """From a command's options to its history."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,7 @@ from swar._io.tables import Options
 
 
 def open_logs(options: DiscoverOptions | GraphOptions) -> LogFiles:
-    spelling = Options(options.encoding, options.decimal, options.skip, options.sheet)
+    spelling = Options.of_command(options)
     return LogFiles(options.logs, options.episode, options.time, options.attributes, spelling, options.missing or ())
 
 
@@ -33,8 +32,7 @@ def as_spelt(files: LogFiles, request: Request, names: list[Any]) -> Source | No
     """The log again, with these columns as text. None unless their types follow from their words."""
     if not all(map(files.is_from_words, names)):
         return None
-    with warnings.catch_warnings(action="ignore"):  # the first reading gave them
-        return files.source(replace(request, kinds={}, text=[*request.text, *names]))
+    return files.source_again(replace(request, text=[*request.text, *names]))
 
 
 def _listed_columns(columns: str, files: LogFiles) -> list[str]:

@@ -34,7 +34,7 @@ def read_model_and_log(
     )
     episode = None if schema.episode is None else str(schema.episode)
     time = options.time or list(map(str, schema.time_columns)) or None
-    spelling = Options(options.encoding, options.decimal, options.skip, options.sheet)
+    spelling = Options.of_command(options)
     missing = [*schema.missing, *(options.missing or ())]
     files = LogFiles(options.logs, episode, time, options.attributes, spelling, missing)
     check_outputs([options.model, *files.paths], options.out)

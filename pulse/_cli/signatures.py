@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from swar._io.reader_options import Decimal, Encoding, Missing, Sheet, Skip, TimeFormat
+from swar._io.reader_options import ReaderOptions
 
 THRESHOLD = 0.5
 _FORECASTS = "Forecasts"  # the heading of these options in --help
@@ -53,7 +53,7 @@ Lookahead = Annotated[int, typer.Option(help="2 also finds conditions that only 
 
 
 @dataclass(frozen=True)
-class DiscoverOptions:
+class DiscoverOptions(ReaderOptions):
     """Print the rules that predict a column of a log from its earlier rows: its classes, or its number."""
 
     logs: Logs
@@ -126,16 +126,10 @@ class DiscoverOptions:
     numeric: Numeric = None
     symbol: Symbol = None
     text: Text = None
-    time_format: TimeFormat = None
-    encoding: Encoding = "utf-8"
-    decimal: Decimal = "."
-    skip: Skip = None
-    missing: Missing = None
-    sheet: Sheet = None
 
 
 @dataclass(frozen=True)
-class ForecastOptions:
+class ForecastOptions(ReaderOptions):
     """List a log's episodes by risk, each with its main reasons."""
 
     model: Model
@@ -155,16 +149,10 @@ class ForecastOptions:
     time_unit: TimeUnit = None
     threads: Threads = None
     text: Text = None
-    time_format: TimeFormat = None
-    encoding: Encoding = "utf-8"
-    decimal: Decimal = "."
-    skip: Skip = None
-    missing: Missing = None
-    sheet: Sheet = None
 
 
 @dataclass(frozen=True)
-class PredictOptions:
+class PredictOptions(ReaderOptions):
     """Write each row's class probabilities or number. The log needs the model's episode and time, and what it uses."""
 
     model: Model
@@ -175,16 +163,10 @@ class PredictOptions:
     time_unit: TimeUnit = None
     threads: Threads = None
     text: Text = None
-    time_format: TimeFormat = None
-    encoding: Encoding = "utf-8"
-    decimal: Decimal = "."
-    skip: Skip = None
-    missing: Missing = None
-    sheet: Sheet = None
 
 
 @dataclass(frozen=True)
-class GraphOptions:
+class GraphOptions(ReaderOptions):
     """Print which kinds of event, or numeric columns, precede which others, with their delays."""
 
     logs: Logs
@@ -205,12 +187,6 @@ class GraphOptions:
     numeric: Numeric = None
     symbol: Symbol = None
     text: Text = None
-    time_format: TimeFormat = None
-    encoding: Encoding = "utf-8"
-    decimal: Decimal = "."
-    skip: Skip = None
-    missing: Missing = None
-    sheet: Sheet = None
 
 
 @dataclass(frozen=True)

@@ -64,9 +64,8 @@ class ChunkReader:
     def load(self, names: Sequence[Hashable], number: int, own_rows: range, context: int) -> Chunk:
         n_context = min(context, own_rows.start)
         rows = range(own_rows.start - n_context, own_rows.stop)
-        keys = self.keys(
-            range(rows.start, min(rows.stop + 1, self.log.table.n_rows))
-        )  # the next row may end the episode
+        with_next_row = range(rows.start, min(rows.stop + 1, self.log.table.n_rows))  # it may end the episode
+        keys = self.keys(with_next_row)
         episodes = np.zeros(len(keys), np.int64)  # numbered from 0 in this chunk
         if self.schema.episode is not None:
             np.cumsum(np.diff(pd.factorize(keys[self.schema.episode])[0]) != 0, out=episodes[1:])

@@ -1,6 +1,7 @@
 """A log's files, opened: their columns are known before their rows are read, into memory or from disk."""
 
 import os
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from pulse._data.value_types import ID_ADVICE, require_one_id_spelling, require_
 from pulse._limits import MAX_CELLS_IN_MEMORY
 from swar._io import xes
 from swar._io.atomic import PathLike
-from swar._io.names import as_names, match_column, naming, shared_names
+from swar._io.names import as_names, match_column, naming, shared_names, tidy
 from swar._io.opening import open_table
 from swar._io.tables import EmptyRows, Options, Table, TableFile
 
@@ -140,6 +141,11 @@ class LogFiles:
             require_one_id_spelling({table.label: table.episodes for table in attributes} | ids)
         return MemorySource(chunk_from_frame(*stacked(frames, schema), request.kinds, attributes))
 
+    def source_again(self, request: Request) -> Source:
+        """With other types for some columns, which the first reading's kinds may not suit. That gave the warnings."""
+        with warnings.catch_warnings(action="ignore"):
+            return self.source(replace(request, kinds={}))
+
     def _stays_on_disk(self, request: Request, logs: Sequence[LogTable], n_columns: int) -> bool:
         if request.in_memory is not None:
             return not request.in_memory
@@ -192,7 +198,7 @@ class LogFiles:
             self.given_names = list(given.values)
             as_in_files = given.episodes.convert_dtypes().astype(str)
             if self.is_from_words(self.episode):
-                as_in_files = as_in_files.str.strip().str.normalize("NFC")
+                as_in_files = as_in_files.map(tidy)
             columns = {name: values.copy() for name, values in given.values.items()}
             self._attributes = Attributes.checked(given.label, {**columns, self.episode: as_in_files}, self.episode)
         require_new_names(self._attributes.label, self.given_names, log_names)

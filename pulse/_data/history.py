@@ -1,6 +1,5 @@
 """An event log, ready for discovery."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -197,7 +196,4 @@ def source_as_learned(history: History, alphabets: Mapping[Hashable, Alphabet]) 
             column = source.columns[match_column(name, source.columns)]
             if column.kind != "time" and alphabet.spells_otherwise(column):
                 labels[str(column.name)] = alphabet.labels
-    if not labels:
-        return source
-    with warnings.catch_warnings(action="ignore"):  # the first reading gave them
-        return files.source(replace(request, labels=labels, kinds={}))
+    return files.source_again(replace(request, labels=labels)) if labels else source

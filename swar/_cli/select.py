@@ -25,7 +25,7 @@ _MAX_CLASSES = 100
 
 def select(options: SelectOptions) -> None:
     check_picture(options.plot)
-    file = open_table(options.table, Options(options.encoding, options.decimal, options.skip, options.sheet))
+    file = open_table(options.table, Options.of_command(options))
     check_outputs(file.paths, options.masks, options.plot, options.save)
     X, targets = _read(file, options)
     train, test = _split(targets, options.seed)

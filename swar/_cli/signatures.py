@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from swar._io.reader_options import Decimal, Encoding, Missing, Sheet, Skip, TimeFormat
+from swar._io.reader_options import ReaderOptions
 from swar._training.plan import MAX_ENVS, Plan
 
 _MAX_SEED = 2**32 - 1
@@ -57,7 +57,7 @@ class DemoOptions:
 
 
 @dataclass(frozen=True)
-class SelectOptions:
+class SelectOptions(ReaderOptions):
     """Find which columns explain a target, and on which rows. A fifth of the rows is held out for the scores."""
 
     table: Annotated[
@@ -79,12 +79,6 @@ class SelectOptions:
     as_json: AsJson = False
     seed: Seed = 0
     device: Device = "auto"
-    time_format: TimeFormat = None
-    encoding: Encoding = "utf-8"
-    decimal: Decimal = "."
-    skip: Skip = None
-    missing: Missing = None
-    sheet: Sheet = None
 
 
 @dataclass(frozen=True)

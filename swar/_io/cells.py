@@ -36,10 +36,10 @@ def number_pattern(mark: str) -> str:
 
 def decimal_marks(words: Collection[str], stated: str, are_between_commas: bool = False) -> str:
     """Those that a file's numbers may have, by some of its words. The likelier comes first."""
-    points, commas = ({*filter(re.compile(number_pattern(mark)).fullmatch, words)} for mark in ".,")
-    proof_of_commas = [word for word in commas - points if "," in word]
     if stated == ",":
         return ","
+    points, commas = ({*filter(re.compile(number_pattern(mark)).fullmatch, words)} for mark in ".,")
+    proof_of_commas = [word for word in commas - points if "," in word]
     if are_between_commas and 0 < len(proof_of_commas) <= MAX_CODES:
         return "."  # "1,2" may well be a list
     return ",." if proof_of_commas else "." if any("." in word for word in points - commas) else ".,"

@@ -156,25 +156,22 @@ class _Body:
         split = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         reader = split(chain(lines, rest))
         rows = []
-        while reader.line_num < len(lines):
-            first = reader.line_num
-            where = f"Line {n_read + first + 1} of {self.path}"
+
+        def fault(what: str) -> ValueError:
+            return ValueError(f"Line {n_read + first + 1} of {self.path} {what}")
+
+        while (first := reader.line_num) < len(lines):
             try:
                 row = next(reader)
             except csv.Error:
-                try:  # Spark escapes a quote with a backslash, and some programs pad quoted cells
-                    (row,) = split(
-                        [
-                            re.sub(r'" +(?=\W|$)', '"', line.replace('\\"', '""'))
-                            for line in lines[first : reader.line_num]
-                        ]
-                    )
+                try:
+                    (row,) = split(map(_with_plain_quotes, lines[first : reader.line_num]))
                 except (csv.Error, ValueError) as error:
-                    raise ValueError(f"{where} has a quote that does not close its cell. Correct it.") from error
+                    raise fault("has a quote that does not close its cell. Correct it.") from error
             if _fits(row, len(self.names)):
                 rows.append(row)
             elif "".join(row).strip() and not is_comment(row):
-                raise ValueError(f"{where} has {len(row)} cells, but the header has {len(self.names)}. {TITLE_ADVICE}")
+                raise fault(f"has {len(row)} cells, but the header has {len(self.names)}. {TITLE_ADVICE}")
         return [pa.array([row[position] for row in rows], pa.string()) for position in wanted], reader.line_num
 
 
@@ -196,6 +193,11 @@ def without_empty_rows(blocks: Iterable[pa.Table], empty_rows: EmptyRows, path: 
             gap.append(block)
     if n_kept:
         warnings.warn(f"{escaped(str(path))} has {n_kept:,} rows of empty cells. Each counts as a step.", stacklevel=2)
+
+
+def _with_plain_quotes(line: str) -> str:
+    """Spark escapes a quote with a backslash, and some programs pad quoted cells."""
+    return re.sub(r'" +(?=\W|$)', '"', line.replace('\\"', '""'))
 
 
 def _fits(row: Row, width: int) -> bool:

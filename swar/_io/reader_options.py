@@ -1,21 +1,20 @@
 """The options of the file reader, which both command lines have."""
 
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import typer
 
-_PANEL = "Reading files"  # the heading of these options in --help
-Encoding = Annotated[str, typer.Option(help="Any that Python knows, such as cp1252 or utf-16.", rich_help_panel=_PANEL)]
-Decimal = Annotated[
-    str, typer.Option(help="Give , for decimal commas that the file does not prove.", rich_help_panel=_PANEL)
-]
-Skip = Annotated[
-    int | None, typer.Option(min=0, help="Lines above the header, if another is taken for it.", rich_help_panel=_PANEL)
-]
-TimeFormat = Annotated[
-    str | None, typer.Option(help="The times' spelling, as in %d/%m/%Y %H:%M.", rich_help_panel=_PANEL)
-]
-Missing = Annotated[
-    list[str] | None, typer.Option(help="A further word that means 'no value'. Repeatable.", rich_help_panel=_PANEL)
-]
-Sheet = Annotated[str | None, typer.Option(help="Of a workbook; by default, the first.", rich_help_panel=_PANEL)]
+
+def _option(text: str, **limits: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Reading files", **limits)
+
+
+@dataclass(frozen=True, kw_only=True)  # so that they come after a command's own
+class ReaderOptions:
+    time_format: Annotated[str | None, _option("The times' spelling, as in %d/%m/%Y %H:%M.")] = None
+    encoding: Annotated[str, _option("Any that Python knows, such as cp1252 or utf-16.")] = "utf-8"
+    decimal: Annotated[str, _option("Give , for decimal commas that the file does not prove.")] = "."
+    skip: Annotated[int | None, _option("Lines above the header, if another is taken for it.", min=0)] = None
+    missing: Annotated[list[str] | None, _option("A further word that means 'no value'. Repeatable.")] = None
+    sheet: Annotated[str | None, _option("Of a workbook; by default, the first with 20 rows, or the longest.")] = None

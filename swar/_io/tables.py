@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -15,6 +15,9 @@ from swar._io.cells import by_word, read_words, type_of_words, values_of
 from swar._io.frames import plain_type, require_distinct_names, to_series
 from swar._io.names import match_column, tidy
 from swar._io.pieces import Piece
+
+if TYPE_CHECKING:  # the library does not load Typer
+    from swar._io.reader_options import ReaderOptions
 
 TITLE_ADVICE = "If other lines stand above the header, give their number with --skip (skip=)."
 EmptyRows = Literal["drop", "trim", "keep"]  # what becomes of rows of empty cells; "trim" keeps those between others
@@ -27,6 +30,10 @@ class Options(NamedTuple):
     decimal: str = "."
     skip: int | None = None
     sheet: str | None = None
+
+    @classmethod
+    def of_command(cls, given: "ReaderOptions") -> "Options":
+        return cls(given.encoding, given.decimal, given.skip, given.sheet)
 
 
 @dataclass(frozen=True)
