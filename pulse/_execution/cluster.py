@@ -1,6 +1,7 @@
 """Workers on a Dask cluster. A task covers one chunk of shards, and what it holds stays on its worker."""
 
 import contextlib
+import copy
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,9 +9,18 @@ from functools import partial
 from itertools import cycle
 from typing import Any
 
-import numpy as np
-
-from pulse._execution.workers import FAN_IN, Chunked, Held, Result, ShardJobs, Workers, on_chunk, run_jobs, tree_sum
+from pulse._execution.workers import (
+    FAN_IN,
+    Chunked,
+    Held,
+    Result,
+    ShardJobs,
+    Sum,
+    Workers,
+    on_chunk,
+    run_jobs,
+    tree_sum,
+)
 
 WAIT_SECONDS = 30
 
@@ -40,14 +50,14 @@ class ClusterWorkers(Workers):
     def hold(self, values: Iterable[Result]) -> Held[Result]:
         return self._settled(self._at_home(_itself, [_Opaque(chunk) for chunk in _in_groups(list(values))]))
 
-    def totals(self, functions: Sequence[Callable[..., np.ndarray]], *per_shard: Sequence[Any]) -> Iterator[np.ndarray]:
+    def totals(self, functions: Sequence[Callable[..., Sum]], *per_shard: Sequence[Any]) -> Iterator[Sum]:
         roots = []
         for function in functions:
             sums = self._over_chunks(_sum, function, per_shard)
             while len(sums) > 1:
                 sums = self._client.map(_sum_of_copies, _in_groups(sums), pure=False)
             roots += sums
-        return (np.array(total) for total in self._client.gather(roots))
+        return map(copy.deepcopy, self._client.gather(roots))
 
     def map_chunks(
         self, function: Callable[[Any], Result], source: Chunked, names: Sequence[Any], context: int = 0
@@ -133,12 +143,12 @@ def _each(function: Callable[..., Result], *per_shard: Any) -> _Opaque:
     return _Opaque(list(map(function, *map(_opened, per_shard))))
 
 
-def _sum(function: Callable[..., np.ndarray], *per_shard: Any) -> np.ndarray:
+def _sum(function: Callable[..., Sum], *per_shard: Any) -> Sum:
     return tree_sum(map(function, *map(_opened, per_shard)))
 
 
-def _sum_of_copies(terms: list[np.ndarray]) -> np.ndarray:
-    return tree_sum(map(np.array, terms))
+def _sum_of_copies(terms: list[Sum]) -> Sum:
+    return tree_sum(map(copy.deepcopy, terms))
 
 
 def _in_groups(values: Sequence[Any]) -> list[list[Any]]:

@@ -8,12 +8,11 @@ from functools import partial
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
 from pulse._limits import check_count
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Sum = TypeVar("Sum", bound=Any)  # an array, or anything else that has `+`
 Held = Sequence  # one value per shard, which stays where it was made. Only the workers that made it may open it.
 ShardJobs = Callable[[Any], list[Callable[[], Result]]]  # from a chunk to a job for each of its shards
 
@@ -63,13 +62,13 @@ class Workers:
     def hold(self, values: Iterable[Result]) -> Held[Result]:
         return list(values)
 
-    def totals(self, functions: Sequence[Callable[..., np.ndarray]], *per_shard: Sequence[Any]) -> Iterator[np.ndarray]:
+    def totals(self, functions: Sequence[Callable[..., Sum]], *per_shard: Sequence[Any]) -> Iterator[Sum]:
         """Each function's sum over the shards."""
         shards = list(zip(*per_shard, strict=True))
         results = self.threads(run, [partial(function, *shard) for function in functions for shard in shards])
         return (tree_sum(islice(results, len(shards))) for _ in functions)
 
-    def total(self, function: Callable[..., np.ndarray], *per_shard: Sequence[Any]) -> np.ndarray:
+    def total(self, function: Callable[..., Sum], *per_shard: Sequence[Any]) -> Sum:
         return next(self.totals([function], *per_shard))
 
     def map_chunks(
@@ -124,15 +123,16 @@ def on_chunk(function: Callable[[Any], Result], load: Callable[[], Any]) -> Resu
     return function(load())
 
 
-def tree_sum(terms: Iterable[np.ndarray]) -> np.ndarray:
+def tree_sum(terms: Iterable[Sum]) -> Sum:
     """Sums of FAN_IN terms, then of FAN_IN such sums, and so on, as a cluster adds them. Overwrites terms."""
-    partial_sums: list[tuple[int, np.ndarray]] = []  # each after its number of terms, the largest first
+    partial_sums: list[tuple[int, Sum]] = []  # each after its number of terms, the largest first
     for term in terms:
         n_terms = 1
         full_size = FAN_IN  # of a finished sum on the level above
         while partial_sums and partial_sums[-1][0] < full_size:
             n_earlier, earlier = partial_sums.pop()
-            term = np.add(earlier, term, out=earlier)
+            earlier += term
+            term = earlier
             n_terms += n_earlier
             if n_terms < full_size:
                 break
