@@ -36,7 +36,7 @@ def path(request):
 
 def test_evaluate_and_group(benchmark, path, log, problem):
     keys = [(problem.vocabulary.ids(rule), 0) for rule in log.rules]
-    assert benchmark(problem.loss, keys).groups.size.sum() == 1_000_000
+    assert benchmark(problem.loss, keys).groups.gathered.size.sum() == 1_000_000
 
 
 def test_score_every_single_condition(benchmark, path, problem):

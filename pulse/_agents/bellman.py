@@ -55,7 +55,8 @@ class BellmanLoss:
         data = problem.transitions
         conjunctions = list(dict.fromkeys(ids for ids, _ in keys))
         groups = Groups(problem.labels, conjunctions)
-        group = np.append(groups.of_steps()[data.rows], -1)
+        of_steps, design = groups.of_steps()
+        group = np.append(of_steps[data.rows], -1)
         self._state_groups = group[:-1]
         state = group[data.state]
         following = group[data.following]
@@ -67,7 +68,7 @@ class BellmanLoss:
         reward = np.bincount(self._merged, data.count * data.reward) / count
         self._noise = data.reward_noise + data.count @ np.square(data.reward - reward[self._merged])
 
-        self._holds = groups.design[:, [0] * self._n_actions + [groups.columns[ids] for ids, _ in keys]]
+        self._holds = design.matrix()[:, [0] * self._n_actions + [groups.columns[ids] for ids, _ in keys]]
         self._terms = np.r_[np.arange(self._n_actions), [term for _, term in keys]].astype(int)
         holds = self._holds.tocoo()
         actions = problem.terms.classes[self._terms[holds.col]].tocoo()

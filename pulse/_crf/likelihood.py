@@ -1,110 +1,139 @@
 """The CRF's negative log-likelihood for a fixed set of features, in nats summed over the rows."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse, special
 
-from pulse._limits import check_predictions
-from pulse._search.groups import Groups
+from pulse._crf.newton import MIN_CURVATURE, newton
+from pulse._crf.softmax import Entries, Softmax
+from pulse._crf.sparse_softmax import SparseSoftmax, has_many_classes
+from pulse._search.design import Design
+from pulse._search.groups import Groups, GroupTable
 from pulse._search.problem import Key
 from pulse._shards.labels import Labels
 from pulse._targets.terms import Terms
-from swar._kernels.crf import Normaliser, hessian
 from swar._kernels.owlqn import minimize
 
-BLOCKS_PER_TASK = 8
 INTERCEPT_RIDGE = 0.01  # as a share of the ridge: enough to keep a class that a fold lacks finite
+FEW_CLASSES = 4  # a pass for each is then faster than a sparse product
+# Beyond these, a Hessian costs more than the steps that it saves.
+MAX_NEWTON_WEIGHTS = 1_000
+MAX_NEWTON_ACTIVE = 40  # classes, and conjunctions that hold in an average group
+MAX_STALE_SHIFT = 0.1  # of any weight: within it, the Hessian changes by about a tenth at most
+
+AnySoftmax = Softmax | SparseSoftmax
+
+
+class _Hessian(NamedTuple):
+    x: np.ndarray
+    matrix: np.ndarray
 
 
 class Likelihood:
-    """A function of x, which holds an intercept per class and then a weight per feature. It adds ridge / 2 * w²."""
+    """A function of x, which holds an intercept per class and then a weight per feature. It adds ridge / 2 * w².
+
+    All that it knows of the log are totals over the tables of its `groups`.
+    """
 
     def __init__(self, labels: Labels, terms: Terms, keys: Sequence[Key], ridge: float = 0) -> None:
         self.keys = list(keys)
         self.terms = terms
         self.n_classes = terms.n_classes
-        self._workers = labels.encoded.workers
         self.groups = groups = Groups(labels, list(dict.fromkeys(ids for ids, _ in keys)))
-        check_predictions(len(groups.size), max(self.n_classes, len(terms)))
         self.ridge = ridge * np.r_[np.full(self.n_classes, INTERCEPT_RIDGE), np.ones(len(keys))]
+        self._class_counts = labels.counts
         self._columns = np.array([groups.columns[ids] for ids, _ in keys], int)
         self._terms = np.array([term for _, term in keys], int)
-        # An entry is one weight's part in one class.
-        members = terms.classes[self._terms].tocoo()
-        intercepts = np.arange(self.n_classes)
-        self._entry_weight = np.r_[intercepts, self.n_classes + members.row].astype(np.int32)
-        self._entry_class = np.r_[intercepts, members.col].astype(np.int32)
-        self._entry_column = np.r_[0 * intercepts, self._columns[members.row]].astype(np.int32)
-        self._kernel = Normaliser(
-            groups.design.indptr.astype(np.int64), groups.design.indices.astype(np.int32, copy=False), groups.size,
-            self._entry_column, self._entry_class, self._entry_weight, self.n_classes,
-            groups.design.data if groups.has_scalars else None,
-        )  # fmt: skip
+        self._entries = Entries.of(terms, self._columns, self._terms)
+        self.softmax_of = partial(SparseSoftmax if has_many_classes(terms) else Softmax, terms, self._entries)
+        self._softmaxes = groups.hold(self.softmax_of)
+        is_small = len(self.ridge) <= MAX_NEWTON_WEIGHTS and self.n_classes + groups.mean_active <= MAX_NEWTON_ACTIVE
+        self._uses_newton = groups.gathered is None and is_small
+        # A pass over a long log is dear, and one stage of a fit often begins where another has ended.
+        self._last_expected = b"", np.empty(0)
+        self._last_hessian: _Hessian | None = None
+
+    def total(self, method: str, *arguments: np.ndarray) -> Any:
+        """Of a method of `Softmax`, over the tables."""
+        return self.groups.total(partial(_call, method, arguments), self._softmaxes)
 
     @cached_property
     def observed(self) -> np.ndarray:
-        """The number of rows on which each intercept's or feature's conditions and outcome hold."""
-        return self._sums(self.groups.design)
+        """The number of rows on which each intercept's or feature's conditions and outcome hold, times any scalars."""
+        return self._sums(1)[0] if self.groups.has_scalars else self._counts[0]
 
-    def _sums(self, design: sparse.csc_array) -> np.ndarray:
-        few_classes = self.n_classes <= 4  # then a dense product is far faster
-        counts = design.T @ self.groups.counts.toarray() if few_classes else (design.T @ self.groups.counts).tocsr()
-        return np.bincount(self._entry_weight, counts[self._entry_column, self._entry_class])
+    @cached_property
+    def _counts(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._sums(0)
+
+    def _sums(self, power: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of that power of each value: per weight, where its outcome holds; and per feature, over all rows."""
+        sums = self.groups.total(partial(_entry_sums, self._entries, self.n_classes, power))
+        of_entries, of_columns = np.split(sums, [len(self._entries.weight)])
+        return np.bincount(self._entries.weight, of_entries), of_columns[self._columns]
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        expected = self._over_blocks(self._kernel.evaluate, x)
+        if x.tobytes() != self._last_expected[0]:
+            self._last_expected = x.tobytes(), self.total("evaluate", x)
+        expected = self._last_expected[1]
         pull = self.ridge * x
         return expected[-1] + (x * (0.5 * pull - self.observed)).sum(), expected[:-1] - self.observed + pull
-
-    def _over_blocks(self, method: Callable[[np.ndarray, int, int], np.ndarray], x: np.ndarray) -> np.ndarray:
-        n_blocks = self._kernel.n_blocks
-        if n_blocks <= BLOCKS_PER_TASK:
-            return method(x, 0, n_blocks)
-        firsts = range(0, n_blocks, BLOCKS_PER_TASK)
-        return sum(
-            self._workers.threads(lambda b: method(x, b, min(b + BLOCKS_PER_TASK, n_blocks)), firsts), np.zeros(1)
-        )
 
     def solve(
         self, x: np.ndarray, penalty: np.ndarray, tolerance: float, max_steps: int = 20_000
     ) -> tuple[np.ndarray, float]:
         """Minimise with an L1 penalty on each weight, until no gradient is off by `tolerance` standard errors."""
+        if self._uses_newton:
+            x, value, has_converged = newton(self, self._hessian_near, x, penalty, tolerance)
+            if has_converged:
+                return x, value
         # A new feature may have far to go from where its curvature is tiny, so its gradient counts as curvature too.
-        curvature = self._over_blocks(self._kernel.curvature, x) + self.ridge + 0.05
+        curvature = self.total("curvature", x) + self.ridge + MIN_CURVATURE
         curvature += np.maximum(np.abs(self(x)[1]) - penalty, 0) / 2
         return minimize(self, x, penalty, curvature, tolerance, max_steps)[:2]
 
-    def probabilities(self, x: np.ndarray) -> np.ndarray:
-        """groups x classes."""
-        return self._kernel.probabilities(x)
+    def covariance(self, x: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse Hessian and the positions in x that it covers: free features and their classes' intercepts."""
+        entries = self._entries
+        chosen = free[entries.weight] & (entries.weight >= self.n_classes)
+        covered = np.union1d(entries.label[chosen], entries.weight[chosen])
+        hessian = self._hessian_near(x)[np.ix_(covered, covered)] if self._uses_newton else self._hessian(x, covered)
+        # A hair more on the diagonal keeps rounding from making a flat direction negative.
+        hessian[np.diag_indices(len(covered))] *= 1 + 1e-10
+        upper, _ = linalg.lapack.dpotri(linalg.cholesky(hessian, overwrite_a=True), overwrite_c=True)
+        return upper + np.triu(upper, 1).T, covered
 
-    def term_probabilities(self, x: np.ndarray) -> np.ndarray:
-        """groups x terms."""
-        return np.ascontiguousarray((self.terms.classes @ self.probabilities(x).T).T)
+    def _hessian(self, x: np.ndarray, covered: np.ndarray) -> np.ndarray:
+        hessian = self.total("hessian", x, covered)
+        hessian[np.diag_indices(len(covered))] += self.ridge[covered]
+        return hessian
+
+    def _hessian_near(self, x: np.ndarray) -> np.ndarray:
+        if self._last_hessian is None or np.abs(x - self._last_hessian.x).max() > MAX_STALE_SHIFT:
+            self._last_hessian = _Hessian(x.copy(), self._hessian(x, np.arange(len(x))))
+        return self._last_hessian.matrix
 
     def tables(self) -> np.ndarray:
         """Per feature, 2 x 2 counts of rows: where its conditions hold or not, by whether its outcome does or not."""
-        holds = self.groups.holds
-        with_both = self._sums(holds)[self.n_classes :]
-        supports = (holds.T @ self.groups.size)[self._columns]
-        outcomes = (self.terms.classes @ self.observed[: self.n_classes])[self._terms]
-        with_neither = self.groups.size.sum() - supports - outcomes + with_both
+        of_weights, supports = self._counts
+        with_both = of_weights[self.n_classes :]
+        outcomes = (self.terms.classes @ self._class_counts)[self._terms]
+        with_neither = self._class_counts.sum() - supports - outcomes + with_both
         return np.column_stack([with_both, supports - with_both, outcomes - with_both, with_neither]).reshape(-1, 2, 2)
 
     def lone_gains(self) -> np.ndarray:
         """The log-likelihood that each feature would gain as the only one."""
         tables = self.tables()
-        independent = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / self.groups.size.sum()
+        n_rows = self._class_counts.sum()
+        independent = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True) / n_rows
         gains = special.rel_entr(tables, independent).sum(axis=(1, 2))
         if not self.groups.has_scalars:
             return gains
         # A feature with a scalar has no table. The score test stands in.
-        design = self.groups.design[:, self._columns]
-        n_rows = self.groups.size.sum()
-        sums = design.sum(axis=0)
-        squares = design.power(2).sum(axis=0)
+        sums, squares = (self._sums(power)[1] for power in (1, 2))
         rates = tables[:, :, 0].sum(axis=1) / n_rows
         variances = rates * (1 - rates) * (squares - sums**2 / n_rows)
         scores = np.square(self.observed[self.n_classes :] - rates * sums) / (2 * np.maximum(variances, 1e-30))
@@ -123,32 +152,46 @@ class Likelihood:
 
     def profile(self, x: np.ndarray, features: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """From a shift for each of these features' weights, the rise in loss if it alone moved so. It has no ridge."""
-        active = self.groups.design[:, self._columns[features]].tocoo()
-        p = np.clip(self.term_probabilities(x)[active.row, self._terms[features][active.col]], 1e-300, 1 - 1e-16)
-        log_p = np.log(p)
-        log_q = np.log1p(-p)
-        sizes = self.groups.size[active.row]
+        of_table = partial(_Active.of, x, self._columns[features], self._terms[features])
+        active = self.groups.hold(of_table, self._softmaxes)
         observed = self.observed[self.n_classes + features]
+        return lambda shifts: self.groups.total(partial(_normaliser_rises, shifts), active) - shifts * observed
 
-        def rises(shifts: np.ndarray) -> np.ndarray:
-            of_groups = sizes * np.logaddexp(log_q, log_p + shifts[active.col] * active.data)
-            return np.bincount(active.col, of_groups, len(features)) - shifts * observed
 
-        return rises
+class _Active(NamedTuple):
+    """The groups in which some features hold, with the probability there of each one's outcome."""
 
-    def covariance(self, x: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The inverse Hessian and the positions in x that it covers: free features and their classes' intercepts."""
-        is_feature = self._entry_weight >= self.n_classes
-        chosen = free[self._entry_weight] & is_feature
-        chosen[: self.n_classes][self._entry_class[chosen]] = True
-        covered, weights = np.unique(self._entry_weight[chosen], return_inverse=True)
-        holds = self.groups.design[:, self._entry_column[chosen]].tocsr()
-        second_derivatives = hessian(
-            holds.indptr.astype(np.int64), holds.indices.astype(np.int32, copy=False), self._entry_class[chosen],
-            weights.astype(np.int32), len(covered), self.groups.size, self.probabilities(x),
-            holds.data if self.groups.has_scalars else None,
-        )  # fmt: skip
-        # A hair more on the diagonal keeps rounding from making a flat direction negative.
-        second_derivatives[np.diag_indices(len(covered))] += self.ridge[covered] + 1e-10 * second_derivatives.diagonal()
-        upper, _ = linalg.lapack.dpotri(linalg.cholesky(second_derivatives, overwrite_a=True), overwrite_c=True)
-        return upper + np.triu(upper, 1).T, covered
+    design: Design
+    probabilities: np.ndarray
+
+    @staticmethod
+    def of(x: np.ndarray, columns: np.ndarray, terms: np.ndarray, table: GroupTable, softmax: AnySoftmax) -> "_Active":
+        design = table.design.take(columns)
+        p = softmax.probabilities_at(x, design.groups, terms[design.column_of_entries()])
+        return _Active(design, np.clip(p, 1e-300, 1 - 1e-16))
+
+
+def _normaliser_rises(shifts: np.ndarray, table: GroupTable, active: _Active) -> np.ndarray:
+    design, p = active
+    features = design.column_of_entries()
+    if design.values is None:
+        rises = np.log1p(p * np.expm1(shifts.clip(max=700))[features])
+    else:
+        rises = np.logaddexp(np.log1p(-p), np.log(p) + shifts[features] * design.values)
+    return np.bincount(features, table.size[design.groups] * rises, len(shifts)).astype(float, copy=False)
+
+
+def _call(method: str, arguments: tuple[np.ndarray, ...], table: GroupTable, softmax: AnySoftmax) -> Any:
+    return getattr(softmax, method)(*arguments)
+
+
+def _entry_sums(entries: Entries, n_classes: int, power: int, table: GroupTable) -> np.ndarray:
+    """Per entry, over the steps of its class; and then per column, over all steps."""
+    design = table.design.power(power)
+    if n_classes <= FEW_CLASSES:
+        by_class = np.array([design.sums(table.steps_of(is_wanted)) for is_wanted in np.eye(n_classes)])
+        return np.concatenate([by_class[entries.label, entries.column], by_class.sum(axis=0)])
+    cells = table.cells
+    counts = sparse.csr_array((cells.steps, (cells.label, cells.group)), (n_classes, design.n_groups))
+    by_entry = (counts @ design.matrix()).tocsr()[entries.label, entries.column]
+    return np.concatenate([by_entry, design.sums(table.size)])

@@ -29,18 +29,16 @@ class CRFLoss(Likelihood):
         return self(x)[0]
 
     def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
-        return residuals(self, x, variances=False, exact=exact)[0]
+        return residuals(self, x, variances=False, exact=exact)
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
-        vectors, totals = residuals(self, x, variances=True, exact=False)
-        return vectors, np.split(totals, 2)[1]
+        return residuals(self, x, variances=True, exact=False), self.total("term_variances", x)
 
     def errors(self, x: np.ndarray) -> RowVectors:
-        return residuals(self, x, variances=True, exact=True)[0]
+        return residuals(self, x, variances=True, exact=True)
 
     def squared_error(self, x: np.ndarray) -> float:
-        p = self.probabilities(x)
-        return float(self.groups.size @ (1 + np.square(p).sum(axis=1)) - 2 * self.groups.counts.multiply(p).sum())
+        return float(self.total("squared_error", x))
 
     def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         return likelihood_intervals(self, x, spreads)

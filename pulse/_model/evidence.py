@@ -16,6 +16,7 @@ from pulse._features import Feature, HeldOutRates
 from pulse._model.preparing import rule_set_from
 from pulse._rules.rule_set import HeldOut, RuleSet
 from pulse._search.alternatives import alternatives
+from pulse._search.groups import GroupTable
 from pulse._search.problem import Key, LastLoss, Problem
 from pulse._search.scrutiny import ModelLoss, base_rate
 from pulse._search.search import Search
@@ -132,16 +133,18 @@ def _corrected(search: Search) -> list[int | None]:
     problem = search.problem
     fit = search.fit
     loss = cast(ModelLoss, search.loss())
-    groups = loss.groups
     _, rates_with, rates_without = loss.rates()
-    design = groups.design[:, [groups.columns[ids] for ids, _ in fit.keys]].astype(float)
     corrected: list[int | None] = [None] * len(fit.keys)
-    for feature in np.flatnonzero(fit.weights * (rates_with - rates_without) < 0):
+    if not (are_contrary := fit.weights * (rates_with - rates_without) < 0).any():
+        return corrected
+    products = loss.groups.total(GroupTable.cross_products)
+    columns = [loss.groups.columns[ids] for ids, _ in fit.keys]
+    for feature in np.flatnonzero(are_contrary):
         ids, term = fit.keys[feature]
         if problem.vocabulary.factors(ids):  # its rates do not say which way it works
             continue
-        holds = design[:, [feature]].toarray()[:, 0]
-        overlaps = design.T @ (groups.size * (holds - np.average(holds, weights=groups.size)))
+        own = products[columns[feature]]
+        overlaps = (own - own[0] / products[0, 0] * products[0])[columns]
         pulls = overlaps * fit.weights * _likeness(problem, term)[[other for _, other in fit.keys]]
         if (pulls * fit.weights[feature]).min() < 0:
             corrected[feature] = int(np.argmin(pulls * fit.weights[feature]))

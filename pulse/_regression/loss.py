@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, cast
+from typing import NamedTuple, cast
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
-from pulse._search.groups import Grouped, Groups
+from pulse._execution.workers import Held, Sum
+from pulse._regression.errors import histogram, shard_vectors, weighted_squared_errors
+from pulse._search.groups import Grouped, Groups, GroupTable
 from pulse._search.problem import Key
 from pulse._search.quadratic import solve_with_l1, sweep, with_ridge
 from pulse._shards.labels import Labels
@@ -22,6 +23,16 @@ LEVELS_PER_DEVIATION = 4  # rough passes round the errors so finely, and count e
 _TILTS = np.geomspace(1e-3, 20, 80)
 
 
+class _Moments(NamedTuple):
+    """Sums over the rows, for the intercept and for each feature."""
+
+    rows: np.ndarray  # on which it holds
+    outcomes: np.ndarray  # on those rows
+    products: np.ndarray  # of its value and the outcome
+    squares: np.ndarray  # of its value
+    fourth_powers: np.ndarray
+
+
 class SquaredError:
     """Half the sum of squared errors. It needs only the groups' sizes and sums."""
 
@@ -30,32 +41,30 @@ class SquaredError:
         self._labels = labels
         self._n_rows = labels.n_rows
         self.groups = groups = Groups(labels, [ids for ids, _ in keys])
-        self._design = groups.design.astype(float)
-        totals = np.concatenate([cast(np.ndarray, cells.total) for cells in groups.cells])
-        self._means = np.bincount(np.concatenate(groups.of_cells), totals) / groups.size
-        self._within = max(groups.workers.total(_squares, labels.shards)[0] - groups.size @ self._means**2, 0)
+        self._moments = _Moments(*groups.total(_moments))
+        self._within = max(groups.workers.total(_squares, labels.shards) - groups.total(_squares_of_means), 0)
+        self._last_value = b"", math.nan  # with its x, since each step of an elimination asks for it many times
 
     def value(self, x: np.ndarray) -> float:
-        return float(self.groups.size @ np.square(self._design @ x - self._means) + self._within) / 2
+        if x.tobytes() != self._last_value[0]:
+            self._last_value = x.tobytes(), float(self.groups.total(partial(_squares_between, x)) + self._within) / 2
+        return self._last_value[1]
 
     def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
-        x = solve_with_l1(self._gram, self._design.T @ (self.groups.size * self._means), penalty, x, tolerance)
+        x = solve_with_l1(self._gram, self._moments.products, penalty, x, tolerance)
         return x, self.value(x) + penalty[x != 0] @ np.abs(x[x != 0])
 
     def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
         width = 0 if exact else self._deviation(x) / LEVELS_PER_DEVIATION
-        return RowVectors(
-            self._over_errors(self.groups.workers.hold_map, partial(_vectors, width, None), x), 1, bound=math.inf
-        )
+        return RowVectors(self._hold_vectors(x, width, None), 1, bound=math.inf)
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
-        vectors = partial(_vectors, (deviation := self._deviation(x)) / LEVELS_PER_DEVIATION, deviation)
-        shards = self._over_errors(self.groups.workers.hold_map, vectors, x)
+        deviation = self._deviation(x)
+        shards = self._hold_vectors(x, deviation / LEVELS_PER_DEVIATION, deviation)
         return RowVectors(shards, 2, with_variances=True), np.array([float(self._n_rows)])
 
     def errors(self, x: np.ndarray) -> RowVectors:
-        shards = self._over_errors(self.groups.workers.hold_map, partial(_vectors, 0, self._deviation(x)), x)
-        return RowVectors(shards, 2, with_variances=True)
+        return RowVectors(self._hold_vectors(x, 0, self._deviation(x)), 2, with_variances=True)
 
     def squared_error(self, x: np.ndarray) -> float:
         return 2 * self.value(x)
@@ -77,7 +86,7 @@ class SquaredError:
             pins[free[dropped]] = np.inf
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
-        sums = self._design.T @ (self.groups.size * self._means)
+        sums = self._moments.products
         gram = self._gram
         spread = np.maximum(gram.diagonal() - gram[0] ** 2 / gram[0, 0], 1e-30)
         alone = np.square(sums - gram[0] * sums[0] / gram[0, 0]) / spread
@@ -85,22 +94,19 @@ class SquaredError:
 
     def rates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         target = cast(NumericTarget, self._labels.outcome)
-        size = self.groups.size
-        holds = self.groups.holds
-        rows = holds.T @ size
-        sums = holds.T @ (size * self._means)
+        rows = self._moments.rows
+        sums = self._moments.outcomes
         means = sums[1:] / np.maximum(rows[1:], 1), (sums[0] - sums[1:]) / np.maximum(rows[0] - rows[1:], 1)
         return rows[1:].astype(int), target.offset + target.scale * means[0], target.offset + target.scale * means[1]
 
     @cached_property
     def _gram(self) -> np.ndarray:
-        return with_ridge((self._design.T @ (self._design * self.groups.size[:, None]).tocsr()).toarray())
+        return with_ridge(self.groups.total(GroupTable.cross_products))
 
     @cached_property
     def _sizes(self) -> np.ndarray:
         """The number of rows that each feature's weight rests on."""
-        squares, fourths = (self._design.power(power).T @ self.groups.size for power in (2, 4))
-        return np.maximum(squares**2 / np.maximum(fourths, 1e-300), 1)
+        return np.maximum(self._moments.squares**2 / np.maximum(self._moments.fourth_powers, 1e-300), 1)
 
     def _deviation(self, x: np.ndarray) -> float:
         return math.sqrt(2 * self.value(x) / self._n_rows + RESOLUTION**2)
@@ -108,24 +114,24 @@ class SquaredError:
     def _log_moments(self, x: np.ndarray) -> np.ndarray:
         """log mean exp(t z) of the standardised residuals z, for each of _TILTS and of their negatives."""
         width = self._deviation(x) / LEVELS_PER_DEVIATION
-        levels, counts = np.hstack(self._over_errors(self.groups.workers.map, partial(_histogram, width), x))
+        levels, counts = self._total(partial(histogram, width, x)).means_and_rows()
         exponents = np.multiply.outer([_TILTS, -_TILTS], -levels / self._deviation(x))
         return special.logsumexp(exponents, axis=2, b=counts / self._n_rows)
 
     def _excess_variances(self, x: np.ndarray) -> np.ndarray:
         """How many times the mean squared error it is on the rows that decide each weight; at least 1."""
-        of_cells = np.concatenate(self._over_errors(self.groups.workers.map, _squared_errors, x))
-        errors = np.bincount(np.concatenate(self.groups.of_cells), of_cells)
+        by_value, by_square = self._total(partial(weighted_squared_errors, x))
         means = self._gram[0] / self._n_rows
-        squares = self._design.power(2).T
-        local = squares @ errors - 2 * means * (self._design.T @ errors) + means**2 * errors.sum()
+        local = by_square - 2 * means * by_value + means**2 * by_value[0]
         spread = np.maximum(self._gram.diagonal() - self._n_rows * means**2, 1e-30)
         return np.maximum(local / (spread * self._deviation(x) ** 2), 1)
 
-    def _over_errors(self, run: Callable[..., Any], function: Callable[..., Any], x: np.ndarray) -> Any:
-        predictions = self._design @ x
-        of_cells = [predictions[groups] for groups in self.groups.of_cells]
-        return run(function, self.groups.shards, self._labels.shards, of_cells)
+    def _hold_vectors(self, x: np.ndarray, width: float, deviation: float | None) -> Held[ShardVectors]:
+        of_shard = partial(shard_vectors, width, deviation, x)
+        return self.groups.workers.hold_map(of_shard, self.groups.shards, self._labels.shards)
+
+    def _total(self, of_shard: Callable[[Grouped, ShardLabels], Sum]) -> Sum:
+        return self.groups.workers.total(of_shard, self.groups.shards, self._labels.shards)
 
 
 def _margins(
@@ -151,39 +157,21 @@ def _margins(
     return np.minimum(normal / excess_variances, np.where(common, np.inf, bound)) - costs
 
 
-def _errors(grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> np.ndarray:
-    """Of the rows that count."""
-    counts = labels.classes >= 0
-    return predictions[grouped.cell_of_row[counts]] - cast(np.ndarray, labels.values)[counts]
+def _moments(table: GroupTable) -> np.ndarray:
+    design = table.design
+    totals = cast(np.ndarray, table.total)
+    rows, squares, fourth_powers = (design.power(power).sums(table.size) for power in (0, 2, 4))
+    return np.array(_Moments(rows, design.power(0).sums(totals), design.sums(totals), squares, fourth_powers))
 
 
-def _squared_errors(grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> np.ndarray:
-    """Per cell."""
-    squares = _errors(grouped, labels, predictions) ** 2
-    return np.bincount(grouped.cell_of_row[labels.classes >= 0], squares, len(predictions))
+def _squares(labels: ShardLabels) -> float:
+    return np.square(cast(np.ndarray, labels.values)[labels.classes >= 0]).sum()
 
 
-def _squares(labels: ShardLabels) -> np.ndarray:
-    return np.array([np.square(cast(np.ndarray, labels.values)[labels.classes >= 0]).sum()])
+def _squares_of_means(table: GroupTable) -> float:
+    return (np.square(cast(np.ndarray, table.total)) / table.size).sum()
 
 
-def _levels(width: float, grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each row's level of error, then each level's mean error and rows. With no width, a row is its own level."""
-    counts = labels.classes >= 0
-    errors = _errors(grouped, labels, predictions)
-    level = np.full(len(counts), -1, np.int32)
-    level[counts] = pd.factorize(np.rint(errors / width).astype(np.int64))[0] if width else np.arange(len(errors))
-    rows = np.bincount(level[counts])
-    return level, np.bincount(level[counts], errors) / rows, rows
-
-
-def _vectors(
-    width: float, deviation: float | None, grouped: Grouped, labels: ShardLabels, predictions: np.ndarray
-) -> ShardVectors:
-    level, errors, _ = _levels(width, grouped, labels, predictions)
-    columns = [errors] if deviation is None else [errors / deviation, np.ones(len(errors))]
-    return ShardVectors.listed(level, np.column_stack(columns), labels.bounds)
-
-
-def _histogram(width: float, grouped: Grouped, labels: ShardLabels, predictions: np.ndarray) -> np.ndarray:
-    return np.array(_levels(width, grouped, labels, predictions)[1:], float)
+def _squares_between(x: np.ndarray, table: GroupTable) -> float:
+    """The part of the squared error that is left if each row's outcome is its group's mean."""
+    return (table.size * np.square(table.design.times(x) - table.total / table.size)).sum()

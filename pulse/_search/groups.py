@@ -1,97 +1,165 @@
 """The data, compressed: rows on which the same conjunctions hold share a prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from pulse._conditions.vocabulary import Ids, Packed
+from pulse._execution.workers import FAN_IN, Held, Result, Sum
+from pulse._search.design import Design
 from pulse._shards.labels import Labels
 from pulse._shards.outcomes import ShardLabels
-from pulse._shards.parts import Part, indicator
-from swar._kernels.groups import count_codes, merge_rows
+from pulse._shards.parts import Part
+from swar._kernels.groups import count_codes
+
+MAX_GATHERED_CELLS = 2**14  # so few are solved at once on the client. More stay on their shards
 
 
 class Cells(NamedTuple):
-    """One shard's rows, in sets that share a group, a class and the number of steps that each row stands for."""
+    """Sets of rows that share a group and a class."""
 
+    group: np.ndarray
     label: np.ndarray
-    weight: np.ndarray | None
     steps: np.ndarray
+
+
+class GroupTable(NamedTuple):
+    """The groups of some shards. If any conjunction has a scalar, each row is a group of its own."""
+
+    design: Design
+    size: np.ndarray  # in steps
     total: np.ndarray | None  # of a numeric outcome
-    design: sparse.csc_array  # cells x conjunctions
+    cells: Cells
+
+    def steps_of(self, is_wanted: np.ndarray) -> np.ndarray:
+        """Per group, the steps of the classes that are wanted."""
+        return _sums_by(self.cells.group, self.cells.steps * is_wanted[self.cells.label], len(self.size))
+
+    def cross_products(self) -> np.ndarray:
+        """For each two conjunctions, the sum of their product over the steps."""
+        return self.design.cross_products(self.size)
 
 
 class Grouped(NamedTuple):
+    """One shard's groups, and the way back to its rows."""
+
+    table: GroupTable
     cell_of_row: np.ndarray  # negative where the row is only context
-    cells: Cells
+    weight: np.ndarray | None  # per cell, the number of steps that each of its rows stands for
     bounds: np.ndarray | None  # of the rows, if they are runs of steps
 
 
 class Groups:
-    """The rows that count, grouped by conjunctions. If any has a scalar, each row is a group of its own.
+    """The rows that count, grouped by conjunctions. All that a loss needs of them is a `total` over their tables.
 
-    `design` is groups x conjunctions, after a first column that always holds; `counts` is groups x classes.
-    `of_cells` has, for each shard, the group of each cell.
+    A few rules leave few groups, however long the log. Those are merged into one table and gathered here, so that a
+    solver's steps need no workers. Otherwise each shard keeps its own table, and only sums travel.
     """
 
     def __init__(self, labels: Labels, conjunctions: Sequence[Ids]) -> None:
         log = labels.encoded
-        n_classes = labels.outcome.n_classes
         packed = log.vocabulary.pack(conjunctions)
         self.columns = {ids: column for column, ids in enumerate([(), *conjunctions])}
         self.has_scalars = bool(packed.factors)
         self.on_intervals = log.vocabulary.atoms.on_intervals
         self.workers = log.workers
-        self.shards = self.workers.hold_map(partial(_group, packed, n_classes), log.parts, labels.shards)
-        self.cells = self.workers.map(_cells, self.shards)
-        group, self.design = _merged([cells.design for cells in self.cells], self.has_scalars)
-        label = np.concatenate([cells.label for cells in self.cells])
-        steps = np.concatenate([cells.steps for cells in self.cells])
-        self.counts = sparse.csr_array((steps, (group, label)), (self.design.shape[0], n_classes))
-        self.size = self.counts.sum(axis=1)
-        self.of_cells = np.split(group, np.cumsum([len(cells.label) for cells in self.cells[:-1]], dtype=int))
+        self.shards = self.workers.hold_map(partial(_group, packed, labels.outcome.n_classes), log.parts, labels.shards)
+        pile = self.workers.total(_Pile.of, self.shards)
+        self.gathered = _merged(pile.tables) if pile.tables else None
+        self.n_groups = pile.n_groups if self.gathered is None else len(self.gathered.size)
+        self.mean_active = pile.n_entries / max(pile.n_groups, 1)  # the conjunctions that hold in a group
 
-    @property
-    def holds(self) -> sparse.csc_array:
-        """`design`, with each scalar taken as 1."""
-        return indicator(self.design.indptr, self.design.indices, self.design.shape[0])
+    def total(self, function: Callable[..., Sum], *per_table: Held[Any]) -> Sum:
+        """Of function(table, ...), whose further arguments are results of `hold`."""
+        if self.gathered is not None:
+            return function(self.gathered, *(each[0] for each in per_table))
+        return self.workers.total(partial(_on_table, function), self.shards, *per_table)
 
-    def of_steps(self) -> np.ndarray:
-        """Each step's group, or -1."""
-        return np.concatenate(self.workers.map(_groups_of_rows, self.shards, self.of_cells))
+    def hold(self, function: Callable[..., Result], *per_table: Held[Any]) -> Held[Result]:
+        """Likewise, but each result stays with its table."""
+        if self.gathered is not None:
+            return [function(self.gathered, *(each[0] for each in per_table))]
+        return self.workers.hold_map(partial(_on_table, function), self.shards, *per_table)
+
+    def of_steps(self) -> tuple[np.ndarray, Design]:
+        """For a log in memory: each step's group in the whole log, or -1, and those groups' design."""
+        shards: list[Grouped] = list(self.shards)
+        numbers, design = Design.stacked([each.table.design for each in shards]).merged()
+        of_shards = np.split(numbers, np.cumsum([len(each.table.size) for each in shards[:-1]], dtype=int))
+        of_rows = [
+            np.append(own[each.table.cells.group], -1)[each.cell_of_row]
+            for own, each in zip(of_shards, shards, strict=True)
+        ]
+        return np.concatenate(of_rows), design
 
 
-def _merged(designs: list[sparse.csc_array], has_scalars: bool) -> tuple[np.ndarray, sparse.csc_array]:
-    """The group of each shard's cells in turn, and the groups' design."""
-    stacked = designs[0] if len(designs) == 1 else sparse.vstack(designs, format="csc")
-    n_cells = stacked.shape[0]
-    if has_scalars:
-        always = sparse.csc_array(np.ones((n_cells, 1)))
-        return np.arange(n_cells, dtype=np.int32), sparse.hstack([always, stacked], format="csc")
-    lists = stacked.indptr.astype(np.int64), stacked.indices.astype(np.int32, copy=False)
-    group, first_cells, starts, groups = merge_rows(*lists, np.zeros(n_cells, np.int32), 1)
-    n_groups = len(first_cells)
-    return group, indicator(np.r_[0, n_groups + starts], np.r_[np.arange(n_groups, dtype=np.int32), groups], n_groups)
+@dataclass(frozen=True)
+class _Pile:
+    """Tables on their way to being merged. It has none once they have proved too large."""
+
+    tables: tuple[GroupTable, ...]
+    n_groups: int  # before any merging
+    n_entries: int
+
+    @staticmethod
+    def of(grouped: Grouped) -> "_Pile":
+        design = grouped.table.design
+        return _Pile(_if_small(grouped.table), design.n_groups, len(design.groups))
+
+    def __add__(self, other: "_Pile") -> "_Pile":
+        tables = self.tables + other.tables if self.tables and other.tables else ()
+        if len(tables) >= FAN_IN:
+            tables = _if_small(_merged(tables))
+        return _Pile(tables, self.n_groups + other.n_groups, self.n_entries + other.n_entries)
+
+
+def _if_small(table: GroupTable) -> tuple[GroupTable, ...]:
+    return (table,) if len(table.cells.group) <= MAX_GATHERED_CELLS else ()
+
+
+def _merged(tables: Sequence[GroupTable]) -> GroupTable:
+    if len(tables) == 1:
+        return tables[0]
+    numbers, design = Design.stacked([each.design for each in tables]).merged()
+    firsts = np.cumsum([0, *(len(each.size) for each in tables)])
+    group = numbers[np.concatenate([each.cells.group + first for each, first in zip(tables, firsts, strict=False)])]
+    label = np.concatenate([each.cells.label for each in tables])
+    steps = np.concatenate([each.cells.steps for each in tables])
+    _, first_cells, cell = np.unique(label * np.int64(design.n_groups) + group, return_index=True, return_inverse=True)
+    cells = Cells(group[first_cells], label[first_cells], _sums_by(cell, steps, len(first_cells)))
+    totals = [each.total for each in tables if each.total is not None]
+    total = _sums_by(numbers, np.concatenate(totals), design.n_groups) if totals else None
+    return GroupTable(design, _sums_by(group, steps, design.n_groups), total, cells)
 
 
 def _group(packed: Packed, n_classes: int, part: Part, labels: ShardLabels) -> Grouped:
-    labels, cell_of_row, first_rows, design = part.distinct_rows(packed, labels, n_classes)
+    labels, cell_of_row, first_rows, by_cell = part.distinct_rows(packed, labels, n_classes)
     n_cells = len(first_rows)
     weight = None if labels.weights is None else labels.weights[first_rows]
     if labels.bounds is None:
         steps = count_codes(cell_of_row, n_cells) * (1.0 if weight is None else weight)
     else:
-        steps = np.bincount(cell_of_row + 1, labels.steps, n_cells + 1)[1:]
-    total = None if labels.values is None else np.bincount(cell_of_row + 1, labels.values, n_cells + 1)[1:]
-    return Grouped(cell_of_row, Cells(labels.classes[first_rows], weight, steps, total, design), labels.bounds)
+        steps = _sums_by(cell_of_row + 1, np.diff(labels.bounds), n_cells + 1)[1:]
+
+    design = Design.with_constant(by_cell, bool(packed.factors))
+    if n_classes > 2 or n_cells <= MAX_GATHERED_CELLS:
+        group, design = design.merged()
+    else:  # at best that would halve them, and so many are mostly single rows
+        group = np.arange(n_cells, dtype=np.int32)
+    total = None
+    if labels.values is not None:
+        total = _sums_by(group, _sums_by(cell_of_row + 1, labels.values, n_cells + 1)[1:], design.n_groups)
+    cells = Cells(group, labels.classes[first_rows], steps)
+    table = GroupTable(design, _sums_by(group, steps, design.n_groups), total, cells)
+    return Grouped(table, cell_of_row, weight, labels.bounds)
 
 
-def _cells(grouped: Grouped) -> Cells:
-    return grouped.cells
+def _sums_by(codes: np.ndarray, amounts: np.ndarray, n_codes: int) -> np.ndarray:
+    return np.bincount(codes, amounts, n_codes).astype(float, copy=False)  # of nothing, NumPy gives integers
 
 
-def _groups_of_rows(grouped: Grouped, of_cells: np.ndarray) -> np.ndarray:
-    return np.append(of_cells, -1)[grouped.cell_of_row]
+def _on_table(function: Callable[..., Result], grouped: Grouped, *others: Any) -> Result:
+    return function(grouped.table, *others)

@@ -1,12 +1,14 @@
 """Features that may be one. A search cannot see that, since the one gains nothing while the others are fitted."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids
 from pulse._limits import MAX_ORDER
+from pulse._search.groups import GroupTable
 from pulse._search.moves import each_with_the_rest
 from pulse._search.problem import Key
 from pulse._search.scrutiny import ModelLoss
@@ -42,18 +44,23 @@ def _joins(
     """Where an outcome needs two rare events, large weights on each fit as well as one on both."""
     problem = search.problem
     groups = cast(ModelLoss, search.loss()).groups
-    if problem.is_numeric or groups.has_scalars:
+    if problem.is_numeric or groups.has_scalars or len(weights) < 2:
         return
     conjunctions = list(weights)
-    outcomes = groups.counts @ problem.terms.classes[[term]].toarray()[0]
-    holds = groups.design[:, [groups.columns[ids] for ids in conjunctions]].astype(float)
-    shared = (holds.T @ (holds * (outcomes if raises else groups.size - outcomes)[:, None])).toarray()
+    columns = np.array([groups.columns[ids] for ids in conjunctions])
+    is_favoured = problem.terms.classes[[term]].toarray()[0] == raises
+    shared = groups.total(partial(_shared_outcomes, columns, is_favoured))
     own = shared.diagonal()
     for partners in shared > MIN_JOINT_SHARE * np.maximum.outer(own, own):
         parts = [conjunctions[partner] for partner in np.flatnonzero(partners)]
         ids = tuple(sorted({condition for part in parts for condition in part}))
         if len(parts) > 1 and len(ids) <= (problem.settings.max_order or MAX_ORDER):
             yield ids, parts, sum(weights[part] for part in parts)
+
+
+def _shared_outcomes(columns: np.ndarray, is_favoured: np.ndarray, table: GroupTable) -> np.ndarray:
+    """For each two conjunctions, the steps of the favoured classes on which both hold."""
+    return table.design.take(columns).cross_products(table.steps_of(is_favoured))
 
 
 def _common_parts(search: Search, weights: dict[Ids, float]) -> Iterator[tuple[Ids, list[Ids], float]]:

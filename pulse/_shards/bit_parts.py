@@ -47,7 +47,9 @@ class BitPart(NamedTuple):
         if packed.factors:
             first_rows = np.flatnonzero(strata >= 0)
             cell_of_row = np.where(strata >= 0, np.cumsum(strata >= 0) - 1, -1).astype(np.int32)
-            design = self.evaluate(packed, labels.among).tocsr()[first_rows].tocsc()
+            by_row = self.evaluate(packed, labels.among)
+            by_cell = by_row.data, cell_of_row[by_row.indices], by_row.indptr
+            design = sparse.csc_array(by_cell, (len(first_rows), by_row.shape[1]))
             return DistinctRows(labels, cell_of_row, first_rows, design)
         n_strata = n_classes
         if labels.weights is not None:

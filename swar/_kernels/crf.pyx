@@ -5,9 +5,11 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from swar._kernels.designs cimport sum_at
 from swar._kernels.simd cimport active
 
-cdef Py_ssize_t BLOCK_LOGITS = 32_768  # a block's logits stay in the second-level cache
+cdef Py_ssize_t BLOCK_LOGITS = 8_192  # a block's logits stay in the nearest caches
+cdef Py_ssize_t MIN_BLOCK_GROUPS = 64
 
 
 cdef class Normaliser:
@@ -16,27 +18,17 @@ cdef class Normaliser:
     (`starts`, `groups`) is the groups x conjunctions indicator matrix in CSC form, with sorted indices. Entry e adds
     weights[entry_weight[e]] to the logit of class entry_class[e] wherever conjunction entry_column[e] holds, times
     the matrix's `values` there if it has any.
-    Methods take a range of blocks of groups, and their results add up over ranges.
     """
 
-    cdef readonly Py_ssize_t n_blocks
-    cdef Py_ssize_t block_size, stride, n_classes
+    cdef Py_ssize_t n_blocks, block_size, stride, n_classes
     cdef const int32_t[::1] groups, entry_column, entry_class, entry_weight
     cdef const double[::1] size, values
     cdef bint valued
     cdef int64_t[:, ::1] block_starts
+    cdef tuple arguments
 
-    def __init__(
-        self,
-        const int64_t[::1] starts,
-        const int32_t[::1] groups,
-        const double[::1] size,
-        const int32_t[::1] entry_column,
-        const int32_t[::1] entry_class,
-        const int32_t[::1] entry_weight,
-        Py_ssize_t n_classes,
-        const double[::1] values=None,
-    ):
+    def __init__(self, const int64_t[::1] starts, groups, size, entry_column, entry_class, entry_weight, n_classes, values=None):
+        self.arguments = np.asarray(starts), groups, size, entry_column, entry_class, entry_weight, n_classes, values
         self.values = values
         self.valued = values is not None
         self.groups = groups
@@ -45,18 +37,26 @@ cdef class Normaliser:
         self.entry_column = entry_column
         self.entry_class = entry_class
         self.entry_weight = entry_weight
-        self.block_size = min(max(BLOCK_LOGITS // n_classes, 16), len(size))
+        self.block_size = min(max(BLOCK_LOGITS // self.n_classes, MIN_BLOCK_GROUPS), max(len(size), 1))
         self.stride = self.block_size + 8  # off a power of two, so that classes do not share cache sets
         self.n_blocks = (len(size) + self.block_size - 1) // self.block_size
         self.block_starts = np.empty((self.n_blocks + 1, len(starts) - 1), np.int64)
-        cdef Py_ssize_t column, block, i
+        cdef Py_ssize_t column, block, low, high, middle
         with nogil:
             for column in range(starts.shape[0] - 1):
-                i = starts[column]
+                low = starts[column]
                 for block in range(self.n_blocks + 1):
-                    while i < starts[column + 1] and groups[i] < block * self.block_size:
-                        i += 1
-                    self.block_starts[block, column] = i
+                    high = min(low + self.block_size, starts[column + 1])
+                    while low < high:
+                        middle = (low + high) // 2
+                        if self.groups[middle] < block * self.block_size:
+                            low = middle + 1
+                        else:
+                            high = middle
+                    self.block_starts[block, column] = low
+
+    def __reduce__(self):
+        return Normaliser, self.arguments
 
     cdef double predict(self, const double* weights, Py_ssize_t block, double* work) noexcept nogil:
         """Leave size * probability in `work`, a row per class, and return the block's share of the normaliser."""
@@ -64,31 +64,37 @@ cdef class Normaliser:
         cdef Py_ssize_t n_groups = min(self.block_size, self.size.shape[0] - first)
         cdef double* log_z = work + self.n_classes * self.stride
         cdef const int32_t* groups = &self.groups[0] if self.groups.shape[0] else NULL
-        cdef Py_ssize_t entry, column, offset, i
-        cdef double weight, total = 0
+        cdef Py_ssize_t entry, begin, end, i
+        cdef double weight
+        cdef double* logits
         memset(work, 0, 8 * self.n_classes * self.stride)
         for entry in range(self.entry_column.shape[0]):
             weight = weights[self.entry_weight[entry]]
-            column = self.entry_column[entry]
-            offset = self.entry_class[entry] * self.stride - first
-            if weight != 0 and self.valued:
-                for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
-                    work[offset + groups[i]] += weight * self.values[i]
-            elif weight != 0:
-                for i in range(self.block_starts[block, column], self.block_starts[block + 1, column]):
-                    work[offset + groups[i]] += weight
-        active().softmax(work, self.n_classes, n_groups, self.stride, &self.size[first], log_z, log_z + self.stride)
-        for i in range(n_groups):
-            total += self.size[first + i] * log_z[i]
-        return total
+            if weight == 0:
+                continue
+            begin = self.block_starts[block, self.entry_column[entry]]
+            end = self.block_starts[block + 1, self.entry_column[entry]]
+            logits = work + self.entry_class[entry] * self.stride
+            if self.valued:
+                for i in range(begin, end):
+                    logits[groups[i] - first] += weight * self.values[i]
+            elif end - begin == n_groups:  # as an intercept does, it holds everywhere
+                for i in range(n_groups):
+                    logits[i] += weight
+            else:
+                for i in range(begin, end):
+                    logits[groups[i] - first] += weight
+        return active().softmax(
+            work, self.n_classes, n_groups, self.stride, &self.size[first], log_z, log_z + self.stride
+        )
 
-    def evaluate(self, const double[::1] weights, Py_ssize_t first_block, Py_ssize_t last_block):
+    def evaluate(self, const double[::1] weights):
         """The gradient, which is each feature's expected count, followed by the value."""
         cdef double[::1] result = np.zeros(len(weights) + 1)
         cdef double[::1] work = np.empty((self.n_classes + 2) * self.stride)
         cdef Py_ssize_t block, entry, column, begin
         with nogil:
-            for block in range(first_block, last_block):
+            for block in range(self.n_blocks):
                 result[weights.shape[0]] += self.predict(&weights[0], block, &work[0])
                 for entry in range(self.entry_column.shape[0]):
                     column = self.entry_column[entry]
@@ -104,14 +110,14 @@ cdef class Normaliser:
                     )
         return np.asarray(result)
 
-    def curvature(self, const double[::1] weights, Py_ssize_t first_block, Py_ssize_t last_block):
+    def curvature(self, const double[::1] weights):
         """The sum of size * p * (1 - p) over each weight's entries: the Hessian's diagonal, if it has one entry."""
         cdef double[::1] result = np.zeros(len(weights))
         cdef double[::1] work = np.empty((self.n_classes + 2) * self.stride)
         cdef Py_ssize_t block, entry, column, offset, i
         cdef double count, square, total
         with nogil:
-            for block in range(first_block, last_block):
+            for block in range(self.n_blocks):
                 self.predict(&weights[0], block, &work[0])
                 for entry in range(self.entry_column.shape[0]):
                     column = self.entry_column[entry]
@@ -128,14 +134,14 @@ cdef class Normaliser:
         """groups x classes."""
         cdef double[:, ::1] result = np.empty((len(self.size), self.n_classes))
         cdef double[::1] work = np.empty((self.n_classes + 2) * self.stride)
-        cdef Py_ssize_t group, k, within
+        cdef Py_ssize_t block, first, group, k
         with nogil:
-            for group in range(result.shape[0]):
-                within = group % self.block_size
-                if within == 0:
-                    self.predict(&weights[0], group // self.block_size, &work[0])
+            for block in range(self.n_blocks):
+                self.predict(&weights[0], block, &work[0])
+                first = block * self.block_size
                 for k in range(self.n_classes):
-                    result[group, k] = work[k * self.stride + within] / self.size[group]
+                    for group in range(first, min(first + self.block_size, result.shape[0])):
+                        result[group, k] = work[k * self.stride + group - first] / self.size[group]
         return np.asarray(result)
 
 
@@ -168,20 +174,3 @@ def hessian(
                         (entry_class[entries[j]] == k) - probabilities[group, entry_class[entries[j]]]
                     )
     return np.asarray(lower) + np.asarray(lower).T
-
-
-cdef inline double sum_at(
-    const double* values, Py_ssize_t offset, const int32_t* at, const double* factors, Py_ssize_t n
-) noexcept nogil:
-    cdef double even = 0, odd = 0  # two sums, because a single one waits on its own last addition
-    cdef Py_ssize_t i
-    if factors:
-        for i in range(n):
-            even += values[offset + at[i]] * factors[i]
-        return even
-    if n & 1:
-        even = values[offset + at[n - 1]]
-    for i in range(n >> 1):
-        even += values[offset + at[2 * i]]
-        odd += values[offset + at[2 * i + 1]]
-    return even + odd

@@ -28,9 +28,10 @@ typedef struct {
     void (*add_counts)(double *sums, uint32_t *counts, ptrdiff_t n, const double *vector, ptrdiff_t width);
     /* result[0] gets the number of set bits, and result[1] a sum of hashes of each word and its number. */
     void (*digest)(const uint64_t *words, ptrdiff_t n_words, uint64_t first_number, uint64_t *result);
-    /* logits[k * stride + g] becomes weight[g] * softmax over k; log_z[g] gets the log normaliser. */
-    void (*softmax)(double *logits, ptrdiff_t n_classes, ptrdiff_t n_groups, ptrdiff_t stride, const double *weight,
-                    double *log_z, double *scratch);
+    /* logits[k * stride + g] becomes weight[g] * softmax over k; log_z[g] gets the log normaliser.
+       Returns the sum of weight[g] * log_z[g]. */
+    double (*softmax)(double *logits, ptrdiff_t n_classes, ptrdiff_t n_groups, ptrdiff_t stride, const double *weight,
+                      double *log_z, double *scratch);
 } SimdPath;
 
 static inline int lowest_bit(uint64_t word) { return __builtin_ctzll(word); }

@@ -16,7 +16,7 @@ cdef extern from "simd.h" nogil:
         ) noexcept nogil
         void (*add_counts)(double*, uint32_t*, ptrdiff_t, const double*, ptrdiff_t) noexcept nogil
         void (*digest)(const uint64_t*, ptrdiff_t, uint64_t, uint64_t*) noexcept nogil
-        void (*softmax)(double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double*, double*, double*) noexcept nogil
+        double (*softmax)(double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double*, double*, double*) noexcept nogil
 
     int lowest_bit(uint64_t word)
 

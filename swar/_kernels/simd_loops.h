@@ -122,17 +122,23 @@ TARGET static void NAME(digest)(const uint64_t *words, ptrdiff_t n_words, uint64
     result[0] = count, result[1] = hash;
 }
 
-TARGET static void NAME(softmax)(double *restrict logits, ptrdiff_t n_classes, ptrdiff_t n_groups, ptrdiff_t stride,
-                                 const double *restrict weight, double *restrict log_z, double *restrict total) {
+TARGET static double NAME(softmax)(double *restrict logits, ptrdiff_t n_classes, ptrdiff_t n_groups, ptrdiff_t stride,
+                                   const double *restrict weight, double *restrict log_z, double *restrict total) {
     for (ptrdiff_t g = 0; g < n_groups; g++) log_z[g] = logits[g], total[g] = 0;
     for (double *row = logits + stride; row < logits + n_classes * stride; row += stride)
         for (ptrdiff_t g = 0; g < n_groups; g++) log_z[g] = row[g] > log_z[g] ? row[g] : log_z[g];
     for (double *row = logits; row < logits + n_classes * stride; row += stride)
         for (ptrdiff_t g = 0; g < n_groups; g++) total[g] += row[g] = exp_of_negative(row[g] - log_z[g]);
-    for (ptrdiff_t g = 0; g < n_groups; g++) log_z[g] += log(total[g]);
+    for (ptrdiff_t g = 0; g < n_groups; g++) log_z[g] += log_of_positive(total[g]);
     for (ptrdiff_t g = 0; g < n_groups; g++) total[g] = weight[g] / total[g];
     for (double *row = logits; row < logits + n_classes * stride; row += stride)
         for (ptrdiff_t g = 0; g < n_groups; g++) row[g] *= total[g];
+    double sums[8] = {0}; /* as many on every path, so that all round alike */
+    ptrdiff_t first = 0;
+    for (; first + 8 <= n_groups; first += 8)
+        for (int lane = 0; lane < 8; lane++) sums[lane] += weight[first + lane] * log_z[first + lane];
+    for (ptrdiff_t g = first; g < n_groups; g++) sums[0] += weight[g] * log_z[g];
+    return sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
 }
 
 static const SimdPath NAME(path) = {

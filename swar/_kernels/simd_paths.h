@@ -27,6 +27,25 @@ static inline __attribute__((always_inline)) double exp_of_negative(double x) {
     return (even + odd) / (even - odd) * power;
 }
 
+/* Likewise log(x), for a normal x > 0. */
+static inline __attribute__((always_inline)) double log_of_positive(double x) {
+    const uint64_t root_of_half = 0x3FE6A09E667F3BCDULL, one = 0x3FF0000000000000ULL, two_to_52 = 0x4330000000000000ULL;
+    uint64_t bits;
+    memcpy(&bits, &x, 8);
+    /* x = m * 2^n, with m from sqrt(1/2) up to sqrt(2). */
+    const uint64_t biased = (bits + (one - root_of_half)) >> 52;
+    const uint64_t m_bits = bits - (biased << 52) + one, n_bits = two_to_52 | biased;
+    double m, n;
+    memcpy(&m, &m_bits, 8);
+    memcpy(&n, &n_bits, 8);
+    n -= 0x1p52 + 1023;
+    /* log(m) = 2 atanh(s), by its series. */
+    const double s = (m - 1) / (m + 1), s2 = s * s, s4 = s2 * s2;
+    const double even = 1 + s4 * (1. / 5 + s4 * (1. / 9 + s4 * (1. / 13 + s4 * (1. / 17))));
+    const double odd = 1. / 3 + s4 * (1. / 7 + s4 * (1. / 11 + s4 * (1. / 15 + s4 * (1. / 19))));
+    return n * 0x1.62e42fefa39efp-1 + 2 * s * (even + s2 * odd);
+}
+
 #define PATH portable
 #define TARGET
 #define BYTES 16

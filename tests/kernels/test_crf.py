@@ -12,7 +12,7 @@ from tests.strategies import seeds
 def test_normaliser_matches_numpy(simd_path, rng, scale):
     n_groups = rng.choice([1, 17, 700])
     n_classes = rng.choice([1, 2, 5, 130])
-    design = rng.random((n_groups, 6)) < rng.random(6)
+    design = rng.random((n_groups, 6)) < 1.2 * rng.random(6)
     size = rng.integers(1, 50, n_groups).astype(float)
     entries = rng.integers([6, n_classes, 9], size=(20, 3), dtype=np.int32)
     weights = rng.normal(0, scale, 9) * (rng.random(9) < 0.8)
@@ -30,10 +30,8 @@ def test_normaliser_matches_numpy(simd_path, rng, scale):
 
     value, gradient, curvature, probabilities = reference.normaliser(design, size, entries, weights, n_classes)
 
-    middle = kernel.n_blocks // 2
-    halves = kernel.evaluate(weights, 0, middle) + kernel.evaluate(weights, middle, kernel.n_blocks)
-    np.testing.assert_allclose(halves, np.append(gradient, value), rtol=1e-12, atol=1e-9)
-    np.testing.assert_allclose(kernel.curvature(weights, 0, kernel.n_blocks), curvature, rtol=1e-10, atol=1e-9)
+    np.testing.assert_allclose(kernel.evaluate(weights), np.append(gradient, value), rtol=1e-12, atol=1e-9)
+    np.testing.assert_allclose(kernel.curvature(weights), curvature, rtol=1e-10, atol=1e-9)
     np.testing.assert_allclose(kernel.probabilities(weights), probabilities, rtol=1e-11, atol=1e-250)
     assert (kernel.probabilities(weights) > 0).all()
 

@@ -1,0 +1,9 @@
+import numpy as np
+
+def column_sums(starts: np.ndarray, rows: np.ndarray, values: np.ndarray | None, weights: np.ndarray) -> np.ndarray: ...
+def row_sums(
+    starts: np.ndarray, rows: np.ndarray, values: np.ndarray | None, n_rows: int, weights: np.ndarray
+) -> np.ndarray: ...
+def cross_products(
+    starts: np.ndarray, rows: np.ndarray, values: np.ndarray | None, weights: np.ndarray
+) -> np.ndarray: ...
