@@ -15,7 +15,7 @@ def likelihood_intervals(likelihood: Likelihood, x: np.ndarray, spreads: np.ndar
     """
     weights = x[likelihood.n_classes :]
     ridge = likelihood.ridge[likelihood.n_classes :]
-    covariance, covered = likelihood.covariance(x, free=np.ones(len(x), bool))
+    covariance, covered = likelihood.covariance(x, free=np.ones(len(x), bool), exact=True)
     errors = np.sqrt(covariance.diagonal()[covered >= likelihood.n_classes])
     intervals = weights[:, None] + np.outer(errors * spreads, [-1, 1])
     if not len(loose := np.flatnonzero(errors > MAX_SYMMETRIC_ERROR)):

@@ -22,7 +22,7 @@ FEW_CLASSES = 4  # a pass for each is then faster than a sparse product
 # Beyond these, a Hessian costs more than the steps that it saves.
 MAX_NEWTON_WEIGHTS = 1_000
 MAX_NEWTON_ACTIVE = 40  # classes, and conjunctions that hold in an average group
-MAX_STALE_SHIFT = 0.1  # of any weight: within it, the Hessian changes by about a tenth at most
+MAX_STALE_SHIFT = 0.3  # of any weight: within it, an earlier Hessian is near enough
 
 AnySoftmax = Softmax | SparseSoftmax
 
@@ -95,12 +95,16 @@ class Likelihood:
         curvature += np.maximum(np.abs(self(x)[1]) - penalty, 0) / 2
         return minimize(self, x, penalty, curvature, tolerance, max_steps)[:2]
 
-    def covariance(self, x: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The inverse Hessian and the positions in x that it covers: free features and their classes' intercepts."""
+    def covariance(self, x: np.ndarray, free: np.ndarray, *, exact: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse Hessian and the positions in x that it covers: free features and their classes' intercepts.
+
+        Unless `exact`, it may be that of a point nearby.
+        """
         entries = self._entries
         chosen = free[entries.weight] & (entries.weight >= self.n_classes)
         covered = np.union1d(entries.label[chosen], entries.weight[chosen])
-        hessian = self._hessian_near(x)[np.ix_(covered, covered)] if self._uses_newton else self._hessian(x, covered)
+        may_be_known = self._uses_newton and not exact
+        hessian = self._hessian_near(x)[np.ix_(covered, covered)] if may_be_known else self._hessian(x, covered)
         # A hair more on the diagonal keeps rounding from making a flat direction negative.
         hessian[np.diag_indices(len(covered))] *= 1 + 1e-10
         upper, _ = linalg.lapack.dpotri(linalg.cholesky(hessian, overwrite_a=True), overwrite_c=True)

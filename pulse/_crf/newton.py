@@ -6,7 +6,8 @@ import numpy as np
 
 from pulse._search.quadratic import solve_with_l1, with_ridge
 
-MAX_STEPS = 12  # it mostly takes three to five
+MAX_STEPS = 24
+STEPS_PER_HESSIAN = 6  # one costs about as much as so many gradients
 MAX_HALVINGS = 8
 MAX_LONE_STEP = 2  # in logits: a new feature may have far to go, from where its curvature is tiny
 MIN_CURVATURE = 0.05
@@ -29,11 +30,12 @@ def newton(
     value, gradient = function(x)
     value += _l1_norm(penalty, x)
     curvature = hessian(x)
-    for _ in range(MAX_STEPS):
+    for number in range(1, MAX_STEPS + 1):
         violations = _violations(x, gradient, penalty)
         if (violations <= tolerance * np.sqrt(curvature.diagonal() + MIN_CURVATURE)).all():
             return x, value, True
-        curvature = hessian(x)
+        if number % STEPS_PER_HESSIAN == 0:
+            curvature = hessian(x)
         damped = with_ridge(curvature) + np.diag(np.maximum(violations / MAX_LONE_STEP - curvature.diagonal(), 0))
         step = solve_with_l1(damped, damped @ x - gradient, penalty, x, tolerance / 10) - x
         for length in 0.5 ** np.arange(MAX_HALVINGS + 1):
@@ -44,10 +46,19 @@ def newton(
                 break
         else:
             break
+        curvature = _corrected(curvature, trial - x, trial_gradient - gradient)
         x = trial
         value = trial_value
         gradient = trial_gradient
     return x, value, False
+
+
+def _corrected(curvature: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """By the BFGS formula, so that it agrees with the gradient's change over that step."""
+    expected = curvature @ step
+    if min(step @ change, step @ expected) <= 0:
+        return curvature
+    return curvature + np.outer(change, change / (step @ change)) - np.outer(expected, expected / (step @ expected))
 
 
 def _l1_norm(penalty: np.ndarray, x: np.ndarray) -> float:

@@ -36,11 +36,18 @@ def warn_of_giveaways(search: Search) -> None:
             by_channel.setdefault(first.channel, []).append(feature)
         if not others and _is_a_repeat(search, feature):
             repeats.append(feature)
+    loss = cast(ModelLoss, search.loss())
+    base_error = loss.squared_error(base_rate(problem, search.fit))
+    share_left = loss.squared_error(search.fit.x) / base_error if base_error else 1
+
+    def leave_less(features: list[int], share: float) -> bool:
+        return share_left <= share and _squared_error_of(search, features) < share * base_error
+
     for channel, features in by_channel.items():
         is_input = channel not in (*targets, problem.labels.encoded.source.schema.episode)
-        if is_input and _leaves_less(search, features, MAX_ERROR_LEFT):
+        if is_input and leave_less(features, MAX_ERROR_LEFT):
             _warn(f"Column {channel!r} gives the outcome away", channel)
-    if repeats and _leaves_less(search, repeats, MAX_ERROR_LEFT_BY_REPEATS):
+    if repeats and leave_less(repeats, MAX_ERROR_LEFT_BY_REPEATS):
         _warn(f"The past of {targets[0]!r} gives the outcome away, which mostly repeats it", targets[0], is_target=True)
 
 
@@ -58,18 +65,12 @@ def _is_a_repeat(search: Search, feature: int) -> bool:
     return predicate.channel == channel and not is_the_same and len(problem.terms) == 1
 
 
-def _leaves_less(search: Search, features: list[int], share: float) -> bool:
-    """Whether these features alone leave less than that share of the base rate's squared error.
-
-    Log-loss would not do: on a fine clock, any precursor of a rare event removes most of it.
-    """
+def _squared_error_of(search: Search, features: list[int]) -> float:
+    """Alone. Log-loss would not do: on a fine clock, any precursor of a rare event removes most of it."""
     fit = search.fit
     loss = cast(ModelLoss, search.loss())
-    limit = share * loss.squared_error(base_rate(search.problem, fit))
-    if loss.squared_error(fit.x) > limit:
-        return False
     is_kept = [feature in features for feature in range(len(fit.keys))]
-    return loss.squared_error(fitted_alone(search.problem, fit, loss, is_kept)) < limit
+    return loss.squared_error(fitted_alone(search.problem, fit, loss, is_kept))
 
 
 def _warn(finding: str, channel: Hashable, is_target: bool = False) -> None:

@@ -16,11 +16,11 @@ def candidate_sums(
     expected: np.ndarray,
     observed_columns: np.ndarray,
 ) -> np.ndarray: ...
-def steepest_terms(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
-def likeliest_terms(
-    table: np.ndarray,
+def candidate_rows(
+    shard: Shard,
+    among: np.ndarray,
+    parent_starts: np.ndarray,
+    parent_slots: np.ndarray,
     candidate_starts: np.ndarray,
-    fitted: np.ndarray,
-    variances: np.ndarray,
-    valued: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]: ...
+    candidate_slots: np.ndarray,
+) -> np.ndarray: ...

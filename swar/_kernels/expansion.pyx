@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from libc.math cimport fabs, log1p
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -108,6 +107,45 @@ def candidate_sums(
                 cell_end[cell] = 0
             histogram.close()
     return np.asarray(table)
+
+
+def candidate_rows(
+    Shard shard,
+    const uint64_t[::1] among,
+    const int64_t[::1] parent_starts,
+    const int32_t[::1] parent_slots,
+    const int64_t[::1] candidate_starts,
+    const int32_t[::1] candidate_slots,
+):
+    """Each pair of a candidate and a row on which it holds, as two arrays. Candidates are as for `candidate_sums`."""
+    cdef Histogram histogram = Histogram(shard, np.zeros((1, 1)))
+    cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
+    cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32)
+    cdef int32_t[:, ::1] pairs = np.empty((shard.n_rows + len(histogram.hits), 2), np.int32)
+    cdef const int32_t* parents = start_of(parent_slots)
+    cdef Py_ssize_t parent, begin, n_found, i, j, n_hits, n_pairs = 0
+    with nogil:
+        for parent in range(parent_starts.shape[0] - 1):
+            begin = parent_starts[parent]
+            n_found = shard.rows_of(
+                parents + begin, parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0]
+            )
+            histogram.open(&candidate_slots[0], candidate_starts[parent], candidate_starts[parent + 1])
+            for i in range(n_found):
+                n_hits = histogram.list_dense(rows[i]) if histogram.n_counted else 0
+                if histogram.any_rare:
+                    n_hits = histogram.list_rare(rows[i], n_hits)
+                histogram.hits[n_hits] = histogram.own_target
+                n_hits += histogram.own_target >= 0
+                if n_pairs + n_hits > pairs.shape[0]:
+                    with gil:
+                        pairs = np.concatenate([pairs, np.empty_like(pairs)])
+                for j in range(n_hits):
+                    pairs[n_pairs + j, 0] = histogram.hits[j]
+                    pairs[n_pairs + j, 1] = rows[i]
+                n_pairs += n_hits
+            histogram.close()
+    return np.asarray(pairs)[:n_pairs].T
 
 
 cdef inline void observe(double* vector, const int32_t* columns, Py_ssize_t n_columns) noexcept nogil:
@@ -335,64 +373,3 @@ cdef class Histogram:
                 self.hits[n_hits] = target
                 n_hits += target >= 0
         return n_hits
-
-
-def steepest_terms(const double[:, ::1] table):
-    """Per candidate, the column of its largest absolute gradient, and that gradient."""
-    cdef int32_t[::1] terms = np.zeros(len(table), np.int32)
-    cdef double[::1] slopes = np.zeros(len(table))
-    cdef Py_ssize_t c, term
-    with nogil:
-        for c in range(table.shape[0]):
-            for term in range(table.shape[1]):
-                if fabs(table[c, term]) > fabs(slopes[c]):
-                    terms[c] = term
-                    slopes[c] = table[c, term]
-    return np.asarray(terms), np.asarray(slopes)
-
-
-def likeliest_terms(
-    const double[:, ::1] table,
-    const int64_t[::1] candidate_starts,
-    const uint8_t[:, ::1] fitted,
-    const double[::1] variances,
-    const uint8_t[::1] valued=None,
-):
-    """Per candidate, the term that promises the most log-likelihood, and that gain with the sign of its weight.
-
-    The table holds each term's gradient, then each term's variance. A parent's first candidate is the parent alone.
-    Where fitted[parent, term], the others are judged as splits of it, since a refit moves the parent's weight too.
-    Elsewhere they are splits of all rows, whose gradient is zero and whose variances are given. A `valued` candidate
-    is no indicator, and so no split: its sums are taken as they are.
-    """
-    cdef int32_t[::1] terms = np.zeros(len(table), np.int32)
-    cdef double[::1] gains = np.zeros(len(table))
-    cdef Py_ssize_t parent, own, c, term, n_terms = table.shape[1] // 2
-    cdef double slope, variance, whole_variance, share, gain, best
-    cdef bint any_valued = valued is not None
-    with nogil:
-        for parent in range(candidate_starts.shape[0] - 1):
-            own = candidate_starts[parent]
-            for c in range(own, candidate_starts[parent + 1]):
-                best = 0
-                for term in range(n_terms):
-                    slope = table[c, term]
-                    variance = table[c, n_terms + term]
-                    whole_variance = table[own, n_terms + term] if fitted[parent, term] else variances[term]
-                    share = variance / (whole_variance + 1e-300)
-                    if any_valued and valued[c]:
-                        share = 0
-                    if fitted[parent, term]:
-                        slope -= share * table[own, term]
-                    variance = max(variance * (1 - share), 1e-6)
-                    if slope * slope <= 2 * variance * best:  # the normal approximation bounds the gain from above
-                        continue
-                    # Bennett's bound, which unlike that approximation stays honest for rare events.
-                    gain = (variance + fabs(slope)) * log1p(fabs(slope) / variance) - fabs(slope)
-                    # Both sides of a split gain alike. The rarer one reads better, and else the one that raises.
-                    gain *= 1 - 0.1 * share - 0.02 * (slope > 0)
-                    if gain > best:
-                        best = gain
-                        terms[c] = term
-                        gains[c] = gain if slope < 0 else -gain
-    return np.asarray(terms), np.asarray(gains)
