@@ -4,6 +4,7 @@ The sums of "any of these values" are those of the values, added up. So once a s
 condition of the basis, ranges, sets and windows can be compared at little cost.
 """
 
+from bisect import insort
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,7 @@ import numpy as np
 from pulse._conditions.template import Template
 from pulse._data.alphabet import Alphabet
 from pulse._features import Condition
+from swar._kernels.windows import best_lags
 
 
 class Suggestion(NamedTuple):
@@ -30,8 +32,8 @@ class Events(NamedTuple):
 
     def best(self, scores: np.ndarray, template_of: Callable[[int], Template]) -> Iterator[Suggestion]:
         """Those with the highest scores, each in the template that gave it its score."""
-        for event in np.argsort(-scores, kind="stable")[: self.n_wanted].tolist():
-            if scores[event] > 0:
+        if len(events := scores.nonzero()[0]):
+            for event in events[np.argsort(-scores[events], kind="stable")[: self.n_wanted]].tolist():
                 yield Suggestion(scores.item(event), template_of(event).condition(*self.describe(event)))
 
 
@@ -47,7 +49,20 @@ class Scan:
     spans: Mapping[Hashable, range]  # each channel's events in the basis
     with_variances: bool
     has_parent: bool
+    n_wanted: int  # of all suggestions
+    leaders: list[Suggestion] = field(default_factory=list)  # the best so far, best first
     _events: dict[object, list[Events]] = field(default_factory=dict)
+
+    @property
+    def bar(self) -> float:
+        """The score that a further suggestion must beat."""
+        return self.leaders[-1].score if len(self.leaders) == self.n_wanted else 0
+
+    def consider(self, suggestions: Iterable[Suggestion]) -> None:
+        """One at a time, so that each raises the `bar` for the next."""
+        for suggestion in suggestions:
+            insort(self.leaders, suggestion, key=lambda each: -each.score)
+            del self.leaders[self.n_wanted :]
 
     def cached(self, events: Callable[["Scan"], Iterable[Events]]) -> list[Events]:
         """A kind's events serve both its own suggestions and the windows around them."""
@@ -75,26 +90,21 @@ class Scan:
         gradient, variance, _ = _thirds(sums)
         return -gradient / (variance + 1)
 
-    def scores(self, sums: np.ndarray, n_parts: int | np.ndarray) -> np.ndarray:
-        """Of the best term, for sums that are added over `n_parts` lags."""
-        if not self.with_variances:
-            return (np.square(sums) / n_parts).max(axis=-1)
-        gradient, variance, share = _thirds(sums)
-        # A window shows whether an event occurred, not how often, and so loses some of a frequent one's signal.
-        of_window = share / np.expm1(share.clip(1e-9, 50))
-        factor = np.where(n_parts == 1, 1 / np.maximum(1 - share, 1e-3), of_window)
-        return (gradient**2 / (variance + 1) * factor).max(axis=-1)
+    def scores(self, sums: np.ndarray, template: int) -> np.ndarray:
+        """Of each event's best term, for sums of events x statistics in that template."""
+        return best_lags(sums[None], self.n_parts[template : template + 1], self.with_variances, 0)[0]
 
-    def worth_naming(self, sums: np.ndarray) -> np.ndarray:
-        """Which events to keep. Without a parent, an event and its absence say the same, and the rarer reads better."""
+    def worth_naming(self, events: Events) -> Events:
+        """Without a parent, an event and its absence say the same, and the rarer reads better."""
         if self.has_parent or not self.with_variances:
-            return np.arange(sums.shape[1])
-        return np.flatnonzero(sums[self.n_parts == 1, :, -1].max(axis=0) <= 0.5)
+            return events
+        kept = np.flatnonzero(events.sums[self.n_parts == 1, :, -1].max(axis=0) <= 0.5)
+        return Events(events.sums[:, kept], lambda event: events.describe(kept.item(event)), events.n_wanted)
 
     def best(self, events: Events) -> Iterator[Suggestion]:
         """The best events, each in the best of the scan's templates."""
-        scores = self.scores(events.sums, self.n_parts[:, None, None])
-        return events.best(scores.max(axis=0), lambda event: self.templates[int(scores[:, event].argmax())])
+        scores, templates = best_lags(np.asarray(events.sums, float), self.n_parts, self.with_variances, self.bar)
+        return events.best(scores, lambda event: self.templates[templates[event]])
 
 
 def _thirds(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

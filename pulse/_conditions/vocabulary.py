@@ -14,6 +14,7 @@ from pulse._conditions.scan import Events, Scan
 from pulse._features import Condition, Conjunction, lag_spanning
 from swar._kernels.intervals import FOREVER
 from swar._kernels.shard import ANY_OF, NONE_OF
+from swar._kernels.windows import split_sums
 
 Ids = tuple[int, ...]  # a conjunction, sorted
 
@@ -184,20 +185,19 @@ class Vocabulary:
     # Conditions beyond the basis, from the kinds that are tried.
 
     def suggestions(
-        self, plain: np.ndarray, sums: np.ndarray, most: int, *, with_variances: bool, has_parent: bool
+        self, plain: np.ndarray, table: np.ndarray, most: int, *, with_variances: bool, has_parent: bool
     ) -> list[int]:
-        """The best for a parent, given its sums with these sorted plain conditions, as `Scan` describes them."""
+        """The best for a parent, given its sums alone and then with each of these sorted plain conditions."""
         atoms = self.atoms
         templates = atoms.templates[: min(self.last_template(plain) + 1, self._n_scanned)]
-        n_scanned = np.searchsorted(plain, len(templates) * len(atoms))
-        grid = np.zeros((len(templates), len(atoms), sums.shape[1]))
-        grid.reshape(-1, sums.shape[1])[plain[:n_scanned]] = sums[:n_scanned]
+        sums = split_sums(table, plain, len(templates) * len(atoms), with_variances)
+        grid = sums.reshape(len(templates), len(atoms), -1)
         basis = Events(grid[:, : atoms.first_scalar], atoms.pairs.__getitem__, most)
         lags = self.domain.grid.lags[: len(templates)]
-        scan = Scan(basis, templates, lags, atoms.alphabets, atoms.spans, with_variances, has_parent)
-        found = [each for kind in self.domain.kinds for each in kind.suggestions(scan, self.domain)]
-        found.sort(key=lambda suggestion: -suggestion.score)
-        return [self.id_of(suggestion.condition) for suggestion in found[:most]]
+        scan = Scan(basis, templates, lags, atoms.alphabets, atoms.spans, with_variances, has_parent, most)
+        for kind in self.domain.kinds:
+            scan.consider(kind.suggestions(scan, self.domain))
+        return [self.id_of(suggestion.condition) for suggestion in scan.leaders]
 
     def neighbours(self, number: int) -> list[int]:
         if number not in self._neighbours:

@@ -22,6 +22,10 @@ BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak it
 MIN_BEAM_WIDTH = 4
 MAX_BEAM_WIDTH = 256
 BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's parts are weakest, afford a wide beam
+# Width x plain conditions, where each parent's table is scanned for windows, cuts and sets. Fine bins make that the
+# larger part of a parent's cost, and give one rule hundreds of significant variants.
+SCANNED_CELLS = 5e5
+MIN_SCANNED_WIDTH = 16
 # On intervals: width x the root of (events x lags), since the evidence for a rule's parts grows as that root does.
 INTERVAL_BEAM = 25_000
 LOOK_UPS_BEYOND_LAGS = 30  # per event, for counts and the other kinds
@@ -88,7 +92,10 @@ class BeamSearch:
             return width, width
         (n_rows,) = self._candidates.supports([()])
         cells = n_rows * self._costs.n_lagged_channels
-        return int(np.clip(BEAM_CELLS / cells, MIN_BEAM_WIDTH, MAX_BEAM_WIDTH)), MAX_BEAM_WIDTH
+        most = MAX_BEAM_WIDTH
+        if vocabulary.domain.kinds:
+            most = int(np.clip(SCANNED_CELLS / vocabulary.n_plain, MIN_SCANNED_WIDTH, most))
+        return int(np.clip(BEAM_CELLS / cells, MIN_BEAM_WIDTH, most)), most
 
     def _beam(self, estimates: list[Estimate], width: int, most_significant: int) -> dict[Ids, float]:
         """The next level's parents, each with its gain. No two hold on the same rows."""
@@ -123,15 +130,16 @@ class BeamSearch:
                 of_parent[self._fitted_terms.get(parent, [])] = 1
             terms, signed_gains = likeliest_terms(table, batch.starts, is_fitted, self._variances, batch.has_scalar)
             gains = np.abs(signed_gains)
-            parent_numbers = batch.per_candidate(range(len(batch.parents)))
-            costs = self._costs.of_extensions(batch.parents, parent_numbers, batch.added)
             if not beam:
                 self._note_lone_gains(batch, terms, gains)
                 found += self._further_outcomes(batch, table, is_fitted)
             of_parts = self._gains_of_parts(batch, terms, beam) if beam else 0
-            rows = shortlist.select(gains - costs, gains > of_parts + MIN_JOINT_GAIN)
+            rows = np.flatnonzero(gains > of_parts + MIN_JOINT_GAIN)
+            costs = self._costs.of_extensions(batch.parents, batch.parent_numbers(rows), batch.added[rows])
+            best = shortlist.select(gains[rows] - costs)
+            rows = rows[best]
             keys = zip(batch.conjunctions(rows), terms[rows].tolist(), strict=True)
-            found += map(Estimate, keys, gains[rows].tolist(), costs[rows].tolist(), (signed_gains[rows] > 0).tolist())
+            found += map(Estimate, keys, gains[rows].tolist(), costs[best].tolist(), (signed_gains[rows] > 0).tolist())
         return ranked(estimate for estimate in found if estimate.key[0])
 
     def _note_lone_gains(self, batch: Batch, terms: np.ndarray, gains: np.ndarray) -> None:
@@ -164,8 +172,8 @@ class _Shortlist:
         self._best = np.empty(0)
         self._bar = -math.inf
 
-    def select(self, margins: np.ndarray, is_eligible: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(is_eligible & (margins > self._bar))
+    def select(self, margins: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(margins > self._bar)
         self._best = np.sort(np.r_[self._best, margins[rows]])[-SHORTLIST_SIZE:]
         if len(self._best) == SHORTLIST_SIZE:
             self._bar = self._best[0]

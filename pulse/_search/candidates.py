@@ -102,10 +102,9 @@ class Candidates:
             added = batch.added[span][1:]
             if len(added) < 2:
                 continue
-            sums = _as_splits(table[span]) if with_variances else table[span][1:]
             most = SUGGESTIONS_PER_PARENT if parent else SUGGESTIONS_ALONE
             best = self.vocabulary.suggestions(
-                added, sums, most, with_variances=with_variances, has_parent=bool(parent)
+                added, table[span], most, with_variances=with_variances, has_parent=bool(parent)
             )
             yield from (extended(parent, condition) for condition in best)
 
@@ -127,13 +126,6 @@ class Candidates:
             is_whole_basis = len(offered) == len(self._basis)
             pruned[parent] = conditions if is_whole_basis else conditions[np.isin(conditions, offered, kind="table")]
         return pruned
-
-
-def _as_splits(table: np.ndarray) -> np.ndarray:
-    """From one parent's table, the statistics that `Scan` takes, for each candidate but the parent alone."""
-    gradient, variance = np.hsplit(table, 2)
-    share = variance[1:] / (variance[0] + 1e-300)
-    return np.hstack([gradient[1:] - share * gradient[0], variance[1:], share])
 
 
 def _fingerprint(packed: Packed, part: Part, labels: ShardLabels) -> np.ndarray:

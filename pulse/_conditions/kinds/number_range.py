@@ -4,7 +4,6 @@ import math
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pulse._conditions.predicate import Alphabets, Clause, Domain, Predicate, Spell, positions_of
@@ -13,6 +12,7 @@ from pulse._conditions.words import number_in_words, printable
 from pulse._data.alphabet import Alphabet
 from pulse._data.round_numbers import unit_of
 from pulse._features import Condition
+from swar._kernels.windows import tail_sums
 
 CUT_MOVES = (-16, -8, -4, -2, -1, 1, 2, 4, 8, 16)  # in bins
 NEXT_DIGIT_RATIO = 15  # of two units: above 10, whatever the rounding, and below 50
@@ -132,13 +132,9 @@ def _thresholds(scan: Scan, channel: Hashable) -> Events:
     """The numbers below each cut, and then those from each cut up."""
     alphabet = scan.alphabets[channel]
     n_cuts = len(alphabet.edges)
-    running = scan.of_channel(channel).cumsum(axis=1)
-    below = running[:, :-1]
-    sums = np.concatenate([below, running[:, -1:] - below], axis=1)
-    named = scan.worth_naming(sums)
 
     def describe(event: int) -> tuple[Hashable, pd.Interval]:
-        is_above, cut = divmod(int(named[event]), n_cuts)
+        is_above, cut = divmod(event, n_cuts)
         return channel, alphabet.interval(cut + 1, n_cuts + 1) if is_above else alphabet.interval(0, cut + 1)
 
-    return Events(sums[:, named], describe)
+    return scan.worth_naming(Events(tail_sums(scan.of_channel(channel)), describe))

@@ -119,14 +119,13 @@ def _promising_sets(scan: Scan, channel: Hashable) -> Events:
         ascending = occurring[np.argsort(effects[lag, occurring, term], kind="stable")]
         for order in (ascending, ascending[::-1]) if longest > 1 else ():
             of_runs = sums[lag, order[:longest]].cumsum(axis=0)
-            size = 2 + int(scan.scores(of_runs[1:], scan.n_parts[lag]).argmax())
+            size = 2 + int(scan.scores(of_runs[1:], int(lag)).argmax())
             sets.append(tuple(sorted(order[:size].tolist())))
     sets = list(dict.fromkeys(sets))
     of_sets = np.zeros((len(sums), len(sets), sums.shape[2]))
     for number, members in enumerate(sets):
         of_sets[:, number] = sums[:, list(members)].sum(axis=1)
-    named = scan.worth_naming(of_sets)
-    return Events(of_sets[:, named], lambda event: (channel, OneOf(labels[each] for each in sets[named[event]])))
+    return scan.worth_naming(Events(of_sets, lambda event: (channel, OneOf(labels[each] for each in sets[event]))))
 
 
 def _names_symbols(predicate: Predicate, domain: Domain) -> bool:

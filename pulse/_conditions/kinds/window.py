@@ -114,7 +114,7 @@ class Within(Predicate):
 def _best_windows(scan: Scan, events: Events) -> Iterator[Suggestion]:
     """For rare events, a window's sums are about those of its lags, added up. No window takes in the present step."""
     sums = np.asarray(events.sums[: len(scan.lags)], float)
-    scores, widths, firsts = best_windows(sums, WIDTHS, scan.with_variances)
+    scores, widths, firsts = best_windows(sums, WIDTHS, scan.with_variances, scan.bar, events.n_wanted)
 
     def window_of(event: int) -> Template:
         last = firsts[event] + widths[event] - 1
