@@ -43,5 +43,6 @@ def check_predictions(n_distinct: int, n_classes: int) -> None:
     if n_distinct * n_classes > MAX_PREDICTIONS:
         raise ValueError(
             f"{n_distinct:,} distinct predictions of {n_classes:,} classes pass the limit of "
-            f"{MAX_PREDICTIONS:,} numbers. Predict one value, as in COLUMN=VALUE, or use fewer rows."
+            f"{MAX_PREDICTIONS:,} numbers. Predict one value, as in COLUMN=VALUE, or use fewer rows. "
+            "A fitted model can also give just the likeliest classes, with --top (predict_top)."
         )

@@ -158,6 +158,7 @@ class PredictOptions(ReaderOptions):
     model: Model
     logs: Logs
     out: Annotated[Path | None, typer.Option(help="The CSV file to write; by default, standard output.")] = None
+    top: Annotated[int | None, typer.Option(min=1, help="Write only this many classes a row, the likeliest.")] = None
     attributes: AttributesFile = None
     time: OtherTime = None
     time_unit: TimeUnit = None

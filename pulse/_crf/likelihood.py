@@ -5,8 +5,9 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import sparse, special
 
+from pulse._crf.inverses import inverse, inverse_by_blocks
 from pulse._crf.newton import MIN_CURVATURE, newton
 from pulse._crf.softmax import Entries, Softmax
 from pulse._crf.sparse_softmax import SparseSoftmax, has_many_classes
@@ -18,6 +19,7 @@ from pulse._targets.terms import Terms
 from swar._kernels.owlqn import minimize
 
 INTERCEPT_RIDGE = 0.01  # as a share of the ridge: enough to keep a class that a fold lacks finite
+MAX_STEPS = 20_000
 FEW_CLASSES = 4  # a pass for each is then faster than a sparse product
 # Beyond these, a Hessian costs more than the steps that it saves.
 MAX_NEWTON_WEIGHTS = 1_000
@@ -83,32 +85,42 @@ class Likelihood:
         return expected[-1] + (x * (0.5 * pull - self.observed)).sum(), expected[:-1] - self.observed + pull
 
     def solve(
-        self, x: np.ndarray, penalty: np.ndarray, tolerance: float, max_steps: int = 20_000
+        self, x: np.ndarray, penalty: np.ndarray, tolerance: float, max_steps: int = MAX_STEPS
     ) -> tuple[np.ndarray, float]:
         """Minimise with an L1 penalty on each weight, until no gradient is off by `tolerance` standard errors."""
         if self._uses_newton:
             x, value, has_converged = newton(self, self._hessian_near, x, penalty, tolerance)
             if has_converged:
                 return x, value
-        # A new feature may have far to go from where its curvature is tiny, so its gradient counts as curvature too.
+        return minimize(self, x, penalty, self._curvature(x, penalty), tolerance, max_steps)[:2]
+
+    def solve_for(self, is_free: np.ndarray, x: np.ndarray, tolerance: float) -> np.ndarray:
+        """Likewise without a penalty, while the other weights stay as they are."""
+
+        def of_free_weights(x: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self(x)
+            return value, gradient * is_free
+
+        no_penalty = np.zeros(len(x))
+        return minimize(of_free_weights, x, no_penalty, self._curvature(x, no_penalty), tolerance, MAX_STEPS)[0]
+
+    def _curvature(self, x: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+        """A new feature may have far to go from where its curvature is tiny, so its gradient counts as curvature too."""
         curvature = self.total("curvature", x) + self.ridge + MIN_CURVATURE
-        curvature += np.maximum(np.abs(self(x)[1]) - penalty, 0) / 2
-        return minimize(self, x, penalty, curvature, tolerance, max_steps)[:2]
+        return curvature + np.maximum(np.abs(self(x)[1]) - penalty, 0) / 2
 
     def covariance(self, x: np.ndarray, free: np.ndarray, *, exact: bool) -> tuple[np.ndarray, np.ndarray]:
         """The inverse Hessian and the positions in x that it covers: free features and their classes' intercepts.
 
-        Unless `exact`, it may be that of a point nearby.
+        Unless `exact`, it may be that of a point nearby, or lack weak correlations.
         """
         entries = self._entries
         chosen = free[entries.weight] & (entries.weight >= self.n_classes)
         covered = np.union1d(entries.label[chosen], entries.weight[chosen])
         may_be_known = self._uses_newton and not exact
         hessian = self._hessian_near(x)[np.ix_(covered, covered)] if may_be_known else self._hessian(x, covered)
-        # A hair more on the diagonal keeps rounding from making a flat direction negative.
-        hessian[np.diag_indices(len(covered))] *= 1 + 1e-10
-        upper, _ = linalg.lapack.dpotri(linalg.cholesky(hessian, overwrite_a=True), overwrite_c=True)
-        return upper + np.triu(upper, 1).T, covered
+        is_large_and_sparse = has_many_classes(self.terms) and not exact
+        return inverse_by_blocks(hessian) if is_large_and_sparse else inverse(hessian), covered
 
     def _hessian(self, x: np.ndarray, covered: np.ndarray) -> np.ndarray:
         hessian = self.total("hessian", x, covered)

@@ -10,6 +10,7 @@ from pulse._crf.problem import CRFProblem
 from pulse._model.estimator import RuleModel
 from pulse._model.holdout import mean_loss
 from pulse._model.inputs import Log
+from pulse._rules.likeliest import classes_and_probabilities, likeliest_link
 from pulse._targets.classes import ClassTarget
 
 
@@ -65,12 +66,22 @@ class CRF(RuleModel[ClassTarget]):
         """A row per history row, in the order given, and a column per class.
 
         Only earlier steps and `given` count. A forecast has also seen the row's own step.
+        For thousands of classes, see `predict_top`.
         """
         return self._rule_set.predict(*self._open(history))
 
     def predict(self, history: Log) -> np.ndarray:
         """The likeliest class of each row."""
         return self.classes_[self._rule_set.predict(*self._open(history), _likeliest)]
+
+    def predict_top(self, history: Log, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's `k` likeliest classes, the likeliest first, and their probabilities: two arrays of rows x k.
+
+        With thousands of classes, it needs far less memory than `predict_proba`. With fewer than `k`, it gives all.
+        """
+        link = likeliest_link(k)
+        linked = self._rule_set.predict(*self._open(history), link)
+        return classes_and_probabilities(linked, self._rule_set.target.labels)
 
     def score(self, history: Log, y: Any = None) -> float:
         """The share of the rows with a target that `predict` gets right. `y` is as for `fit`."""

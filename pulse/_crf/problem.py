@@ -9,7 +9,8 @@ import numpy as np
 from pulse._crf.elimination import Elimination
 from pulse._crf.intervals import likelihood_intervals
 from pulse._crf.likelihood import Likelihood
-from pulse._crf.residuals import residuals
+from pulse._crf.residuals import residuals, sparse_residuals
+from pulse._crf.sparse_softmax import has_many_classes
 from pulse._data.source import find_channel
 from pulse._model.preparing import Task
 from pulse._search.problem import Key, Problem
@@ -29,13 +30,13 @@ class CRFLoss(Likelihood):
         return self(x)[0]
 
     def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
-        return residuals(self, x, variances=False, exact=exact)
+        return self._residuals(x, variances=False, exact=exact)
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
-        return residuals(self, x, variances=True, exact=False), self.total("term_variances", x)
+        return self._residuals(x, variances=True, exact=False), self.total("term_variances", x)
 
     def errors(self, x: np.ndarray) -> RowVectors:
-        return residuals(self, x, variances=True, exact=True)
+        return self._residuals(x, variances=True, exact=True)
 
     def squared_error(self, x: np.ndarray) -> float:
         return float(self.total("squared_error", x))
@@ -45,6 +46,16 @@ class CRFLoss(Likelihood):
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
         return Elimination(notes).run(self, x, costs)
+
+    def _residuals(self, x: np.ndarray, *, variances: bool, exact: bool) -> RowVectors:
+        return residuals(self, x, variances=variances, exact=exact)
+
+
+class SparseCRFLoss(CRFLoss):
+    """For thousands of classes, where the search needs no more of a candidate than its best term."""
+
+    def _residuals(self, x: np.ndarray, *, variances: bool, exact: bool) -> RowVectors:
+        return sparse_residuals(self, x, variances=variances)
 
 
 class CRFProblem(Problem):
@@ -83,4 +94,12 @@ class CRFProblem(Problem):
         return log_counts - log_counts.mean()
 
     def loss(self, keys: Sequence[Key], ridge: float = 0) -> CRFLoss:
-        return CRFLoss(self.labels, self.terms, keys, ridge)
+        kind = SparseCRFLoss if has_many_classes(self.terms) and self._is_plain else CRFLoss
+        return kind(self.labels, self.terms, keys, ridge)
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether it searches only plain conditions, on steps that count once each."""
+        atoms = self.vocabulary.atoms
+        needs_all_terms = self.settings.kinds or self.settings.certify or atoms.scalars or atoms.on_intervals
+        return not needs_all_terms and self.labels.n_distinct_rows == self.labels.n_rows

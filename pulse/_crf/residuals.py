@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from pulse._crf.likelihood import AnySoftmax, Likelihood
+from pulse._crf.sparse_softmax import SparseSoftmax
 from pulse._search.groups import Grouped, GroupTable
+from pulse._shards.sparse_vectors import SparseVectors
 from pulse._shards.vectors import RowVectors, ShardVectors
 from swar._kernels.groups import look_up
 
@@ -27,6 +31,25 @@ def residuals(likelihood: Likelihood, x: np.ndarray, *, variances: bool, exact: 
     of_shard = partial(_shard_vectors, likelihood.softmax_of, x, terms.of_class, variances, may_pool)
     shards = groups.workers.hold_map(of_shard, groups.shards)
     return RowVectors(shards, len(terms) * (1 + variances), variances, np.inf if groups.has_scalars else 1)
+
+
+def sparse_residuals(likelihood: Likelihood, x: np.ndarray, *, variances: bool) -> RowVectors:
+    """Likewise, for a likelihood with a `SparseSoftmax`. They are always exact."""
+    groups = likelihood.groups
+    shards = groups.workers.hold_map(partial(_sparse_vectors, likelihood.softmax_of, x, variances), groups.shards)
+    return RowVectors(shards, likelihood.n_classes * (1 + variances), variances, is_sparse=True)
+
+
+def _sparse_vectors(
+    softmax_of: Callable[[GroupTable], Any], x: np.ndarray, with_variances: bool, grouped: Grouped
+) -> SparseVectors:
+    softmax: SparseSoftmax = softmax_of(grouped.table)
+    p = softmax.predict(x)
+    changes = softmax.by_group(p.moved - p.unmoved)
+    if with_variances:
+        changes = sparse.hstack([changes, softmax.by_group(p.variance_changes)], "csr")
+    cells = grouped.table.cells
+    return SparseVectors(grouped.cell_of_row, cells.group, cells.label, p.base_rates, p.scale, changes)
 
 
 def _shard_vectors(

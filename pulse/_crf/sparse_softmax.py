@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from pulse._crf.softmax import Entries
 from pulse._limits import check_predictions
@@ -28,6 +28,10 @@ class Predictions(NamedTuple):
     unmoved: np.ndarray  # likewise, scale * base rate
     log_normalisers: np.ndarray
 
+    @property
+    def variance_changes(self) -> np.ndarray:
+        return self.moved * (1 - self.moved) - self.unmoved * (1 - self.unmoved)
+
 
 class SparseSoftmax:
     """As `Softmax`. In any group, features move only a few classes, and the others keep their proportions."""
@@ -45,10 +49,11 @@ class SparseSoftmax:
 
     def predict(self, x: np.ndarray) -> Predictions:
         n_groups = len(self._table.size)
-        log_total = special.logsumexp(x[: self._n_classes])
-        log_rates = x[: self._n_classes] - log_total
-        base_rates = np.exp(log_rates)
-        logits = log_rates[self._classes] + self._by_pair.times(x[self._n_classes :])
+        intercepts = x[: self._n_classes]
+        base_odds = np.exp(intercepts - intercepts.max())  # SciPy's softmax would take longer than all the rest
+        base_rates = base_odds / base_odds.sum()
+        log_total = intercepts.max() + np.log(base_odds.sum())
+        logits = intercepts[self._classes] - log_total + self._by_pair.times(x[self._n_classes :])
         highest = np.zeros(n_groups)
         np.maximum.at(highest, self._groups, logits)
         odds = np.exp(logits - highest[self._groups])
@@ -136,7 +141,7 @@ class SparseSoftmax:
 
     def _variances(self, p: Predictions) -> np.ndarray:
         if_unmoved = p.base_rates * self._total(p.scale) - p.base_rates**2 * self._total(p.scale**2)
-        return np.maximum(if_unmoved + self._by_class(p.moved * (1 - p.moved) - p.unmoved * (1 - p.unmoved)), 0)
+        return np.maximum(if_unmoved + self._by_class(p.variance_changes), 0)
 
     def _look_up(self, p: Predictions, groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
         pairs = np.append(self._groups * self._n_classes + self._classes, np.iinfo(np.int64).max)

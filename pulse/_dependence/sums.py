@@ -13,6 +13,7 @@ from pulse._shards.labels import Labels
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part
 from pulse._shards.places import Place
+from pulse._shards.sparse_vectors import SparseVectors
 from pulse._shards.vectors import RowVectors, ShardVectors
 from swar._kernels.blocks import block_sums
 
@@ -37,6 +38,10 @@ class Moments(NamedTuple):
     squared_error: np.ndarray
     variance_by_error: np.ndarray
     squared_variance: np.ndarray
+
+
+# The `Moments` of a row that expects p and observes nothing are the sum of these, each times that power of p.
+MOMENTS_BY_POWER = {1: (1, -1, 0, 0, 0), 2: (-1, 0, 1, -1, 1), 3: (0, 0, 0, 1, -2), 4: (0, 0, 0, 0, 1)}
 
 
 class Blocks(NamedTuple):
@@ -67,7 +72,7 @@ class Column(NamedTuple):
 
     runs: np.ndarray
     values: np.ndarray | None  # if not 1
-    moments: np.ndarray  # of each cell
+    moments: np.ndarray  # of each cell or, if there are no cells, of each of these runs
 
 
 def moments(variances: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -121,7 +126,11 @@ def _less(sums: np.ndarray, part: np.ndarray) -> np.ndarray:
 
 
 def column_sums(
-    columns: Sequence[Column], bounds: np.ndarray | None, cell_of_run: np.ndarray, place: Place, axes: Sequence[Axis]
+    columns: Sequence[Column],
+    bounds: np.ndarray | None,
+    cell_of_run: np.ndarray | None,
+    place: Place,
+    axes: Sequence[Axis],
 ) -> np.ndarray:
     """One shard's part, with a row for each column. `unpacked` reads the total of those."""
     steps = np.arange(len(place.steps)) if bounds is None else bounds[:-1]
@@ -163,18 +172,51 @@ def _shard_sums(
     axes: Sequence[Axis],
     part: Part,
     labels: ShardLabels,
-    errors: ShardVectors,
+    errors: ShardVectors | SparseVectors,
     place: Place,
 ) -> np.ndarray:
     """`wanted` has each column's conjunction and term."""
     runs = part.runs(packed, labels, run_cuts(errors, place))
+    if isinstance(errors, SparseVectors):
+        return _sparse_shard_sums(runs.lists, wanted, axes, errors, place)
     of_terms = {term: cell_moments(errors, term) for term in {term for _, term in wanted}}
     columns = [Column(runs.lists[number], runs.values[number], of_terms[term]) for number, term in wanted]
     cell_of_run = errors.cell_of_row if runs.bounds is None else cells_at(runs.bounds[:-1], errors)
     return column_sums(columns, runs.bounds, cell_of_run, place, axes)
 
 
-def run_cuts(errors: ShardVectors, place: Place) -> np.ndarray:
+def _sparse_shard_sums(
+    lists: Sequence[np.ndarray],
+    wanted: Sequence[tuple[int, int]],
+    axes: Sequence[Axis],
+    errors: SparseVectors,
+    place: Place,
+) -> np.ndarray:
+    """A pass over all rows for each of a thousand terms would be slow, and most rows only follow the base rates.
+
+    Their moments are polynomials in a term's rate, so four columns serve all terms. Each then corrects its few rows.
+    """
+    all_rows = np.flatnonzero(errors.cell_of_row >= 0).astype(np.int32)
+    scales = errors.scales(all_rows)
+    columns = [Column(all_rows, None, np.outer(scales**power, row)) for power, row in MOMENTS_BY_POWER.items()]
+    factors = np.zeros((len(wanted), len(columns)))
+    terms = list(dict.fromkeys(term for _, term in wanted))
+    of_terms = dict(zip(terms, errors.exceptions(terms), strict=True))
+    for own_factors, (number, term) in zip(factors, wanted, strict=True):
+        is_whole = len(lists[number]) == len(all_rows)
+        rows = of_terms[term].rows if is_whole else lists[number]
+        usual = errors.scales(rows) * errors.base_rates[term]
+        p = usual + of_terms[term].changes_at(rows)
+        of_rows = moments(p * (1 - p), (errors.label[errors.cell_of_row[rows]] == term) - p)
+        if is_whole:
+            of_rows -= moments(usual * (1 - usual), -usual)
+            own_factors[:] = [errors.base_rates[term] ** power for power in MOMENTS_BY_POWER]
+        columns.append(Column(rows, None, of_rows))
+    of_powers, of_wanted = np.split(column_sums(columns, None, None, place, axes), [len(MOMENTS_BY_POWER)])
+    return of_wanted + np.einsum("wp,ps->ws", factors, of_powers)
+
+
+def run_cuts(errors: ShardVectors | SparseVectors, place: Place) -> np.ndarray:
     """The steps at which a run must begin, so that it has one error and lies in one episode."""
     if place.step is None:  # only on a clock can a run be spread over the blocks that it passes
         return np.arange(len(place.steps))
@@ -183,7 +225,7 @@ def run_cuts(errors: ShardVectors, place: Place) -> np.ndarray:
 
 def cell_moments(errors: ShardVectors, term: int) -> np.ndarray:
     """A row of `Moments` for each cell."""
-    n_terms = errors.expected.shape[1] // 2
+    n_terms = errors.width // 2
     return moments(errors.column(n_terms + term), -errors.column(term))
 
 

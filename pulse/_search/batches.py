@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids, Packed
+from pulse._shards.bit_parts import BitPart
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part
+from pulse._shards.sparse_vectors import SparseSums, SparseVectors
 from pulse._shards.vectors import ShardVectors
+from swar._kernels.expansion import candidate_rows
 
 BATCH_CELLS = 2**18  # small parents are batched until their table has this many numbers
 PARENT_CELLS = 2**23  # a parent with a larger table is split
+SPARSE_WIDTH = 4  # a candidate's sparse sums are batched as so many numbers
 ALONE = np.array([-1], np.int32)  # adds no condition to the parent
 NOTHING = np.empty(0, np.int32)
 
@@ -47,7 +52,8 @@ class Batch:
         return [extended(self.parents[number], condition) for number, condition in pairs]
 
 
-Tables = Iterator[tuple[Batch, np.ndarray]]  # each batch, with a row of sums per candidate
+Table = np.ndarray | SparseSums  # a row of sums per candidate
+Tables = Iterator[tuple[Batch, Any]]  # each batch, with its `Table`
 
 
 def extended(parent: Ids, condition: int) -> Ids:
@@ -78,3 +84,11 @@ def plain_sums(
 ) -> np.ndarray:
     """Each candidate's sum of the rows' vectors, with any scalar taken as 1."""
     return part.sums(parents, starts, added, labels, vectors)
+
+
+def sparse_sums(
+    parents: Packed, starts: np.ndarray, added: np.ndarray, part: BitPart, labels: ShardLabels, vectors: SparseVectors
+) -> SparseSums:
+    """Likewise."""
+    candidates, rows = candidate_rows(part.shard, labels.among, parents.starts, parents.items, starts, added)
+    return vectors.sums(candidates, rows, len(added))

@@ -8,7 +8,8 @@ import numpy as np
 
 from pulse._conditions.vocabulary import Ids
 from pulse._limits import MAX_ORDER
-from pulse._search.batches import Batch, Offers
+from pulse._search.batches import Batch, Offers, Table
+from pulse._search.best_terms import likeliest
 from pulse._search.candidates import Candidates
 from pulse._search.costs import Costs
 from pulse._search.frontier import Frontier
@@ -16,7 +17,7 @@ from pulse._search.problem import Key
 from pulse._search.redundancy import Estimate, Redundancy, ranked
 from pulse._search.refinement import Refinement
 from pulse._shards.vectors import RowVectors
-from swar._kernels.expansion import likeliest_terms
+from swar._kernels.terms import likeliest_terms
 
 BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak its parts
 MIN_BEAM_WIDTH = 4
@@ -128,11 +129,11 @@ class BeamSearch:
             is_fitted = np.zeros((len(batch.parents), len(self._variances)), np.uint8)
             for of_parent, parent in zip(is_fitted, batch.parents, strict=True):
                 of_parent[self._fitted_terms.get(parent, [])] = 1
-            terms, signed_gains = likeliest_terms(table, batch.starts, is_fitted, self._variances, batch.has_scalar)
+            terms, signed_gains = likeliest(batch, table, is_fitted, self._variances)
             gains = np.abs(signed_gains)
             if not beam:
                 self._note_lone_gains(batch, terms, gains)
-                found += self._further_outcomes(batch, table, is_fitted)
+                found += self._further_outcomes(batch, table, is_fitted, gains)
             of_parts = self._gains_of_parts(batch, terms, beam) if beam else 0
             rows = np.flatnonzero(gains > of_parts + MIN_JOINT_GAIN)
             costs = self._costs.of_extensions(batch.parents, batch.parent_numbers(rows), batch.added[rows])
@@ -151,17 +152,22 @@ class BeamSearch:
         of_parents = batch.per_candidate([_gain_in(beam, parent) for parent in batch.parents])
         return of_parents + self._lone_gains[batch.added] * (self._lone_terms[batch.added] == terms)
 
-    def _further_outcomes(self, batch: Batch, table: np.ndarray, is_fitted: np.ndarray) -> Iterator[Estimate]:
+    def _further_outcomes(
+        self, batch: Batch, table: Table, is_fitted: np.ndarray, best_gains: np.ndarray
+    ) -> Iterator[Estimate]:
         """Of many classes, one conjunction often moves several, and a round for each would be slow."""
         if batch.has_scalar is not None:
             return
-        sums = table[batch.parent_rows]
-        starts = np.arange(len(batch.parents) + 1)
         costs = np.array([self._costs(parent) for parent in batch.parents])
+        parents = np.flatnonzero(best_gains[batch.parent_rows] > costs)
+        sums = table[batch.parent_rows[parents]]
+        starts = np.arange(len(parents) + 1)
+        costs = costs[parents]
         for _ in range(min(len(self._variances) // 4, MAX_FURTHER_OUTCOMES)):
-            terms, gains = likeliest_terms(sums, starts, is_fitted, self._variances)
+            terms, gains = likeliest_terms(sums, starts, is_fitted[parents], self._variances)
             for row in np.flatnonzero(np.abs(gains) > costs):
-                yield Estimate((batch.parents[row], int(terms[row])), abs(gains[row]), costs[row], gains[row] > 0)
+                key = batch.parents[parents[row]], int(terms[row])
+                yield Estimate(key, abs(gains[row]), costs[row], gains[row] > 0)
             sums[starts[:-1], terms] = 0
 
 

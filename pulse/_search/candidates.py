@@ -7,7 +7,17 @@ from itertools import islice
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids, Packed
-from pulse._search.batches import NOTHING, Batch, Offers, Tables, batches, extended, plain_sums
+from pulse._search.batches import (
+    NOTHING,
+    SPARSE_WIDTH,
+    Batch,
+    Offers,
+    Tables,
+    batches,
+    extended,
+    plain_sums,
+    sparse_sums,
+)
 from pulse._search.problem import Key, Problem
 from pulse._search.scalar_sums import scalar_tables, split_by_scalars
 from pulse._shards.outcomes import ShardLabels
@@ -91,9 +101,10 @@ class Candidates:
 
     def tables(self, offers: Offers, vectors: RowVectors) -> Tables:
         """Just the candidates on offer, with any scalar taken as 1."""
-        pending = batches(offers, vectors.width)
+        pending = batches(offers, SPARSE_WIDTH if vectors.is_sparse else vectors.width)
+        of_shard = sparse_sums if vectors.is_sparse else plain_sums
         while some := list(islice(pending, BATCHES_AT_ONCE)):
-            jobs = [partial(plain_sums, self.vocabulary.pack(each.parents), each.starts, each.added) for each in some]
+            jobs = [partial(of_shard, self.vocabulary.pack(each.parents), each.starts, each.added) for each in some]
             totals = self._workers.totals(jobs, self._parts, self._labels.shards, vectors.shards)
             yield from zip(some, totals, strict=True)
 

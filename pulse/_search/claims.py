@@ -1,7 +1,9 @@
 """What a feature claims of each of its conditions, as contrasts that can be tested."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +42,28 @@ class Claim(NamedTuple):
     may_mark_phases: bool  # as the earlier activities of a case do, where the next one is predicted
 
 
-def claims_of(problem: Problem, costs: Costs, key: Key) -> Iterator[Claim]:
+class ValueShares:
+    def __init__(self, problem: Problem) -> None:
+        self._columns = columns = problem.labels.encoded.source.columns
+        self._alphabets = problem.vocabulary.atoms.alphabets
+        self._symbol_counts = cache(lambda channel: Counter(columns[channel].symbol_counts()))
+
+    def of(self, predicate: Predicate) -> float:
+        """Among the values that its channel has in the log. It is 0 for a scalar, and for the episode's age."""
+        if predicate.IS_NUMBER or predicate.channel not in self._columns:
+            return 0
+        column = self._columns[predicate.channel]
+        alphabet = self._alphabets[predicate.channel]
+        labels = [alphabet.labels[position] for position in predicate.clause(self._alphabets).positions]
+        if column.kind == "numeric":
+            numbers = column.sample()
+            inside = (labels[0].left <= numbers) & (numbers < labels[-1].right)
+            return float(inside[~np.isnan(numbers)].mean())
+        counts = self._symbol_counts(predicate.channel)
+        return sum(counts[label] for label in labels) / max(counts.total(), 1)
+
+
+def claims_of(problem: Problem, costs: Costs, shares: ValueShares, key: Key) -> Iterator[Claim]:
     ids, term = key
     schema = problem.labels.encoded.source.schema
     for condition, rest in each_with_the_rest(ids):
@@ -55,7 +78,7 @@ def claims_of(problem: Problem, costs: Costs, key: Key) -> Iterator[Claim]:
             n_lags=len(predicate.lags),
             is_own_past=is_own_past(problem, condition, term),
             is_on_age=predicate.channel == schema.episode,
-            is_selective=_share_of_values(problem, predicate) < MAX_SELECTIVE_SHARE,
+            is_selective=shares.of(predicate) < MAX_SELECTIVE_SHARE,
             may_mark_phases=is_on_target and (len(problem.terms) > 1 or schema.step is None),
         )
         yield claim
@@ -98,22 +121,6 @@ def excuses(witnesses: Witnesses, claims: Sequence[Claim], axes: Sequence[Axis])
     # Episodes that begin together, or are equally long, age in step with the calendar or with a cycle.
     on_clocks = np.outer([axis.spans_episodes for axis in axes], [claim.is_on_age for claim in claims])
     return are_calendars | on_cycles | on_clocks
-
-
-def _share_of_values(problem: Problem, predicate: Predicate) -> float:
-    """Of those that its channel has in the log. It is 0 for a scalar, and for the episode's age."""
-    source = problem.labels.encoded.source
-    alphabets = problem.vocabulary.atoms.alphabets
-    if predicate.IS_NUMBER or predicate.channel not in source.columns:
-        return 0
-    column = source.columns[predicate.channel]
-    labels = [alphabets[predicate.channel].labels[position] for position in predicate.clause(alphabets).positions]
-    if column.kind == "numeric":
-        numbers = column.sample()
-        inside = (labels[0].left <= numbers) & (numbers < labels[-1].right)
-        return float(inside[~np.isnan(numbers)].mean())
-    counts = column.symbol_counts()
-    return sum(counts.get(label, 0) for label in labels) / max(sum(counts.values()), 1)
 
 
 def is_own_past(problem: Problem, condition: int, term: int) -> bool:

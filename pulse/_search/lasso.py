@@ -10,12 +10,12 @@ import numpy as np
 from pulse._conditions.vocabulary import Ids
 from pulse._search.admission import round_quota
 from pulse._search.batches import NOTHING, Offers, extended
+from pulse._search.best_terms import steepest
 from pulse._search.candidates import Candidates
 from pulse._search.frontier import Frontier
 from pulse._search.moves import adjustments
 from pulse._search.penalties import PenaltyFactors, equal_penalties
 from pulse._search.problem import Fit, Key, LastLoss, Problem
-from swar._kernels.expansion import steepest_terms
 
 EXACT_TOLERANCE = 1e-6  # of the last fits, in standard errors
 ROUGH_TOLERANCE = 0.05  # while new features still earn weights, since the next round moves the optimum anyway
@@ -54,6 +54,7 @@ class Lasso:
         self._tries: Counter[Key] = Counter()
         self.last_tried: set[Key] = set()
         self._extended: dict[float, set[Ids]] = {}  # by penalty
+        self._failed: dict[float, set[Key]] = {}  # likewise. A rough gradient keeps proposing some that earn no weight
         self._is_rough = True  # until a round adds no feature
         self._last = Fit([], np.empty(0))
         self._last_value = math.nan
@@ -71,7 +72,7 @@ class Lasso:
         """A penalty above which no single condition would enter."""
         residuals = self.loss(fit.keys).gradients(fit.x, exact=False)
         tables = self.candidates.sums({(): self.problem.basis}, residuals, 0)
-        return max(float(np.abs(table).max(initial=0)) for _, table in tables)
+        return max(float(np.abs(steepest(table)[1]).max(initial=0)) for _, table in tables)
 
     def propose(self, fit: Fit, frontier: Frontier) -> list[Key]:
         admitted = self._admit(fit, frontier, exact=not self._is_rough)
@@ -85,6 +86,7 @@ class Lasso:
         self._tries.update(self.last_tried)
         if start.keys != self._last.keys or self.penalty != self._solved_at:
             self._last, self._last_value = self._solve(start, earlier)
+            self._failed.setdefault(self.penalty, set()).update(self.last_tried.difference(self._last.keys))
             self._solved_at = math.nan if self._is_rough and self._ends_exactly else self.penalty
         return self._last, self._last_value * self.problem.unit**2
 
@@ -113,7 +115,8 @@ class Lasso:
             if len(admitted) >= quota or n_steepest >= len(violators):
                 break
             n_steepest *= 4
-        is_near_enough = not self._ends_exactly and len(admitted) <= MAX_VIOLATOR_SHARE * len(fit.keys)
+        n_untried = len(set(admitted) - self._failed.get(self.penalty, set()))
+        is_near_enough = not self._ends_exactly and n_untried <= MAX_VIOLATOR_SHARE * len(fit.keys)
         return [] if is_near_enough else admitted[:quota]
 
     def _offers(self, fit: Fit, frontier: Frontier) -> Offers:
@@ -142,14 +145,16 @@ class Lasso:
         violators = [np.empty((0, 3), int)]
         steepness = [np.empty(0)]
         for batch, table in self.candidates.sums(offers, residuals, self.penalty / residuals.bound, (), is_pairs):
-            terms, slopes = steepest_terms(table)
+            terms, slopes = steepest(table)
             children = np.flatnonzero((np.abs(slopes) > threshold) & (batch.added >= 0))
             # A parent's own terms are all tried, since its steepest is often one that is fitted already.
-            alone, terms_alone = np.nonzero(np.abs(table[batch.parent_rows]) > threshold)
+            of_parents = table[batch.parent_rows]
+            alone, terms_alone = np.nonzero(np.abs(of_parents) > threshold)
             rows = np.r_[children, batch.parent_rows[alone]]
             terms = np.r_[terms[children], terms_alone]
             numbers = batch.parent_numbers(rows)
-            slopes = np.abs(table[rows, terms]) / self._factors(batch.parents, numbers, batch.added[rows])
+            slopes = np.abs(np.r_[slopes[children], of_parents[alone, terms_alone]])
+            slopes /= self._factors(batch.parents, numbers, batch.added[rows])
             violators.append(np.column_stack([len(parents) + numbers, batch.added[rows], terms])[slopes > threshold])
             steepness.append(slopes[slopes > threshold])
             parents += batch.parents

@@ -13,7 +13,7 @@ from pulse._dependence.fitted_axes import axes_for
 from pulse._dependence.sums import contrast_sums
 from pulse._dependence.timing import timing_witnesses
 from pulse._dependence.witnesses import Witnesses
-from pulse._search.claims import Claim, claims_of, excuses, is_own_past
+from pulse._search.claims import Claim, ValueShares, claims_of, excuses, is_own_past
 from pulse._search.costs import Costs
 from pulse._search.groups import Groups
 from pulse._search.problem import Fit, Key, Loss, Problem
@@ -73,7 +73,8 @@ class Scrutiny:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         costs = Costs(problem, strictness=1)
-        self._claims_of = cache(lambda key: list(claims_of(problem, costs, key)))
+        shares = ValueShares(problem)
+        self._claims_of = cache(lambda key: list(claims_of(problem, costs, shares, key)))
         self._trusted: set[Key] = set()
         self.spreads: dict[Key, float] = {}  # per feature, the widest that `Witnesses` gave any of its conditions
         self._axes: list[Axis] = []  # the first errors tell the cycles

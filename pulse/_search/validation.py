@@ -20,6 +20,8 @@ MIN_HELD_OUT_ROWS = 2_000  # enough to rank the penalties, so further folds are 
 PENALTY_DECAY = 0.65  # from one penalty to the next
 MIN_PENALTY = 0.02  # in nats; below it the ridge decides
 MAX_TRAILING_SIZE = 6  # a path that trails the significant rules with this many times their features only adds noise
+SPARE_FEATURES = 5  # added to their number, which may be 0
+PACE_STEPS = 2  # from which a path's further gain is foreseen
 MAX_EXCESS_LOSS = 3.0  # nats above the best held-out loss, from which a path does not come back
 
 
@@ -89,10 +91,27 @@ class _Folds:
         return loss
 
     def _is_past_its_best(self, path: list[_Point]) -> bool:
-        last = path[-1]
-        has_turned = last.loss > min(point.loss for point in path) + MAX_EXCESS_LOSS
-        is_large = len(last.weights) > MAX_TRAILING_SIZE * (len(self.pilots[0].fit.keys) + 5)
-        return has_turned or (is_large and last.loss > self.significant_loss)
+        has_turned = path[-1].loss > min(point.loss for point in path) + MAX_EXCESS_LOSS
+        n_significant = len(self.pilots[0].fit.keys) + SPARE_FEATURES
+        return has_turned or _least_loss_within(path, n_significant) > self.significant_loss
+
+
+def _least_loss_within(path: list[_Point], n_significant: int) -> float:
+    """That the path can reach before it has MAX_TRAILING_SIZE times the significant rules' features.
+
+    Once it has more than they do, each penalty mostly gains less than the last and adds more. So the pace of its last
+    steps flatters it. The steps that this spares are the dearest.
+    """
+    last = path[-1]
+    size = len(last.weights)
+    most = MAX_TRAILING_SIZE * n_significant
+    if size > most:
+        return last.loss
+    if len(path) <= PACE_STEPS or not 0 < len(path[-1 - PACE_STEPS].weights) < size or size <= n_significant:
+        return -math.inf
+    earlier = path[-1 - PACE_STEPS]
+    gain_per_growth = (earlier.loss - last.loss) / math.log(size / len(earlier.weights))
+    return last.loss - gain_per_growth * math.log(most / size) if gain_per_growth > 0 else -math.inf
 
 
 def _lag_ranks(pilots: Sequence[Search]) -> np.ndarray:

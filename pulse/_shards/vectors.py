@@ -1,7 +1,7 @@
 """The per-row vectors whose sums over a candidate's rows score it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,10 @@ class ShardVectors(NamedTuple):
     expected: np.ndarray
     observed: np.ndarray
     bounds: np.ndarray | None = None  # as in `ShardLabels`. Each step of a row has the row's vector
+
+    @property
+    def width(self) -> int:
+        return self.expected.shape[1]
 
     @classmethod
     def listed(cls, cell_of_row: np.ndarray, vectors: np.ndarray, bounds: np.ndarray | None = None) -> Self:
@@ -54,7 +58,8 @@ class ShardVectors(NamedTuple):
 
 @dataclass(frozen=True)
 class RowVectors:
-    shards: Held[ShardVectors]
+    shards: Held[Any]  # of `ShardVectors`, unless it `is_sparse`
     width: int
     with_variances: bool = False  # whether the second half of the columns are the first half's variances
     bound: float = 1  # on the size of any number that one step adds
+    is_sparse: bool = False  # whether they are `SparseVectors`

@@ -4,7 +4,7 @@ def block_sums(
     runs: np.ndarray,
     values: np.ndarray | None,
     lengths: np.ndarray | None,
-    cell_of_run: np.ndarray,
+    cell_of_run: np.ndarray | None,
     vectors: np.ndarray,
     positions: np.ndarray,
     extents: np.ndarray | None,

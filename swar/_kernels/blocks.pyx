@@ -21,25 +21,29 @@ def block_sums(
     """Per block, the sum over the listed runs of value x length x the vector of the run's cell. Cell -1 adds 0.
 
     `values` are those of the listed runs, and `lengths` those of all. Without either, they are 1.
+    Without `cell_of_run`, each listed run has a vector of its own.
     Block b reaches from position b up to b + 1, and past the last block they begin again.
     A run lies at its position or, with `extents`, is spread evenly from there over that many blocks.
     A vector has five numbers. A sixth sum has the first of them again, with the value squared.
     """
     cdef double[:, ::1] sums = np.zeros((n_blocks, WIDTH + 1))
-    cdef double[:, ::1] changes = np.zeros((n_blocks, WIDTH + 1))  # from block to block, of what whole blocks get
+    # From block to block, of what whole blocks get.
+    cdef double[:, ::1] changes = None if extents is None else np.zeros((n_blocks, WIDTH + 1))
     cdef bint has_values = values is not None
     cdef bint has_lengths = lengths is not None
+    cdef bint has_cells = cell_of_run is not None
     cdef bint is_spread = extents is not None
-    cdef Py_ssize_t i, run, first, last, n_between, n_turns, start
+    cdef Py_ssize_t i, run, cell, first, last, n_between, n_turns, start
     cdef int64_t whole
     cdef double value, scale, into, reach, density
     cdef const double* vector
     with nogil:
         for i in range(runs.shape[0]):
             run = runs[i]
-            if cell_of_run[run] < 0:
+            cell = cell_of_run[run] if has_cells else i
+            if cell < 0:
                 continue
-            vector = &vectors[cell_of_run[run], 0]
+            vector = &vectors[cell, 0]
             value = values[i] if has_values else 1
             scale = value * lengths[run] if has_lengths else value
             whole = <int64_t>positions[run]

@@ -126,7 +126,7 @@ cdef class SparseTable:
                 self.read(own)
                 for term in range(self.n_terms):
                     if fitted[parent, term]:
-                        self.include(own, term)
+                        self.list_term(own, term)
                     whole_slopes[term] = self.slopes[term] if fitted[parent, term] else 0
                     whole_variances[term] = self.variances[term] if fitted[parent, term] else variances[term]
                 for c in range(own, candidate_starts[parent + 1]):
@@ -151,17 +151,17 @@ cdef class SparseTable:
         for i in range(self.starts[c], self.starts[c + 1]):
             term = self.columns[i]
             if term < self.n_terms:
-                self.include(c, term)
+                self.list_term(c, term)
                 self.slopes[term] += self.values[i]
             else:
-                self.include(c, term - self.n_terms)
+                self.list_term(c, term - self.n_terms)
                 self.variances[term - self.n_terms] += self.values[i]
         for i in range(self.n_terms):
             if not self.is_listed[self.by_rate[i]]:
-                self.include(c, self.by_rate[i])
+                self.list_term(c, self.by_rate[i])
                 break
 
-    cdef inline void include(self, Py_ssize_t c, Py_ssize_t term) noexcept nogil:
+    cdef inline void list_term(self, Py_ssize_t c, Py_ssize_t term) noexcept nogil:
         if self.is_listed[term]:
             return
         self.is_listed[term] = True

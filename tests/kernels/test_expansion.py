@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from swar._kernels.expansion import candidate_sums, likeliest_terms, steepest_terms
+from swar._kernels.expansion import candidate_rows, candidate_sums
 from swar._kernels.shard import Shard
+from swar._kernels.terms import likeliest_terms, steepest_terms
 from tests.kernels.reference import Log, pack, random_conjunctions, random_log, signed_gains
 from tests.strategies import seeds
 
