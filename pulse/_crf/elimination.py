@@ -99,7 +99,7 @@ class _Sweep:
         return True
 
     def _rises_together(self, batch: np.ndarray) -> np.ndarray:
-        """The weights shrink to zero in step, while the others are refitted. Each one's rise is its slope's integral."""
+        """The weights shrink to zero in step, while the others are refitted. A rise is the integral of a slope."""
         positions = self._fit.covered[batch]
         weights = self._fit.x[positions]
         is_free = self._fit.with_pins(self._pins) == 0

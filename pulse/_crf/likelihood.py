@@ -105,7 +105,7 @@ class Likelihood:
         return minimize(of_free_weights, x, no_penalty, self._curvature(x, no_penalty), tolerance, MAX_STEPS)[0]
 
     def _curvature(self, x: np.ndarray, penalty: np.ndarray) -> np.ndarray:
-        """A new feature may have far to go from where its curvature is tiny, so its gradient counts as curvature too."""
+        """A new feature may have far to go from where its curvature is tiny, so its gradient counts too."""
         curvature = self.total("curvature", x) + self.ridge + MIN_CURVATURE
         return curvature + np.maximum(np.abs(self(x)[1]) - penalty, 0) / 2
 

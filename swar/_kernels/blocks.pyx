@@ -37,6 +37,9 @@ def block_sums(
     cdef int64_t whole
     cdef double value, scale, into, reach, density
     cdef const double* vector
+    # Runs mostly lie in the block of the one before, whose sums can then stay in registers.
+    cdef Py_ssize_t open_block = 0
+    cdef double[WIDTH + 1] pending = [0, 0, 0, 0, 0, 0]
     with nogil:
         for i in range(runs.shape[0]):
             run = runs[i]
@@ -51,7 +54,10 @@ def block_sums(
             first = whole if 0 <= whole < n_blocks else (whole % n_blocks + n_blocks) % n_blocks
             into = positions[run] - whole
             if not is_spread or into + extents[run] <= 1:
-                add(&sums[first, 0], vector, scale, value)
+                if first != open_block:
+                    flush(&sums[open_block, 0], pending)
+                    open_block = first
+                add(pending, vector, scale, value)
                 continue
             reach = into + extents[run]
             density = scale / (reach - into)
@@ -66,6 +72,7 @@ def block_sums(
             add(&changes[0, 0], vector, density * n_turns, value)
             add(&changes[start, 0], vector, density, value)
             add(&changes[last, 0], vector, -density, value)
+        flush(&sums[open_block, 0], pending)
     if not is_spread:
         return np.asarray(sums)
     return np.asarray(sums) + np.cumsum(changes, axis=0)
@@ -79,3 +86,10 @@ cdef inline void add(double* total, const double* vector, double scale, double v
     for k in range(WIDTH):
         total[k] += scaled[k]
     total[WIDTH] += value * scaled[0]
+
+
+cdef inline void flush(double* total, double* pending) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(WIDTH + 1):
+        total[k] += pending[k]
+        pending[k] = 0

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from swar._kernels.shard cimport Shard, start_of
-from swar._kernels.simd cimport SIMD_COUNT_BATCH, SIMD_MAX_BYTES, active, lowest_bit
+from swar._kernels.simd cimport SIMD_COUNT_BATCH, SIMD_LIST_SLACK, SIMD_MAX_BYTES, active, lowest_bit
 
 cdef enum:
     BULK_WIDTH = 4
@@ -37,7 +37,7 @@ def candidate_sums(
     cdef double[:, ::1] table = np.zeros((len(candidate_slots), expected.shape[1]))
     cdef Histogram histogram = Histogram(shard, table)
     cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
-    cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32)
+    cdef int32_t[::1] rows = np.empty(shard.n_rows + SIMD_LIST_SLACK, np.int32)
     cdef int32_t[::1] by_cell = np.empty(shard.n_rows + 1, np.int32)
     cdef Py_ssize_t n_classes = len(observed_columns)
     cdef Py_ssize_t most = max(len(cell_group), len(expected), n_classes)
@@ -120,7 +120,7 @@ def candidate_rows(
     """Each pair of a candidate and a row on which it holds, as two arrays. Candidates are as for `candidate_sums`."""
     cdef Histogram histogram = Histogram(shard, np.zeros((1, 1)))
     cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
-    cdef int32_t[::1] rows = np.empty(shard.n_rows, np.int32)
+    cdef int32_t[::1] rows = np.empty(shard.n_rows + SIMD_LIST_SLACK, np.int32)
     cdef int32_t[:, ::1] pairs = np.empty((shard.n_rows + len(histogram.hits), 2), np.int32)
     cdef const int32_t* parents = start_of(parent_slots)
     cdef Py_ssize_t parent, begin, n_found, i, j, n_hits, n_pairs = 0
@@ -215,7 +215,7 @@ cdef class Histogram:
     cdef uint32_t[::1] counts, times
     cdef double[::1] sums  # laid out like `counts`, once per column
     cdef uint8_t[::1] ramp  # zeros, then ones: a slice of it masks the part of a window before the episode
-    cdef Py_ssize_t padded, stride, skipped, own_target, n_opened, n_counted, furthest_lag
+    cdef Py_ssize_t padded, stride, skipped, counted_bytes, own_target, n_opened, n_counted, furthest_lag
     cdef bint any_rare, in_bulk, any_sums
 
     def __init__(self, Shard shard, double[:, ::1] table):
@@ -233,7 +233,7 @@ cdef class Histogram:
         self.ramp = np.repeat(np.array([0, 255], np.uint8), self.padded)
 
     cdef void open(self, const int32_t* slots, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
-        cdef Py_ssize_t candidate, bit, place, lag = 0, n_opened = 0, n_counted = 0, furthest = 0
+        cdef Py_ssize_t candidate, bit, place, lag = 0, n_opened = 0, n_counted = 0, furthest = 0, last_bit = 0
         cdef Py_ssize_t n_atoms = self.shard.n_atoms
         cdef Py_ssize_t n_dense = self.shard.n_dense
         cdef Py_ssize_t row_bits = 8 * self.shard.row_bytes
@@ -251,6 +251,7 @@ cdef class Histogram:
                 self.counted_targets[n_counted] = candidate
                 self.counted_at[n_counted] = bit
                 n_counted += 1
+                last_bit = max(last_bit, bit)
             else:
                 bit = 8 * self.padded + lag * self.n_rare + place - n_dense
             self.targets[bit] = candidate
@@ -261,7 +262,8 @@ cdef class Histogram:
         self.furthest_lag = furthest
         self.any_rare = n_opened > n_counted
         self.skipped = (self.shard.horizon - furthest) * self.shard.row_bytes
-        self.stride = (self.window_bytes - self.skipped + SIMD_MAX_BYTES - 1) // SIMD_MAX_BYTES * SIMD_MAX_BYTES
+        self.counted_bytes = max(last_bit // 8 + 1 - self.skipped, 1)
+        self.stride = (self.counted_bytes + SIMD_MAX_BYTES - 1) // SIMD_MAX_BYTES * SIMD_MAX_BYTES
         for candidate in range(n_counted):
             bit = self.counted_at[candidate]
             self.counted_at[candidate] = (bit & 7) * self.stride + (bit >> 3) - self.skipped
@@ -328,7 +330,7 @@ cdef class Histogram:
                 windows,
                 &masks[0] if any_cut else NULL,
                 size,
-                self.window_bytes - self.skipped,
+                self.counted_bytes,
                 &self.counts[0],
                 self.stride,
             )

@@ -13,7 +13,7 @@ import numpy as np
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from swar._kernels.simd cimport SIMD_MAX_BYTES, active, lowest_bit
+from swar._kernels.simd cimport SIMD_LIST_SLACK, SIMD_MAX_BYTES, active
 
 cdef enum:
     ANY_MARK = -1
@@ -239,17 +239,9 @@ cdef class Shard:
     cdef Py_ssize_t rows_of(
         self, const int32_t* slots, Py_ssize_t n_slots, const uint64_t* among, uint64_t* scratch, int32_t* rows
     ) noexcept nogil:
-        """List the rows of `bits_of`."""
-        cdef Py_ssize_t word, n_found = 0
-        cdef uint64_t bits
+        """List the rows of `bits_of`. The list needs room for SIMD_LIST_SLACK more."""
         self.bits_of(slots, n_slots, among, scratch)
-        for word in range(self.n_words):
-            bits = scratch[word]
-            while bits:
-                rows[n_found] = 64 * word + lowest_bit(bits)
-                n_found += 1
-                bits &= bits - 1
-        return n_found
+        return active().list_bits(scratch, self.n_words, rows)
 
     def evaluate(self, const int64_t[::1] starts, const int32_t[::1] slots, const uint64_t[::1] among):
         """The rows x conjunctions indicator matrix, as CSC `indptr` and `indices`."""
@@ -260,10 +252,10 @@ cdef class Shard:
         cdef const int32_t* first = start_of(slots)
         found = np.empty(0, np.int32)
         while c < n_conjunctions:
-            found = np.concatenate([found[: ends[c]], np.empty(ends[c] + 4 * self.n_rows, np.int32)])
+            found = np.concatenate([found[: ends[c]], np.empty(ends[c] + 4 * self.n_rows + SIMD_LIST_SLACK, np.int32)])
             rows = found
             with nogil:
-                while c < n_conjunctions and ends[c] + self.n_rows <= rows.shape[0]:
+                while c < n_conjunctions and ends[c] + self.n_rows + SIMD_LIST_SLACK <= rows.shape[0]:
                     ends[c + 1] = ends[c] + self.rows_of(
                         first + starts[c], starts[c + 1] - starts[c], &among[0], &scratch[0], &rows[ends[c]]
                     )

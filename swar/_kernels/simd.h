@@ -10,6 +10,7 @@
 #endif
 
 #define SIMD_MAX_BYTES 64    /* the widest vector: buffers are padded by this much */
+#define SIMD_LIST_SLACK 8
 #define SIMD_COUNT_BATCH 4080 /* rows in one call of count_bits: 255 * 16, as many as its byte counters hold */
 #define SIMD_TILE_BYTES 512   /* of each row, counted together: the tile and its counters fit the first cache */
 
@@ -21,6 +22,8 @@ typedef struct {
                        uint32_t *counts, ptrdiff_t stride);
     /* into &= source[offset : offset + 64 * n_words], in bits. Reads one word past that. */
     void (*and_shifted)(uint64_t *into, const uint64_t *source, ptrdiff_t offset, ptrdiff_t n_words);
+    /* Lists the set bits of the words, and returns their number. It writes up to SIMD_LIST_SLACK more. */
+    ptrdiff_t (*list_bits)(const uint64_t *words, ptrdiff_t n_words, int32_t *list);
     /* table[rows[i]] += times[i] * vector; with no times, once each. */
     void (*add_to_rows)(double *table, const int32_t *rows, const uint32_t *times, ptrdiff_t n_rows,
                         const double *vector, ptrdiff_t width);

@@ -84,6 +84,29 @@ TARGET static void NAME(and_shifted)(uint64_t *restrict into, const uint64_t *re
     for (ptrdiff_t w = 0; w < n_words; w++) into[w] &= source[w] >> shift | (source[w + 1] << 1) << (63 - shift);
 }
 
+/* A loop that ends with a word's bits is mispredicted for most words. So a busy word takes a table for each byte. */
+TARGET static ptrdiff_t NAME(list_bits)(const uint64_t *words, ptrdiff_t n_words, int32_t *list) {
+    typedef int32_t eight __attribute__((vector_size(32), aligned(4), may_alias));
+    ptrdiff_t n = 0, n_bits = 0;
+    for (ptrdiff_t w = 0; w < n_words; w++) n_bits += __builtin_popcountll(words[w]);
+    if (n_bits > 2 * n_words) {
+        const uint8_t *bytes = (const uint8_t *)words;
+        for (ptrdiff_t byte = 0; byte < 8 * n_words; byte++) {
+            *(eight *)(list + n) = *(const eight *)bits_of_byte[bytes[byte]] + (int32_t)(8 * byte);
+            n += n_bits_of_byte[bytes[byte]];
+        }
+        return n;
+    }
+    for (ptrdiff_t w = 0; w < n_words; w++) {
+        uint64_t bits = words[w];
+        int32_t *next = list + n;
+        n += __builtin_popcountll(bits);
+        for (int i = 0; i < 3; i++, bits &= bits - 1) *next++ = 64 * w + lowest_bit(bits | 1ULL << 63);
+        for (; bits; bits &= bits - 1) *next++ = 64 * w + lowest_bit(bits);
+    }
+    return n;
+}
+
 TARGET static inline __attribute__((always_inline)) void NAME(add_width)(
     double *restrict table, const int32_t *rows, const uint32_t *times, ptrdiff_t n_rows,
     const double *restrict vector, const ptrdiff_t width) {
@@ -142,7 +165,8 @@ TARGET static double NAME(softmax)(double *restrict logits, ptrdiff_t n_classes,
 }
 
 static const SimdPath NAME(path) = {
-    QUOTE(PATH), NAME(count_bits), NAME(and_shifted), NAME(add_to_rows), NAME(add_counts), NAME(digest), NAME(softmax),
+    QUOTE(PATH), NAME(count_bits), NAME(and_shifted), NAME(list_bits), NAME(add_to_rows), NAME(add_counts),
+    NAME(digest), NAME(softmax),
 };
 
 #undef PATH

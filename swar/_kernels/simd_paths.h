@@ -46,6 +46,16 @@ static inline __attribute__((always_inline)) double log_of_positive(double x) {
     return n * 0x1.62e42fefa39efp-1 + 2 * s * (even + s2 * odd);
 }
 
+/* The positions of each byte's set bits, and their number. */
+static int32_t bits_of_byte[256][8];
+static uint8_t n_bits_of_byte[256];
+
+__attribute__((constructor)) static void list_bits_of_bytes(void) {
+    for (int byte = 0; byte < 256; byte++)
+        for (int bit = 0; bit < 8; bit++)
+            if (byte >> bit & 1) bits_of_byte[byte][n_bits_of_byte[byte]++] = bit;
+}
+
 #define PATH portable
 #define TARGET
 #define BYTES 16

@@ -36,4 +36,5 @@ def test_block_sums_match_numpy(rng, has_values, has_lengths, is_spread):
     sums = block_sums(runs, *factors, cells, vectors, positions, extents, n_blocks)
     np.testing.assert_allclose(sums, expected, atol=1e-9)
     of_runs = np.vstack([vectors, np.zeros(width)])[cells[runs]]
-    np.testing.assert_array_equal(block_sums(runs, *factors, None, of_runs, positions, extents, n_blocks), sums)
+    sums = block_sums(runs, *factors, None, of_runs, positions, extents, n_blocks)
+    np.testing.assert_allclose(sums, expected, atol=1e-9)

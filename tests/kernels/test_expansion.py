@@ -4,8 +4,7 @@ from hypothesis import given
 
 from swar._kernels.expansion import candidate_rows, candidate_sums
 from swar._kernels.shard import Shard
-from swar._kernels.terms import likeliest_terms, steepest_terms
-from tests.kernels.reference import Log, pack, random_conjunctions, random_log, signed_gains
+from tests.kernels.reference import Log, pack, random_conjunctions, random_log
 from tests.strategies import seeds
 
 
@@ -61,26 +60,14 @@ def test_counts_stay_exact_in_full_batches_of_wide_windows(simd_path, n_rows):
 
 
 @given(seeds)
-def test_steepest_terms_match_numpy(rng):
-    table = rng.normal(size=rng.integers(1, 20, size=2))
-    terms, slopes = steepest_terms(table)
-    np.testing.assert_array_equal(terms, np.abs(table).argmax(axis=1))
-    np.testing.assert_array_equal(slopes, table[np.arange(len(table)), terms])
+def test_rows_of_candidates_match_numpy(simd_path, rng):
+    log = random_log(rng)
+    parents = [(), *random_conjunctions(rng, log, 3)]
+    offered = [(-1, *rng.permutation(rng.integers(log.n_slots + 1))[:200].tolist()) for _ in parents]
 
+    pairs = candidate_rows(log.shard(rng), log.row_set(), *pack(parents), *pack(offered))
 
-@given(seeds)
-def test_likeliest_terms_match_numpy(rng):
-    n_terms = rng.integers(1, 6)
-    table = np.hstack([rng.normal(0, 10, (12, n_terms)), rng.uniform(0.01, 20, (12, n_terms))])
-    table[[0, 5], n_terms:] = 25
-    fitted = rng.integers(2, size=(2, n_terms), dtype=np.uint8)
-    variances = rng.uniform(30, 90, n_terms)
-    terms, gains = likeliest_terms(table, np.array([0, 5, 12]), fitted, variances)
-    expected = np.vstack(
-        [
-            signed_gains(table[:5], table[0], fitted[0], variances),
-            signed_gains(table[5:], table[5], fitted[1], variances),
-        ]
-    )
-    np.testing.assert_array_equal(terms, np.abs(expected).argmax(axis=1))
-    np.testing.assert_allclose(gains, expected[np.arange(12), terms], atol=1e-9)
+    candidates = [p + (slot,) * (slot >= 0) for p, slots in zip(parents, offered, strict=True) for slot in slots]
+    counts = np.zeros((len(candidates), len(log.depth)))
+    np.add.at(counts, tuple(pairs), 1)
+    np.testing.assert_array_equal(counts, [log.holds(slots) for slots in candidates])

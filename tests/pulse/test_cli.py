@@ -58,6 +58,20 @@ def test_predict_writes_the_models_probabilities_without_needing_the_target(run)
     np.testing.assert_allclose(written, pulse.load("model").predict_proba(pulse.History(fresh)))
 
 
+def test_predict_writes_the_likeliest_classes_as_text(run):
+    frame = alarm_log().assign(y=lambda log: np.array(["=ok", "alarm"])[log["y"]])
+    pulse.CRF("y", 3).fit(frame).save("model")
+    written = pd.read_csv(io.StringIO(run("predict", "model", "log.csv", "--top", "5")[1]))
+    assert list(written) == ["class 1", "probability 1", "class 2", "probability 2"]
+    assert (written["class 1"] == pd.Series(pulse.load("model").predict(frame)).replace("=ok", "'=ok")).all()
+    np.testing.assert_allclose(written["probability 1"], pulse.load("model").predict_proba(frame).max(axis=1))
+
+    pulse.Regressor("a", 1).fit(frame).save("number")
+    status, _, err = run("predict", "number", "log.csv", "--top", "2")
+    assert status != 0
+    assert "predicts a number" in err
+
+
 def test_an_event_on_a_clock_from_discover_to_predict(run):
     pump_log(10, 2_000).to_csv("pumps.csv", index=False)
     clock = ["--episode", "pump", "--time", "time", "--step", "5min", "--horizon", "12"]

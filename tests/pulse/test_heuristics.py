@@ -240,6 +240,14 @@ class TestCrossValidation:
         fit(columns, 8, {"validation.MAX_TRAILING_SIZE": math.inf}, l1="cv", verbose=True)
         assert n_penalties < penalties_tried(capsys)
 
+    def test_the_path_ends_once_it_cannot_catch_up_in_time(self, capsys):
+        columns = planted_log(30_000, channels=8, horizon=8).columns()
+        foreseeing = fit(columns, 8, l1="cv", verbose=True)
+        n_penalties = penalties_tried(capsys)
+        patient = fit(columns, 8, {"validation.PACE_STEPS": 100}, l1="cv", verbose=True)
+        assert n_penalties < penalties_tried(capsys)
+        assert foreseeing.model.features_ == patient.model.features_
+
     def test_a_long_log_needs_only_one_fold(self):
         frame = weak_effects([1, 2])
         one_fold = fit(frame, 2, l1="cv")
