@@ -43,6 +43,7 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.event_time
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.graphs $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.scale
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.real_shapes $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.lookahead
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.large
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.reading

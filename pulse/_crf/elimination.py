@@ -14,9 +14,10 @@ MAX_HESSIANS = 12
 MAX_HALVINGS = 8  # of a Newton step that overshoots
 MAX_SUSPECT_GAIN = 1.2  # as a share of a feature's cost
 MAX_NEEDLESS_GAIN = 0.25  # likewise
-MIN_BATCH = 16  # fewer suspects are sooner tried one by one
+MIN_BATCH = 4  # suspects per node of the quadrature: fewer are sooner tried one by one
 MAX_CORRELATION = 0.1  # of two weights that are tried together
-N_NODES = 4  # of the quadrature along a batch's way to zero
+MAX_NODES = 4  # of the quadrature along a batch's way to zero
+WEIGHT_PER_NODE = 0.5  # over so short a way, the likelihood is a parabola
 
 
 class Elimination:
@@ -61,8 +62,10 @@ class _Sweep:
         self._ratios = np.array([ratios.get(*each) for each in zip(self._keys, untried_ratios, strict=True)])
 
     def run(self) -> Parabola:
-        while len(batch := self._independent(self._suspects())) >= MIN_BATCH and self._try_together(batch):
-            pass
+        while True:
+            batch = self._independent(self._suspects())
+            if len(batch) < MIN_BATCH * self._n_nodes(batch) or not self._try_together(batch):
+                break
         while len(suspects := self._suspects()):
             weakest = suspects[:1]
             trial = self._refitted_without(weakest)
@@ -106,12 +109,15 @@ class _Sweep:
         is_free[positions] = False
         x = self._fit.x.copy()
         rises = np.zeros(len(batch))
-        nodes, widths = np.polynomial.legendre.leggauss(N_NODES)
+        nodes, widths = np.polynomial.legendre.leggauss(self._n_nodes(batch))
         for share_left, width in zip((1 - nodes) / 2, widths / 2, strict=True):
             x[positions] = share_left * weights
             x = self._likelihood.solve_for(is_free, x, TRIAL_TOLERANCE)
             rises -= width * weights * self._likelihood(x)[1][positions]
         return rises
+
+    def _n_nodes(self, batch: np.ndarray) -> int:
+        return min(1 + int(np.abs(self._fit.weights[batch]).max(initial=0) / WEIGHT_PER_NODE), MAX_NODES)
 
     def _note(self, tried: np.ndarray, rises: np.ndarray) -> None:
         self._is_untried[tried] = False

@@ -8,7 +8,7 @@ from tests.strategies import seeds
 
 @given(seeds)
 def test_products_match_numpy(rng):
-    n_rows = rng.choice([0, 1, 7, 90])
+    n_rows = rng.choice([0, 1, 7, 2_500])
     n_columns = rng.integers(1, 9)
     design = 1.0 * (rng.random((n_rows, n_columns)) < 1.2 * rng.random(n_columns))
     valued = rng.random() < 0.5
@@ -18,6 +18,6 @@ def test_products_match_numpy(rng):
     of_rows = rng.normal(size=n_rows)
     of_columns = rng.normal(size=n_columns) * (rng.random(n_columns) < 0.8)
 
-    np.testing.assert_allclose(column_sums(*lists, of_rows), of_rows @ design, atol=1e-12)
-    np.testing.assert_allclose(row_sums(*lists, n_rows, of_columns), design @ of_columns, atol=1e-12)
-    np.testing.assert_allclose(cross_products(*lists, of_rows), design.T * of_rows @ design, atol=1e-12)
+    np.testing.assert_allclose(column_sums(*lists, of_rows), of_rows @ design, atol=1e-10)
+    np.testing.assert_allclose(row_sums(*lists, n_rows, of_columns), design @ of_columns, atol=1e-10)
+    np.testing.assert_allclose(cross_products(*lists, of_rows), design.T * of_rows @ design, atol=1e-10)
