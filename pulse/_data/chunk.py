@@ -9,7 +9,7 @@ import pandas as pd
 from pulse._data.columns import Column
 from pulse._data.schema import Schema
 from pulse._data.timeline import Timeline
-from pulse._execution.workers import FAN_IN
+from pulse._execution.sums import FAN_IN
 
 SHARD_STEPS = 131_072  # a shard's bits then stay in the processor's cache
 

@@ -1,162 +1,125 @@
-"""Workers on a Dask cluster. A task covers one chunk of shards, and what it holds stays on its worker."""
+"""Workers on a Dask cluster. Each of their threads keeps a share of consecutive shards, and has one task in a pass."""
 
-import contextlib
-import copy
-import pickle
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import cycle
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
-from pulse._execution.workers import (
-    FAN_IN,
-    Chunked,
-    Held,
-    Result,
-    ShardJobs,
-    Sum,
-    Workers,
-    on_chunk,
-    run_jobs,
-    tree_sum,
-)
+from pulse._execution import tasks
+from pulse._execution.connection import Call, Connection
+from pulse._execution.sums import Sum
+from pulse._execution.workers import Chunked, Held, Result, ShardJobs, Workers
 
-WAIT_SECONDS = 30
+SHARES_PER_JOIN = 16  # more would queue at one worker's network link, and fewer would add hops
 
 
 class Remote(list):
-    """A future per chunk, each of a list with a value per shard. Dask can rebuild any of them from its inputs."""
+    """A future for each share, of a value for each of its shards. Dask can rebuild any of them from its inputs."""
+
+    def __init__(self, futures: Iterable[Any], shares: Sequence[range]) -> None:
+        super().__init__(futures)
+        self.shares = shares  # the numbers of their shards
 
 
 class ClusterWorkers(Workers):
     def __init__(self, client: Any, n_threads: int | None, say: Callable[[str], None] | None) -> None:
         super().__init__(n_threads, say)
-        self._client = client
-        try:
-            client.wait_for_workers(1, timeout=WAIT_SECONDS)
-        except TimeoutError as error:
-            raise OSError(f"The cluster has had no worker for {WAIT_SECONDS} seconds. Start one.") from error
-        self._homes = [address for address, count in client.nthreads().items() for _ in range(count)]
-        self._is_settled = False
+        self._connection = Connection(client)
+        threads = [(turn, worker) for worker, count in self._connection.threads.items() for turn in range(count)]
+        self._homes = [worker for _, worker in sorted(threads)]  # of the shares. A short log still spreads out
+        self._shares_as_read: dict[int, list[range]] = {}  # by the number of shards, for lists that go with them
 
     def map(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> list[Result]:
-        chunks = self._client.gather(self._over_chunks(_each, function, per_shard))
-        return [value for chunk in chunks for value in chunk.value]
+        calls = self._over_shards(partial(tasks.mapped, function), per_shard)
+        return list(chain.from_iterable(self._results("map", calls)))
 
     def hold_map(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> Held[Result]:
-        return Remote(self._over_chunks(_each, function, per_shard))
+        calls = self._over_shards(partial(tasks.held, function), per_shard)
+        return Remote(self._connection.submit("hold", calls), self._shares_of(per_shard))
 
     def hold(self, values: Iterable[Result]) -> Held[Result]:
-        return self._settled(self._at_home(_itself, [_Opaque(chunk) for chunk in _in_groups(list(values))]))
+        return self.hold_map(tasks.itself, list(values))
+
+    def hold_earlier_sums(self, terms: Held[Sum], zero: Sum) -> Held[Sum]:
+        assert isinstance(terms, Remote)
+        sums = self._results("sum", self._at_home(tasks.summed, [None] * len(terms), terms))
+        calls = self._at_home(tasks.earlier_sums, list(accumulate(sums[:-1], initial=zero)), terms)
+        return Remote(self._connection.submit("hold", calls), terms.shares)
 
     def totals(self, functions: Sequence[Callable[..., Sum]], *per_shard: Sequence[Any]) -> Iterator[Sum]:
-        roots = []
-        for function in functions:
-            sums = self._over_chunks(_sum, function, per_shard)
-            while len(sums) > 1:
-                sums = self._client.map(_sum_of_copies, _in_groups(sums), pure=False)
-            roots += sums
-        return map(copy.deepcopy, self._client.gather(roots))
+        if not functions:
+            return iter(())
+        return iter(self._totals(self._over_shards(partial(tasks.subtotals_of_shards, functions), per_shard)))
+
+    def total_of_chunks(
+        self, function: Callable[[Any], Sum], source: Chunked, names: Sequence[Any], context: int = 0
+    ) -> Sum:
+        if source.in_memory:
+            return super().total_of_chunks(function, source, names, context)
+        (total,) = self._totals(self._over_chunks(tasks.subtotals_of_chunks, function, source.chunks(names, context)))
+        return total
 
     def map_chunks(
         self, function: Callable[[Any], Result], source: Chunked, names: Sequence[Any], context: int = 0
     ) -> Iterator[Result]:
         if source.in_memory:
             return super().map_chunks(function, source, names, context)
-        futures = self._read(function, source, names, context)
-        return self.with_progress((future.result().value for future in futures), len(futures), names)
+        calls = self._over_chunks(tasks.mapped_chunks, function, source.chunks(names, context))
+        return chain.from_iterable(self._in_turn(self._connection.submit("read", calls), names))
 
     def hold_shards(
-        self,
-        jobs: ShardJobs[Result],
-        source: Chunked,
-        names: Sequence[Any],
-        context: int = 0,
+        self, jobs: ShardJobs[Result], source: Chunked, names: Sequence[Any], context: int = 0
     ) -> Held[Result]:
         if source.in_memory:
             return super().hold_shards(jobs, source, names, context)
-        return self._settled(self._read(partial(run_jobs, jobs), source, names, context), names)
+        calls = self._over_chunks(tasks.held_shards, jobs, source.chunks(names, context))
+        futures = self._connection.submit("read", calls)
+        sizes = self._connection.submit("size", self._at_home(tasks.size, [None] * len(futures), futures))
+        bounds = list(accumulate(self._in_turn(sizes, names), initial=0))
+        shares = self._shares_as_read[bounds[-1]] = [range(*ends) for ends in pairwise(bounds)]
+        return Remote(futures, shares)
 
-    def _read(self, function: Callable[[Any], Any], source: Chunked, names: Sequence[Any], context: int) -> list[Any]:
-        chunks = [_Opaque(chunk) for chunk in source.chunks(names, context)]
-        return self._at_home(_on_opaque, [self._sent(function)] * len(chunks), chunks)
+    def _dealt(self, count: int) -> list[range]:
+        n_shares = min(len(self._homes), count)
+        return [range(*ends) for ends in pairwise(count * share // n_shares for share in range(n_shares + 1))]
 
-    def _over_chunks(self, task: Callable[..., Any], function: Any, per_shard: Iterable[Sequence[Any]]) -> list[Any]:
-        columns = [v if isinstance(v, Remote) else [_Opaque(chunk) for chunk in _in_groups(v)] for v in per_shard]
-        return self._at_home(task, [self._sent(function)] * len(columns[0]), *columns)
+    def _shares_of(self, per_shard: Sequence[Sequence[Any]]) -> Sequence[range]:
+        for each in per_shard:
+            if isinstance(each, Remote):
+                return each.shares
+        n_shards = len(per_shard[0])
+        return self._shares_as_read.get(n_shards) or self._dealt(n_shards)
 
-    def _at_home(self, task: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
-        """A task per chunk, on that chunk's worker if it lives. Left to itself, Dask would move the shards around."""
-        chunks_of: dict[str, list[int]] = {}
-        for chunk, home in zip(range(len(columns[0])), cycle(self._homes)):
-            chunks_of.setdefault(home, []).append(chunk)
-        futures: dict[int, Any] = {}
-        with _allowing_large_tasks():
-            for home, chunks in chunks_of.items():
-                own = ([column[chunk] for chunk in chunks] for column in columns)
-                submitted = self._client.map(task, *own, workers=[home], allow_other_workers=True, pure=False)
-                futures.update(zip(chunks, submitted, strict=True))
-        return [futures[chunk] for chunk in range(len(futures))]
+    def _over_chunks(self, task: Callable[..., Any], function: Any, chunks: Sequence[Any]) -> list[Call]:
+        """The chunks' loaders have most of their bytes in common, so they are sent together."""
+        return self._at_home(partial(task, function, chunks), self._dealt(len(chunks)))
 
-    def _settled(self, futures: list[Any], names: Sequence[Any] = ()) -> Remote:
-        """The first thing held is the shards. An idle worker may have taken a chunk over, and is then its home."""
-        if not self._is_settled:
-            for error in self.with_progress((future.exception() for future in futures), len(futures), names):
-                if error:
-                    raise error
-            holders = self._client.who_has(futures)
-            self._homes = [(holders.get(each.key) or [home])[0] for each, home in zip(futures, cycle(self._homes))]
-            self._is_settled = True
-        return Remote(futures)
+    def _over_shards(self, task: Callable[..., Any], per_shard: Sequence[Sequence[Any]]) -> list[Call]:
+        arguments = [
+            (share.start, [None if isinstance(each, Remote) else each[share.start : share.stop] for each in per_shard])
+            for share in self._shares_of(per_shard)
+        ]
+        held = [each for each in per_shard if isinstance(each, Remote)]
+        return self._at_home(partial(tasks.on_share, task), arguments, *held)
 
-    def _sent(self, value: Any) -> Any:
-        """As a task's result, not scattered, so that it outlives a worker."""
-        with _allowing_large_tasks():
-            return self._client.submit(_opened, _Opaque(value), pure=False)
+    def _at_home(self, task: Callable[..., Any], arguments: Sequence[Any], *inputs: Sequence[Any]) -> list[Call]:
+        """Of each share. Left to itself, Dask would move the shards around."""
+        return [
+            Call(self._homes[share], task, argument, [futures[share] for futures in inputs])
+            for share, argument in enumerate(arguments)
+        ]
 
+    def _totals(self, calls: list[Call]) -> list[Any]:
+        """Of calls that return subtotals. Workers join those, so one result for each total comes back."""
+        while len(calls) > 1:
+            groups = [calls[first : first + SHARES_PER_JOIN] for first in range(0, len(calls), SHARES_PER_JOIN)]
+            calls = [Call(group[0].worker, tasks.joined_subtotals, None, group) for group in groups]
+        (last,) = calls
+        (totals,) = self._results("total", [last._replace(function=partial(tasks.totals, last.function))])
+        return totals
 
-class _Opaque:
-    """Keeps Dask from searching a value for tasks and futures, and tells it what the value costs to hold or move."""
+    def _results(self, name: str, calls: list[Call]) -> list[Any]:
+        return self._connection.gather(self._connection.submit(name, calls))
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __sizeof__(self) -> int:
-        arrays: list[pickle.PickleBuffer] = []
-        return len(pickle.dumps(self.value, 5, buffer_callback=arrays.append)) + sum(a.raw().nbytes for a in arrays)
-
-
-def _itself(value: _Opaque) -> _Opaque:
-    return value
-
-
-def _opened(argument: Any) -> Any:
-    return argument.value if isinstance(argument, _Opaque) else argument
-
-
-def _on_opaque(function: Callable[[Any], Any], load: _Opaque) -> _Opaque:
-    return _Opaque(on_chunk(function, load.value))
-
-
-def _each(function: Callable[..., Result], *per_shard: Any) -> _Opaque:
-    return _Opaque(list(map(function, *map(_opened, per_shard))))
-
-
-def _sum(function: Callable[..., Sum], *per_shard: Any) -> Sum:
-    return tree_sum(map(function, *map(_opened, per_shard)))
-
-
-def _sum_of_copies(terms: list[Sum]) -> Sum:
-    return tree_sum(map(copy.deepcopy, terms))
-
-
-def _in_groups(values: Sequence[Any]) -> list[list[Any]]:
-    return [list(values[first : first + FAN_IN]) for first in range(0, len(values), FAN_IN)]
-
-
-@contextlib.contextmanager
-def _allowing_large_tasks() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        yield
+    def _in_turn(self, futures: list[Any], names: Sequence[Any]) -> Iterator[Any]:
+        return self.with_progress((self._connection.gather([future])[0] for future in futures), len(futures), names)

@@ -5,18 +5,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, Protocol, TypeVar
 
+from pulse._execution.sums import Sum, tree_sum
 from pulse._limits import check_count
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-Sum = TypeVar("Sum", bound=Any)  # an array, or anything else that has `+`
 Held = Sequence  # one value per shard, which stays where it was made. Only the workers that made it may open it.
 ShardJobs = Callable[[Any], list[Callable[[], Result]]]  # from a chunk to a job for each of its shards
 
-FAN_IN = 8  # the shards of a chunk, and the terms of each partial sum
 CHUNKS_AT_ONCE = 2  # a chunk that is being read takes far more memory than its shards
 
 
@@ -62,6 +61,10 @@ class Workers:
     def hold(self, values: Iterable[Result]) -> Held[Result]:
         return list(values)
 
+    def hold_earlier_sums(self, terms: Held[Sum], zero: Sum) -> Held[Sum]:
+        """For each shard, the sum of those before it. Of small terms that add up exactly, such as counts."""
+        return list(accumulate(terms[:-1], initial=zero))
+
     def totals(self, functions: Sequence[Callable[..., Sum]], *per_shard: Sequence[Any]) -> Iterator[Sum]:
         """Each function's sum over the shards."""
         shards = list(zip(*per_shard, strict=True))
@@ -78,6 +81,12 @@ class Workers:
         chunks = source.chunks(names, context)
         results = self.threads(partial(on_chunk, function), chunks, CHUNKS_AT_ONCE)
         return self.with_progress(results, len(chunks), names)
+
+    def total_of_chunks(
+        self, function: Callable[[Any], Sum], source: Chunked, names: Sequence[Any], context: int = 0
+    ) -> Sum:
+        """The sum of `map_chunks`."""
+        return tree_sum(self.map_chunks(function, source, names, context))
 
     def map_shards(
         self, jobs: ShardJobs[Result], source: Chunked, names: Sequence[Any], context: int = 0
@@ -121,24 +130,3 @@ def run_jobs(jobs: ShardJobs[Result], chunk: Any) -> list[Result]:
 
 def on_chunk(function: Callable[[Any], Result], load: Callable[[], Any]) -> Result:
     return function(load())
-
-
-def tree_sum(terms: Iterable[Sum]) -> Sum:
-    """Sums of FAN_IN terms, then of FAN_IN such sums, and so on, as a cluster adds them. Overwrites terms."""
-    partial_sums: list[tuple[int, Sum]] = []  # each after its number of terms, the largest first
-    for term in terms:
-        n_terms = 1
-        full_size = FAN_IN  # of a finished sum on the level above
-        while partial_sums and partial_sums[-1][0] < full_size:
-            n_earlier, earlier = partial_sums.pop()
-            earlier += term
-            term = earlier
-            n_terms += n_earlier
-            if n_terms < full_size:
-                break
-            full_size *= FAN_IN
-        partial_sums.append((n_terms, term))
-    total = partial_sums.pop()[1]
-    while partial_sums:
-        total = partial_sums.pop()[1] + total
-    return total

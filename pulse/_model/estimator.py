@@ -17,7 +17,7 @@ from pulse._data.source import Source
 from pulse._data.timeline import StepLike, parse_step
 from pulse._data.timescale import EPISODE, Horizon, as_duration
 from pulse._discovery import Round
-from pulse._execution import workers_for
+from pulse._execution import is_open, workers_for
 from pulse._execution.workers import Workers
 from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
 from pulse._features import Rule
@@ -244,7 +244,7 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         source = as_source(log, self._schema())
         if isinstance(log, History):
             self._schema().require_met_by(source.schema)
-        workers = self._workers(source)
+        workers = self._workers(source, self.client)
         settings = self._settings()
         if self.within is None and names_an_attribute(self.target, source):
             settings = replace(settings, within=EPISODE)
@@ -254,13 +254,15 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         """For a fitted model. A frame is laid out as the log of the fit was."""
         schema = self._rule_set.schema
         source = as_source(with_target(log, y, self.target, schema)[0], schema)
-        workers = self._workers(source)
+        # The model outlives its cluster, which could only help with a log on disk.
+        client = self.client if is_open(self.client) and not source.in_memory else None
+        workers = self._workers(source, client)
         if isinstance(log, History) and (learned := source_as_learned(log, self._rule_set.alphabets)) is not source:
-            return learned, self._workers(learned)
+            return learned, self._workers(learned, client)
         return source, workers
 
-    def _workers(self, source: Source) -> Workers:
-        workers = workers_for(source, self.n_threads, self.client, print_progress if self.verbose else None)
+    def _workers(self, source: Source, client: Any) -> Workers:
+        workers = workers_for(source, self.n_threads, client, print_progress if self.verbose else None)
         source.scan(workers)
         return workers
 

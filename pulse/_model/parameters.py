@@ -21,6 +21,21 @@ class Parameters:
             setattr(self, name, value)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the `client`, which is a connection of this process."""
+        return {name: None if name == "client" else value for name, value in vars(self).items()}
+
+    def __copy__(self) -> Self:
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self))
+        return copied
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Copies share a `client`, as clones do."""
+        copied = memo[id(self)] = copy.copy(self)
+        vars(copied).update(copy.deepcopy({name: each for name, each in vars(self).items() if name != "client"}, memo))
+        return copied
+
     def __sklearn_clone__(self) -> Self:
         """Clones share a `client`, since a connection cannot be copied."""
         params = self.get_params().items()
