@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pulse._data.columns import Column
 from pulse._data.schema import Schema
+from pulse._data.stretches import Stretches
 from pulse._data.timeline import Timeline
 from pulse._execution.sums import FAN_IN
 
@@ -19,6 +21,14 @@ def steps_per_chunk() -> int:
     return FAN_IN * SHARD_STEPS
 
 
+class Dealing(NamedTuple):
+    """How a whole log is cut into folds."""
+
+    by_episode: bool
+    n_steps: int  # without the stretches
+    stretches: Stretches
+
+
 @dataclass(frozen=True)
 class Chunk:
     schema: Schema
@@ -27,11 +37,13 @@ class Chunk:
     first_step: int = 0  # in the whole log
     n_context: int = 0  # leading steps that belong to the chunk before, and are only looked back on
     weights: np.ndarray | None = None  # the number of steps that each row stands for, if not one
-    fold_digits: np.ndarray | None = None  # per row, its folds in the whole log, as digits in base N_FOLDS
+    folds: np.ndarray | None = None  # per step, if they are given and not dealt
     first_row: int = 0  # in the whole log. On a clock, rows are events and not steps
     ends_episode: bool = True  # whether its last episode ends here, where that is known
     n_episodes_in_log: int | None = None  # if it is only a part of the log
     run_starts: np.ndarray | None = None  # if each of its steps stands for a run of the clock's, the first of those
+    first_episode: int = 0  # its number in the whole log
+    dealing: Dealing | None = None  # a source's chunks have it
 
     def __len__(self) -> int:
         return self.timeline.n_steps
@@ -78,4 +90,4 @@ class Chunk:
         """Some steps of a log without a clock, each with a weight."""
         columns = {name: column.take(steps) for name, column in self.columns.items()}
         timeline = Timeline(None, episode_lengths, None, pd.DataFrame(index=pd.RangeIndex(len(steps))))
-        return Chunk(self.schema, columns, timeline, weights=weights, fold_digits=folds)
+        return Chunk(self.schema, columns, timeline, weights=weights, folds=folds)

@@ -10,23 +10,20 @@ import numpy as np
 import pandas as pd
 
 from pulse._data.attributes import Attributes
-from pulse._data.chunk import Chunk
+from pulse._data.chunk import Chunk, Dealing
 from pulse._data.columns import Column
-from pulse._data.folds import N_FOLDS
 from pulse._data.log_table import LogTable
 from pulse._data.schema import Schema
-from pulse._data.stretches import Stretches
 from pulse._data.timeline import Timeline, on_clock
 
 
 class Layout(NamedTuple):
     """Where the chunks lie in the whole log. It holds for any row of the tie that a chunk begins in."""
 
-    n_steps: int
     n_episodes: int
     first_steps: Sequence[int]  # per chunk
-    first_episodes: Sequence[int] | None  # per chunk, if folds are of whole episodes and not spans of time
-    stretches: Stretches = Stretches()
+    first_episodes: Sequence[int]  # per chunk
+    dealing: Dealing | None = None  # None until the stretches are known
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class ChunkReader:
     kinds: Mapping[Hashable, str]
     attributes: Sequence[Attributes]
     chunk_size: int
-    layout: Layout | None = None  # until a survey has found it, rows are steps, and there are no folds
+    layout: Layout | None = None  # until a survey has found it, rows are steps
     in_memory = False
 
     @property
@@ -66,17 +63,16 @@ class ChunkReader:
         rows = range(own_rows.start - n_context, own_rows.stop)
         with_next_row = range(rows.start, min(rows.stop + 1, self.log.table.n_rows))  # it may end the episode
         keys = self.keys(with_next_row)
-        episodes = np.zeros(len(keys), np.int64)  # numbered from 0 in this chunk
+        starts = np.array([0])
         if self.schema.episode is not None:
-            np.cumsum(np.diff(pd.factorize(keys[self.schema.episode])[0]) != 0, out=episodes[1:])
-        ends_episode = len(keys) == len(rows) or bool(episodes[-1] != episodes[-2])
-        episodes = episodes[: len(rows)]
-        timeline = Timeline(None, np.bincount(episodes), None, keys.iloc[: len(rows)])
+            starts = np.flatnonzero(np.diff(pd.factorize(keys[self.schema.episode])[0], prepend=-1))
+        ends_episode = len(keys) == len(rows) or bool(starts[-1] == len(rows))
+        timeline = Timeline(None, np.diff(starts[starts < len(rows)], append=len(rows)), None, keys.iloc[: len(rows)])
         columns = self._columns(names, rows, timeline)
         chunk = Chunk(
             self.schema, columns, timeline, rows.start, n_context, first_row=rows.start, ends_episode=ends_episode
         )
-        return chunk if self.layout is None else _laid_out(chunk, episodes, self.layout, number)
+        return chunk if self.layout is None else _laid_out(chunk, self.layout, number)
 
     def _columns(self, names: Sequence[Hashable], rows: range, timeline: Timeline) -> dict[Hashable, Column]:
         def read(name: Any) -> Column:  # one by one, since text takes far more memory than its codes
@@ -89,24 +85,24 @@ class ChunkReader:
         return {name: spread[name] if name in spread else read(name) for name in names}
 
 
-def _laid_out(chunk: Chunk, episodes: np.ndarray, layout: Layout, number: int) -> Chunk:
-    """On its clock, if there is one, and with its folds."""
+def _laid_out(chunk: Chunk, layout: Layout, number: int) -> Chunk:
+    """On its clock, if there is one, and with its place in the whole log."""
     schema = chunk.schema
     timeline = chunk.timeline
+    n_episodes_of_context = int(np.searchsorted(timeline.episode_starts, chunk.n_context, side="right")) - 1
+    first_step = chunk.first_row
     if schema.step is not None:
         keys = timeline.keys
         timeline = on_clock(None, timeline.episode_lengths, keys.get(schema.episode), keys[schema.time], schema.step)
-    steps = np.arange(len(episodes)) if timeline.event_steps is None else timeline.event_steps
-    first_step = chunk.first_row if schema.step is None else layout.first_steps[number] - steps.item(chunk.n_context)
-    timeline = replace(timeline, stretches=layout.stretches.shifted(-first_step))
-    if layout.first_episodes is None:
-        counted = layout.stretches.closed_up(first_step + steps) if layout.stretches else first_step + steps
-        n_counted = layout.n_steps - layout.stretches.n_steps
-        outer_fold, inner_fold = np.divmod(counted * N_FOLDS**2 // n_counted, N_FOLDS)
-        folds = outer_fold + N_FOLDS * inner_fold
-    else:
-        folds = (episodes - episodes[chunk.n_context] + layout.first_episodes[number]) % N_FOLDS**2
-    digits = folds.astype(np.int8)
+        assert timeline.event_steps is not None
+        first_step = layout.first_steps[number] - timeline.event_steps.item(chunk.n_context)
+    if layout.dealing is not None:
+        timeline = replace(timeline, stretches=layout.dealing.stretches.shifted(-first_step))
     return replace(
-        chunk, timeline=timeline, first_step=first_step, fold_digits=digits, n_episodes_in_log=layout.n_episodes
+        chunk,
+        timeline=timeline,
+        first_step=first_step,
+        first_episode=layout.first_episodes[number] - n_episodes_of_context,
+        n_episodes_in_log=layout.n_episodes,
+        dealing=layout.dealing,
     )

@@ -12,11 +12,12 @@ from pulse._data.attributes import Attributes, attribute_names, warn_of_lacking
 from pulse._data.chunk import Chunk, steps_per_chunk
 from pulse._data.chunk_reader import ChunkReader, Layout
 from pulse._data.columns import Column, ColumnSummary
-from pulse._data.folds import N_FOLDS
+from pulse._data.folds import dealing_for, lengths_without_stretches
+from pulse._data.lengths import Lengths
 from pulse._data.log_table import LogTable, sorted_copy, spans
 from pulse._data.schema import Schema
 from pulse._data.strays import Strays, find_strays
-from pulse._data.survey import Survey, tally_chunk
+from pulse._data.survey import Survey, is_in_order, survey_chunk
 from pulse._data.ties import untied_starts
 from pulse._data.timeline import require_countable_steps
 from pulse._execution.scratch import ScratchWorkers
@@ -26,7 +27,8 @@ from swar._io.sorting import GIVEN_ROW
 
 
 class _Scan(NamedTuple):
-    survey: Survey
+    columns: Mapping[Hashable, ColumnSummary]
+    lengths: Lengths
     reader: ChunkReader  # of the rows in order
     is_sorted_copy: bool
     strays: Strays
@@ -62,19 +64,19 @@ class DiskSource:
 
     @property
     def n_steps(self) -> int:
-        return self.n_events if self.schema.step is None else self._scanned().survey.n_steps
+        return self.n_events if self.schema.step is None else self._scanned().lengths.total
 
     @property
     def n_episodes(self) -> int:
-        return self._scanned().survey.n_episodes
+        return self._scanned().lengths.n_begun
 
     @property
     def longest_episode(self) -> int:
-        return self._scanned().survey.longest_episode
+        return self._scanned().lengths.longest
 
     @property
     def columns(self) -> Mapping[Hashable, ColumnSummary]:
-        return self._scanned().survey.columns
+        return self._scanned().columns
 
     @property
     def strays(self) -> Strays:
@@ -148,49 +150,49 @@ class DiskSource:
 
     def _first_pass(self, workers: Workers) -> _Scan:
         log = self._logs[0]
-        survey = self._survey(log, workers) if len(self._logs) == 1 else None
-        # A clock's steps are numbered through the episodes, which must then come by name, as they do in memory.
-        if survey is None or not survey.in_order or (self.schema.step is not None and not survey.names_in_order):
-            workers.say(f"sorting {'the rows' if survey else f'{len(self._logs)} tables'} into a scratch file")
+        # Most logs that are out of order show it at once, which spares a pass.
+        may_be_in_order = len(self._logs) == 1 and is_in_order(self._reader(log).chunks([], 0)[0]())
+        survey = self._survey(log, workers) if may_be_in_order else None
+        if survey is None or not survey.in_order:
+            what = "the rows" if len(self._logs) == 1 else f"{len(self._logs)} tables"
+            workers.say(f"sorting {what} into a scratch file")
             log = sorted_copy(self._logs, self.schema)
             survey = self._survey(log, workers)
-        require_countable_steps(survey.n_steps, f"in {survey.n_episodes:,} episodes")
-        warn_of_lacking(survey.n_lacking, survey.first_lacking, survey.n_episodes)
+        lengths = survey.lengths
+        require_countable_steps(lengths.total, f"in {lengths.n_begun:,} episodes")
+        warn_of_lacking(survey.n_lacking, survey.first_lacking, lengths.n_begun)
+        columns = survey.columns(self._known_kinds())
         # One chunk alone could take a column for another kind than the whole log does.
-        kinds = {name: "numeric" if column.kind == "numeric" else "symbol" for name, column in survey.columns.items()}
+        kinds = {name: "numeric" if column.kind == "numeric" else "symbol" for name, column in columns.items()}
         layout, strays = self._laid_out(log, survey, workers)
-        return _Scan(survey, replace(self._reader(log), kinds=kinds, layout=layout), log is not self._logs[0], strays)
+        reader = replace(self._reader(log), kinds=kinds, layout=layout)
+        return _Scan(columns, lengths, reader, log is not self._logs[0], strays)
 
     def _laid_out(self, log: LogTable, survey: Survey, workers: Workers) -> tuple[Layout, Strays]:
-        layout = Layout(survey.n_steps, survey.n_episodes, survey.first_steps, None)
+        layout = Layout(survey.lengths.n_begun, survey.first_steps, survey.first_episodes)
         reader = replace(self._reader(log), layout=layout)
-        each_chunk = partial(workers.map_chunks, source=reader, names=[], context=1)
         strays = Strays()
         if self.schema.step is not None:
+            each_chunk = partial(workers.map_chunks, source=reader, names=[], context=1)
             strays = find_strays(survey.outermost_ticks, self.n_events, each_chunk)
-        stretches = strays.stretches
-        longest = survey.longest_episode
-        if stretches:  # folds share out the steps that count
-            bounds = np.concatenate([*each_chunk(_own_episode_starts), [survey.n_steps]])
-            longest = np.diff(stretches.closed_up(bounds)).max()
-        folds_by_episode = longest * N_FOLDS <= survey.n_steps - stretches.n_steps
-        first_episodes = survey.first_episodes if folds_by_episode else None
-        return layout._replace(first_episodes=first_episodes, stretches=stretches), strays
+        layout = layout._replace(dealing=dealing_for(survey.lengths, strays.stretches))
+        if strays.stretches:  # folds share out the steps that count
+            lengths = workers.total_of_chunks(lengths_without_stretches, replace(reader, layout=layout), [], context=1)
+            layout = layout._replace(dealing=dealing_for(lengths, strays.stretches))
+        return layout, strays
 
     def _reader(self, log: LogTable) -> ChunkReader:
         return ChunkReader(log, self.schema, self._kinds, self._attributes, self._chunk_size)
 
     def _survey(self, log: LogTable, workers: Workers) -> Survey:
+        of_chunk = partial(survey_chunk, self.n_events, [table.only(()) for table in self._attributes])
+        return workers.total_of_chunks(of_chunk, self._reader(log), self._names, context=1)
+
+    def _known_kinds(self) -> dict[Hashable, str]:
         kinds = dict(self._kinds)
         for table in self._attributes:  # their kinds show in their own table, and not once they are repeated
             kinds |= {name: Column(name, values, kinds.get(name)).kind for name, values in table.values.items()}
-        tally = partial(tally_chunk, self.n_events, [table.only(()) for table in self._attributes])
-        return Survey(workers.map_chunks(tally, self._reader(log), self._names, context=1), kinds)
-
-
-def _own_episode_starts(chunk: Chunk) -> np.ndarray:
-    """With one row of context, the first episode began in an earlier chunk."""
-    return chunk.first_step + chunk.timeline.episode_starts[chunk.n_context :]
+        return kinds
 
 
 def _recut(frames: Iterable[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:

@@ -1,10 +1,12 @@
-"""Cuts a log into folds, to hold some of it out."""
+"""Cuts a log into folds, to hold some of it out. A step's fold does not depend on how the log is read."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pulse._data.chunk import Chunk
+from pulse._data.chunk import Chunk, Dealing
+from pulse._data.lengths import Lengths
+from pulse._data.stretches import Stretches
 
 N_FOLDS = 5
 
@@ -16,24 +18,49 @@ class Split(NamedTuple):
     inside: bool
 
 
-Splits = tuple[Split, ...]  # each cuts the rows that the one before has left
+Splits = tuple[Split, ...]  # a row must be on the chosen side of each
 
 
 def counted_steps(chunk: Chunk, present: np.ndarray, splits: Splits) -> np.ndarray:
     """Those of the present steps that have a weight, and that the splits leave."""
     counted = present if chunk.weights is None else present & (chunk.weights > 0)
-    for level, (fold, inside) in enumerate(splits):
-        counted = counted & ((assign_folds(chunk, counted, level) == fold) == inside)
+    for fold, inside in splits:
+        counted = counted & ((step_folds(chunk) == fold) == inside)
     return counted
 
 
-def assign_folds(chunk: Chunk, among: np.ndarray, level: int = 0) -> np.ndarray:
-    """A fold for each step of the mask: whole episodes in turn, or with few episodes, spans of time.
+def dealing_for(lengths: Lengths, stretches: Stretches) -> Dealing:
+    """Of a whole log, whose episodes have these `lengths_without_stretches`."""
+    return Dealing(lengths.longest * N_FOLDS <= lengths.total, lengths.total, stretches)
 
-    `level` counts the splits that made the mask.
-    """
-    if chunk.fold_digits is not None:
-        return chunk.fold_digits // N_FOLDS**level % N_FOLDS
+
+def lengths_without_stretches(chunk: Chunk) -> Lengths:
+    """Of a chunk with at most one row of context."""
+    timeline = chunk.timeline
+    lengths = np.diff(timeline.stretches.closed_up(np.r_[0, timeline.episode_lengths.cumsum() - 1]))
+    lengths[0] += 1 - chunk.n_context
+    return Lengths.of(lengths, continues=chunk.n_context > 0)
+
+
+def step_folds(chunk: Chunk) -> np.ndarray:
+    """Whole episodes in turn, or with few episodes, spans of time. A quiet step goes with the row after it."""
+    if chunk.folds is not None:
+        return chunk.folds
+    dealing = chunk.dealing
+    assert dealing is not None
+    timeline = chunk.timeline
+    if dealing.by_episode:
+        numbers = chunk.first_episode + np.arange(len(timeline.episode_lengths))
+        return np.repeat((numbers % N_FOLDS).astype(np.int8), timeline.episode_lengths)
+    steps = np.arange(len(chunk))
+    if timeline.event_steps is not None:
+        steps = timeline.event_steps[np.searchsorted(timeline.event_steps, steps)]
+    in_log = chunk.first_step + (steps if chunk.run_starts is None else chunk.run_starts[steps])
+    return (dealing.stretches.closed_up(in_log) if dealing.stretches else in_log) * N_FOLDS // dealing.n_steps
+
+
+def assign_folds(chunk: Chunk, among: np.ndarray) -> np.ndarray:
+    """Of a whole log, before an excerpt is taken: likewise, but as if it had only the steps of the mask."""
     lengths = chunk.timeline.episode_lengths
     episode = np.repeat(np.arange(len(lengths)), lengths)[among]
     _, rank, sizes = np.unique(episode, return_inverse=True, return_counts=True)

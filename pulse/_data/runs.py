@@ -26,13 +26,10 @@ def in_runs(chunk: Chunk, cuts: np.ndarray = NO_STEPS) -> tuple[Chunk, np.ndarra
         bounds = np.union1d(bounds, cuts)
         runs = np.searchsorted(bounds, steps)
     lengths = np.diff(np.searchsorted(bounds, timeline.episode_lengths.cumsum()), prepend=0)
-    folds = chunk.fold_digits
-    if folds is not None:  # a quiet run goes with the row after it
-        folds = folds[np.searchsorted(runs, np.arange(runs[-1] + 1))]
     timeline = replace(
         timeline, episode_lengths=lengths, event_steps=runs, stretches=timeline.stretches.in_runs(bounds)
     )
-    return replace(chunk, timeline=timeline, fold_digits=folds, run_starts=bounds[:-1]), bounds
+    return replace(chunk, timeline=timeline, run_starts=bounds[:-1]), bounds
 
 
 def with_short_pauses(chunk: Chunk, horizon: int) -> Chunk:

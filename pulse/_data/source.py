@@ -9,6 +9,7 @@ import pandas as pd
 
 from pulse._data.chunk import Chunk
 from pulse._data.columns import ColumnSummary, read_small_integers
+from pulse._data.folds import dealing_for, lengths_without_stretches
 from pulse._data.schema import Schema
 from pulse._data.strays import Strays, find_strays, outermost_ticks
 from pulse._data.timeline import on_clock
@@ -92,9 +93,9 @@ class MemorySource:
         self.strays = Strays()
         if timeline.event_steps is not None:
             self.strays = find_strays(outermost_ticks(timeline), len(timeline.event_steps), lambda read: [read(chunk)])
-        self._chunk = chunk
-        if self.strays.stretches:
-            self._chunk = replace(chunk, timeline=replace(timeline, stretches=self.strays.stretches))
+        if stretches := self.strays.stretches:
+            chunk = replace(chunk, timeline=replace(timeline, stretches=stretches))
+        self._chunk = replace(chunk, dealing=dealing_for(lengths_without_stretches(chunk), stretches))
         self.schema = chunk.schema
         self.columns = chunk.columns
         self.n_steps = len(chunk)
@@ -132,6 +133,11 @@ class MemorySource:
 def n_counted_steps(source: Source) -> int:
     """Without those that stray times add."""
     return source.n_steps - source.strays.stretches.n_steps
+
+
+def has_given_folds(source: Source) -> bool:
+    """As an excerpt may, whose rows stand for those of another log."""
+    return source.in_memory and whole_log(source).folds is not None
 
 
 def find_channel(source: Source, name: Hashable) -> Hashable:

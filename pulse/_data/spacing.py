@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pulse._data.chunk import Chunk
+from pulse._data.lengths import Lengths
 from pulse._data.source import Source
 from pulse._data.timescale import MICROSECOND, ROUND_DURATIONS, Horizon, Timescale, as_duration
 from pulse._execution.workers import Workers
@@ -45,20 +46,15 @@ def common_spacing(source: Source, workers: Workers, horizon: pd.Timedelta) -> p
 
 def longest_span(source: Source, workers: Workers, timescale: Timescale) -> int:
     """The greatest age of an episode in a log without a clock, as a lag."""
-    longest = 0
-    start = 0
-    for starts, ends, continues in workers.map_chunks(partial(_episode_spans, timescale.tick), source, [], context=1):
-        if continues:
-            starts[0] = start
-        start = starts[-1]
-        longest = max(longest, int((ends - starts).max()))
-    return longest + timescale.origin
+    spans = workers.total_of_chunks(partial(_episode_spans, timescale.tick), source, [], context=1)
+    return spans.longest + timescale.origin
 
 
-def _episode_spans(tick: pd.Timedelta, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, bool]:
+def _episode_spans(tick: pd.Timedelta, chunk: Chunk) -> Lengths:
     ticks = ticks_of_rows(chunk, tick)
     timeline = chunk.timeline
-    return ticks[timeline.episode_starts], ticks[timeline.episode_lengths.cumsum() - 1], chunk.n_context > 0
+    spans = ticks[timeline.episode_lengths.cumsum() - 1] - ticks[timeline.episode_starts]
+    return Lengths.of(spans, continues=chunk.n_context > 0)
 
 
 def _common_divisor(tick: pd.Timedelta, chunk: Chunk) -> int:

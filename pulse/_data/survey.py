@@ -1,16 +1,16 @@
 """What one pass tells about a log on disk: its channels' values, its episodes, and whether it is in order."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from pulse._data.attributes import Attributes, without_attributes
 from pulse._data.chunk import Chunk
 from pulse._data.columns import FEW_FLOATS, Column, Kind, sampled_rows, sorted_positions, symbolic_kind
+from pulse._data.lengths import Lengths
 from pulse._data.strays import joined_ticks, outermost_ticks
 from pulse._data.timeline import episode_ranks, on_clock
 from pulse._limits import MAX_SYMBOLS
@@ -29,18 +29,6 @@ class ColumnTally:
         self.samples += other.samples
         if len(self.counts) <= MAX_SYMBOLS:  # past that, the column is left out or refused
             self.counts.update(other.counts)
-
-
-class ChunkTally(NamedTuple):
-    columns: dict[Hashable, ColumnTally]
-    lengths: np.ndarray  # in steps, of the episodes of its own rows, without the context's step
-    continues: bool  # whether the first of them began in the chunk before
-    first_step: int  # of its first own row, counted from the step after the context's: -1 if they share a step
-    names: np.ndarray  # hashes of the episodes that begin here
-    in_order: bool  # whether its episodes are each in one piece, and their times never fall
-    names_in_order: bool
-    lacking: list[Any]  # the episodes that begin here, and have no attributes
-    outermost_ticks: np.ndarray  # on a clock
 
 
 class SurveyedColumn:
@@ -68,78 +56,73 @@ class SurveyedColumn:
         return self._sample
 
 
+@dataclass
 class Survey:
-    def __init__(self, chunks: Iterable[ChunkTally], kinds: Mapping[Hashable, Any]) -> None:
-        self.first_episodes: list[int] = []  # per chunk, the number of the episode that it begins in
-        self.first_steps: list[int] = []  # per chunk, the step of its first row
-        self.n_steps = 0
-        self.n_episodes = 0
-        self.longest_episode = 0
-        self.n_lacking = 0  # episodes without attributes
-        self.first_lacking: list[Any] = []
-        self.names_in_order = True  # as in memory
-        self.outermost_ticks = np.empty(0, np.int64)
-        tallies: dict[Hashable, ColumnTally] = {}
-        episode_names = []
-        last_length = 0
-        self.in_order = False
-        for chunk in chunks:
-            if not chunk.in_order:
-                return  # the log is sorted, and surveyed again
-            for name, tally in chunk.columns.items():
-                tallies.setdefault(name, ColumnTally()).add(tally)
-            self.first_steps.append(self.n_steps + chunk.first_step)
-            self.n_steps += int(chunk.lengths.sum())
-            lengths = chunk.lengths.copy()
-            if chunk.continues:
-                lengths[0] += last_length
-            last_length = int(lengths[-1])
-            self.first_episodes.append(self.n_episodes - chunk.continues)
-            self.n_episodes += len(lengths) - chunk.continues
-            self.longest_episode = max(self.longest_episode, int(lengths.max()))
-            episode_names.append(chunk.names)
-            self.names_in_order &= chunk.names_in_order
-            self.n_lacking += len(chunk.lacking)
-            self.first_lacking = self.first_lacking or chunk.lacking[:1]
-            self.outermost_ticks = joined_ticks(self.outermost_ticks, chunk.outermost_ticks)
-        self.in_order = pd.Index(np.concatenate(episode_names)).is_unique
-        self.columns = {name: SurveyedColumn(name, tally, kinds.get(name)) for name, tally in tallies.items()}
+    """Of consecutive chunks. Adding the next ones changes it. Out of order, it tells nothing else."""
+
+    in_order: bool  # whether its episodes come by name, as in memory, and their times never fall
+    tallies: dict[Hashable, ColumnTally] = field(default_factory=dict)
+    lengths: Lengths = field(default_factory=Lengths)  # in steps
+    first_steps: list[int] = field(default_factory=list)  # per chunk, of its first row, counted from the first new one
+    first_episodes: list[int] = field(default_factory=list)  # likewise
+    n_lacking: int = 0  # episodes without attributes
+    first_lacking: list[Any] = field(default_factory=list)
+    outermost_ticks: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # on a clock
+
+    def __add__(self, later: "Survey") -> Self:
+        self.in_order &= later.in_order
+        for name, tally in later.tallies.items():
+            self.tallies.setdefault(name, ColumnTally()).add(tally)
+        self.first_steps += [self.lengths.total + step for step in later.first_steps]
+        self.first_episodes += [self.lengths.n_begun + episode for episode in later.first_episodes]
+        self.lengths += later.lengths
+        self.n_lacking += later.n_lacking
+        self.first_lacking = self.first_lacking or later.first_lacking
+        self.outermost_ticks = joined_ticks(self.outermost_ticks, later.outermost_ticks)
+        return self
+
+    def columns(self, kinds: Mapping[Hashable, Any]) -> dict[Hashable, SurveyedColumn]:
+        return {name: SurveyedColumn(name, tally, kinds.get(name)) for name, tally in self.tallies.items()}
 
 
-def tally_chunk(n_rows: int, attributes: Sequence[Attributes], chunk: Chunk) -> ChunkTally:
+def survey_chunk(n_rows: int, attributes: Sequence[Attributes], chunk: Chunk) -> Survey:
     """For a chunk that is not on its clock yet, with one row of context, or with none if it is the first."""
+    if not is_in_order(chunk):
+        return Survey(in_order=False)
     schema = chunk.schema
     timeline = chunk.timeline
     n_context = chunk.n_context
     sampled = sampled_rows(chunk.first_row + n_context, len(chunk) - n_context, n_rows)
-    columns = {name: _tally_column(column, n_context, sampled) for name, column in chunk.columns.items()}
+    survey = Survey(True, {name: _tally_column(column, n_context, sampled) for name, column in chunk.columns.items()})
+
     episodes = timeline.keys.get(schema.episode)
-    times = timeline.keys.get(schema.time)
+    if episodes is not None:
+        lacking = without_attributes(attributes, episodes.take(timeline.episode_starts[n_context:]))
+        survey.n_lacking = len(lacking)
+        survey.first_lacking = lacking[:1]
+    begins_in_earlier_episode = n_context and timeline.episode_lengths[0] > n_context
+    survey.first_episodes = [-1 if begins_in_earlier_episode else 0]
 
-    names = np.empty(0, np.uint64)
-    names_in_order = True
-    lacking = []
-    in_order = episodes is None or len(timeline.episode_lengths) == episodes.nunique()
-    if episodes is not None and in_order:
-        ids = episodes.take(timeline.episode_starts)
-        names = pd.util.hash_array(ids.iloc[n_context:].to_numpy(object))
-        names_in_order = bool((np.diff(episode_ranks(ids)) > 0).all())
-        lacking = without_attributes(attributes, ids.iloc[n_context:])
-    if times is not None and in_order:
-        moments = times.to_numpy()
-        in_order = bool(((moments[1:] >= moments[:-1]) | (timeline.depth(1)[1:] == 0)).all())
-
-    continues = bool(n_context and timeline.episode_lengths[0] > n_context)
-    ticks = np.empty(0, np.int64)
-    if schema.step is not None and in_order:
-        timeline = on_clock(None, timeline.episode_lengths, episodes, times, schema.step)
-        ticks = outermost_ticks(timeline, n_context)
-    first_step = 0 if timeline.event_steps is None else timeline.event_steps.item(n_context) - n_context
+    if schema.step is not None:
+        timeline = on_clock(None, timeline.episode_lengths, episodes, timeline.keys[schema.time], schema.step)
+        survey.outermost_ticks = outermost_ticks(timeline, n_context)
+    survey.first_steps = [0 if timeline.event_steps is None else timeline.event_steps.item(n_context) - n_context]
     lengths = timeline.episode_lengths.copy()
     lengths[0] -= n_context
-    if n_context and not continues:
-        lengths = lengths[1:]
-    return ChunkTally(columns, lengths, continues, first_step, names, in_order, names_in_order, lacking, ticks)
+    survey.lengths = Lengths.of(lengths, continues=n_context > 0)
+    return survey
+
+
+def is_in_order(chunk: Chunk) -> bool:
+    """If all chunks are, each with a row of context, so is the log."""
+    timeline = chunk.timeline
+    episodes = timeline.keys.get(chunk.schema.episode)
+    if episodes is not None and (np.diff(episode_ranks(episodes.take(timeline.episode_starts))) <= 0).any():
+        return False
+    if (times := timeline.keys.get(chunk.schema.time)) is None:
+        return True
+    moments = times.to_numpy()
+    return bool(((moments[1:] >= moments[:-1]) | (timeline.depth(1)[1:] == 0)).all())
 
 
 def _tally_column(column: Column, n_context: int, sampled: np.ndarray | slice) -> ColumnTally:

@@ -49,7 +49,7 @@ def axes_for(labels: Labels, errors: RowVectors, terms: Sequence[int]) -> list[A
     log = labels.encoded
     places = log.places
     terms = list(dict.fromkeys(terms))[:MAX_TERMS]
-    periods = log.workers.map(partial(_periods_in_first_steps, terms), errors.shards, places.shards)[0]
+    periods = log.workers.total(partial(_periods_in_first_steps, terms), errors.shards, places.shards)
     axes = axes_of(log.source, places, periods)
     if search := cycle_search(log.source, places):
         (sums,) = contrast_sums(labels, errors, [Contrast((), (), term) for term in terms], [search.bins])
@@ -58,6 +58,7 @@ def axes_for(labels: Labels, errors: RowVectors, terms: Sequence[int]) -> list[A
 
 
 def _periods_in_first_steps(terms: Sequence[int], errors: ShardVectors, place: Place) -> list[float]:
+    """None of the other shards, so that the lists add up to those of the first."""
     if place.steps.start:
         return []
     cells = cells_at(np.arange(min(len(place.steps), cycles.MAX_STEPS)), errors)

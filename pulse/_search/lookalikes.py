@@ -10,6 +10,7 @@ import numpy as np
 from pulse._conditions.kinds.number_range import NumberRange
 from pulse._conditions.kinds.symbol_set import MAX_SET_SIZE, OneOf, SymbolSet
 from pulse._conditions.vocabulary import Ids, Packed
+from pulse._execution.workers import Held
 from pulse._features import Condition
 from pulse._search.batches import Batch, batches, extended
 from pulse._search.problem import Problem
@@ -99,12 +100,12 @@ class _Screen:
         conditions = filter(None, (self._union(self._basis[members]) for _, members in found))
         return list(islice(conditions, MAX_LOOKALIKES))
 
-    def _first_shards(self, probes: Sequence[Probe]) -> list[bool]:
+    def _first_shards(self, probes: Sequence[Probe]) -> Held[bool]:
         """Per shard, whether a probe still lacks rows when its turn comes."""
         packed = self._vocabulary.pack(list(dict.fromkeys(probe.ids for probe in probes)))
-        supports = np.array(self._workers.map(partial(_supports, packed), *self._shards))
-        earlier = supports.cumsum(axis=0) - supports
-        return ((earlier < MIN_ROWS) & (supports > 0)).any(axis=1).tolist()
+        supports = self._workers.hold_map(partial(_supports, packed), *self._shards)
+        earlier = self._workers.hold_earlier_sums(supports, np.zeros(1, np.uint64))
+        return self._workers.hold_map(_is_needed, supports, earlier)
 
     def _is_own(self, number: int) -> np.ndarray:
         """Per plain condition, whether it is about the same event at any of the same lags."""
@@ -140,6 +141,10 @@ def overlap(one: range, other: range) -> bool:
 
 def _supports(packed: Packed, part: Part, labels: ShardLabels) -> np.ndarray:
     return part.fingerprints(packed, labels)[:, 0]
+
+
+def _is_needed(supports: np.ndarray, earlier: np.ndarray) -> bool:
+    return bool(((earlier < MIN_ROWS) & (supports > 0)).any())
 
 
 def _counts(parents: Packed, batch: Batch, part: Part, labels: ShardLabels, is_read: bool) -> np.ndarray:

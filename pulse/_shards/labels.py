@@ -10,12 +10,12 @@ import numpy as np
 from pulse._data.alphabet import MISSING, UNSEEN
 from pulse._data.chunk import Chunk
 from pulse._data.folds import N_FOLDS, Split, Splits
-from pulse._data.source import n_counted_steps
+from pulse._data.source import has_given_folds, n_counted_steps
 from pulse._execution.workers import Held, Workers
 from pulse._shards.encoded import EncodedLog, require_a_row_for_each_step
 from pulse._shards.event_encoding import Untied
+from pulse._shards.folds import in_episodes, in_fold, in_span
 from pulse._shards.outcomes import Outcome, ShardLabels
-from pulse._shards.places import Place
 from swar._kernels.groups import count_codes
 
 Adjustment = Callable[[Any, ShardLabels], ShardLabels]  # of one part's labels
@@ -48,16 +48,27 @@ class Labels:
         self.outcome = outcome
         self.splits = splits
         self._adjustment = adjustment
+        self._folds: Splits = ()  # that `within` has cut, in turn
         jobs = partial(encoded.encoding.label_jobs, outcome, splits)
         shards = workers.hold_shards(jobs, encoded.chunks, outcome.channels)
         self._hold(workers.hold_map(adjustment, encoded.parts, shards) if adjustment else shards)
 
     def within(self, fold: int, inside: bool) -> "Labels":
-        return Labels(self.encoded, self.outcome, (*self.splits, Split(fold, inside)), self._adjustment)
+        """One of five folds of the steps that count, or the rest."""
+        log = self.encoded
+        split = Split(fold, inside)
+        if has_given_folds(log.source):
+            return Labels(log, self.outcome, (*self.splits, split), self._adjustment)
+        part = self._with(in_fold(split, self.shards, log.places.shards, log.workers))
+        part._folds = (*self._folds, split)  # noqa: SLF001
+        return part
 
     def over(self, encoded: EncodedLog) -> "Labels":
         """For the same log, encoded with other alphabets."""
-        return Labels(encoded, self.outcome, self.splits, self._adjustment)
+        labels = Labels(encoded, self.outcome, self.splits, self._adjustment)
+        for split in self._folds:
+            labels = labels.within(*split)
+        return labels
 
     @property
     def holds_out_episodes(self) -> bool:
@@ -66,13 +77,12 @@ class Labels:
     def held_out(self, inside: bool) -> "Labels":
         """The fifth that a search leaves out at first, or the rest: every fifth episode, or else the last steps."""
         log = self.encoded
-        workers = log.workers
+        split = Split(N_FOLDS - 1, inside)
         if self.holds_out_episodes:
-            shards = workers.hold_map(partial(_by_episode, inside), self.shards, log.places.shards)
-        else:
-            n_earlier = np.cumsum([0, *workers.map(_n_counted, self.shards)[:-1]])
-            n_kept = self.n_rows - self.n_rows // N_FOLDS - n_earlier
-            shards = workers.hold_map(partial(_by_time, inside), self.shards, n_kept.tolist())
+            return self._with(in_episodes(split, self.shards, log.places.shards, log.workers))
+        return self._with(in_span(split, self.n_rows, self.shards, log.workers))
+
+    def _with(self, shards: Held[ShardLabels]) -> "Labels":
         part = copy.copy(self)
         part._hold(shards)  # noqa: SLF001
         return part
@@ -102,32 +112,11 @@ def _own_outcomes(outcome: Outcome, chunk: Chunk) -> tuple[np.ndarray, np.ndarra
     return classes[chunk.n_context :], (classes if values is None else values)[chunk.n_context :]
 
 
-def _by_episode(inside: bool, labels: ShardLabels, place: Place) -> ShardLabels:
-    starts = place.starts.clip(0)
-    return labels.only(starts, (place.episodes(starts) % N_FOLDS == N_FOLDS - 1) == inside)
-
-
-def _by_time(inside: bool, labels: ShardLabels, n_kept: int) -> ShardLabels:
-    """The first `n_kept` of the steps that count are outside the fifth."""
-    if not 0 < n_kept < _n_counted(labels):
-        is_inside = n_kept <= 0
-        return labels if is_inside == inside else labels.only(np.array([0]), np.array([False]))
-    bounds = np.arange(len(labels.classes) + 1) if labels.bounds is None else labels.bounds
-    n_so_far = np.cumsum(np.diff(bounds) * (labels.classes >= 0))
-    row = np.searchsorted(n_so_far, n_kept, side="right")
-    first_inside = bounds[row + 1] - (n_so_far[row] - n_kept)
-    return labels.only(np.array([0, first_inside]), np.array([not inside, inside]))
-
-
-def _n_counted(labels: ShardLabels) -> int:
-    counts = labels.classes >= 0
-    return int(np.count_nonzero(counts) if labels.steps is None else labels.steps[counts].sum())
-
-
 def _count(n_classes: int, labels: ShardLabels) -> np.ndarray:
     """The rows that count, and then the steps of each class."""
     if labels.steps is None:
-        steps = count_codes(np.maximum(labels.classes, MISSING), n_classes)
-    else:
-        steps = np.bincount(labels.classes - UNSEEN, labels.steps, n_classes - UNSEEN)[-UNSEEN:]
+        codes = labels.classes.astype(np.int8 if n_classes < 128 else np.int32)  # bytes are counted far faster
+        steps = count_codes(np.maximum(codes, MISSING, out=codes), n_classes)
+        return np.r_[float(steps.sum()), steps]
+    steps = np.bincount(labels.classes - UNSEEN, labels.steps, n_classes - UNSEEN)[-UNSEEN:]
     return np.r_[float(np.count_nonzero(labels.classes >= 0)), steps]

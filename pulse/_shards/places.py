@@ -1,6 +1,7 @@
 """Where each shard's steps lie: in the log, in their episodes and in time."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pulse._data.chunk import Chunk
+from pulse._data.lengths import Lengths
 from pulse._data.spacing import ticks_of_rows
 from pulse._data.stretches import Stretches
 from pulse._data.timeline import Step
@@ -52,12 +54,17 @@ class Place(NamedTuple):
         return np.repeat(np.arange(len(self.starts)), np.diff(np.searchsorted(steps, self.starts), append=len(steps)))
 
 
-class _Outline(NamedTuple):
-    n_new_episodes: int
-    last_start: int  # in the whole log, if any episode begins here
+@dataclass(frozen=True)
+class _Outline:
+    longest_episode: int
     time_range: tuple[float, float] | None
     step: float | None
     has_timestamps: bool
+
+    def __add__(self, other: "_Outline") -> "_Outline":
+        ends = [*(self.time_range or ()), *(other.time_range or ())]
+        longest = max(self.longest_episode, other.longest_episode)
+        return replace(self, longest_episode=longest, time_range=(min(ends), max(ends)) if ends else None)
 
 
 class Places:
@@ -65,15 +72,13 @@ class Places:
 
     def __init__(self, log: Chunked, step_ranges: StepRanges, context: int, workers: Workers) -> None:
         unlinked = workers.hold_shards(partial(_jobs, step_ranges), log, [], context)
-        outlines = workers.map(_outline, unlinked)
-        n_earlier_episodes = np.cumsum([0, *(each.n_new_episodes for each in outlines[:-1])]).tolist()
-        earlier_starts = np.maximum.accumulate([0, *(each.last_start for each in outlines[:-1])]).tolist()
-        self.shards = workers.hold_map(_linked, unlinked, n_earlier_episodes, earlier_starts)
-        self.longest_episode = max(workers.map(_longest_episode, self.shards))  # without stretches
-        ranges = [each.time_range for each in outlines if each.time_range]
-        self.time_range = (float(np.min(ranges)), float(np.max(ranges))) if ranges else None
-        self.step = outlines[0].step
-        self.has_timestamps = outlines[0].has_timestamps
+        earlier = workers.hold_earlier_sums(workers.hold_map(_lengths, unlinked), Lengths())
+        self.shards = workers.hold_map(_linked, unlinked, earlier)
+        outline = workers.total(_outline, self.shards)
+        self.longest_episode = outline.longest_episode  # without stretches
+        self.time_range = outline.time_range
+        self.step = outline.step
+        self.has_timestamps = outline.has_timestamps
 
 
 def _jobs(step_ranges: StepRanges, chunk: Chunk) -> list[Callable[[], Place]]:
@@ -107,32 +112,30 @@ def _in_seconds(step: Step) -> float:
 
 
 def _outline(place: Place) -> _Outline:
-    n_new = int(np.count_nonzero(place.starts >= 0))
-    last_start = place.steps.start + int(place.starts[-1]) if n_new else 0
     time_range = None
     if place.times is not None and place.step is None:
         first, last = np.quantile(place.times, [STRAY_SHARE, 1 - STRAY_SHARE], method="nearest")
-        time_range = first, last
+        time_range = float(first), float(last)
     elif place.times is not None:
         firsts = place.starts.clip(0)
         lasts = _last_steps(place)
         is_sound = place.numbers(lasts) - place.numbers(firsts) == lasts - firsts
         sound = is_sound if is_sound.any() else slice(None)
-        time_range = place.times_of(firsts)[sound].min(), place.times_of(lasts)[sound].max()
-    return _Outline(n_new, last_start, time_range, place.step, place.has_timestamps)
+        time_range = float(place.times_of(firsts)[sound].min()), float(place.times_of(lasts)[sound].max())
+    longest_episode = int(place.ages(_last_steps(place)).max()) + 1
+    return _Outline(longest_episode, time_range, place.step, place.has_timestamps)
 
 
 def _last_steps(place: Place) -> np.ndarray:
     return np.r_[place.starts[1:], len(place.steps)] - 1
 
 
-def _longest_episode(place: Place) -> int:
-    return int(place.ages(_last_steps(place)).max()) + 1
+def _lengths(place: Place) -> Lengths:
+    return Lengths.of(np.diff(place.starts.clip(0), append=len(place.steps)), continues=bool(place.starts[0] < 0))
 
 
-def _linked(place: Place, n_earlier_episodes: int, earlier_start: int) -> Place:
+def _linked(place: Place, earlier: Lengths) -> Place:
     """A chunk of a log on disk cannot tell where its first episode began."""
     if place.starts[0] == 0:
-        return place._replace(first_episode=n_earlier_episodes)
-    starts = np.r_[earlier_start - place.steps.start, place.starts[1:]]
-    return place._replace(starts=starts, first_episode=n_earlier_episodes - 1)
+        return place._replace(first_episode=earlier.n_begun)
+    return place._replace(starts=np.r_[-earlier.tail, place.starts[1:]], first_episode=earlier.n_begun - 1)

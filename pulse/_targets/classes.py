@@ -1,5 +1,6 @@
 """What a CRF predicts: its classes, and the outcome terms that features put their weights on."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -42,10 +43,10 @@ class ClassTarget:
             require_usable(source.columns[name], "the target")
         event = None if wanted is None else find_event(channels[0], wanted, alphabets[channels[0]])
         target = cls({name: alphabets[name] for name in channels}, event, np.empty((0, len(channels)), np.int32))
-        found = list(workers.map_chunks(partial(target._occurring, splits), source, channels))
-        classes, merged = np.unique(np.vstack([rows for rows, _ in found]), axis=0, return_inverse=True)
-        counts = np.bincount(merged, np.concatenate([counts for _, counts in found]))
-        if not len(counts):
+        found = workers.total_of_chunks(partial(target._occurring, splits), source, channels)
+        classes = np.array(sorted(found))
+        counts = [found[row] for row in sorted(found)]
+        if not counts:
             why = ": on a clock, an episode's first step does not count" if source.schema.step and wanted else ""
             raise NoRowsError(f"No row has a value for the target {listed(channels)}{why}.")
         if len(counts) > MAX_CLASSES:
@@ -108,7 +109,7 @@ class ClassTarget:
 
     def read(self, chunk: Chunk) -> tuple[np.ndarray, None]:
         """Each step's class, MISSING or UNSEEN."""
-        if len(self.alphabets) == 1 and self.event is None and chunk.schema.step is None:  # one pass will do
+        if self._is_one_column(chunk):  # one pass will do
             ((name, alphabet),) = self.alphabets.items()
             symbols, positions = alphabet.read(chunk.column(name))
             return look_up(self._classes_by_value(len(alphabet.labels))[positions], symbols.codes), None
@@ -130,16 +131,25 @@ class ClassTarget:
             of_steps = np.where(prefixes[rank] == codes, rank, UNSEEN)
         return of_steps
 
-    def _occurring(self, splits: Splits, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+    def _occurring(self, splits: Splits, chunk: Chunk) -> Counter[tuple[int, ...]]:
         """The distinct rows of the target's values, and their counts."""
+        if self._is_one_column(chunk) and not splits and chunk.weights is None:  # its symbols are counted already
+            ((name, alphabet),) = self.alphabets.items()
+            symbols, positions = alphabet.read(chunk.column(name))
+            is_known = positions[1:] >= 0
+            return _counted_values(np.bincount(positions[1:][is_known], symbols.counts[is_known]).astype(np.int64))
         chunk, _ = in_runs(chunk)
         values = self._values(chunk)
         present = counted_steps(chunk, values.min(axis=1) >= 0, splits)
         values = values if present.all() else values[present]
         if values.shape[1] > 1:
-            return np.unique(values, axis=0, return_counts=True)
-        counts = count_codes(np.ascontiguousarray(values[:, 0], np.int32), values.max(initial=-1) + 1)
-        return np.flatnonzero(counts)[:, None], counts[counts > 0]
+            rows, counts = np.unique(values, axis=0, return_counts=True)
+            return Counter(dict(zip(map(tuple, rows.tolist()), counts.tolist(), strict=True)))
+        return _counted_values(count_codes(np.ascontiguousarray(values[:, 0], np.int32), values.max(initial=-1) + 1))
+
+    def _is_one_column(self, chunk: Chunk) -> bool:
+        """Whether each step's class is just the value in its row."""
+        return len(self.alphabets) == 1 and self.event is None and chunk.schema.step is None
 
     def _classes_by_value(self, n_values: int) -> np.ndarray:
         """For one channel. UNSEEN and MISSING index the table from its end."""
@@ -203,6 +213,10 @@ class ClassTarget:
 
     def _condition(self, name: Hashable, value: int) -> Condition:
         return Condition(name, 0, self.alphabets[name].labels[value if self.event is None else self.event])
+
+
+def _counted_values(counts: np.ndarray) -> Counter[tuple[int, ...]]:
+    return Counter({(value,): counts.item(value) for value in np.flatnonzero(counts).tolist()})
 
 
 def require_classes(arrays: Mapping[str, np.ndarray], name: str, sizes: Sequence[int]) -> None:

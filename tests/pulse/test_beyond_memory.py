@@ -4,7 +4,7 @@ import errno
 import gc
 import io
 import tempfile
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import duckdb
 import numpy as np
@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import pulse
 from pulse._data import chunk, columns, files
 from pulse._data.history import source_of
-from pulse._execution import scratch, workers
+from pulse._execution import scratch, sums
 from tests.pulse.logs import mixed_log, write_parquet
 
 
@@ -185,9 +185,13 @@ def test_an_interrupted_fit_goes_on_from_its_last_round(tmp_path, capsys):
     assert not path.exists()
 
 
-@given(st.integers(1, 600))
-def test_the_running_sum_adds_in_a_clusters_order(count):
+@given(st.integers(1, 600), st.sets(st.integers(1, 599), max_size=20))
+def test_a_sum_has_one_order_however_its_terms_are_shared_out(count, cuts):
     terms = level = list(np.random.default_rng(count).normal(size=(count, 20)))
     while len(level) > 1:
-        level = [sum(level[first : first + workers.FAN_IN]) for first in range(0, len(level), workers.FAN_IN)]
-    np.testing.assert_array_equal(workers.tree_sum(term.copy() for term in terms), level[0])
+        level = [sum(level[first : first + sums.FAN_IN]) for first in range(0, len(level), sums.FAN_IN)]
+    np.testing.assert_array_equal(sums.tree_sum(term.copy() for term in terms), level[0])
+    bounds = [0, *sorted(cut for cut in cuts if cut < count), count]
+    shares = [sums.subtotals(map(np.copy, terms[first:stop]), first) for first, stop in pairwise(bounds)]
+    halves = [sums.joined(chain(*some)) for some in (shares[:3], shares[3:])]
+    np.testing.assert_array_equal(sums.completed(sums.joined(chain(*halves))), level[0])

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import pulse
 from pulse._data import chunk
-from pulse._data.folds import N_FOLDS
+from pulse._data.folds import N_FOLDS, step_folds
 from pulse._data.history import source_of
 from pulse._data.source import whole_log
 from pulse._execution.cluster import ClusterWorkers
@@ -109,6 +109,7 @@ def test_untied_chunks_put_together_are_the_log_in_memory(log, tick):
     starts = [int(np.argmax(ties == ties[row])) for row in range(0, len(steps), CHUNK_ROWS)]
     by_episode = memory.longest_episode * N_FOLDS <= memory.n_steps
     folds = episodes % N_FOLDS if by_episode else steps * N_FOLDS // memory.n_steps
+    np.testing.assert_array_equal(step_folds(whole)[steps], folds)
     results = []
     for load, start, stop in zip(disk.untied_chunks(names, tick), starts, [*starts[1:], len(steps)], strict=True):
         piece = pickle.loads(pickle.dumps(load))()
@@ -121,7 +122,7 @@ def test_untied_chunks_put_together_are_the_log_in_memory(log, tick):
             np.testing.assert_array_equal(piece.first_step + piece.timeline.event_steps, steps[rows])
         spans = pd.Series(steps[rows]).groupby(episodes[rows]).agg(np.ptp) + 1
         np.testing.assert_array_equal(piece.timeline.episode_lengths, spans)
-        np.testing.assert_array_equal(piece.fold_digits % N_FOLDS, folds[rows])
+        np.testing.assert_array_equal(step_folds(piece)[steps[rows] - piece.first_step], folds[rows])
         for name in names:
             assert labels(piece.column(name)) == labels(whole.column(name))[rows]
         results.append(pd.DataFrame({"step": piece.first_step + np.arange(piece.n_context, len(piece))}))

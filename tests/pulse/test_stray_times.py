@@ -6,7 +6,9 @@ import pytest
 
 import pulse
 from pulse._data import chunk
+from pulse._data.folds import step_folds
 from pulse._data.history import source_of
+from pulse._data.runs import in_runs
 from tests.pulse.logs import write_parquet
 
 N_ROWS = 3_000
@@ -114,8 +116,10 @@ def test_a_log_on_disk_gives_the_same(n_episodes, tmp_path, monkeypatch):
     here, there = (warned(pulse.CRF("event=B", "4h").fit, history) for history in (memory, disk))
     assert here.features_ == there.features_
     pd.testing.assert_frame_equal(warned(pulse.graph, memory, 4), warned(pulse.graph, disk, 4))
-    folds = np.concatenate([load().fold_digits % 5 for load in source_of(disk).chunks([], 0)])
-    np.testing.assert_allclose(np.bincount(folds), N_ROWS / 5, rtol=0.02)
+    for history in (memory, disk):
+        pieces = [in_runs(load())[0] for load in source_of(history).chunks([], 0)]
+        folds = np.concatenate([step_folds(piece)[piece.timeline.event_steps] for piece in pieces])
+        np.testing.assert_allclose(np.bincount(folds), N_ROWS / 5, rtol=0.02)
 
 
 def test_a_pause_between_two_halves_is_not_stray():
