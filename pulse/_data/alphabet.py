@@ -108,7 +108,7 @@ class Alphabet:
         if self.numeric:
             numbers = column.numbers()
             codes = np.searchsorted(self.edges, numbers, side="right")
-            symbols = Symbols.counted(np.where(np.isnan(numbers), MISSING, codes).astype(np.int16), list(self.labels))
+            symbols = Symbols(np.where(np.isnan(numbers), MISSING, codes).astype(np.int16), list(self.labels))
         else:
             symbols = column.symbols
             self.require_same_type(column.name, symbols.labels)

@@ -3,13 +3,14 @@
 import datetime
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, Protocol, Self
+from operator import attrgetter
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pulse._data.cached import cached_property
 from pulse._execution.workers import Workers
 from swar._io.dates import are_dates
 from swar._kernels.groups import count_codes
@@ -27,11 +28,10 @@ MIN_BAND_ROWS = 8_192
 class Symbols:
     codes: np.ndarray  # positions in `labels`, or -1 for no value
     labels: list[Any]  # sorted; some may not occur
-    counts: np.ndarray
 
-    @classmethod
-    def counted(cls, codes: np.ndarray, labels: list[Any]) -> Self:
-        return cls(codes, labels, count_codes(codes, len(labels)))
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return count_codes(self.codes, len(self.labels))
 
 
 class ColumnSummary(Protocol):
@@ -106,7 +106,14 @@ class Column:
         return isinstance(self.values.dtype, np.dtype) and self.values.dtype.kind in "iu"
 
     def compact(self) -> "Column":
-        """With its values in their least room."""
+        """With its values in their least room. They must not be the user's."""
+        if self.is_plain_integer:
+            integers = self.values.to_numpy()
+            if (highest := _highest_unsigned(integers)) < SMALL_INTEGERS:
+                codes = integers.view(np.int8) if integers.itemsize == 1 else integers.astype(np.int8)
+                self.symbols = Symbols(codes, list(range(highest + 1)))
+                self.values = pd.Series(codes, copy=False)
+                return self
         if self.kind in ("symbol", "identifier") and self.values.dtype.kind in "Oiu":
             labels = pd.Index(self.symbols.labels, dtype=object)
             self.values = pd.Series(pd.Categorical.from_codes(self.symbols.codes, labels, validate=False))
@@ -120,7 +127,7 @@ class Column:
             low = int(integers.min())
             high = int(integers.max())
             if high - low < SMALL_INTEGERS:
-                return Symbols.counted((integers - low).astype(np.int8, copy=False), list(range(low, high + 1)))
+                return Symbols((integers - low).astype(np.int8, copy=False), list(range(low, high + 1)))
         try:
             codes, distinct = pd.factorize(values)
         except TypeError as error:
@@ -132,7 +139,7 @@ class Column:
         order = sorted_positions(labels)
         rank = np.full(len(labels) + 1, -1, np.min_scalar_type(-len(labels) - 1))
         rank[order] = np.arange(len(labels))
-        return Symbols.counted(rank[codes], [labels[position] for position in order])
+        return Symbols(rank[codes], [labels[position] for position in order])
 
     def symbol_counts(self) -> dict[Any, int]:
         symbols = self.symbols
@@ -171,24 +178,34 @@ def read_small_integers(columns: Iterable[Column], workers: Workers) -> Collecti
     n_rows = len(views[unread[0]])
     stride = max(abs(view.strides[0]) for view in views.values())
     band = max(BAND_BYTES // max(stride, 8), MIN_BAND_ROWS)
-    codes = {column: np.empty(n_rows, np.int8) for column in views}
+    block = np.empty((len(views), n_rows), np.int8)  # one large array gets huge pages, which spare most page faults
 
     def read_band(first: int) -> list[int]:
         highest = []
-        for column, view in views.items():
-            integers = np.ascontiguousarray(view[first : first + band])
-            codes[column][first : first + band] = integers
-            highest.append(integers.view(f"u{view.itemsize}").max().item())  # a negative one reads as large
+        for view, codes in zip(views.values(), block[:, first : first + band], strict=True):
+            integers = view[first : first + band]
+            if view.itemsize == 1:
+                np.copyto(codes, integers.view(np.int8))
+                integers = codes
+            else:
+                integers = np.ascontiguousarray(integers)
+                np.copyto(codes, integers, casting="unsafe")
+            highest.append(_highest_unsigned(integers))
         return highest
 
     highest = map(max, zip(*workers.threads(read_band, range(0, n_rows, band)), strict=True))
-    small = {
-        column: list(range(high + 1)) for column, high in zip(views, highest, strict=True) if high < SMALL_INTEGERS
-    }
-    counted = workers.threads(lambda column: Symbols.counted(codes[column], small[column]), list(small))
-    for column, symbols in zip(small, counted, strict=True):
-        column.symbols = symbols
+    small = []
+    for column, codes, high in zip(views, block, highest, strict=True):
+        if high < SMALL_INTEGERS:
+            column.symbols = Symbols(codes, list(range(high + 1)))
+            small.append(column)
+    list(workers.threads(attrgetter("symbols.counts"), small))
     return small
+
+
+def _highest_unsigned(integers: np.ndarray) -> int:
+    """A negative one reads as large."""
+    return integers.view(f"u{integers.itemsize}").max().item()
 
 
 def sampled_rows(first: int, count: int, total: int) -> np.ndarray | slice:

@@ -6,6 +6,9 @@ import mmap
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
 
 from pulse._execution.workers import Held, Result, Workers
 
@@ -21,15 +24,26 @@ class ScratchWorkers(Workers):
             for value in values:
                 arrays: list[pickle.PickleBuffer] = []
                 outline = pickle.dumps(value, 5, buffer_callback=arrays.append)
-                spans = []
-                for array in arrays:
-                    spans.append(slice(file.tell(), file.tell() + array.raw().nbytes))
-                    file.write(array.raw())
-                    file.write(bytes(-file.tell() % ALIGNMENT))
-                records.append((outline, spans))
+                records.append((outline, [_stored(array, file) for array in arrays]))
             file.flush()
-            stored = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        return [pickle.loads(outline, buffers=[stored[span] for span in spans]) for outline, spans in records]
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return [
+            pickle.loads(outline, buffers=[mapped[each] if isinstance(each, slice) else each for each in stored])
+            for outline, stored in records
+        ]
+
+
+def _stored(array: pickle.PickleBuffer, file: IO[bytes]) -> slice | memoryview:
+    """Where it is in this file. Values often pass on an array of another, which then stays in its own file."""
+    owner: object = memoryview(array)
+    while isinstance(owner, memoryview | np.ndarray):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    if isinstance(owner, mmap.mmap):
+        return array.raw()
+    first = file.tell()
+    n_bytes = file.write(array.raw())
+    file.write(bytes(-n_bytes % ALIGNMENT))
+    return slice(first, first + n_bytes)
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from pulse._shards.outcomes import ShardLabels, row_set
 from pulse._shards.parts import DistinctRows, Part, Runs, indicator
 from pulse._shards.vectors import ShardVectors
 from swar._kernels.expansion import candidate_sums
-from swar._kernels.groups import merge_rows
+from swar._kernels.groups import count_codes, merge_rows
 from swar._kernels.shard import Shard
 
 DENSE_SHARE = 1 / 128  # an atom this frequent is counted faster as bits, in at most four times the room of a list
@@ -143,10 +143,11 @@ def _shard(atoms: Atoms, depth: np.ndarray, channels: list[tuple[_Events, int]])
     shard = Shard(depth, atoms.horizon, position, n_dense)
     rare_rows = []
     rare_atoms = []
+    position_or_none = np.append(position, np.int32(-1))
     for (codes, atom_of_code, rows), first_row in channels:
-        positions = np.append(position, -1)[atom_of_code].astype(np.int32)
+        positions = position_or_none[atom_of_code]
         shard.add_dense(codes, positions, first_row, rows)
-        if positions.max() >= n_dense:
+        if n_dense < len(atoms) and positions.max() >= n_dense:
             rare = np.flatnonzero((positions >= n_dense)[1:][codes] & (codes >= 0))
             rare_rows.append(first_row + rare if rows is None else rows[rare])
             rare_atoms.append(positions[1:][codes[rare]] - n_dense)
@@ -164,5 +165,5 @@ def _frequent_atoms(channels: list[_Events], n_atoms: int, n_rows: int) -> np.nd
     stride = SAMPLE_STRIDE if n_rows > 1_000 * SAMPLE_STRIDE else 1
     counts = np.zeros(n_atoms + 1)  # the last takes what is no atom
     for events in channels:
-        counts[events.atoms] += np.bincount(events.codes[::-stride].astype(int) + 1, minlength=len(events.atoms))
+        counts[events.atoms[1:]] += count_codes(np.ascontiguousarray(events.codes[::-stride]), len(events.atoms) - 1)
     return counts[:-1] * stride >= DENSE_SHARE * n_rows

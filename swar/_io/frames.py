@@ -42,6 +42,8 @@ def to_series(cells: pa.ChunkedArray) -> pd.Series:
     if cells.null_count and (pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type)):
         name = "boolean" if pa.types.is_boolean(cells.type) else str(cells.type).title().replace("Ui", "UI")
         return pd.Series(pd.api.types.pandas_dtype(name).__from_arrow__(cells))
+    if pa.types.is_integer(cells.type):  # Arrow's own way is several times slower
+        return pd.Series(cells.combine_chunks().to_numpy(), copy=False)
     values = cells.to_pandas(date_as_object=False).rename(None)
     return plain_values(values) if pa.types.is_decimal(cells.type) else values
 

@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 
 MAX_BYTES_IN_MEMORY = 2**28  # of a text file's cells
 BATCH_ROWS = 2**18
+FOOTERS_KEPT = 8
 NO_ROOM_ADVICE = "If there is no room, free some, or name another folder in the environment variable TMPDIR."
 
 
@@ -49,8 +51,10 @@ class Piece:
                 raise ValueError(f"Cannot read {self.store}: {error}") from error
 
     def _from_file(self, column: str, rows: range) -> Iterator[pa.Array]:
-        with pq.ParquetFile(self.store, pre_buffer=False) as file:
-            starts = np.cumsum([0, *(file.metadata.row_group(n).num_rows for n in range(file.num_row_groups))])
+        assert isinstance(self.store, Path)
+        status = self.store.stat()
+        footer, starts = _footer(self.store, (status.st_ino, status.st_size, status.st_mtime_ns))
+        with pq.ParquetFile(self.store, metadata=footer, pre_buffer=False) as file:
             groups = range(np.searchsorted(starts, rows.start, "right") - 1, np.searchsorted(starts, rows.stop))
             position = starts[groups.start]
             for batch in file.iter_batches(BATCH_ROWS, groups, [column], use_threads=False):
@@ -59,6 +63,13 @@ class Piece:
                 position += len(batch)
                 if position >= rows.stop:
                     return
+
+
+@lru_cache(maxsize=FOOTERS_KEPT)
+def _footer(path: Path, version: object) -> tuple[pq.FileMetaData, np.ndarray]:
+    """With the first row of each row group. Parsing it for each column of each chunk would outlast their reading."""
+    footer = pq.read_metadata(path)
+    return footer, np.cumsum([0, *(footer.row_group(n).num_rows for n in range(footer.num_row_groups))])
 
 
 def stored(blocks: Iterable[pa.Table], path: Path) -> list[Piece]:

@@ -21,6 +21,10 @@ cdef enum:
     HUGE_PAGE_BYTES = 2097152
     CLAUSE_HEADER = 4  # the numbers before a clause's atoms
     FEW_CODES = 16  # a vectorised pass for each is then faster than one pass through a table
+    MARKED_ROWS = 8192  # at once, so that those passes stay in the first cache
+    TILE_ROWS = 512  # that are transposed at once, in local arrays, which the compiler can vectorise
+    TILE_BYTES = 64  # of a bit column
+    TILE_WORDS = 8
 
 ANY_OF = ANY_MARK
 NONE_OF = NONE_MARK
@@ -37,30 +41,54 @@ cdef inline void mark(uint8_t* plane, const int8_t* codes, Py_ssize_t n_rows, in
         plane[i] |= bit & -(codes[i] == code)
 
 
-cdef inline uint64_t transposed_bits(uint64_t block) noexcept nogil:
-    cdef uint64_t swap = (block ^ block >> 7) & 0x00AA00AA00AA00AAULL
-    block ^= swap ^ swap << 7
-    swap = (block ^ block >> 14) & 0x0000CCCC0000CCCCULL
-    block ^= swap ^ swap << 14
-    swap = (block ^ block >> 28) & 0x00000000F0F0F0F0ULL
-    return block ^ swap ^ swap << 28
+cdef inline void copy_to_rows(
+    const uint8_t* planes, Py_ssize_t plane_bytes, Py_ssize_t n_planes, uint8_t* rows, Py_ssize_t row_bytes, Py_ssize_t n_rows
+) noexcept nogil:
+    """Of a tile of at most eight planes. Each row gets eight bytes all the same."""
+    cdef uint8_t by_plane[8][TILE_ROWS]
+    cdef uint8_t by_row[TILE_ROWS][8]
+    cdef Py_ssize_t plane, row
+    for plane in range(8):
+        if plane < n_planes:
+            memcpy(by_plane[plane], planes + plane * plane_bytes, n_rows)
+        else:
+            memset(by_plane[plane], 0, TILE_ROWS)
+    for row in range(n_rows):
+        for plane in range(8):
+            by_row[row][plane] = by_plane[plane][row]
+    for row in range(n_rows):
+        memcpy(rows + row * row_bytes, by_row[row], 8)
 
 
-cdef inline void transpose_bytes(uint64_t* words) noexcept nogil:
-    """Of eight words."""
-    swap_corners(words, 1, 0x00FF00FF00FF00FFULL)
-    swap_corners(words, 2, 0x0000FFFF0000FFFFULL)
-    swap_corners(words, 4, 0x00000000FFFFFFFFULL)
+cdef inline void copy_to_columns(const uint8_t* plane, uint64_t* columns, Py_ssize_t column_words) noexcept nogil:
+    """Of a tile of one plane. Every eighth row goes to one line, and lines then trade bits until each has one atom."""
+    cdef uint8_t spread[8][TILE_BYTES]
+    cdef uint64_t lines[8][TILE_WORDS]
+    cdef Py_ssize_t group, line
+    for group in range(TILE_BYTES):
+        for line in range(8):
+            spread[line][group] = plane[8 * group + line]
+    memcpy(lines, spread, TILE_ROWS)
+    trade_bits(&lines[0][0], 1, 0x5555555555555555ULL)
+    trade_bits(&lines[0][0], 2, 0x3333333333333333ULL)
+    trade_bits(&lines[0][0], 4, 0x0F0F0F0F0F0F0F0FULL)
+    for line in range(8):
+        memcpy(columns + line * column_words, lines[line], TILE_BYTES)
 
 
-cdef inline void swap_corners(uint64_t* words, int size, uint64_t mask) noexcept nogil:
-    cdef uint64_t swap
-    cdef int i
-    for i in range(8):
-        if not i & size:
-            swap = (words[i] >> 8 * size ^ words[i + size]) & mask
-            words[i + size] ^= swap
-            words[i] ^= swap << 8 * size
+cdef inline void trade_bits(uint64_t* lines, int distance, uint64_t mask) noexcept nogil:
+    cdef uint64_t* near
+    cdef uint64_t* far
+    cdef uint64_t traded
+    cdef int line, word
+    for line in range(8):
+        if not line & distance:
+            near = lines + line * TILE_WORDS
+            far = near + distance * TILE_WORDS
+            for word in range(TILE_WORDS):
+                traded = (near[word] >> distance ^ far[word]) & mask
+                far[word] ^= traded
+                near[word] ^= traded << distance
 
 
 cdef zero_bytes(Py_ssize_t size):
@@ -85,7 +113,8 @@ cdef class Shard:
         self.place = place
         self.n_dense = n_dense
         self.measure()
-        column_words = horizon // 64 + self.n_words + 2
+        n_tiles = (64 * (horizon // 64 + self.n_words + 2) + TILE_ROWS - 1) // TILE_ROWS
+        column_words = n_tiles * TILE_WORDS
         of_columns = 64 * self.row_bytes * column_words
         bits = zero_bytes(of_columns + (horizon + self.n_rows + 8) * self.row_bytes + SIMD_MAX_BYTES)
         self.bit_columns = bits[:of_columns].view(np.uint64).reshape(8 * self.row_bytes, column_words)
@@ -116,56 +145,59 @@ cdef class Shard:
         Rows count from the start of the context. A place of -1 is no event. Call `finish` after the last of them.
         Until then, the room of each eight bit columns holds a byte per row, so that a channel is written in order.
         """
-        frequent = (np.asarray(places) >= 0) & (np.asarray(places) < self.n_dense)
-        cdef int64_t[::1] byte = (np.asarray(places, np.int64) >> 3) * frequent * 64 * self.bit_columns.shape[1]
-        cdef uint8_t[::1] bit = ((1 << (np.asarray(places) & 7)) * frequent).astype(np.uint8)
-        if not frequent.any():
+        cdef int64_t[::1] byte = np.zeros(len(places), np.int64)
+        cdef uint8_t[::1] bit = np.zeros(len(places), np.uint8)
+        cdef Py_ssize_t i, code, stretch, first, length, n_frequent = 0
+        for code in range(len(places)):
+            if 0 <= places[code] < self.n_dense:
+                byte[code] = (places[code] >> 3) * 64 * self.bit_columns.shape[1]
+                bit[code] = 1 << (places[code] & 7)
+                n_frequent += 1
+        if not n_frequent:
             return
-        cdef Py_ssize_t i, code
         cdef bint listed = rows is not None
         cdef uint8_t* planes = <uint8_t*>&self.bit_columns[0, 0] + first_row
-        cdef bint by_code = code_t is int8_t and not listed and frequent.sum() <= FEW_CODES
+        cdef bint by_code = code_t is int8_t and not listed and n_frequent <= FEW_CODES
         with nogil:
             if by_code:
-                for code in range(bit.shape[0]):
-                    if bit[code] and code <= 128:
-                        mark(planes + byte[code], <const int8_t*>&codes[0], codes.shape[0], code - 1, bit[code])
+                for stretch in range((codes.shape[0] + MARKED_ROWS - 1) // MARKED_ROWS):
+                    first = stretch * MARKED_ROWS
+                    length = min(codes.shape[0] - first, <Py_ssize_t>MARKED_ROWS)
+                    for code in range(min(bit.shape[0], 129)):
+                        if bit[code]:
+                            mark(planes + byte[code] + first, <const int8_t*>&codes[first], length, code - 1, bit[code])
             else:
                 for i in range(codes.shape[0]):
                     code = codes[i] + 1
                     planes[byte[code] + (rows[i] if listed else i)] |= bit[code]
 
     def finish(self):
-        """Copy the bytes into the bit rows, and turn them into bit columns, eight rows of eight atoms at a time."""
+        """Copy the bytes into the bit rows, and turn them into bit columns."""
         if not self.n_dense:
             return
-        cdef Py_ssize_t row_bytes = self.row_bytes, column_bytes = 8 * self.bit_columns.shape[1]
-        cdef Py_ssize_t eight, group, byte, i, n_rows = self.horizon + self.n_rows
+        cdef Py_ssize_t row_bytes = self.row_bytes, column_words = self.bit_columns.shape[1]
+        cdef Py_ssize_t plane_bytes = 64 * column_words, n_rows = self.horizon + self.n_rows
+        cdef Py_ssize_t tile, first, eight, byte
         cdef uint8_t* rows = <uint8_t*>&self.bit_rows[0]
-        cdef uint8_t* columns = <uint8_t*>&self.bit_columns[0, 0]
-        cdef uint64_t[::1] plane = np.empty(column_bytes, np.uint64)
-        cdef uint64_t words[8]
+        cdef uint64_t* columns = <uint64_t*>&self.bit_columns[0, 0]
+        cdef uint8_t* planes = <uint8_t*>columns
+        cdef uint8_t[::1] plane = np.empty(plane_bytes, np.uint8)
         cdef uint64_t digest[2]
         with nogil:
-            for group in range((n_rows + 7) // 8):
+            for tile in range((n_rows + TILE_ROWS - 1) // TILE_ROWS):
+                first = tile * TILE_ROWS
                 for eight in reversed(range((row_bytes + 7) // 8)):  # the last spills into a row that is written later
-                    for i in range(8):
-                        words[i] = 0
-                        if 8 * eight + i < row_bytes:
-                            memcpy(&words[i], columns + 8 * (8 * eight + i) * column_bytes + 8 * group, 8)
-                    transpose_bytes(words)
-                    for i in range(8):
-                        memcpy(rows + (8 * group + i) * row_bytes + 8 * eight, &words[i], 8)
+                    byte = 8 * eight
+                    copy_to_rows(
+                        planes + byte * plane_bytes + first, plane_bytes, row_bytes - byte,
+                        rows + first * row_bytes + byte, row_bytes, min(n_rows - first, <Py_ssize_t>TILE_ROWS),
+                    )
             for byte in range(row_bytes):
-                memcpy(&plane[0], columns + 8 * byte * column_bytes, 8 * column_bytes)
-                for group in range(column_bytes):
-                    plane[group] = transposed_bits(plane[group])
-                for group in range(column_bytes // 8):
-                    memcpy(words, &plane[8 * group], 64)
-                    transpose_bytes(words)
-                    for i in range(8):
-                        memcpy(columns + (8 * byte + i) * column_bytes + 8 * group, &words[i], 8)
-            active().digest(<const uint64_t*>columns, row_bytes * column_bytes, 0, digest)
+                memcpy(&plane[0], planes + byte * plane_bytes, plane_bytes)
+                for tile in range(plane_bytes // TILE_ROWS):
+                    first = tile * TILE_ROWS
+                    copy_to_columns(&plane[first], columns + 8 * byte * column_words + first // 64, column_words)
+            active().digest(columns, 8 * row_bytes * column_words, 0, digest)
         self.n_dense_events = digest[0]
 
     def set_rare(self, row_starts, by_row, atom_starts, by_atom):
