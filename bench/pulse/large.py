@@ -8,28 +8,32 @@ import resource
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import duckdb
 import numpy as np
 import pandas as pd
-from distributed import Client, LocalCluster
 
 import pulse
 from bench.common import megabytes, run_parts
+from bench.pulse.cluster import HORIZON, client_costs
 from pulse.datasets import PlantedRule, planted_log
 
 STEPS = 100_000_000
 FILES = 10
-HORIZON = 16
+CLUSTER_STEPS = 2**23  # and four times as many
 CAP_BYTES = 1_500_000_000
 
 
-def write_log(folder: Path, steps: int) -> set[PlantedRule]:
-    log = planted_log(steps)
+def write_log(folder: Path, steps: int, n_rules: int = 12, with_level: bool = False) -> set[PlantedRule]:
+    """A `level` is a number that tells something of the next target."""
+    log = planted_log(steps, rules=n_rules)
+    columns = log.columns()
+    if with_level:
+        columns["level"] = np.random.default_rng(0).normal(0.5 * np.roll(log.target, -1)).astype(np.float32)
     for number, rows in enumerate(np.array_split(np.arange(steps), FILES)):
-        frame = pd.DataFrame({name: values[rows] for name, values in log.columns().items()})
+        frame = pd.DataFrame({name: values[rows] for name, values in columns.items()})
         duckdb.from_df(frame).write_parquet(str(folder / f"part-{number}.parquet"))
     return log.rules
 
@@ -69,46 +73,5 @@ def beyond_memory() -> None:
         print(f"In memory: {seconds:.0f} s. The same model: {rules == expected}")
 
 
-def loopback_bytes() -> int:
-    """All traffic between client, scheduler and workers, on every hop."""
-    line = next(line for line in Path("/proc/net/dev").read_text().splitlines() if line.strip().startswith("lo:"))
-    return int(line.split(":")[1].split()[0])
-
-
-def traffic(folder: Path, cluster: LocalCluster, client: Client) -> None:
-    marks = []
-    with mock.patch.object(client, "gather", wraps=client.gather) as gather:
-
-        def mark(_: object = None) -> None:
-            marks.append([time.perf_counter(), loopback_bytes() / 1e6, gather.call_count, cluster.scheduler.n_tasks])
-
-        class Marked(pulse.CRFObjective):
-            def prepare(self, history: pulse.History) -> pulse.Basis:
-                basis = super().prepare(history)
-                mark()
-                return basis
-
-        mark()
-        history = pulse.History.read(folder, in_memory=False)
-        pulse.discover(history, pulse.AllLags(), Marked("y", HORIZON, client=client), on_round=mark)
-    print(f"{len(history):,} steps")
-    for number, figures in enumerate(np.diff(marks, axis=0)):
-        stage = f"round {number}" if number else "reading"
-        print("  {}: {:.1f} s, {:.1f} MB, {:.0f} round trips, {:.0f} tasks".format(stage, *figures), flush=True)
-
-
-def on_a_cluster() -> None:
-    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
-    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
-        for chunks in (8, 32):
-            with tempfile.TemporaryDirectory() as name:
-                write_log(Path(name), chunks * 2**20)
-                traffic(Path(name), cluster, client)
-        began = time.perf_counter()
-        client.gather(client.map(abs, range(5_000)))
-        print(f"Empty tasks: {5_000 / (time.perf_counter() - began):,.0f} a second")
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, {"disk": beyond_memory, "cluster": on_a_cluster})
+    run_parts(__doc__, {"disk": beyond_memory, "cluster": partial(client_costs, write_log, CLUSTER_STEPS)})

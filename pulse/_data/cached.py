@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     cached_property = functools.cached_property
 else:
 
-    class cached_property(functools.cached_property):  # noqa: N801
+    class cached_property(functools.cached_property):
         """Python 3.11's has one lock for all instances, so that threads would take turns."""
 
         def __get__(self, instance: Any, owner: Any = None) -> Any:

@@ -4,6 +4,7 @@ import errno
 import gc
 import io
 import tempfile
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import duckdb
@@ -15,8 +16,10 @@ from hypothesis import strategies as st
 
 import pulse
 from pulse._data import chunk, columns, files
+from pulse._data.folds import Split
 from pulse._data.history import source_of
 from pulse._execution import scratch, sums
+from pulse._model.estimator import task_of
 from tests.pulse.logs import mixed_log, write_parquet
 
 
@@ -64,6 +67,48 @@ def test_the_model_is_the_one_in_memory(model, keys, tmp_path):
     assert rules
     assert model.fit(stored).features_ == rules
     np.testing.assert_array_equal(predictions(model, stored), expected)
+
+
+def steps_in_folds(history, horizon):
+    """Of the held-out fifth, of each fold of `l1="cv"`, and of the fifth that a second fit leaves out."""
+    task = task_of(pulse.CRF("y", horizon), history)
+    labels = task.problem().labels
+    second_fit = replace(task, splits=(Split(4, inside=True),)).problem().labels
+    log = labels.encoded
+
+    def steps(own, place):
+        counts = own.classes >= 0
+        return place.steps.start + np.flatnonzero(counts if own.bounds is None else counts.repeat(np.diff(own.bounds)))
+
+    parts = [labels.held_out(inside=True), *(labels.within(fold, inside=True) for fold in range(5)), second_fit]
+    assert labels.within(2, inside=False).n_rows == labels.n_rows - parts[3].n_rows
+    return [np.concatenate(log.workers.map(steps, each.shards, log.places.shards)).tolist() for each in parts]
+
+
+@pytest.mark.parametrize(("n_cases", "step"), [(40, None), (2, None), (40, 1), (2, 1)])
+def test_the_folds_are_those_in_memory(n_cases, step, tmp_path):
+    """The files have the cases against the order of their names. Events thin out, and some have no target."""
+    rng = np.random.default_rng(0)
+    rows = np.arange(3_000)
+    case = n_cases - rows * n_cases // len(rows)
+    y = np.where((rng.random(len(rows)) < 0.2) | (case == 7), None, rng.choice(["a", "b"], len(rows)))
+    frame = pd.DataFrame({"case": case, "t": np.cumsum(1 + rows // 700), "y": y})
+    write_parquet(frame, tmp_path / "log.parquet")
+    whole, stored = (
+        pulse.History.read(tmp_path / "log.parquet", None, "case", "t", step, in_memory=where)
+        for where in (True, False)
+    )
+    fifth, *folds, _ = expected = steps_in_folds(whole, 2)
+    assert steps_in_folds(stored, 2) == expected
+    counted = sorted(chain(*folds))
+    assert len(set(counted)) == frame["y"].count()
+    if n_cases == 2:
+        assert (list(chain(*folds)), fifth) == (counted, folds[-1])
+        assert np.ptp(list(map(len, folds))) <= 1
+    else:
+        cases = whole.index["case"].astype(int).to_numpy()
+        cases = cases if step else np.sort(cases)
+        assert [set(cases[fold]) for fold in folds] == [set(np.setdiff1d(case, 7)[fold::5]) for fold in range(5)]
 
 
 def test_one_episode_runs_across_files_and_chunks(tmp_path, monkeypatch):
@@ -125,6 +170,16 @@ def test_whole_numbers_may_be_floats_in_some_files(in_memory, tmp_path):
     log = pulse.History.read(tmp_path, episode="case", in_memory=in_memory)
     assert log.n_episodes == 1
     assert [value.right for name, _, value in pulse.Basis(log, 1) if name == "count"] == [60, 120, 180, 240, np.inf]
+
+
+def test_an_array_that_is_passed_on_is_not_written_again():
+    workers = scratch.ScratchWorkers(1)
+    first = workers.hold([np.arange(100)])
+    ((same, doubled),) = workers.hold_map(lambda numbers: (numbers[10:], 2 * numbers), first)
+    assert np.shares_memory(same, first[0])
+    del first
+    gc.collect()
+    np.testing.assert_array_equal(2 * same, doubled[10:])
 
 
 def test_a_full_disk_is_named(tmp_path, monkeypatch):
