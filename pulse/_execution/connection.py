@@ -31,7 +31,6 @@ class Connection:
     def __init__(self, client: Any) -> None:
         self._client = client
         self._task = _task_for(release())
-        self._latest: list[Any] = []
         self.threads = self._threads_of_workers()
         self.gather(self.submit("check", [Call(worker, cloudpickle.dumps) for worker in self.threads]))
 
@@ -58,15 +57,17 @@ class Connection:
 
     def gather(self, futures: list[Any]) -> list[Any]:
         """Of calls that return their results pickled. Left to itself, Dask would wait for a worker forever."""
-        self._latest = futures  # Dask spaces its messages 10 ms apart, so releasing these now would delay the next pass
         gathering = self._client.gather(futures, asynchronous=True)
         pending = asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
         try:
             while not concurrent.futures.wait([pending], POLL_SECONDS).done and not pending.cancelled():
-                self._threads_of_workers()
+                if self._threads_of_workers() != self.threads:
+                    self._client.run_on_scheduler(_reviver())
             return list(map(pickle.loads, pending.result()))
-        finally:
-            pending.cancel()
+        except BaseException:
+            for future in futures:  # this ends the gathering, and the tasks
+                future.release()
+            raise
 
     def _threads_of_workers(self) -> dict[str, int]:
         """By address, once there is any."""
@@ -76,6 +77,16 @@ class Connection:
                 raise OSError(f"The cluster has had no worker for {WAIT_SECONDS} seconds. Start one, and try again.")
             time.sleep(POLL_SECONDS / 5)
         return threads
+
+
+def _reviver() -> Callable[[Any], None]:
+    """Dask offers a new worker no task that wanted a dead one, if there was a moment without any worker."""
+
+    def revive(dask_scheduler: Any) -> None:  # nested, so that the scheduler does not need this package
+        stranded = [task.key for task in dask_scheduler.unrunnable if str(task.key).startswith("pulse-")]
+        dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), f"pulse-revive-{time.time()}")
+
+    return revive
 
 
 def _task_for(wanted: str) -> Callable[..., Any]:

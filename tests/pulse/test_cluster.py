@@ -103,7 +103,12 @@ class Bracketed(str):
         return Bracketed(f"({self}+{other})")
 
 
-def test_tasks_follow_the_workers_and_sums_keep_their_order(tmp_path, monkeypatch):
+def stop_workers(local):
+    for worker in local.workers.values():
+        local.sync(worker.close)
+
+
+def test_tasks_follow_the_workers_and_sums_keep_their_order_on_any_of_them(tmp_path, monkeypatch):
     with local_cluster(tmp_path, n_workers=3, processes=False) as local, Client(local) as client:
         workers = ClusterWorkers(client, 1, None)
         n_tasks = set()
@@ -121,6 +126,11 @@ def test_tasks_follow_the_workers_and_sums_keep_their_order(tmp_path, monkeypatc
         monkeypatch.setattr(cluster, "SHARES_PER_JOIN", 2)
         assert workers.total(Bracketed, held) == expected
 
+        monkeypatch.setattr(connection, "POLL_SECONDS", 0.05)
+        stop_workers(local)
+        local.scale(4)  # a new one takes over
+        assert workers.total(Bracketed, held) == expected
+
 
 class StopsAllWorkers(pulse.AllLags):
     """Once a round is written."""
@@ -130,8 +140,7 @@ class StopsAllWorkers(pulse.AllLags):
 
     def expand(self, kept, basis):
         if self.path.exists():
-            for worker in self.local.workers.values():
-                self.local.sync(worker.close)
+            stop_workers(self.local)
         return super().expand(kept, basis)
 
 
