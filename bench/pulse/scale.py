@@ -12,11 +12,12 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pyarrow as pa
 
 import pulse
 from bench.common import megabytes, run_parts
 from bench.pulse.workloads import Workload, planted, rare_events, with_rules
-from pulse._search import batches
+from pulse._shards import bit_parts
 from swar._kernels import simd
 
 
@@ -43,6 +44,7 @@ HARD = {
 def measure(make: Callable[[], Workload], n_threads: int = 1) -> tuple[float, float, int, int, int]:
     """Seconds, peak megabytes, and the numbers of true rules found, of true rules and of features."""
     columns, horizon, rules = make()
+    pa.set_cpu_count(n_threads)  # for `History`, which OMP_NUM_THREADS would hold to one
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak of making the log
     before = megabytes("VmRSS")
     began = time.perf_counter()
@@ -86,7 +88,7 @@ def threads() -> None:
 def kernel() -> None:
     """A cell update is what a plain histogram does once for each row of a parent, lag and channel."""
     columns, horizon, _ = STANDARD()
-    original = batches.candidate_sums
+    original = bit_parts.candidate_sums
     calls = []
 
     def timed(shard, among, starts, slots, *rest):
@@ -100,7 +102,7 @@ def kernel() -> None:
         runs = []
         for _ in range(5):
             calls.clear()
-            with mock.patch.object(batches, "candidate_sums", timed):
+            with mock.patch.object(bit_parts, "candidate_sums", timed):
                 began = time.perf_counter()
                 pulse.CRF("y", horizon, n_threads=1).fit(pulse.History(columns))
                 runs.append((time.perf_counter() - began, sum(seconds for seconds, _ in calls)))

@@ -1,7 +1,7 @@
 """What is known of each significant rule beyond its weight."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import Any, cast
@@ -113,19 +113,30 @@ def _episode_counts(search: Search) -> list[Any]:
     counts: list[int] = []
     for first in range(0, len(conjunctions), RULES_AT_ONCE):
         of_shard = partial(_episodes_in_shard, log.vocabulary.pack(conjunctions[first : first + RULES_AT_ONCE]))
-        by_shard = np.array(log.workers.map(of_shard, log.parts, labels.shards, log.places.shards))
-        for own in by_shard.swapaxes(0, 1):
-            in_shards, firsts, lasts = own[own[:, 0] > 0].T
-            counts.append(int(in_shards.sum() - np.count_nonzero(firsts[1:] == lasts[:-1])))
+        counts += log.workers.total(of_shard, log.parts, labels.shards, log.places.shards).counts.tolist()
     return counts
 
 
-def _episodes_in_shard(packed: Packed, part: Part, labels: ShardLabels, place: Place) -> list[tuple[Any, ...]]:
-    """Per conjunction: in how many it holds, and the first and the last of those."""
+@dataclass(frozen=True)
+class _Episodes:
+    """Per conjunction: in how many it holds, and the first and the last of those, or -1."""
+
+    counts: np.ndarray
+    firsts: np.ndarray
+    lasts: np.ndarray
+
+    def __add__(self, later: "_Episodes") -> "_Episodes":
+        is_shared = (self.lasts == later.firsts) & (self.lasts >= 0)
+        firsts = np.where(self.counts > 0, self.firsts, later.firsts)
+        return _Episodes(self.counts + later.counts - is_shared, firsts, np.maximum(self.lasts, later.lasts))
+
+
+def _episodes_in_shard(packed: Packed, part: Part, labels: ShardLabels, place: Place) -> _Episodes:
     runs = part.runs(packed._replace(factors=()), labels, place.starts.clip(0))
     of_runs = place.episodes(np.arange(len(place.steps)) if runs.bounds is None else runs.bounds[:-1])
     episodes = (of_runs[own] for own in runs.lists)
-    return [(1 + np.count_nonzero(np.diff(own)), own[0], own[-1]) if len(own) else (0, 0, 0) for own in episodes]
+    rows = [(1 + np.count_nonzero(np.diff(own)), own[0], own[-1]) if len(own) else (0, -1, -1) for own in episodes]
+    return _Episodes(*np.array(rows, np.int64).T)
 
 
 def _corrected(search: Search) -> list[int | None]:

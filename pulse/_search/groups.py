@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pulse._conditions.vocabulary import Ids, Packed
-from pulse._execution.workers import FAN_IN, Held, Result, Sum
+from pulse._execution.sums import FAN_IN, Sum
+from pulse._execution.workers import Held, Result
 from pulse._search.design import Design
 from pulse._shards.labels import Labels
 from pulse._shards.outcomes import ShardLabels
