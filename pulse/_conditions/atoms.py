@@ -97,6 +97,13 @@ class Atoms:
             "starts": starts,
         }
 
+    @cached_property
+    def scalar_atoms(self) -> dict[int, int]:
+        """For each atom of a column that is a scalar, that scalar's."""
+        by_name = {scalar.name: atom for atom, scalar in enumerate(self.scalars, start=self.first_scalar)}
+        names = (self.channel_names[channel] for channel in self.channel_of_atom.tolist() if by_name)
+        return {atom: by_name[name] for atom, name in enumerate(names) if name in by_name}
+
     def _templates(self) -> list[Template]:
         """Those that add up come first. No two of them hold on the same steps."""
         lags = self.domain.grid.lags

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -79,7 +79,8 @@ class SquaredError:
         while True:
             x = self.solve(x, pins, math.inf)[0]
             free = np.flatnonzero(pins == 0)
-            noise = self._deviation(x), self._log_moments(x), self._excess_variances(x)[free]
+            log_moments = cache(partial(self._log_moments, x))  # only rare features need them
+            noise = self._deviation(x), log_moments, self._excess_variances(x)[free]
             margins = partial(_margins, *noise, self._sizes[free], self._n_rows, costs[free])
             if not (dropped := sweep(self._gram[np.ix_(free, free)], x[free], margins)).any():
                 return x, self._n_rows * math.log(self._deviation(x))
@@ -136,7 +137,7 @@ class SquaredError:
 
 def _margins(
     deviation: float,
-    log_moments: np.ndarray,
+    log_moments: Callable[[], np.ndarray],
     excess_variances: np.ndarray,
     sizes: np.ndarray,
     n_rows: int,
@@ -149,18 +150,22 @@ def _margins(
     its rows' mean from the residuals as they would be without it. So outliers make no rule, however heavy the tails.
     """
     normal = np.abs(rises) / (2 * deviation**2)
-    tilted = np.sqrt(2 * normal / sizes)[:, None] * _TILTS
-    share = np.minimum(sizes / n_rows, 0.5)[:, None]
-    shifts = np.logaddexp(np.log1p(-share), np.log(share) + tilted) - share * tilted
-    bound = sizes * (tilted - log_moments[(rises < 0).astype(int)] - shifts).max(axis=1)
-    common = sizes > n_rows / 100  # its mean is near enough to normal
-    return np.minimum(normal / excess_variances, np.where(common, np.inf, bound)) - costs
+    evidence = normal / excess_variances
+    rare = np.flatnonzero(sizes <= n_rows / 100)  # the mean of any other is near enough to normal
+    if len(rare):
+        tilted = np.sqrt(2 * normal[rare] / sizes[rare])[:, None] * _TILTS
+        share = sizes[rare, None] / n_rows
+        shifts = np.logaddexp(np.log1p(-share), np.log(share) + tilted) - share * tilted
+        bounds = sizes[rare] * (tilted - log_moments()[(rises[rare] < 0).astype(int)] - shifts).max(axis=1)
+        evidence[rare] = np.minimum(evidence[rare], bounds)
+    return evidence - costs
 
 
 def _moments(table: GroupTable) -> np.ndarray:
     design = table.design
     totals = cast(np.ndarray, table.total)
-    rows, squares, fourth_powers = (design.power(power).sums(table.size) for power in (0, 2, 4))
+    squared = design.power(2)
+    rows, squares, fourth_powers = (each.sums(table.size) for each in (design.power(0), squared, squared.power(2)))
     return np.array(_Moments(rows, design.power(0).sums(totals), design.sums(totals), squares, fourth_powers))
 
 

@@ -27,6 +27,9 @@ BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's p
 # larger part of a parent's cost, and give one rule hundreds of significant variants.
 SCANNED_CELLS = 5e5
 MIN_SCANNED_WIDTH = 16
+# As BEAM_CELLS, for the parents on columns that are scalars. A product's sums take many times as long as
+# counting, and such a column's bins mostly repeat what the scalar says.
+SCALAR_CELLS = 2e6
 # On intervals: width x the root of (events x lags), since the evidence for a rule's parts grows as that root does.
 INTERVAL_BEAM = 25_000
 LOOK_UPS_BEYOND_LAGS = 30  # per event, for counts and the other kinds
@@ -91,16 +94,18 @@ class BeamSearch:
             look_ups = self._candidates.n_events * (len(vocabulary.domain.grid.lags) + LOOK_UPS_BEYOND_LAGS)
             width = int(np.clip(INTERVAL_BEAM / math.sqrt(look_ups), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH // 4))
             return width, width
-        (n_rows,) = self._candidates.supports([()])
-        cells = n_rows * self._costs.n_lagged_channels
         most = MAX_BEAM_WIDTH
         if vocabulary.domain.kinds:
             most = int(np.clip(SCANNED_CELLS / vocabulary.n_plain, MIN_SCANNED_WIDTH, most))
-        return int(np.clip(BEAM_CELLS / cells, MIN_BEAM_WIDTH, most)), most
+        return int(np.clip(BEAM_CELLS / self._n_cells(), MIN_BEAM_WIDTH, most)), most
+
+    def _n_cells(self) -> int:
+        (n_rows,) = self._candidates.supports([()])
+        return n_rows * self._costs.n_lagged_channels
 
     def _beam(self, estimates: list[Estimate], width: int, most_significant: int) -> dict[Ids, float]:
         """The next level's parents, each with its gain. No two hold on the same rows."""
-        pending, ahead = tee(self._without_redundant_conditions(estimates))
+        pending, ahead = tee(self._affordable(estimates))
         # Significant candidates come on top: else many strong rules would fill the beam, and hide the weak ones.
         significant = takewhile(lambda estimate: estimate.gain > estimate.cost, ahead)
         width += len(list(islice(significant, most_significant)))
@@ -113,11 +118,19 @@ class BeamSearch:
                     beam[estimate.key[0]] = estimate.gain
         return beam
 
-    def _without_redundant_conditions(self, estimates: list[Estimate]) -> Iterator[Estimate]:
-        """A single condition holds on many rows, and so is the dearest kind of parent."""
-        redundancy = Redundancy(self._candidates.vocabulary)
+    def _affordable(self, estimates: list[Estimate]) -> Iterator[Estimate]:
+        """Without single conditions that are redundant, since they hold on many rows and so are dear parents.
+
+        Few are on scalars' columns, significant or not: where columns move together, all are significant if one is.
+        """
+        vocabulary = self._candidates.vocabulary
+        redundancy = Redundancy(vocabulary)
+        room = int(max(SCALAR_CELLS / self._n_cells(), MIN_BEAM_WIDTH)) if vocabulary.atoms.scalars else math.inf
         for estimate in estimates:
-            if len(estimate.key[0]) > 1 or not redundancy.covers(estimate):
+            ids, _ = estimate.key
+            is_on_scalar = room < math.inf and any(vocabulary.as_scalar(condition) is not None for condition in ids)
+            if (room or not is_on_scalar) and (len(ids) > 1 or not redundancy.covers(estimate)):
+                room -= is_on_scalar
                 redundancy.add(estimate)
                 yield estimate
 

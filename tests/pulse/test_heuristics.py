@@ -122,7 +122,7 @@ class TestTheBeam:
         assert narrow.n_tried < 1.5 * len(log.rules)
 
     def test_redundant_conditions_are_no_parents(self, strong_rules):
-        unfiltered = {"beam.BeamSearch._without_redundant_conditions": lambda self, estimates: estimates}
+        unfiltered = {"beam.BeamSearch._affordable": lambda self, estimates: estimates}
         without = fit(planted_log(100_000).columns(), 16, unfiltered)
         assert [*map(len, strong_rules.parents)].count(1) < [*map(len, without.parents)].count(1)
 
@@ -256,7 +256,52 @@ class TestCrossValidation:
         assert len(one_fold.parents) < len(all_folds.parents) / 2
 
 
+class TestScalars:
+    @staticmethod
+    def fit(log, changes=None):
+        return fit(log, 3, changes, pulse.Regressor, scalars=[name for name in log if name.startswith("u")])
+
+    @pytest.fixture
+    def market(self):
+        """All series share one factor, and calm and wild spells."""
+        rng = np.random.default_rng(0)
+        volatility = np.repeat(rng.lognormal(0, 0.6, 150), 20)
+        *series, noise = (rng.normal(size=(9, 3_000)) + 1.5 * rng.normal(size=3_000)) * volatility
+        return {f"u{number}": each for number, each in enumerate(series)} | {"y": 0.5 * np.roll(series[0], 1) + noise}
+
+    def test_products_that_single_out_an_outlier_are_not_tried(self, market):
+        robust = self.fit(market)
+        plain = self.fit(market, {"scalar_sums._excess_variances": lambda gradient, *_: np.ones_like(gradient)})
+        assert found(robust.model) == {frozenset({("u0", 1, pulse.Scalar())})}
+        assert robust.n_tried < 0.7 * plain.n_tried
+
+    def test_few_parents_are_on_columns_that_are_scalars(self, market):
+        narrow = self.fit(market)
+        wide = self.fit(market, {"beam.SCALAR_CELLS": 1e12})
+        assert found(narrow.model) == found(wide.model)
+        assert narrow.n_scored < wide.n_scored / 2
+
+    @pytest.mark.filterwarnings("ignore:On held-out rows")
+    def test_a_product_that_shows_first_in_bins_comes_back_as_a_product(self):
+        u0, u1, noise = np.random.default_rng(0).normal(size=(3, 3_000))
+        log = {"u0": u0, "u1": u1, "y": 0.5 * np.roll(u0, 1) * np.roll(u1, 3) + noise}
+        product = {frozenset({("u0", 1, pulse.Scalar()), ("u1", 3, pulse.Scalar())})}
+        assert found(self.fit(log).model) == product
+        assert found(self.fit(log, {"moves._as_scalars": lambda *_: ()}).model) != product
+
+
 class TestRichConditions:
+    def test_fine_bins_narrow_the_beam(self):
+        rng = np.random.default_rng(0)
+        columns = {f"x{number}": rng.normal(size=2_000) for number in range(8)}
+        is_due = np.any([shifted(columns["x0"] > 1.5, lag) for lag in range(3, 9)], axis=0)
+        log = columns | {"y": chance_target(rng, is_due & shifted(columns["x1"] < 0, 2))}
+        narrow, wide = (
+            fit(log, 24, each, windows=True, thresholds=True) for each in (None, {"beam.SCANNED_CELLS": 1.2e6})
+        )
+        assert found(narrow.model) == found(wide.model) != set()
+        assert narrow.n_scored < wide.n_scored / 2
+
     def test_two_parts_of_a_wide_window_are_merged(self):
         rng = np.random.default_rng(2)
         event = rng.random(20_000) < 0.005
