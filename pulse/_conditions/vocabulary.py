@@ -190,6 +190,13 @@ class Vocabulary:
 
     # Conditions beyond the basis, from the kinds that are tried.
 
+    @cached_property
+    def n_fine_bins(self) -> int:
+        """The plain conditions from which thresholds are built, if those are tried."""
+        if not any(kind.SETTING == "thresholds" for kind in self.domain.kinds):
+            return 0
+        return self._n_scanned * sum(len(each.labels) for each in self.atoms.alphabets.values() if each.numeric)
+
     def suggestions(
         self, plain: np.ndarray, table: np.ndarray, most: int, *, with_variances: bool, has_parent: bool
     ) -> list[int]:

@@ -23,8 +23,8 @@ BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak it
 MIN_BEAM_WIDTH = 4
 MAX_BEAM_WIDTH = 256
 BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's parts are weakest, afford a wide beam
-# Width x plain conditions, where each parent's table is scanned for windows, cuts and sets. Fine bins make that the
-# larger part of a parent's cost, and give one rule hundreds of significant variants.
+# Width x lagged bins, with thresholds. Scanning such fine bins for cuts is the larger part of a parent's cost, and they
+# give one rule hundreds of significant variants.
 SCANNED_CELLS = 5e5
 MIN_SCANNED_WIDTH = 16
 # As BEAM_CELLS, for the parents on columns that are scalars. A product's sums take many times as long as
@@ -94,9 +94,7 @@ class BeamSearch:
             look_ups = self._candidates.n_events * (len(vocabulary.domain.grid.lags) + LOOK_UPS_BEYOND_LAGS)
             width = int(np.clip(INTERVAL_BEAM / math.sqrt(look_ups), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH // 4))
             return width, width
-        most = MAX_BEAM_WIDTH
-        if vocabulary.domain.kinds:
-            most = int(np.clip(SCANNED_CELLS / vocabulary.n_plain, MIN_SCANNED_WIDTH, most))
+        most = int(np.clip(SCANNED_CELLS / max(vocabulary.n_fine_bins, 1), MIN_SCANNED_WIDTH, MAX_BEAM_WIDTH))
         return int(np.clip(BEAM_CELLS / self._n_cells(), MIN_BEAM_WIDTH, most)), most
 
     def _n_cells(self) -> int:
