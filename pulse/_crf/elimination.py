@@ -105,14 +105,16 @@ class _Sweep:
         """The weights shrink to zero in step, while the others are refitted. A rise is the integral of a slope."""
         positions = self._fit.covered[batch]
         weights = self._fit.x[positions]
-        is_free = self._fit.with_pins(self._pins) == 0
-        is_free[positions] = False
-        x = self._fit.x.copy()
+        without = self._fit.without(batch)
+        way = without.x - self._fit.x
+        x = self._fit.x
         rises = np.zeros(len(batch))
         nodes, widths = np.polynomial.legendre.leggauss(self._n_nodes(batch))
-        for share_left, width in zip((1 - nodes) / 2, widths / 2, strict=True):
-            x[positions] = share_left * weights
-            x = self._likelihood.solve_for(is_free, x, TRIAL_TOLERANCE)
+        for stride, width in zip(np.diff(nodes, prepend=-1) / 2, widths / 2, strict=True):
+            trial, has_converged = without._replace(x=x + stride * way).descended(self._likelihood, TRIAL_TOLERANCE)
+            x = trial.x
+            if not has_converged:
+                x = self._likelihood.solve_for(without.with_pins(self._pins) == 0, x, TRIAL_TOLERANCE)
             rises -= width * weights * self._likelihood(x)[1][positions]
         return rises
 

@@ -14,6 +14,7 @@ from pulse._limits import MAX_BASIS, MAX_LOOKAHEAD_BASIS
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.preparing import Task, rule_set_from, search_for, weights_from
 from pulse._rules.rule_set import RuleSet
+from pulse._search.admission import MIN_QUOTA
 from pulse._search.problem import Problem
 from pulse._search.search import Search
 
@@ -54,6 +55,8 @@ class Run:
         """The full search, if it adds nothing to the first round of the `blind` one, which then needs no second."""
         expansion = self._task.expansion
         self._run_and_save(blind, max_rounds=1)
+        if self.rounds[-1].n_candidates >= MIN_QUOTA:  # others are waiting for their turn
+            return None
         full = search_for(self._problem)
         (trial,) = full.run(expansion, blind.weights(), max_rounds=1)
         if full.fit.keys != blind.fit.keys:
