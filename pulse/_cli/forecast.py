@@ -1,8 +1,5 @@
 """`pulse forecast`."""
 
-import warnings
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -10,7 +7,6 @@ from pulse._cli.json_output import forecast_as_json
 from pulse._cli.risk_list import show_ranking
 from pulse._cli.saved_model import read_model_and_log
 from pulse._cli.signatures import ForecastOptions
-from pulse._data.source import Source, find_channel
 from pulse._execution.workers import Workers
 from pulse._forecasts.last_step import warn_if_unfinished
 from pulse._forecasts.open_episodes import open_episodes
@@ -18,14 +14,12 @@ from pulse._forecasts.ranking import MAX_REASONS, Ranking
 from pulse._forecasts.snapshot import snapshot
 from pulse._report.figures import counted
 from pulse._report.question import Question
-from pulse._rules.rule_set import RuleSet
 from swar._io.csv_output import write_csv
 from swar._io.terminal import notices
 
 
 def forecast(options: ForecastOptions) -> None:
     rule_set, source = read_model_and_log(options, all_columns=options.only_open)
-    _warn_of_empty_columns(rule_set, source)
     question = Question(rule_set)
     workers = Workers(options.threads)
     seen = snapshot(rule_set, source, workers, options.at)
@@ -41,15 +35,6 @@ def forecast(options: ForecastOptions) -> None:
         print(forecast_as_json(question, ranking))
     else:
         show_ranking(question, ranking, options.top)
-
-
-def _warn_of_empty_columns(rule_set: RuleSet[Any], source: Source) -> None:
-    """A faulty export would otherwise pass for a quiet time."""
-    for name in rule_set.channels_used:
-        if name != rule_set.schema.episode:
-            column = source.columns[find_channel(source, name)]
-            if column.kind == "symbol" and not column.symbol_counts():
-                warnings.warn(f"Column {name!r} has no values, though the rules use it. Check the log.", stacklevel=1)
 
 
 def _table(question: Question, ranking: Ranking) -> pd.DataFrame:

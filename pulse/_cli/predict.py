@@ -55,7 +55,10 @@ def _table(rule_set: RuleSet[Any], predictions: np.ndarray) -> pd.DataFrame:
 
 
 def _table_of_likeliest(rule_set: RuleSet[Any], linked: np.ndarray) -> pd.DataFrame:
-    classes, probabilities = classes_and_probabilities(linked, rule_set.target.labels)
+    labels = rule_set.target.labels
+    if isinstance(labels[0], tuple):  # of several channels
+        labels = list(map(Question(rule_set).class_name, range(len(labels))))
+    classes, probabilities = classes_and_probabilities(linked, labels)
     columns = {}
     for rank in range(classes.shape[1]):
         columns[f"class {rank + 1}"] = classes[:, rank]

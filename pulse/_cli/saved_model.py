@@ -1,5 +1,6 @@
 """A model from `pulse discover --save`, and a log that is read as that model's was."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from pulse._crf.model import CRF
 from pulse._data.files import LogFiles, Request
 from pulse._data.history import history_from, source_of
 from pulse._data.schema import check_time_unit
-from pulse._data.source import Source
+from pulse._data.source import Source, find_channel
 from pulse._loading import load
 from pulse._model.estimator import rule_set_of
 from pulse._regression.model import Regressor
@@ -51,7 +52,18 @@ def read_model_and_log(
     text = [*(options.text or ()), *(() if names else channels)]
     history = history_from(files, Request(schema, None if all_columns else channels, {}, text, labels=labels))
     report.warn_of_unseen_values(history, used)
-    return rule_set, source_of(history)
+    source = source_of(history)
+    _warn_of_empty_columns(rule_set, source)
+    return rule_set, source
+
+
+def _warn_of_empty_columns(rule_set: RuleSet[Any], source: Source) -> None:
+    """A faulty export would otherwise pass for a quiet time."""
+    for name in rule_set.channels_used:
+        if name != rule_set.schema.episode:
+            column = source.columns[find_channel(source, name)]
+            if column.kind == "symbol" and not column.symbol_counts():
+                warnings.warn(f"Column {name!r} has no values, though the rules use it. Check the log.", stacklevel=1)
 
 
 def _require_columns(rule_set: RuleSet[Any], files: LogFiles) -> None:

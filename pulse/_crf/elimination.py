@@ -14,10 +14,9 @@ MAX_HESSIANS = 12
 MAX_HALVINGS = 8  # of a Newton step that overshoots
 MAX_SUSPECT_GAIN = 1.2  # as a share of a feature's cost
 MAX_NEEDLESS_GAIN = 0.25  # likewise
-MIN_BATCH = 4  # suspects per node of the quadrature: fewer are sooner tried one by one
+MIN_BATCH = 100  # fewer suspects are tried one by one, which is a little more exact
 MAX_CORRELATION = 0.1  # of two weights that are tried together
-MAX_NODES = 4  # of the quadrature along a batch's way to zero
-WEIGHT_PER_NODE = 0.5  # over so short a way, the likelihood is a parabola
+N_NODES = 4  # of the quadrature along a batch's way to zero
 
 
 class Elimination:
@@ -62,9 +61,9 @@ class _Sweep:
         self._ratios = np.array([ratios.get(*each) for each in zip(self._keys, untried_ratios, strict=True)])
 
     def run(self) -> Parabola:
-        while True:
-            batch = self._independent(self._suspects())
-            if len(batch) < MIN_BATCH * self._n_nodes(batch) or not self._try_together(batch):
+        while len(suspects := self._suspects()) >= MIN_BATCH:
+            batch = self._independent(suspects)
+            if len(batch) < MIN_BATCH or not self._try_together(batch):
                 break
         while len(suspects := self._suspects()):
             weakest = suspects[:1]
@@ -109,7 +108,7 @@ class _Sweep:
         way = without.x - self._fit.x
         x = self._fit.x
         rises = np.zeros(len(batch))
-        nodes, widths = np.polynomial.legendre.leggauss(self._n_nodes(batch))
+        nodes, widths = np.polynomial.legendre.leggauss(N_NODES)
         for stride, width in zip(np.diff(nodes, prepend=-1) / 2, widths / 2, strict=True):
             trial, has_converged = without._replace(x=x + stride * way).descended(self._likelihood, TRIAL_TOLERANCE)
             x = trial.x
@@ -117,9 +116,6 @@ class _Sweep:
                 x = self._likelihood.solve_for(without.with_pins(self._pins) == 0, x, TRIAL_TOLERANCE)
             rises -= width * weights * self._likelihood(x)[1][positions]
         return rises
-
-    def _n_nodes(self, batch: np.ndarray) -> int:
-        return min(1 + int(np.abs(self._fit.weights[batch]).max(initial=0) / WEIGHT_PER_NODE), MAX_NODES)
 
     def _note(self, tried: np.ndarray, rises: np.ndarray) -> None:
         self._is_untried[tried] = False

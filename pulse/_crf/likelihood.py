@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
@@ -11,6 +11,7 @@ from pulse._crf.inverses import inverse, inverse_by_blocks
 from pulse._crf.newton import MIN_CURVATURE, newton
 from pulse._crf.softmax import Entries, Softmax
 from pulse._crf.sparse_softmax import SparseSoftmax, has_many_classes
+from pulse._execution.sums import Sum
 from pulse._search.design import Design
 from pulse._search.groups import Groups, GroupTable
 from pulse._search.problem import Key
@@ -29,9 +30,9 @@ MAX_STALE_SHIFT = 0.3  # of any weight: within it, an earlier Hessian is near en
 AnySoftmax = Softmax | SparseSoftmax
 
 
-class _Hessian(NamedTuple):
+class _Known(NamedTuple):
     x: np.ndarray
-    matrix: np.ndarray
+    result: np.ndarray
 
 
 class Likelihood:
@@ -55,12 +56,12 @@ class Likelihood:
         is_small = len(self.ridge) <= MAX_NEWTON_WEIGHTS and self.n_classes + groups.mean_active <= MAX_NEWTON_ACTIVE
         self._uses_newton = groups.gathered is None and is_small
         # A pass over a long log is dear, and one stage of a fit often begins where another has ended.
-        self._last_expected = b"", np.empty(0)
-        self._last_hessian: _Hessian | None = None
+        self._last_expected: _Known | None = None
+        self._last_hessian: _Known | None = None
 
-    def total(self, method: str, *arguments: np.ndarray) -> Any:
-        """Of a method of `Softmax`, over the tables."""
-        return self.groups.total(partial(_call, method, arguments), self._softmaxes)
+    def total(self, function: Callable[[AnySoftmax], Sum]) -> Sum:
+        """Over the tables of groups."""
+        return self.groups.total(lambda _, softmax: function(softmax), self._softmaxes)
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -78,9 +79,10 @@ class Likelihood:
         return np.bincount(self._entries.weight, of_entries), of_columns[self._columns]
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        if x.tobytes() != self._last_expected[0]:
-            self._last_expected = x.tobytes(), self.total("evaluate", x)
-        expected = self._last_expected[1]
+        if self._last_expected is None or x.tobytes() != self._last_expected.x.tobytes():
+            point = x.copy()  # a solver may overwrite its own
+            self._last_expected = _Known(point, self.total(lambda softmax: softmax.evaluate(point)))
+        expected = self._last_expected.result
         pull = self.ridge * x
         return expected[-1] + (x * (0.5 * pull - self.observed)).sum(), expected[:-1] - self.observed + pull
 
@@ -106,7 +108,7 @@ class Likelihood:
 
     def _curvature(self, x: np.ndarray, penalty: np.ndarray) -> np.ndarray:
         """A new feature may have far to go from where its curvature is tiny, so its gradient counts too."""
-        curvature = self.total("curvature", x) + self.ridge + MIN_CURVATURE
+        curvature = self.total(lambda softmax: softmax.curvature(x)) + self.ridge + MIN_CURVATURE
         return curvature + np.maximum(np.abs(self(x)[1]) - penalty, 0) / 2
 
     def covariance(self, x: np.ndarray, free: np.ndarray, *, exact: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -123,14 +125,14 @@ class Likelihood:
         return inverse_by_blocks(hessian) if is_large_and_sparse else inverse(hessian), covered
 
     def _hessian(self, x: np.ndarray, covered: np.ndarray) -> np.ndarray:
-        hessian = self.total("hessian", x, covered)
+        hessian = self.total(lambda softmax: softmax.hessian(x, covered))
         hessian[np.diag_indices(len(covered))] += self.ridge[covered]
         return hessian
 
     def _hessian_near(self, x: np.ndarray) -> np.ndarray:
         if self._last_hessian is None or np.abs(x - self._last_hessian.x).max() > MAX_STALE_SHIFT:
-            self._last_hessian = _Hessian(x.copy(), self._hessian(x, np.arange(len(x))))
-        return self._last_hessian.matrix
+            self._last_hessian = _Known(x.copy(), self._hessian(x, np.arange(len(x))))
+        return self._last_hessian.result
 
     def tables(self) -> np.ndarray:
         """Per feature, 2 x 2 counts of rows: where its conditions hold or not, by whether its outcome does or not."""
@@ -195,10 +197,6 @@ def _normaliser_rises(shifts: np.ndarray, table: GroupTable, active: _Active) ->
     else:
         rises = np.logaddexp(np.log1p(-p), np.log(p) + shifts[features] * design.values)
     return np.bincount(features, table.size[design.groups] * rises, len(shifts)).astype(float, copy=False)
-
-
-def _call(method: str, arguments: tuple[np.ndarray, ...], table: GroupTable, softmax: AnySoftmax) -> Any:
-    return getattr(softmax, method)(*arguments)
 
 
 def _entry_sums(entries: Entries, n_classes: int, power: int, table: GroupTable) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The CRF's likelihood on a history, in the form that the searches take."""
 
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Self, cast
@@ -22,6 +23,7 @@ from pulse._targets.classes import ClassTarget, target_channels
 from pulse._targets.outlook import Outlook
 from pulse._targets.spans import OccurrenceTarget
 
+MIN_SLOW_CLASSES = 500  # unless the search is sparse
 _NAME_ONE_VALUE = "Name one kind of event, as in COLUMN=VALUE, or shorten the span."
 
 
@@ -33,13 +35,14 @@ class CRFLoss(Likelihood):
         return self._residuals(x, variances=False, exact=exact)
 
     def scores(self, x: np.ndarray) -> tuple[RowVectors, np.ndarray]:
-        return self._residuals(x, variances=True, exact=False), self.total("term_variances", x)
+        variances = self.total(lambda softmax: softmax.term_variances(x))
+        return self._residuals(x, variances=True, exact=False), variances
 
     def errors(self, x: np.ndarray) -> RowVectors:
         return self._residuals(x, variances=True, exact=True)
 
     def squared_error(self, x: np.ndarray) -> float:
-        return float(self.total("squared_error", x))
+        return float(self.total(lambda softmax: softmax.squared_error(x)))
 
     def intervals(self, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         return likelihood_intervals(self, x, spreads)
@@ -75,7 +78,14 @@ class CRFProblem(Problem):
         if is_next_event and task.settings.is_rich and log.vocabulary.atoms.on_intervals:
             (is_censored,) = are_censored(log, [log.vocabulary.pack([log.vocabulary.ids([target.event_condition])])])
             adjustment = without_last_steps if is_censored else None
-        return cls(Labels(log, target, task.splits, adjustment), basis, target.terms, task.settings)
+        problem = cls(Labels(log, target, task.splits, adjustment), basis, target.terms, task.settings)
+        if target.n_classes >= MIN_SLOW_CLASSES and not problem._is_sparse:
+            warnings.warn(
+                f"With {target.n_classes:,} classes, this fit may take hours. Only one column as the target, a horizon "
+                "in steps and exact conditions are fast with so many. Or name one value, as in COLUMN=VALUE.",
+                stacklevel=2,
+            )
+        return problem
 
     @classmethod
     def _for_a_span(cls, task: Task, outlook: Outlook) -> Self:
@@ -94,12 +104,13 @@ class CRFProblem(Problem):
         return log_counts - log_counts.mean()
 
     def loss(self, keys: Sequence[Key], ridge: float = 0) -> CRFLoss:
-        kind = SparseCRFLoss if has_many_classes(self.terms) and self._is_plain else CRFLoss
+        kind = SparseCRFLoss if self._is_sparse else CRFLoss
         return kind(self.labels, self.terms, keys, ridge)
 
     @property
-    def _is_plain(self) -> bool:
-        """Whether it searches only plain conditions, on steps that count once each."""
+    def _is_sparse(self) -> bool:
+        """Whether it has many classes, and searches only plain conditions on steps that count once each."""
         atoms = self.vocabulary.atoms
         needs_all_terms = self.settings.kinds or self.settings.certify or atoms.scalars or atoms.on_intervals
-        return not needs_all_terms and self.labels.n_distinct_rows == self.labels.n_rows
+        counts_once = self.labels.n_distinct_rows == self.labels.n_rows
+        return has_many_classes(self.terms) and counts_once and not needs_all_terms

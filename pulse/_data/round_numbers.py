@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Iterator
 from decimal import Context, Decimal
-from fractions import Fraction
 
 FLOAT_DIGITS = 17
 LARGEST_FLOAT = int(sys.float_info.max)
@@ -14,11 +13,13 @@ def roundest(near: float, below: float, above: float) -> float:
     """The multiple of the largest unit in (below, above]. Of several, the closest to `near`, which lies there too."""
     if below < 0 <= above:
         return 0.0
-    exact = Fraction(near)
-    for unit in _units(max(abs(below), abs(above))):
-        count = math.floor(exact / unit)
-        multiples = [each * unit for each in (count, count + 1) if abs(each * unit) <= LARGEST_FLOAT]
-        inside = [number for number in map(float, multiples) if below < number <= above]
+    numerator, denominator = float(near).as_integer_ratio()  # exact, and far faster than a `Fraction`
+    for size, divisor in _units(max(abs(below), abs(above))):
+        count = numerator * divisor // (denominator * size)
+        multiples = [
+            each * size / divisor for each in (count, count + 1) if abs(each * size) <= LARGEST_FLOAT * divisor
+        ]
+        inside = [number for number in multiples if below < number <= above]
         if inside:
             return min(inside, key=lambda number: abs(number - near))
     return near
@@ -32,8 +33,8 @@ def unit_of(number: float) -> float:
     return float(f"{5 if digits[-1] == 5 else 1}e{exponent}")
 
 
-def _units(size: float) -> Iterator[Fraction]:
-    """From that of the first digit to that of the last one that a float holds."""
+def _units(size: float) -> Iterator[tuple[int, int]]:
+    """From that of the first digit to that of the last one that a float holds, each as a size and its divisor."""
     first = math.floor(math.log10(size))
     for power in range(first, first - FLOAT_DIGITS, -1):
-        yield from (digit * Fraction(10) ** power for digit in (5, 1))
+        yield from ((digit * 10 ** max(power, 0), 10 ** max(-power, 0)) for digit in (5, 1))

@@ -74,7 +74,10 @@ class Connection:
         deadline = time.monotonic() + WAIT_SECONDS
         while not (threads := self._client.nthreads()):
             if time.monotonic() > deadline:
-                raise OSError(f"The cluster has had no worker for {WAIT_SECONDS} seconds. Start one, and try again.")
+                raise OSError(
+                    f"The cluster has had no worker for {WAIT_SECONDS} seconds. Start one, and try again. "
+                    "A fit with a checkpoint then goes on from its last round."
+                )
             time.sleep(POLL_SECONDS / 5)
         return threads
 

@@ -86,7 +86,10 @@ class Question:
         if isinstance(target, OccurrenceTarget):
             return {1: f"P({target.question})"}
         numbers = range(target.n_classes) if target.event is None else [1]
-        return {each: f"P({', '.join(f'{name}={value}' for name, value in self._values(each))})" for each in numbers}
+        return {each: f"P({self.class_name(each)})" for each in numbers}
+
+    def class_name(self, number: int) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self._values(number))
 
     def answer(self, episode: RankedEpisode) -> str:
         return amount_in_words(episode.risk) if self.is_number else chance_in_words(episode.risk)

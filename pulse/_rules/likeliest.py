@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from pulse._limits import MAX_CLASSES, check_count
 from pulse._rules.scorer import Link
 
 
 def likeliest_link(k: int) -> Link:
     """For each row it gives the numbers of k classes, and then their probabilities."""
-    return partial(_likeliest, check_count("The number of classes", k, 1, MAX_CLASSES))
+    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
+        raise ValueError(f"k, the number of classes, must be a whole number from 1 up, not {k!r}.")
+    return partial(_likeliest, int(k))
 
 
 def classes_and_probabilities(linked: np.ndarray, labels: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:

@@ -8,13 +8,13 @@ import numpy as np
 
 from pulse._conditions.vocabulary import Ids
 from pulse._limits import MAX_ORDER
-from pulse._search.batches import Batch, Offers, Table
+from pulse._search.batches import NOTHING, Batch, Offers, Table
 from pulse._search.best_terms import likeliest
 from pulse._search.candidates import Candidates
 from pulse._search.costs import Costs
 from pulse._search.frontier import Frontier
 from pulse._search.problem import Key
-from pulse._search.redundancy import Estimate, Redundancy, ranked
+from pulse._search.redundancy import MIN_GAIN_SHARE, Estimate, Redundancy, ranked
 from pulse._search.refinement import Refinement
 from pulse._shards.vectors import RowVectors
 from swar._kernels.terms import likeliest_terms
@@ -30,6 +30,7 @@ MIN_SCANNED_WIDTH = 16
 # As BEAM_CELLS, for the parents on columns that are scalars. A product's sums take many times as long as
 # counting, and such a column's bins mostly repeat what the scalar says.
 SCALAR_CELLS = 2e6
+MAX_FACTORS = 16  # scalars that become parents for their products alone
 # On intervals: width x the root of (events x lags), since the evidence for a rule's parts grows as that root does.
 INTERVAL_BEAM = 25_000
 LOOK_UPS_BEYOND_LAGS = 30  # per event, for counts and the other kinds
@@ -84,6 +85,18 @@ class BeamSearch:
         beam = self._beam(found, n_parents, 0)
         return found + self._refined(self._level(frontier.beyond(list(beam)), beam, False), depth=1) if beam else found
 
+    def products_of_scalars(self, frontier: Frontier) -> list[Estimate]:
+        """Of the scalars that promise the most in a product, whatever they do alone."""
+        offered = frontier.offers.get((), NOTHING)
+        scalars = offered[self._candidates.vocabulary.are_scalars(offered)]
+        if len(scalars) < 2:
+            return []
+        gains = self._candidates.gains_with_partners(scalars, self._residuals)
+        least = MIN_GAIN_SHARE * self._costs(tuple(scalars[:2].tolist()))
+        best = [number for number in np.argsort(-gains, kind="stable")[:MAX_FACTORS] if gains[number] > least]
+        beam: dict[Ids, float] = {(scalars.item(number),): 0 for number in best}
+        return self._level(frontier.beyond(list(beam)), beam, False) if beam else []
+
     def _refined(self, estimates: list[Estimate], depth: int) -> list[Estimate]:
         return self._refinement.refined(estimates, depth) if self._refinement else estimates
 
@@ -123,14 +136,17 @@ class BeamSearch:
         """
         vocabulary = self._candidates.vocabulary
         redundancy = Redundancy(vocabulary)
-        room = int(max(SCALAR_CELLS / self._n_cells(), MIN_BEAM_WIDTH)) if vocabulary.atoms.scalars else math.inf
+        room_on_scalars = int(max(SCALAR_CELLS / self._n_cells(), MIN_BEAM_WIDTH)) if vocabulary.atoms.scalars else 0
         for estimate in estimates:
             ids, _ = estimate.key
-            is_on_scalar = room < math.inf and any(vocabulary.as_scalar(condition) is not None for condition in ids)
-            if (room or not is_on_scalar) and (len(ids) > 1 or not redundancy.covers(estimate)):
-                room -= is_on_scalar
-                redundancy.add(estimate)
-                yield estimate
+            if len(ids) == 1 and redundancy.covers(estimate):
+                continue
+            if vocabulary.atoms.scalars and any(vocabulary.as_scalar(condition) is not None for condition in ids):
+                if not room_on_scalars:
+                    continue
+                room_on_scalars -= 1
+            redundancy.add(estimate)
+            yield estimate
 
     def _level(self, offers: Offers, beam: Mapping[Ids, float], is_pairs: bool) -> list[Estimate]:
         """The shortlist of the offers, whose parents are those of the frontier if there is no beam yet."""

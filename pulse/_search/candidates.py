@@ -19,6 +19,7 @@ from pulse._search.batches import (
     sparse_sums,
 )
 from pulse._search.problem import Key, Problem
+from pulse._search.scalar_pairs import gains_with_partners
 from pulse._search.scalar_sums import scalar_tables, split_by_scalars
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.parts import Part
@@ -107,6 +108,9 @@ class Candidates:
             jobs = [partial(of_shard, self.vocabulary.pack(each.parents), each.starts, each.added) for each in some]
             totals = self._workers.totals(jobs, self._parts, self._labels.shards, vectors.shards)
             yield from zip(some, totals, strict=True)
+
+    def gains_with_partners(self, scalars: np.ndarray, residuals: RowVectors) -> np.ndarray:
+        return gains_with_partners(self._labels, scalars, residuals)
 
     def _suggestions(self, batch: Batch, table: np.ndarray, with_variances: bool) -> Iterator[Ids]:
         for parent, span in batch.spans():

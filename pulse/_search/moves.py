@@ -4,7 +4,6 @@ A move gains nothing beside the feature that it comes from, so no estimate finds
 """
 
 from collections.abc import Container, Iterator, Sequence
-from typing import cast
 
 from pulse._conditions.vocabulary import Ids, Vocabulary
 from pulse._search.batches import extended
@@ -19,7 +18,6 @@ def local_moves(candidates: Candidates, fitted: Sequence[Key], explored: Contain
     yield from _omissions(candidates, [key for key in fitted if key not in explored])
     yield from _flips(candidates.vocabulary, fitted, explored)
     yield from _mergers(candidates.vocabulary, fitted, explored)
-    yield from _as_scalars(candidates.vocabulary, [key for key in fitted if key not in explored])
     if not candidates.vocabulary.atoms.on_intervals:
         yield from _neighbours(candidates.vocabulary, fitted, explored)
 
@@ -51,14 +49,6 @@ def _flips(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Ke
                 continue
             if (opposite := vocabulary.opposite(condition)) is not None:
                 yield extended(rest, opposite), term
-
-
-def _as_scalars(vocabulary: Vocabulary, keys: Sequence[Key]) -> Iterator[Key]:
-    """Each feature with a scalar in place of one of its bins. A trend often shows first in a bin at its end."""
-    for ids, term in keys:
-        for condition, rest in each_with_the_rest(ids):
-            if (scalar := vocabulary.as_scalar(condition)) not in (None, condition):
-                yield extended(rest, cast(int, scalar)), term
 
 
 def adjustments(

@@ -1,6 +1,8 @@
 """The default objective: a feature stays only if it saves more log-likelihood than it takes to name it."""
 
 import math
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ RIDGE = 0.1  # keeps weights finite under perfect prediction
 class _Proposals(NamedTuple):
     estimates: list[Estimate]
     moves: dict[Key, list[Key]]  # of each fitted feature
+    last_resort: Callable[[], list[Estimate]]  # too dear for every round
 
 
 class Significance:
@@ -38,6 +41,7 @@ class Significance:
         self.loss = LastLoss(problem, RIDGE)
         self._costs = Costs(problem, strictness)
         self._moving_targets = moving_targets
+        self._has_scalars = bool(problem.vocabulary.atoms.scalars)
         self._best = Fit([], np.empty(0))
         self._best_value = math.inf
         self._attempts = Attempts()
@@ -51,7 +55,8 @@ class Significance:
         moves = list(local_moves(self.candidates, fit.keys, explored))
         moves += [move for key, of_key in proposals.moves.items() if key not in explored for move in of_key]
         fitted = set(fit.keys)
-        return [key for key in dict.fromkeys([*admitted, *moves]) if key not in fitted]
+        proposed = [key for key in dict.fromkeys([*admitted, *moves]) if key not in fitted]
+        return proposed or admit(proposals.last_resort(), fit.keys, self.candidates, self._attempts)
 
     def optimize(self, start: Fit) -> tuple[Fit, float]:
         if start.keys == self._best.keys and self._best_value < math.inf:
@@ -76,9 +81,11 @@ class Significance:
             scores = self.loss(fit.keys).scores(fit.x)
             on_intervals = self.problem.vocabulary.atoms.on_intervals
             refinement = Refinement(self.candidates, self._costs, *scores) if on_intervals else None
-            estimates = BeamSearch(self.candidates, self._costs, fit.keys, *scores, refinement).estimates(frontier)
+            beam = BeamSearch(self.candidates, self._costs, fit.keys, *scores, refinement)
+            estimates = beam.estimates(frontier)
+            products = cache(partial(beam.products_of_scalars, frontier)) if self._has_scalars else list
             moves = refinement.moves(fit, self._attempts.explored) if refinement else {}
-            self._proposed[asked] = _Proposals(estimates, moves)
+            self._proposed[asked] = _Proposals(estimates, moves, products)
         return self._proposed[asked]
 
     def _note_attempt(self, keys: list[Key]) -> None:

@@ -81,6 +81,7 @@ def test_an_empty_column_gets_a_warning(run):
     run(*FAULT_SOON, "--save", "model")
     plant_log().assign(event=None).to_csv("log.csv", index=False)
     assert "Column 'event' has no values" in run(*FORECAST)[2]
+    assert "Column 'event' has no values" in run("predict", "model", "log.csv")[2]
 
 
 @pytest.mark.parametrize(

@@ -281,13 +281,19 @@ class TestScalars:
         assert found(narrow.model) == found(wide.model)
         assert narrow.n_scored < wide.n_scored / 2
 
-    @pytest.mark.filterwarnings("ignore:On held-out rows")
-    def test_a_product_that_shows_first_in_bins_comes_back_as_a_product(self):
-        u0, u1, noise = np.random.default_rng(0).normal(size=(3, 3_000))
-        log = {"u0": u0, "u1": u1, "y": 0.5 * np.roll(u0, 1) * np.roll(u1, 3) + noise}
-        product = {frozenset({("u0", 1, pulse.Scalar()), ("u1", 3, pulse.Scalar())})}
-        assert found(self.fit(log).model) == product
-        assert found(self.fit(log, {"moves._as_scalars": lambda *_: ()}).model) != product
+    @pytest.mark.parametrize("kind", [pulse.Regressor, pulse.CRF])
+    def test_products_are_found_though_their_factors_do_nothing_alone(self, kind):
+        rng = np.random.default_rng(0)
+        columns = {f"u{number}": rng.normal(size=8_000) for number in range(12)}
+        pairs = [((f"u{lag}", lag), (f"u{lag + 6}", 1 + lag // 2)) for lag in range(1, 5)]
+        y = rng.normal(size=8_000) + sum(
+            0.25 * np.roll(columns[one], lag) * np.roll(columns[other], other_lag)
+            for (one, lag), (other, other_lag) in pairs
+        )
+        log = columns | {"y": y if kind is pulse.Regressor else y > 0}
+        products = {frozenset((name, lag, pulse.Scalar()) for name, lag in pair) for pair in pairs}
+        assert found(fit(log, 4, kind=kind, scalars=list(columns)).model) == products
+        assert not products <= found(fit(log, 4, {"beam.MAX_FACTORS": 0}, kind=kind, scalars=list(columns)).model)
 
 
 class TestRichConditions:

@@ -63,7 +63,13 @@ def test_the_sparse_likelihood_is_the_dense_one(log, densely, scalars):
     def figures():
         loss = problem.loss(keys, ridge=0.1)
         covariance, _ = loss.covariance(x, np.arange(len(x)) % 5 > 0, exact=True)
-        return *loss(x), loss.total("curvature", x), covariance, loss.strengths(x), loss.squared_error(x)
+        return (
+            *loss(x),
+            loss.total(lambda softmax: softmax.curvature(x)),
+            covariance,
+            loss.strengths(x),
+            loss.squared_error(x),
+        )
 
     sparse = figures()
     densely()
@@ -131,6 +137,12 @@ def test_suspects_that_are_tried_together_fare_as_they_would_alone(log, monkeypa
     assert n_together < 0.7 * n_alone
 
 
+def test_a_search_that_needs_a_number_for_each_class_warns_at_once():
+    log = {"event": np.arange(1_200) % 600}
+    with pytest.warns(UserWarning, match="With 600 classes, this fit may take hours"):
+        task_of(pulse.CRF("event", 2, windows=True), log).problem()
+
+
 class TestLikeliestClasses:
     def test_they_are_the_head_of_the_sorted_probabilities(self, model, log):
         probabilities = model.predict_proba(log)
@@ -143,12 +155,12 @@ class TestLikeliestClasses:
     def test_a_target_with_fewer_gives_all_of_them(self):
         frame = alarm_log()
         joint = pulse.CRF(["y", "b"], 1).fit(frame)
-        classes, chances = joint.predict_top(frame, 50)
+        classes, chances = joint.predict_top(frame, 50_000)
         assert classes.shape == (len(frame), len(joint.classes_))
         assert set(classes[0]) == set(joint.classes_)
         np.testing.assert_allclose(chances.sum(axis=1), 1)
 
     @pytest.mark.parametrize("k", [0, -1, 2.5, True, None])
     def test_their_number_is_checked(self, model, log, k):
-        with pytest.raises(ValueError, match="number of classes must be a whole number from 1"):
+        with pytest.raises(ValueError, match="k, the number of classes, must be a whole number from 1"):
             model.predict_top(log, k)
