@@ -133,6 +133,7 @@ def test_output_is_utf_8_whatever_the_locale(run):
     assert "→" in subprocess.check_output([sys.executable, "-m", "pulse", *DISCOVER], env=environment).decode()
 
 
+@pytest.mark.filterwarnings("ignore:Column 'a' has no values")
 def test_predict_reads_as_discover_did(run):
     frame = alarm_log().assign(t=pd.date_range("2024-01-01", periods=4_000).strftime("%d/%m/%Y"), case=1)
     frame = frame.assign(a=frame["a"].replace(0, -999))
