@@ -22,7 +22,7 @@ from pulse.datasets import PlantedRule, planted_log
 
 STEPS = 100_000_000
 FILES = 10
-CLUSTER_STEPS = 2**23  # and four times as many
+CLUSTER_STEPS = 2**21  # and four times as many
 CAP_BYTES = 1_500_000_000
 
 

@@ -284,7 +284,9 @@ cdef class Shard:
         cdef const int32_t* first = start_of(slots)
         found = np.empty(0, np.int32)
         while c < n_conjunctions:
-            found = np.concatenate([found[: ends[c]], np.empty(ends[c] + 4 * self.n_rows + SIMD_LIST_SLACK, np.int32)])
+            earlier = found[: ends[c]]
+            found = np.empty(2 * (ends[c] + self.n_rows + SIMD_LIST_SLACK), np.int32)  # untouched room costs nothing
+            found[: ends[c]] = earlier
             rows = found
             with nogil:
                 while c < n_conjunctions and ends[c] + self.n_rows + SIMD_LIST_SLACK <= rows.shape[0]:
