@@ -47,7 +47,14 @@ def test_score_every_single_condition(benchmark, path, problem):
 
 
 def test_loss_and_gradient(benchmark, path, fragments):
-    assert benchmark(fragments, np.zeros(2 + len(fragments.keys)))[0] == pytest.approx(1_000_000 * np.log(2))
+    x = np.zeros(2 + len(fragments.keys))
+    assert benchmark(fragments.total, lambda softmax: softmax.evaluate(x))[-1] == pytest.approx(1_000_000 * np.log(2))
+
+
+def test_hessian(benchmark, path, fragments):
+    x = np.zeros(2 + len(fragments.keys))
+    hessian = benchmark(fragments.total, lambda softmax: softmax.hessian(x, np.arange(len(x))))
+    assert hessian[0, 0] == 1_000_000 / 4
 
 
 def test_solve(benchmark, path, fragments):
