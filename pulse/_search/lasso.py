@@ -54,7 +54,6 @@ class Lasso:
         self._tries: Counter[Key] = Counter()
         self.last_tried: set[Key] = set()
         self._extended: dict[float, set[Ids]] = {}  # by penalty
-        self._failed: dict[float, set[Key]] = {}  # likewise. A rough gradient keeps proposing some that earn no weight
         self._is_rough = True  # until a round adds no feature
         self._last = Fit([], np.empty(0))
         self._last_value = math.nan
@@ -86,7 +85,6 @@ class Lasso:
         self._tries.update(self.last_tried)
         if start.keys != self._last.keys or self.penalty != self._solved_at:
             self._last, self._last_value = self._solve(start, earlier)
-            self._failed.setdefault(self.penalty, set()).update(self.last_tried.difference(self._last.keys))
             self._solved_at = math.nan if self._is_rough and self._ends_exactly else self.penalty
         return self._last, self._last_value * self.problem.unit**2
 
@@ -115,8 +113,7 @@ class Lasso:
             if len(admitted) >= quota or n_steepest >= len(violators):
                 break
             n_steepest *= 4
-        n_untried = len(set(admitted) - self._failed.get(self.penalty, set()))
-        is_near_enough = not self._ends_exactly and n_untried <= MAX_VIOLATOR_SHARE * len(fit.keys)
+        is_near_enough = not self._ends_exactly and len(admitted) <= MAX_VIOLATOR_SHARE * len(fit.keys)
         return [] if is_near_enough else admitted[:quota]
 
     def _offers(self, fit: Fit, frontier: Frontier) -> Offers:
