@@ -13,7 +13,7 @@ from pulse._agents.lspi import LSPI, Steps
 from pulse._data.windows import first_rows, joint_ids
 from pulse._search.groups import Groups
 from pulse._search.problem import Key, Problem
-from pulse._search.quadratic import sweep
+from pulse._search.quadratic import l1_norm, sweep
 from pulse._shards.vectors import RowVectors, ShardVectors
 
 RESOLUTION_BOUNDS = (1e-4, 0.01)  # as shares of the largest reward
@@ -82,7 +82,7 @@ class BellmanLoss:
 
     def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
         x = self._lspi.solve(x, penalty, tolerance)
-        return x, self.value(x) + penalty[x != 0] @ np.abs(x[x != 0])
+        return x, self.value(x) + l1_norm(penalty, x)
 
     def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
         return self._vectors(self._slopes(x), False)

@@ -98,11 +98,11 @@ class Atoms:
         }
 
     @cached_property
-    def scalar_atoms(self) -> dict[int, int]:
-        """For each atom of a column that is a scalar, that scalar's."""
-        by_name = {scalar.name: atom for atom, scalar in enumerate(self.scalars, start=self.first_scalar)}
-        names = (self.channel_names[channel] for channel in self.channel_of_atom.tolist() if by_name)
-        return {atom: by_name[name] for atom, name in enumerate(names) if name in by_name}
+    def on_scalars(self) -> set[int]:
+        """The atoms of the columns that are scalars."""
+        names = {scalar.name for scalar in self.scalars}
+        channels = enumerate(self.channel_of_atom.tolist())
+        return {atom for atom, channel in channels if self.channel_names[channel] in names}
 
     def _templates(self) -> list[Template]:
         """Those that add up come first. No two of them hold on the same steps."""

@@ -177,11 +177,9 @@ class Vocabulary:
         located = (divmod(number, len(self.atoms)) for number in ids if number < self.n_plain)
         return [Factor(lag, atom - first) for lag, atom in located if atom >= first]
 
-    def as_scalar(self, number: int) -> int | None:
-        """The scalar that reads the same column at the same lag, if there is one. For a scalar, that is itself."""
-        template, atom = divmod(self.plain_part(number), len(self.atoms))
-        scalar = self.atoms.scalar_atoms.get(atom)
-        return None if scalar is None else self.atoms.slot(template, scalar)
+    def is_on_scalar(self, number: int) -> bool:
+        """Whether its column is a scalar, as for that scalar and for its bins."""
+        return self.plain_part(number) % len(self.atoms) in self.atoms.on_scalars
 
     def scale(self, conditions: Conjunction) -> float:
         """The size of a conjunction's value in the data's units, where the search sees about 1."""

@@ -13,7 +13,7 @@ from pulse._crf.softmax import Entries, Softmax
 from pulse._crf.sparse_softmax import SparseSoftmax, has_many_classes
 from pulse._execution.sums import Sum
 from pulse._search.design import Design
-from pulse._search.groups import Groups, GroupTable
+from pulse._search.groups import Groups, GroupTable, sums_by
 from pulse._search.problem import Key
 from pulse._shards.labels import Labels
 from pulse._targets.terms import Terms
@@ -58,6 +58,7 @@ class Likelihood:
         # A pass over a long log is dear, and one stage of a fit often begins where another has ended.
         self._last_expected: _Known | None = None
         self._last_hessian: _Known | None = None
+        self._known_sums: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by power
 
     def total(self, function: Callable[[AnySoftmax], Sum]) -> Sum:
         """Over the tables of groups."""
@@ -66,17 +67,15 @@ class Likelihood:
     @cached_property
     def observed(self) -> np.ndarray:
         """The number of rows on which each intercept's or feature's conditions and outcome hold, times any scalars."""
-        return self._sums(1)[0] if self.groups.has_scalars else self._counts[0]
-
-    @cached_property
-    def _counts(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._sums(0)
+        return self._sums(1 if self.groups.has_scalars else 0)[0]
 
     def _sums(self, power: int) -> tuple[np.ndarray, np.ndarray]:
         """Of that power of each value: per weight, where its outcome holds; and per feature, over all rows."""
-        sums = self.groups.total(partial(_entry_sums, self._entries, self.n_classes, power))
-        of_entries, of_columns = np.split(sums, [len(self._entries.weight)])
-        return np.bincount(self._entries.weight, of_entries), of_columns[self._columns]
+        if power not in self._known_sums:
+            sums = self.groups.total(partial(_entry_sums, self._entries, self.n_classes, power))
+            of_entries, of_columns = np.split(sums, [len(self._entries.weight)])
+            self._known_sums[power] = np.bincount(self._entries.weight, of_entries), of_columns[self._columns]
+        return self._known_sums[power]
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         if self._last_expected is None or x.tobytes() != self._last_expected.x.tobytes():
@@ -136,7 +135,7 @@ class Likelihood:
 
     def tables(self) -> np.ndarray:
         """Per feature, 2 x 2 counts of rows: where its conditions hold or not, by whether its outcome does or not."""
-        of_weights, supports = self._counts
+        of_weights, supports = self._sums(0)
         with_both = of_weights[self.n_classes :]
         outcomes = (self.terms.classes @ self._class_counts)[self._terms]
         with_neither = self._class_counts.sum() - supports - outcomes + with_both
@@ -196,7 +195,7 @@ def _normaliser_rises(shifts: np.ndarray, table: GroupTable, active: _Active) ->
         rises = np.log1p(p * np.expm1(shifts.clip(max=700))[features])
     else:
         rises = np.logaddexp(np.log1p(-p), np.log(p) + shifts[features] * design.values)
-    return np.bincount(features, table.size[design.groups] * rises, len(shifts)).astype(float, copy=False)
+    return sums_by(features, table.size[design.groups] * rises, len(shifts))
 
 
 def _entry_sums(entries: Entries, n_classes: int, power: int, table: GroupTable) -> np.ndarray:

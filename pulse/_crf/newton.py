@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pulse._search.quadratic import solve_with_l1, with_ridge
+from pulse._search.quadratic import l1_norm, solve_with_l1, with_ridge
 
 MAX_STEPS = 24
 STEPS_PER_HESSIAN = 6  # one costs about as much as so many gradients
@@ -28,7 +28,7 @@ def newton(
     Returns x, that objective, and whether it got so far. An infinite penalty pins a weight that starts at zero.
     """
     value, gradient = function(x)
-    value += _l1_norm(penalty, x)
+    value += l1_norm(penalty, x)
     curvature = hessian(x)
     for number in range(1, MAX_STEPS + 1):
         violations = _violations(x, gradient, penalty)
@@ -41,7 +41,7 @@ def newton(
         for length in 0.5 ** np.arange(MAX_HALVINGS + 1):
             trial = x + length * step
             trial_value, trial_gradient = function(trial)
-            trial_value += _l1_norm(penalty, trial)
+            trial_value += l1_norm(penalty, trial)
             if trial_value <= value + ROUNDING * abs(value):
                 break
         else:
@@ -59,10 +59,6 @@ def _corrected(curvature: np.ndarray, step: np.ndarray, change: np.ndarray) -> n
     if min(step @ change, step @ expected) <= 0:
         return curvature
     return curvature + np.outer(change, change / (step @ change)) - np.outer(expected, expected / (step @ expected))
-
-
-def _l1_norm(penalty: np.ndarray, x: np.ndarray) -> float:
-    return penalty[x != 0] @ np.abs(x[x != 0])
 
 
 def _violations(x: np.ndarray, gradient: np.ndarray, penalty: np.ndarray) -> np.ndarray:

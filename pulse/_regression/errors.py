@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from pulse._search.groups import Grouped
+from pulse._search.groups import Grouped, sums_by
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.vectors import ShardVectors
 
@@ -51,7 +51,7 @@ def weighted_squared_errors(x: np.ndarray, grouped: Grouped, labels: ShardLabels
     """Per feature, their sum times its value; and below that, times its value's square."""
     design = grouped.table.design
     groups, errors = _errors(x, grouped, labels)
-    of_groups = np.bincount(groups, errors**2, design.n_groups).astype(float, copy=False)
+    of_groups = sums_by(groups, errors**2, design.n_groups)
     return np.array([design.sums(of_groups), design.power(2).sums(of_groups)])
 
 

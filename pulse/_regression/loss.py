@@ -12,7 +12,7 @@ from pulse._execution.workers import Held, Sum
 from pulse._regression.errors import histogram, shard_vectors, weighted_squared_errors
 from pulse._search.groups import Grouped, Groups, GroupTable
 from pulse._search.problem import Key
-from pulse._search.quadratic import solve_with_l1, sweep, with_ridge
+from pulse._search.quadratic import l1_norm, solve_with_l1, sweep, with_ridge
 from pulse._shards.labels import Labels
 from pulse._shards.outcomes import ShardLabels
 from pulse._shards.vectors import RowVectors, ShardVectors
@@ -52,7 +52,7 @@ class SquaredError:
 
     def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
         x = solve_with_l1(self._gram, self._moments.products, penalty, x, tolerance)
-        return x, self.value(x) + penalty[x != 0] @ np.abs(x[x != 0])
+        return x, self.value(x) + l1_norm(penalty, x)
 
     def gradients(self, x: np.ndarray, *, exact: bool) -> RowVectors:
         width = 0 if exact else self._deviation(x) / LEVELS_PER_DEVIATION

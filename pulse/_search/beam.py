@@ -141,7 +141,7 @@ class BeamSearch:
             ids, _ = estimate.key
             if len(ids) == 1 and redundancy.covers(estimate):
                 continue
-            if vocabulary.atoms.scalars and any(vocabulary.as_scalar(condition) is not None for condition in ids):
+            if vocabulary.atoms.scalars and any(map(vocabulary.is_on_scalar, ids)):
                 if not room_on_scalars:
                     continue
                 room_on_scalars -= 1

@@ -37,7 +37,7 @@ class GroupTable(NamedTuple):
 
     def steps_of(self, is_wanted: np.ndarray) -> np.ndarray:
         """Per group, the steps of the classes that are wanted."""
-        return _sums_by(self.cells.group, self.cells.steps * is_wanted[self.cells.label], len(self.size))
+        return sums_by(self.cells.group, self.cells.steps * is_wanted[self.cells.label], len(self.size))
 
     def cross_products(self) -> np.ndarray:
         """For each two conjunctions, the sum of their product over the steps."""
@@ -130,10 +130,10 @@ def _merged(tables: Sequence[GroupTable]) -> GroupTable:
     label = np.concatenate([each.cells.label for each in tables])
     steps = np.concatenate([each.cells.steps for each in tables])
     _, first_cells, cell = np.unique(label * np.int64(design.n_groups) + group, return_index=True, return_inverse=True)
-    cells = Cells(group[first_cells], label[first_cells], _sums_by(cell, steps, len(first_cells)))
+    cells = Cells(group[first_cells], label[first_cells], sums_by(cell, steps, len(first_cells)))
     totals = [each.total for each in tables if each.total is not None]
-    total = _sums_by(numbers, np.concatenate(totals), design.n_groups) if totals else None
-    return GroupTable(design, _sums_by(group, steps, design.n_groups), total, cells)
+    total = sums_by(numbers, np.concatenate(totals), design.n_groups) if totals else None
+    return GroupTable(design, sums_by(group, steps, design.n_groups), total, cells)
 
 
 def _group(packed: Packed, n_classes: int, part: Part, labels: ShardLabels) -> Grouped:
@@ -143,7 +143,7 @@ def _group(packed: Packed, n_classes: int, part: Part, labels: ShardLabels) -> G
     if labels.bounds is None:
         steps = count_codes(cell_of_row, n_cells) * (1.0 if weight is None else weight)
     else:
-        steps = _sums_by(cell_of_row + 1, np.diff(labels.bounds), n_cells + 1)[1:]
+        steps = sums_by(cell_of_row + 1, np.diff(labels.bounds), n_cells + 1)[1:]
 
     design = Design.with_constant(by_cell, bool(packed.factors))
     if n_classes > 2 or n_cells <= MAX_GATHERED_CELLS:
@@ -152,13 +152,13 @@ def _group(packed: Packed, n_classes: int, part: Part, labels: ShardLabels) -> G
         group = np.arange(n_cells, dtype=np.int32)
     total = None
     if labels.values is not None:
-        total = _sums_by(group, _sums_by(cell_of_row + 1, labels.values, n_cells + 1)[1:], design.n_groups)
+        total = sums_by(group, sums_by(cell_of_row + 1, labels.values, n_cells + 1)[1:], design.n_groups)
     cells = Cells(group, labels.classes[first_rows], steps)
-    table = GroupTable(design, _sums_by(group, steps, design.n_groups), total, cells)
+    table = GroupTable(design, sums_by(group, steps, design.n_groups), total, cells)
     return Grouped(table, cell_of_row, weight, labels.bounds)
 
 
-def _sums_by(codes: np.ndarray, amounts: np.ndarray, n_codes: int) -> np.ndarray:
+def sums_by(codes: np.ndarray, amounts: np.ndarray, n_codes: int) -> np.ndarray:
     return np.bincount(codes, amounts, n_codes).astype(float, copy=False)  # of nothing, NumPy gives integers
 
 

@@ -14,6 +14,11 @@ def with_ridge(gram: np.ndarray) -> np.ndarray:
     return gram + np.diag(RIDGE * (gram.diagonal() + 1))
 
 
+def l1_norm(penalty: np.ndarray, x: np.ndarray) -> float:
+    """A weight that an infinite penalty holds at zero adds nothing."""
+    return penalty[x != 0] @ np.abs(x[x != 0])
+
+
 def solve_with_l1(A: np.ndarray, b: np.ndarray, penalty: np.ndarray, x: np.ndarray, tolerance: float) -> np.ndarray:
     """The x at which b - A @ x is a subgradient of penalty @ |x|. An infinite penalty holds a weight at zero.
 
