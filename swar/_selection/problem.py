@@ -16,12 +16,20 @@ def owners(widths: Sequence[int]) -> Tensor:
     return torch.repeat_interleave(torch.tensor(widths, dtype=torch.long))
 
 
+def sums_by_group(values: Tensor, groups: Tensor | None) -> Tensor:
+    """The independent terms of a sum over rows. Their spread gives its standard error."""
+    if groups is None:
+        return values
+    return values.new_zeros(int(groups.max()) + 1, *values.shape[1:]).index_add_(0, groups, values)
+
+
 @dataclass(frozen=True)
 class Problem:
     x: Tensor  # (rows, inputs)
     y: Tensor  # (rows, outputs): one-hot classes, or standardised numbers
     widths: list[int]  # the number of inputs that each column has
     classification: bool
+    groups: Tensor | None = None  # (rows,), numbered from 0: rows of one group are not independent
 
     @property
     def n_rows(self) -> int:
@@ -42,6 +50,10 @@ class Problem:
     def keeping(self, columns: Sequence[int]) -> "Problem":
         """The problem with only these columns, which must be in rising order."""
         return replace(self, x=self.x[:, self.inputs_of(columns)], widths=[self.widths[j] for j in columns])
+
+    def on_rows(self, rows: Tensor) -> "Problem":
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], groups=groups)
 
     def errors(self, outputs: Tensor, y: Tensor) -> Tensor:
         """Each row's cross-entropy or summed squared error."""

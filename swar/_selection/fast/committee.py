@@ -11,7 +11,7 @@ from torch.optim.optimizer import ParamsT
 
 from swar._parts.layers import initial_weights
 from swar._selection.fast.folds import MEMBERS, by_member, draw_rows, take
-from swar._selection.problem import Problem, Report, owners
+from swar._selection.problem import Problem, Report, owners, sums_by_group
 from swar._selection.recipes import FastRecipe
 
 _STEPS_PER_CHECK = 20  # of the validation error, which costs about as much as two steps
@@ -106,12 +106,13 @@ class Fit:
 
     def lead_over(self, other: "Fit") -> float:
         """By how many standard errors this fit's held-out error is the lower."""
-        return z_score(other.errors - self.errors)
+        return z_score(other.errors - self.errors, self.problem.groups)
 
 
-def z_score(values: Tensor) -> float:
+def z_score(values: Tensor, groups: Tensor | None = None) -> float:
     """Of the mean, against zero."""
-    return (values.mean() / values.std().clamp(min=1e-12)).item() * len(values) ** 0.5
+    standard_error = sums_by_group(values - values.mean(), groups).norm()
+    return (values.sum() / standard_error.clamp(min=1e-12)).item()
 
 
 def fit_committee(whole: Problem, columns: list[int], run: Run, stage: str, masks: Tensor | None = None) -> Fit:

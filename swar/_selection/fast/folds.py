@@ -1,8 +1,9 @@
 """Cross-fitting: each member of a committee trains on all folds but its own, so every row is held out once."""
 
-from dataclasses import replace
-
+import numpy as np
+import pandas as pd
 import torch
+from sklearn.model_selection import GroupKFold
 from torch import Tensor, nn
 
 from swar._selection.problem import Problem
@@ -13,10 +14,21 @@ MAX_ROWS = 100_000  # bounds the time and memory of a fit
 
 def into_folds(problem: Problem, generator: torch.Generator) -> Problem:
     """Shuffle the rows and trim them to equal folds: member i holds out the i-th run of rows."""
-    n_rows = max(min(problem.n_rows, MAX_ROWS) // MEMBERS, 1) * MEMBERS
+    fold_size = max(min(problem.n_rows, MAX_ROWS) // MEMBERS, 1)
     shuffled = torch.randperm(problem.n_rows, generator=generator)
-    rows = shuffled.repeat(2)[:n_rows].to(problem.x.device)  # with fewer rows than members, some are used twice
-    return replace(problem, x=problem.x[rows], y=problem.y[rows])
+    if problem.groups is None:
+        rows = shuffled.repeat(2)[: MEMBERS * fold_size]  # with fewer rows than members, some are used twice
+    else:
+        folds = [shuffled[fold] for fold in _whole_groups(problem.groups.cpu()[shuffled])]
+        fold_size = min(fold_size, *map(len, folds))
+        rows = torch.cat([fold[:fold_size] for fold in folds])
+    return problem.on_rows(rows.to(problem.x.device))
+
+
+def _whole_groups(groups: Tensor) -> list[np.ndarray]:
+    """The rows of folds that split no group, and are as equal as that allows."""
+    by_first_row, _ = pd.factorize(groups.numpy())  # the rows are shuffled, so this shuffles groups of one size
+    return [fold for _, fold in GroupKFold(MEMBERS).split(by_first_row, groups=by_first_row)]
 
 
 def by_member(values: Tensor) -> Tensor:

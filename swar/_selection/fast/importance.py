@@ -63,7 +63,7 @@ def column_gains(fit: Fit) -> Tensor:
 def is_needed(gains: Tensor, fit: Fit, min_gain: float) -> bool:
     """Whether these savings of error, one for each row, are both sure and large enough."""
     error = fit.errors.mean() + _ERROR_FLOOR_VARIANCE_SHARE * fit.problem.y.var(0).sum()
-    return z_score(gains) > _MIN_GAIN_Z_SCORE and bool(gains.mean() > min_gain * error)
+    return z_score(gains, fit.problem.groups) > _MIN_GAIN_Z_SCORE and bool(gains.mean() > min_gain * error)
 
 
 def prune(fit: Fit, protected: Collection[int], min_gain: float) -> list[int]:
