@@ -4,14 +4,15 @@ import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TypeAlias
+from typing import NoReturn, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from swar._selection.scaling import standardising_map
 
-Table: TypeAlias = pd.DataFrame | np.ndarray
+Table: TypeAlias = pd.DataFrame | np.ndarray | sparse.csr_array | sparse.csc_array
 Values: TypeAlias = pd.Series | np.ndarray
 
 MAX_CATEGORIES = 100
@@ -59,6 +60,10 @@ class CategoricalCoding:
         return len(self.categories)
 
     def encode(self, values: Values, name: str) -> np.ndarray:
+        return np.float32(_INDICATOR_VALUE) * (self.positions(values, name) == np.arange(self.width)[:, None])
+
+    def positions(self, values: Values, name: str) -> np.ndarray:
+        """Each row's place among the categories, or -1."""
         codes, labels = _factorize(values, name)
         position = {category: i for i, category in enumerate(self.categories)}
         present = labels[:-1]
@@ -68,8 +73,7 @@ class CategoricalCoding:
                 f"Column {name} held values like {self.categories[0]!r} when the model was fitted, "
                 f"but now like {labels[0]!r}. Convert it to the same type."
             )
-        positions = np.array([position.get(label, -1) for label in labels])[codes]
-        return np.float32(_INDICATOR_VALUE) * (positions == np.arange(self.width)[:, None])
+        return np.array([position.get(label, -1) for label in labels])[codes]
 
 
 Coding = NumericCoding | CategoricalCoding
@@ -82,9 +86,11 @@ class Encoder:
     codings: dict[int, Coding]
 
     @classmethod
-    def fit(cls, table: Table) -> "Encoder":
-        """Learn a coding for every column that varies."""
-        codings = {j: _fit_coding(*_column(table, j)) for j in range(table.shape[1])}
+    def fit(cls, table: Table, columns: Iterable[int] | None = None) -> "Encoder":
+        """Learn a coding for each of these columns, or of all, that varies."""
+        table = _by_column(table)
+        columns = range(table.shape[1]) if columns is None else columns
+        codings = {j: _fit_coding(*_column(table, j)) for j in columns}
         return cls({j: coding for j, coding in codings.items() if coding is not None})
 
     @property
@@ -101,7 +107,8 @@ class Encoder:
         return Encoder({columns[i]: self.codings[columns[i]] for i in indices})
 
     def encode(self, table: Table) -> np.ndarray:
-        inputs = np.empty((len(table), sum(self.widths)), np.float32)
+        table = _by_column(table)
+        inputs = np.empty((table.shape[0], sum(self.widths)), np.float32)
         start = 0
         for j, coding in self.codings.items():
             inputs[:, start : start + coding.width] = coding.encode(*_column(table, j)).T
@@ -109,14 +116,46 @@ class Encoder:
         return inputs
 
 
+def take_rows(table: Table, rows: np.ndarray | slice) -> Table:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def column_name(table: Table, j: int) -> str:
+    """For messages."""
+    return repr(table.columns[j]) if isinstance(table, pd.DataFrame) else str(j)
+
+
+def numbers_or_codes(table: Table, j: int) -> tuple[np.ndarray, bool]:
+    """A column as numbers, and whether those are codes of its categories. It warns if many values get no code."""
+    values, name = _column(table, j)
+    if _holds_numbers(values):
+        return _as_numbers(values, name), False
+    coding = _fit_categorical(values, name) or CategoricalCoding(())
+    positions = coding.positions(values, name) if coding.categories else np.full(len(values), -1)
+    _warn_of_lost_values(values, name, coding.width, covered_share=np.mean(positions >= 0))
+    return positions.astype(np.float64), True
+
+
+def _by_column(table: Table) -> Table:
+    return table.tocsc() if sparse.issparse(table) else table
+
+
 def _column(table: Table, j: int) -> tuple[Values, str]:
     if isinstance(table, pd.DataFrame):
-        return table.iloc[:, j], repr(table.columns[j])
-    return table[:, j], str(j)
+        values = table.iloc[:, j]
+    elif sparse.issparse(table):
+        values = table[:, j : j + 1].toarray()[:, 0]
+    else:
+        values = table[:, j]
+    return values, column_name(table, j)
+
+
+def _holds_numbers(values: Values) -> bool:
+    return pd.api.types.infer_dtype(values) in _NUMBER_KINDS | _TIME_KINDS | _DURATION_KINDS
 
 
 def _fit_coding(values: Values, name: str) -> Coding | None:
-    if pd.api.types.infer_dtype(values) in _NUMBER_KINDS | _TIME_KINDS | _DURATION_KINDS:
+    if _holds_numbers(values):
         coding = _fit_numeric(_as_numbers(values, name))
         return None if coding is None else replace(coding, of_times=_holds_times(values))
     return _fit_categorical(values, name)
@@ -144,12 +183,18 @@ def _fit_categorical(values: Values, name: str) -> CategoricalCoding | None:
     _refuse_stray_words(values, labels, name)
     commonest_first = np.argsort(-counts, kind="stable")
     common = [code for code in commonest_first[:MAX_CATEGORIES] if counts[code] > 1]
-    min_covered_share = _MIN_COVERED_SHARE_AT_LIMIT if len(common) == MAX_CATEGORIES else _MIN_COVERED_SHARE
-    if counts[common].sum() < len(codes) * min_covered_share:
-        outcome = f"Only its {len(common)} commonest are told apart." if common else "It is left out."
-        found = f"{len(counts):,} different values in {len(codes):,} rows, such as {str(labels[0])[:40]!r}"
-        warnings.warn(f"Column {name} is not numeric and has {found}. {outcome}", stacklevel=2)
     return CategoricalCoding(tuple(labels[code] for code in common)) if common else None
+
+
+def _warn_of_lost_values(values: Values, name: str, n_categories: int, covered_share: float) -> None:
+    min_covered_share = _MIN_COVERED_SHARE_AT_LIMIT if n_categories == MAX_CATEGORIES else _MIN_COVERED_SHARE
+    if covered_share >= min_covered_share:
+        return
+    codes, labels = _factorize(values, name)
+    if codes.any():
+        outcome = f"Only its {n_categories} commonest are told apart." if n_categories else "It is left out."
+        found = f"{codes.max() + 1:,} different values in {len(codes):,} rows, such as {str(labels[0])[:40]!r}"
+        warnings.warn(f"Column {name} is not numeric and has {found}. {outcome}", stacklevel=2)
 
 
 def _refuse_stray_words(values: Values, labels: list[Hashable], name: str) -> None:
@@ -188,5 +233,9 @@ def _as_numbers(values: Values, name: str) -> np.ndarray:
             raise ValueError(f"Column {name} held numbers when the model was fitted, but now: {error}.") from error
     numbers = np.ascontiguousarray(values, np.float64)
     if np.isinf(numbers).any():
-        raise ValueError(f"Column {name} contains infinity. Replace it with a number, or with NaN for a missing value.")
+        refuse_infinity(name)
     return numbers
+
+
+def refuse_infinity(name: str) -> NoReturn:
+    raise ValueError(f"Column {name} contains infinity. Replace it with a number, or with NaN for a missing value.")

@@ -1,0 +1,57 @@
+"""A model that grows by small steps, each a simple function of one column."""
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from swar._selection.dependence import discount_groups, sums_by
+
+_LEARNING_RATE = 0.3
+_RIDGE = 1.0  # keeps a step finite where the model is sure of every row
+_MIN_CLASS_SHARE = 1e-9  # for a class that has no rows
+
+
+class Booster:
+    """Gradient boosting of the cross-entropy or the squared error. Two classes have one output."""
+
+    def __init__(self, y: np.ndarray, classification: bool, weights: np.ndarray, groups: np.ndarray | None) -> None:
+        self._classification = classification
+        self._y = y[:, 1:] if classification and y.shape[1] == 2 else y
+        self._weights = weights[:, None]
+        self._groups = groups
+        n_outputs = self._y.shape[1]
+        self.freedom = max(n_outputs - classification, 1)  # the classes' probabilities sum to 1
+        start = np.average(self._y, axis=0, weights=weights)
+        if classification:
+            shares = start.clip(_MIN_CLASS_SHARE, 1 - _MIN_CLASS_SHARE)
+            start = np.log(shares / (1 - shares) if n_outputs == 1 else shares)
+        self._outputs = np.tile(start, (len(y), 1))
+        self._differentiate()
+
+    def step(self, cells: np.ndarray, x: np.ndarray | None = None) -> None:
+        """Move part of the way to the best constant in each of the rows' cells, and the best slope on `x` there."""
+        counts = np.bincount(cells)
+
+        def newton_step(factor: np.ndarray | float) -> np.ndarray:
+            gradients = sums_by(cells, factor * self._gradients, len(counts))
+            curvatures = sums_by(cells, np.square(factor) * self._curvatures, len(counts))
+            return factor * (gradients / (curvatures + _RIDGE)).take(cells, axis=0)
+
+        change = newton_step(1.0)
+        if x is not None:
+            cell_means = np.bincount(cells, x) / np.maximum(counts, 1)
+            change += newton_step((x - cell_means[cells])[:, None])
+        self._outputs += _LEARNING_RATE * self.freedom / self._y.shape[1] * change
+        self._differentiate()
+
+    def _differentiate(self) -> None:
+        if self._classification:
+            predictions = expit(self._outputs) if self._y.shape[1] == 1 else softmax(self._outputs, axis=1)
+            self._curvatures = self._weights * predictions * (1 - predictions)
+        else:
+            predictions = self._outputs
+            self._curvatures = self._weights
+        gradients = self._weights * (self._y - predictions)
+        mean = gradients.mean(axis=0)
+        self.variance = float(np.square(gradients - mean).sum()) / len(gradients) / self.freedom
+        self.residuals = discount_groups(gradients - mean, self._groups)
+        self._gradients = self.residuals + mean
