@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import swar
-from swar._selection.fast import screen, train
+from swar._selection.fast import gate_search, screen
 from swar._selection.fast.committee import Fit, Run, fit_committee
 from swar._selection.fast.gating import train_gate
 from swar._selection.fast.importance import column_gains, prune
@@ -348,7 +348,7 @@ def test_a_narrow_regime_is_accepted_if_the_error_falls():
 def test_a_lead_within_the_noise_of_training_does_not_count_however_sure(saved_share, counts):
     worse = SimpleNamespace(errors=torch.ones(10), lead_over=lambda other: -10)
     better = SimpleNamespace(errors=torch.ones(10) - saved_share, lead_over=lambda other: 10)
-    assert train._is_better(better, worse) == train._is_worse(worse, better) == counts
+    assert gate_search._is_better(better, worse) == gate_search._is_worse(worse, better) == counts
 
 
 def test_a_gate_that_raises_the_error_is_refused(monkeypatch):
@@ -358,7 +358,7 @@ def test_a_gate_that_raises_the_error_is_refused(monkeypatch):
             parameter.data.neg_()
         return gate
 
-    monkeypatch.setattr(train, "train_gate", inverted_gate)
+    monkeypatch.setattr(gate_search, "train_gate", inverted_gate)
     x = normal(1_000, 3)
     assert selection_rates(x, two_regimes(x.T) + noise(x, 0.3)).tolist() == [1, 1, 1]
 
