@@ -16,7 +16,7 @@ Table: TypeAlias = pd.DataFrame | np.ndarray | sparse.csr_array | sparse.csc_arr
 Values: TypeAlias = pd.Series | np.ndarray
 
 MAX_CATEGORIES = 100
-_INDICATOR_VALUE = 2.0  # an indicator that is set on half of the rows then has variance 1
+INDICATOR_VALUE = 2.0  # an indicator that is set on half of the rows then has variance 1
 _MIN_NUMBERS_PER_STRAY_WORD = 5  # with this many numbers to a word, the words are taken for mistakes
 # A warning names a column whose categories cover a smaller share of the rows than this.
 _MIN_COVERED_SHARE = 0.5
@@ -46,7 +46,7 @@ class NumericCoding:
             was, now = ("times", "numbers") if self.of_times else ("numbers", "times")
             raise ValueError(f"Column {name} held {was} when the model was fitted, but now holds {now}.")
         scaled = np.where(missing, 0.0, np.interp(numbers, self.knots, self.levels))
-        return np.stack([scaled, _INDICATOR_VALUE * missing]) if self.flags_missing else scaled[None]
+        return np.stack([scaled, INDICATOR_VALUE * missing]) if self.flags_missing else scaled[None]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class CategoricalCoding:
         return len(self.categories)
 
     def encode(self, values: Values, name: str) -> np.ndarray:
-        return np.float32(_INDICATOR_VALUE) * (self.positions(values, name) == np.arange(self.width)[:, None])
+        return np.float32(INDICATOR_VALUE) * (self.positions(values, name) == np.arange(self.width)[:, None])
 
     def positions(self, values: Values, name: str) -> np.ndarray:
         """Each row's place among the categories, or -1."""
@@ -132,21 +132,21 @@ def numbers_or_codes(table: Table, j: int) -> tuple[np.ndarray, bool]:
         return _as_numbers(values, name), False
     coding = _fit_categorical(values, name) or CategoricalCoding(())
     positions = coding.positions(values, name) if coding.categories else np.full(len(values), -1)
-    _warn_of_lost_values(values, name, coding.width, covered_share=np.mean(positions >= 0))
+    _warn_of_lost_values(values, name, coding.width, covered_share=float(np.mean(positions >= 0)))
     return positions.astype(np.float64), True
 
 
 def _by_column(table: Table) -> Table:
-    return table.tocsc() if sparse.issparse(table) else table
+    return sparse.csc_array(table) if sparse.issparse(table) else table
 
 
 def _column(table: Table, j: int) -> tuple[Values, str]:
     if isinstance(table, pd.DataFrame):
         values = table.iloc[:, j]
-    elif sparse.issparse(table):
-        values = table[:, j : j + 1].toarray()[:, 0]
-    else:
+    elif isinstance(table, np.ndarray):
         values = table[:, j]
+    else:
+        values = table[:, j : j + 1].toarray()[:, 0]
     return values, column_name(table, j)
 
 

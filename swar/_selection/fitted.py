@@ -4,19 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import torch
+from scipy import sparse
 from scipy.special import expit
 from torch import Tensor
 
-from swar._selection.encoding import Encoder, Table
-from swar._selection.fast.committee import Run
+from swar._selection.encoding import Encoder, Table, take_rows
 from swar._selection.fast.model import FastModel
-from swar._selection.fast.train import train_fast
-from swar._selection.paper import PaperModel, train_paper
-from swar._selection.problem import Problem, Report
-from swar._selection.recipes import InvaseRecipe, Recipe
-from swar._selection.scaling import normal_scores_if_heavy_tailed
+from swar._selection.paper import PaperModel
+from swar._selection.recipes import Recipe
 
 _BATCH_ROWS = 4096
 
@@ -33,44 +29,34 @@ class Fitted:
     def __post_init__(self) -> None:
         self.model.to("cpu", torch.float64).eval().zero_grad()
 
-    @classmethod
-    @torch.inference_mode(False)
-    @torch.enable_grad()
-    def train(
-        cls,
-        table: Table,
-        y: np.ndarray,
-        classification: bool,
-        recipe: Recipe,
-        seed: int,
-        device: torch.device,
-        report: Report,
-    ) -> "Fitted":
-        encoder = Encoder.fit(table)
-        x = torch.from_numpy(encoder.encode(table)).to(device)
-        targets = torch.tensor(y, dtype=torch.float32).to(device)
-        problem = Problem(x, targets, encoder.widths, classification)
-        n_outputs = y.shape[1]
-        generator = torch.Generator().manual_seed(seed)
-        if isinstance(recipe, InvaseRecipe):
-            return cls(recipe, encoder, train_paper(problem, recipe, generator, report), n_outputs)
+    @property
+    def switches(self) -> list[int]:
+        """The positions of the columns that the masks depend on."""
+        if isinstance(self.model, PaperModel):
+            return self.encoder.columns
+        return self.encoder.keeping(sorted({j for gate in self.model.each_gate() for j in gate.switches})).columns
 
-        scores = None if classification else normal_scores_if_heavy_tailed(y)
-        selection_targets = None if scores is None else torch.tensor(scores, dtype=torch.float32, device=device)
-        columns, model = train_fast(problem, Run(recipe, generator, report), selection_targets)
-        return cls(recipe, encoder.keeping(columns), model, n_outputs)
+    def masks(self, table: Table, iterations: int = 1) -> np.ndarray | sparse.csr_array:
+        return self._for_all_columns(table, bool, lambda x: self._masks(x, iterations).numpy())
 
-    def masks(self, table: Table, iterations: int = 1) -> np.ndarray:
-        return self._by_column(table, bool, lambda x: self._masks(x, iterations).numpy())
-
-    def probabilities(self, table: Table) -> np.ndarray:
-        return self._by_column(table, float, lambda x: expit(self.model.selection_logits(x).numpy()))
+    def probabilities(self, table: Table) -> np.ndarray | sparse.csr_array:
+        return self._for_all_columns(table, float, lambda x: expit(self.model.selection_logits(x).numpy()))
 
     @torch.no_grad()
-    def selection_rates(self, table: Table) -> np.ndarray:
+    def masks_of_columns_in_use(self, table: Table) -> np.ndarray:
+        return np.concatenate([self._masks(x).numpy() for _, x in self._batches(table)])
+
+    @torch.no_grad()
+    def selection_rates(self, table: Table, weights: np.ndarray) -> np.ndarray:
+        masked_weight = np.zeros(len(self.encoder.columns))
+        selected_weight = np.zeros(len(self.encoder.columns))
+        for rows, x in self._batches(table):
+            masks = self._masks(x).numpy()
+            selected_weight += weights[rows] @ masks
+            masked_weight += weights[rows] @ ~masks  # so that a column which is never masked has a rate of exactly 1
         rates = np.zeros(table.shape[1])
-        rates[self.encoder.columns] = sum(self._masks(x).sum(0).numpy() for _, x in self._batches(table))
-        return rates / len(table)
+        rates[self.encoder.columns] = selected_weight / (selected_weight + masked_weight)
+        return rates
 
     @torch.no_grad()
     def outputs(self, table: Table) -> np.ndarray:
@@ -83,14 +69,20 @@ class Fitted:
         return masks
 
     @torch.no_grad()
-    def _by_column(self, table: Table, dtype: type, compute: Callable[[Tensor], np.ndarray]) -> np.ndarray:
+    def _for_all_columns(
+        self, table: Table, dtype: type, compute: Callable[[Tensor], np.ndarray]
+    ) -> np.ndarray | sparse.csr_array:
+        """Sparse for a sparse table, and zero in the columns that are not in use."""
+        if sparse.issparse(table):
+            in_use = sparse.vstack([sparse.csr_array(compute(x)) for _, x in self._batches(table)], format="csr")
+            positions = np.array(self.encoder.columns, int)[in_use.indices]
+            return sparse.csr_array((in_use.data, positions, in_use.indptr), table.shape)
         result: np.ndarray = np.zeros(table.shape, dtype)
         for rows, x in self._batches(table):
             result[rows, self.encoder.columns] = compute(x)
         return result
 
     def _batches(self, table: Table) -> Iterator[tuple[slice, Tensor]]:
-        for start in range(0, len(table), _BATCH_ROWS):
+        for start in range(0, table.shape[0], _BATCH_ROWS):
             rows = slice(start, start + _BATCH_ROWS)
-            batch = table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
-            yield rows, torch.from_numpy(self.encoder.encode(batch)).double()
+            yield rows, torch.from_numpy(self.encoder.encode(take_rows(table, rows))).double()

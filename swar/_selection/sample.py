@@ -1,6 +1,8 @@
 """The rows that a fit learns from, with their weights and groups."""
 
+import math
 from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -30,16 +32,25 @@ class Sample:
         sample = cls(table, y, classification, _checked_weights(weights, len(y)), _checked_groups(groups, len(y)))
         if sample.weights is not None:
             sample = sample.on_rows(np.flatnonzero(sample.weights))
-        if sample.groups is not None and (n_groups := len(np.unique(sample.groups))) < MEMBERS:
-            raise ValueError(
-                f"There are {n_groups} groups, but the fit holds whole groups out of {MEMBERS} folds, "
-                f"so it needs at least {MEMBERS}. Use finer groups, or none."
-            )
+        sample.require_groups()
         return sample
+
+    def require_groups(self, share: float = 1.0) -> None:
+        """If there are groups, this share of them must fill the folds."""
+        needed = math.ceil(MEMBERS / share)
+        if self.groups is not None and (n_groups := len(np.unique(self.groups))) < needed:
+            raise ValueError(
+                f"There are too few groups: {n_groups}. A fit holds whole groups out of each of its {MEMBERS} folds, "
+                f"so this needs at least {needed}. Use finer groups, or none."
+            )
 
     @property
     def n_rows(self) -> int:
         return len(self.y)
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
 
     def on_rows(self, rows: np.ndarray) -> "Sample":
         """`rows` are distinct, and in rising order."""
@@ -69,9 +80,11 @@ class Sample:
 
 
 def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray | None:
-    if sample_weight is None or (np.isscalar(sample_weight) and sample_weight > 0):  # type: ignore[operator]
+    if sample_weight is None:
         return None
-    weights = check_array(np.atleast_1d(sample_weight), ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if (weights < 0).any():
         raise ValueError(f"sample_weight must not be negative, but row {weights.argmin()} has {weights.min():g}.")
     if not weights.any():
@@ -93,4 +106,6 @@ def _checked_groups(groups: ArrayLike | None, n_rows: int) -> np.ndarray | None:
 
 def _require_one_per_row(values: np.ndarray | pd.Series, n_rows: int, name: str) -> None:
     if values.shape != (n_rows,):
-        raise ValueError(f"{name} must have one value for each of the {n_rows:,} rows, but its shape is {values.shape}.")
+        raise ValueError(
+            f"{name} must have one value for each of the {n_rows:,} rows, but its shape is {values.shape}."
+        )

@@ -65,7 +65,7 @@ def test_damaged_newer_and_unfitted_are_refused(order_regressor, tmp_path):
         swar.InvaseRegressor().save(path)
     assert path.read_bytes() == whole
 
-    save_archive(path, replace(load_archive(path, {"swar.InvaseRegressor": 1}), version=99))
+    save_archive(path, replace(load_archive(path, {"swar.InvaseRegressor": 2}), version=99))
     with pytest.raises(ValueError, match=r"model\.swar has format 99"):
         swar.load(path)
     path.write_bytes(whole[:-10])

@@ -21,7 +21,12 @@ ESTIMATORS = [swar.InvaseClassifier(BRIEF), swar.InvaseRegressor(BRIEF), swar.In
 pytestmark = pytest.mark.filterwarnings("ignore:No features were selected")
 
 
-@estimator_checks.parametrize_with_checks(ESTIMATORS)
+def expected_failures(estimator):
+    reason = "As for scikit-learn's forests, random folds and batches differ; and a weight is not repeated evidence."
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+
+
+@estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_check_estimator(estimator, check):
     check(estimator)
 

@@ -19,15 +19,15 @@ def into_folds(problem: Problem, generator: torch.Generator) -> Problem:
     if problem.groups is None:
         rows = shuffled.repeat(2)[: MEMBERS * fold_size]  # with fewer rows than members, some are used twice
     else:
-        folds = [shuffled[fold] for fold in _whole_groups(problem.groups.cpu()[shuffled])]
+        folds = [shuffled[fold] for fold in whole_groups(problem.groups.cpu()[shuffled].numpy())]
         fold_size = min(fold_size, *map(len, folds))
         rows = torch.cat([fold[:fold_size] for fold in folds])
     return problem.on_rows(rows.to(problem.x.device))
 
 
-def _whole_groups(groups: Tensor) -> list[np.ndarray]:
+def whole_groups(groups: np.ndarray) -> list[np.ndarray]:
     """The rows of folds that split no group, and are as equal as that allows."""
-    by_first_row, _ = pd.factorize(groups.numpy())  # the rows are shuffled, so this shuffles groups of one size
+    by_first_row, _ = pd.factorize(groups)  # the rows are shuffled, so this shuffles groups of one size
     return [fold for _, fold in GroupKFold(MEMBERS).split(by_first_row, groups=by_first_row)]
 
 

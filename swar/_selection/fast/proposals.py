@@ -12,13 +12,15 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import torch
 from scipy.stats import chi2
 from torch import Tensor
 
+from swar._selection.dependence import discount_groups
 from swar._selection.fast.committee import Fit
-from swar._selection.problem import Problem
+from swar._selection.problem import Problem, sums_by_group
 
 _NONLINEAR_SIGNIFICANCE_SHARE = 0.05  # for each scan but the linear one, so that together they add few false columns
 _MAX_P_VALUE = 0.02  # the level rises with the columns found, and would let in the last few whatever they are
@@ -52,6 +54,11 @@ class _Terms:
     significance_share: float  # for each term that the scan looked at
 
 
+class Term(NamedTuple):
+    inputs: list[int]  # the candidates in it
+    score: float  # chi-squared
+
+
 def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) -> set[int]:
     """Columns outside `fit` that matter, given those inside."""
     kept = standardised(fit.problem.x)
@@ -61,6 +68,7 @@ def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) ->
         return set()
     candidates = standardised(_unexplained(problem.x[:, outside], kept))
     contexts = contexts_of(fit, kept)
+    residuals = _discounted(residuals, problem.groups)
     min_score = min_gain * problem.n_rows  # a score is about the share of the error that a term saves, times the rows
 
     scans = chain(
@@ -68,10 +76,26 @@ def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) ->
         _scan_contexts(candidates, contexts, residuals),
         _scan_pairs(candidates, residuals),
     )
-    admitted = _admit(scans, residuals, significance, min_score)
+    admitted = _admit(scans, residuals, significance, min_score, problem.groups)
     if not admitted:  # the costliest scan waits until the others are exhausted
-        admitted = _admit(_scan_triples(candidates, contexts, residuals), residuals, significance, min_score)
-    return set(problem.owner[outside][admitted].tolist())
+        triples = _scan_triples(candidates, contexts, residuals)
+        admitted = _admit(triples, residuals, significance, min_score, problem.groups)
+    return set(problem.owner[outside][_inputs_of(admitted)].tolist())
+
+
+def significant_products(
+    candidates: Tensor, residuals: Tensor, groups: Tensor | None, significance: float, multiplications: float
+) -> list[Term]:
+    """Products of two or three standardised candidates that explain the residuals. Each scan has this budget."""
+    directions = _discounted(_main_directions(residuals), groups)
+    if directions.shape[1] == 0:
+        return []
+    budget = min(multiplications, _MAX_SCAN_MULTIPLICATIONS)
+    no_contexts = candidates[:, :0]
+    scans = chain(
+        _scan_pairs(candidates, directions, budget), _scan_triples(candidates, no_contexts, directions, budget)
+    )
+    return _admit(scans, directions, significance, 0, groups)
 
 
 def wavy_or_paired(candidates: Tensor, residuals: Tensor, significance: float, min_gain: float) -> list[int]:
@@ -80,7 +104,7 @@ def wavy_or_paired(candidates: Tensor, residuals: Tensor, significance: float, m
     if directions.shape[1] == 0:
         return []
     scans = chain(_scan_shapes(candidates, directions, 0), _scan_pairs(candidates, directions))
-    return _admit(scans, directions, significance, min_gain * len(candidates))
+    return _inputs_of(_admit(scans, directions, significance, min_gain * len(candidates), None))
 
 
 def standardised(x: Tensor) -> Tensor:
@@ -105,6 +129,12 @@ def _main_directions(residuals: Tensor) -> Tensor:
     real = variances > max(1e-6 * variances[-1].item(), 1e-12)
     whitened = (centred @ (axes[:, real] * variances[real].rsqrt()))[:, -_MAX_DIRECTIONS:]
     return standardised(whitened.float().clamp(-_MAX_RESIDUAL_DEVIATIONS, _MAX_RESIDUAL_DEVIATIONS))
+
+
+def _discounted(residuals: Tensor, groups: Tensor | None) -> Tensor:
+    if groups is None:
+        return residuals
+    return residuals.new_tensor(discount_groups(residuals.cpu().numpy(), groups.cpu().numpy()))
 
 
 def contexts_of(fit: Fit, kept: Tensor) -> Tensor:
@@ -148,20 +178,22 @@ def _scan_contexts(candidates: Tensor, contexts: Tensor, residuals: Tensor) -> I
         yield _Terms(contexts[:, context] * values[:, best], best[:, None], _NONLINEAR_SIGNIFICANCE_SHARE / n_terms)
 
 
-def _scan_pairs(candidates: Tensor, residuals: Tensor) -> Iterator[_Terms]:
+def _scan_pairs(candidates: Tensor, residuals: Tensor, budget: float = _MAX_SCAN_MULTIPLICATIONS) -> Iterator[_Terms]:
     """Products of two inputs, of which neither need show alone."""
     n_inputs = candidates.shape[1]
-    n_rows, first = _within_budget(candidates, residuals, lambda k: k * n_inputs)
+    n_rows, first = _within_budget(candidates, residuals, budget, lambda k: k * n_inputs)
     i, second = _strongest(_strength(candidates[:n_rows, first], candidates[:n_rows], residuals[:n_rows]))
     factors = torch.stack([first[i], second], 1)
     n_pairs = len(first) * n_inputs - math.comb(len(first), 2)
     yield _Terms(candidates[:, factors].prod(-1), factors, _NONLINEAR_SIGNIFICANCE_SHARE / n_pairs)
 
 
-def _scan_triples(candidates: Tensor, contexts: Tensor, residuals: Tensor) -> Iterator[_Terms]:
+def _scan_triples(
+    candidates: Tensor, contexts: Tensor, residuals: Tensor, budget: float = _MAX_SCAN_MULTIPLICATIONS
+) -> Iterator[_Terms]:
     """Products of three factors, which may include contexts."""
     n_contexts = min(contexts.shape[1], _MAX_TRIPLE_CONTEXTS)
-    n_rows, chosen = _within_budget(candidates, residuals, lambda k: (k + n_contexts) ** 3 / 3)
+    n_rows, chosen = _within_budget(candidates, residuals, budget, lambda k: (k + n_contexts) ** 3 / 3)
     factors = torch.cat([contexts[:, :n_contexts], candidates[:, chosen]], 1)
     strengths = []
     triples = []
@@ -178,22 +210,26 @@ def _scan_triples(candidates: Tensor, contexts: Tensor, residuals: Tensor) -> It
         yield _Terms(factors[:, best].prod(-1), inputs, _NONLINEAR_SIGNIFICANCE_SHARE / math.comb(factors.shape[1], 3))
 
 
-def _within_budget(candidates: Tensor, residuals: Tensor, n_terms: Callable[[int], float]) -> tuple[int, Tensor]:
+def _within_budget(
+    candidates: Tensor, residuals: Tensor, multiplications: float, n_terms: Callable[[int], float]
+) -> tuple[int, Tensor]:
     """How many rows and which candidates a scan can afford, given its number of terms for k candidates.
 
     Rows go first. Then candidates go, and those stay whose magnitude correlates most with the residuals', as that
     of a product's factor does.
     """
     n_inputs = candidates.shape[1]
-    budget = _MAX_SCAN_MULTIPLICATIONS / residuals.shape[1]
+    budget = multiplications / residuals.shape[1]
     n_rows = max(_MIN_SCAN_ROWS, int(budget / n_terms(n_inputs)))
     n_affordable = next((k for k in range(n_inputs, 1, -1) if _MIN_SCAN_ROWS * n_terms(k) <= budget), 1)
     covariances = standardised(residuals.norm(dim=1, keepdim=True)).T @ candidates.abs()
     return min(n_rows, len(candidates)), covariances[0].topk(n_affordable).indices
 
 
-def _admit(scans: Iterable[_Terms], residuals: Tensor, significance: float, min_score: float) -> list[int]:
-    """The inputs of the terms that stepwise regression takes, each significant after Bonferroni's correction."""
+def _admit(
+    scans: Iterable[_Terms], residuals: Tensor, significance: float, min_score: float, groups: Tensor | None
+) -> list[Term]:
+    """The terms that stepwise regression takes, each significant after Bonferroni's correction."""
     parts = []
     inputs = []
     critical_scores = []
@@ -201,21 +237,22 @@ def _admit(scans: Iterable[_Terms], residuals: Tensor, significance: float, min_
         p_value = min(significance * scan.significance_share, _MAX_P_VALUE)
         critical_score = max(chi2.isf(p_value, residuals.shape[1]), min_score)
         values = standardised(scan.values)
-        promising = _scores(values, residuals) > _MIN_THRESHOLD_SHARE * critical_score
+        promising = _scores(values, residuals, groups) > _MIN_THRESHOLD_SHARE * critical_score
         parts.append(values[:, promising])
         inputs += scan.inputs[promising].tolist()
         critical_scores += [critical_score] * parts[-1].shape[1]
     if not inputs:
         return []
 
-    admitted: list[int] = []
+    admitted: list[Term] = []
     terms = torch.cat(parts, 1)
     thresholds = residuals.new_tensor(critical_scores)
     remaining = torch.arange(len(inputs), device=terms.device)
-    while (margins := _scores(terms, residuals) / thresholds[remaining]).max() >= 1:
+    while ((scores := _scores(terms, residuals, groups)) >= thresholds[remaining]).any():
+        margins = scores / thresholds[remaining]
         best = int(margins.argmax())
         promising = margins > _MIN_THRESHOLD_SHARE
-        admitted += inputs[remaining[best]]
+        admitted.append(Term(inputs[remaining[best]], scores[best].item()))
         direction = terms[:, best, None] / terms[:, best].norm()
         remaining = remaining[promising]
         terms = terms[:, promising]
@@ -224,8 +261,21 @@ def _admit(scans: Iterable[_Terms], residuals: Tensor, significance: float, min_
     return admitted
 
 
-def _scores(terms: Tensor, residuals: Tensor) -> Tensor:
-    """Chi-squared statistics, each scaled by its own spread so that unequal noise and long tails do not inflate it."""
+def _inputs_of(terms: list[Term]) -> list[int]:
+    return [each for term in terms for each in term.inputs]
+
+
+def _scores(terms: Tensor, residuals: Tensor, groups: Tensor | None) -> Tensor:
+    """Chi-squared statistics, each scaled by the larger of two estimates of its variance.
+
+    Its own spread allows for unequal noise, long tails and groups. But that is far too small for a rare flag that never
+    meets a rare class, so the spread under equal noise is the floor.
+    """
     squares = terms.square()
-    scores = ((residuals.T @ terms).square() / (residuals.square().T @ squares).clamp(min=1e-12)).sum(0)
+    if groups is None:
+        own_spread = residuals.square().T @ squares
+    else:
+        own_spread = torch.stack([sums_by_group(terms * r[:, None], groups).square().sum(0) for r in residuals.T])
+    equal_spread = residuals.square().mean(0)[:, None] * squares.sum(0)
+    scores = ((residuals.T @ terms).square() / own_spread.maximum(equal_spread).clamp(min=1e-12)).sum(0)
     return torch.where(squares.mean(0) > 1e-4, scores, 0)  # an admitted term has nothing left

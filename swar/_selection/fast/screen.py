@@ -12,12 +12,16 @@ _MAX_FULL_MODEL_INPUTS = 512  # a network learns little from more inputs than th
 _COLUMN_GROWTH_SHARE = 0.25  # of the columns so far, added between refits: all at once would bring noise along
 
 
-def screen(problem: Problem, run: Run) -> Fit:
+def screen(problem: Problem, run: Run, likely: Collection[int] = ()) -> Fit:
+    """The `likely` columns are the first to be tried."""
     fit = _fit_to(problem, [], run)
     pruned: set[int] = set()
-    for _ in range(_MAX_ROUNDS):
+    for number in range(_MAX_ROUNDS):
         run.report("Looking for columns", 0.0)
-        proposed = propose(problem, fit, run.recipe.significance, run.recipe.min_gain)
+        if number == 0 and likely:
+            proposed = set(likely)
+        else:
+            proposed = propose(problem, fit, run.recipe.significance, run.recipe.min_gain)
         if not proposed:
             break
         fit = _fit_to(problem, {*fit.columns, *proposed}, run)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ from swar._kernels.histograms import bin_columns
 from swar._selection.encoding import Table, column_name, numbers_or_codes, refuse_infinity
 
 _QUANTILES = 32  # of a column's values other than zero; the bins' means then correlate with the values at 0.99
+_DENSE_VALUES_PER_STORED = 2
 _BLOCK_VALUES = 1 << 20  # of a dense table, converted at a time
 
 
@@ -43,25 +45,24 @@ class BinnedTable:
     def n_columns(self) -> int:
         return len(self.zero_bins)
 
-    @property
+    @cached_property
     def n_bins(self) -> np.ndarray:
         return np.diff(self.bin_starts)
 
-    @property
+    @cached_property
     def widths(self) -> np.ndarray:
         """For each column, the inputs that a linear model needs: one for numbers, and one for each category."""
         return np.where(self.is_categorical, self.n_bins, 1) * (self.n_bins > 1)
 
-    def stored(self, column: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and the bins of a column's stored values."""
-        values = slice(self.starts[column], self.starts[column + 1])
-        return self.rows[values], self.bins[values]
+    def affordable_columns(self, at_least: int) -> int:
+        """How many columns may be made dense, for the memory to stay in proportion to the stored values."""
+        return max(_DENSE_VALUES_PER_STORED * len(self.bins) // self.n_rows, at_least)
 
     def bins_of(self, column: int) -> np.ndarray:
         """For every row."""
-        rows, stored_bins = self.stored(column)
+        stored = slice(self.starts[column], self.starts[column + 1])
         bins = np.full(self.n_rows, self.zero_bins[column])
-        bins[rows] = stored_bins
+        bins[self.rows[stored]] = self.bins[stored]
         return bins
 
     def levels_of(self, column: int) -> np.ndarray:

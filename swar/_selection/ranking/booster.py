@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from swar._selection.dependence import discount_groups, sums_by
+from swar._selection.sample import Sample
 
 _LEARNING_RATE = 0.3
 _RIDGE = 1.0  # keeps a step finite where the model is sure of every row
@@ -13,18 +14,18 @@ _MIN_CLASS_SHARE = 1e-9  # for a class that has no rows
 class Booster:
     """Gradient boosting of the cross-entropy or the squared error. Two classes have one output."""
 
-    def __init__(self, y: np.ndarray, classification: bool, weights: np.ndarray, groups: np.ndarray | None) -> None:
-        self._classification = classification
-        self._y = y[:, 1:] if classification and y.shape[1] == 2 else y
-        self._weights = weights[:, None]
-        self._groups = groups
+    def __init__(self, sample: Sample) -> None:
+        self._classification = sample.classification
+        self._y = sample.y[:, 1:] if sample.classification and sample.y.shape[1] == 2 else sample.y
+        self._weights = sample.row_weights[:, None]
+        self._groups = sample.groups
         n_outputs = self._y.shape[1]
-        self.freedom = max(n_outputs - classification, 1)  # the classes' probabilities sum to 1
-        start = np.average(self._y, axis=0, weights=weights)
-        if classification:
+        self.freedom = max(n_outputs - sample.classification, 1)  # the classes' probabilities sum to 1
+        start = np.average(self._y, axis=0, weights=sample.weights)
+        if sample.classification:
             shares = start.clip(_MIN_CLASS_SHARE, 1 - _MIN_CLASS_SHARE)
             start = np.log(shares / (1 - shares) if n_outputs == 1 else shares)
-        self._outputs = np.tile(start, (len(y), 1))
+        self._outputs = np.tile(start, (sample.n_rows, 1))
         self._differentiate()
 
     def step(self, cells: np.ndarray, x: np.ndarray | None = None) -> None:

@@ -1,0 +1,126 @@
+"""How many of the ranked columns does a prediction need?
+
+Genes, words and pixels are many weak columns that help together, though none passes a test alone. To see that, the
+columns are ranked anew within each fold, and a linear model is fitted to the best 2, 4, 8 and so on.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+from sklearn.metrics import r2_score, roc_auc_score
+
+from swar._selection.encoding import INDICATOR_VALUE
+from swar._selection.fast.committee import z_score
+from swar._selection.fast.folds import MEMBERS, whole_groups
+from swar._selection.ranking.binning import BinnedTable
+from swar._selection.ranking.booster import Booster
+from swar._selection.ranking.rank import MIN_BOOSTED_COLUMNS, order_by
+from swar._selection.ranking.stagewise import boost
+from swar._selection.sample import Sample
+
+_AMPLE_ROWS_PER_INPUT = 20  # with more, the tests of single columns miss nothing that counts
+_MIN_ROWS = 5 * MEMBERS
+_MAX_LOST_SCORE = 0.01  # of the best size's AUC, accuracy or R²
+_MIN_Z_SCORE = 2.0  # to keep more columns than the tests found
+_MIN_Z_SCORE_FROM_NONE = 3.0  # stricter, so that noise gives an empty selection
+_MAX_ITERATIONS = 40
+
+
+def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int, rng: np.random.Generator) -> int:
+    """The fewest that predict about as well as any number, or `n_found` if more are not clearly better."""
+    n_varying = int(np.count_nonzero(table.widths))
+    if n_found == n_varying or not _MIN_ROWS <= sample.n_rows < _AMPLE_ROWS_PER_INPUT * table.widths.sum():
+        return n_found
+    groups = _equal_rows(table, rng) if sample.groups is None else sample.groups
+    if groups.max() < MEMBERS - 1:
+        return n_found
+    powers = [2**exponent for exponent in range(n_varying.bit_length())]
+    sizes = [n_found, *(size for size in powers if n_found < size < n_varying), n_varying]
+    predictions = _held_out_predictions(table, sample, groups, sizes, rng)
+
+    scores = np.array([_score(sample, predicted) for predicted in predictions])
+    enough = int(np.argmax(scores >= scores.max() - _MAX_LOST_SCORE))
+    errors = np.square(predictions - sample.y).sum(axis=2) * sample.row_weights
+    savings = errors[0] - errors[errors.sum(axis=1).argmin()]
+    min_z_score = _MIN_Z_SCORE if n_found else _MIN_Z_SCORE_FROM_NONE
+    return sizes[enough] if z_score(torch.from_numpy(savings), torch.from_numpy(groups)) > min_z_score else n_found
+
+
+def _equal_rows(table: BinnedTable, rng: np.random.Generator) -> np.ndarray:
+    """One number for all repeats of a row. Held out apart, they would reward any columns that tell rows apart."""
+    bin_hashes = rng.random(len(table.counts))
+    first_bins = np.repeat(table.bin_starts[:-1], np.diff(table.starts))
+    return pd.factorize(np.bincount(table.rows, bin_hashes[first_bins + table.bins], table.n_rows))[0]
+
+
+def _score(sample: Sample, predicted: np.ndarray) -> float:
+    if not sample.classification:
+        return r2_score(sample.y, predicted, sample_weight=sample.weights)
+    if sample.y.shape[1] == 2 and sample.y.any(axis=0).all():
+        return roc_auc_score(sample.y[:, 1], predicted[:, 1], sample_weight=sample.weights)
+    return np.average(predicted.argmax(axis=1) == sample.y.argmax(axis=1), weights=sample.weights)
+
+
+def _held_out_predictions(
+    table: BinnedTable, sample: Sample, groups: np.ndarray, sizes: list[int], rng: np.random.Generator
+) -> np.ndarray:
+    """(sizes, rows, outputs)."""
+    predictions = np.empty((len(sizes), *sample.y.shape), np.float32)
+    shuffled = rng.permutation(sample.n_rows)
+    for fold in whole_groups(groups[shuffled]):
+        held_out = np.zeros(sample.n_rows, bool)
+        held_out[shuffled[fold]] = True
+        model = Booster(replace(sample, weights=sample.row_weights * ~held_out))
+        order = order_by(table, boost(table, model, MIN_BOOSTED_COLUMNS, rng))
+        inputs = _linear_inputs(table, order)
+        ends = np.r_[0, table.widths[order].cumsum()]
+        for predicted, size in zip(predictions, sizes, strict=True):
+            predicted[held_out] = _least_squares(inputs[:, : ends[size]], sample.y, sample.row_weights, held_out)
+    return predictions
+
+
+def _linear_inputs(table: BinnedTable, order: np.ndarray) -> sparse.csc_array:
+    """The columns in this order. Numbers are standardised, but shifted so that zeros stay zeros."""
+    column = np.repeat(np.arange(table.n_columns, dtype=np.int32), np.diff(table.starts))
+    first_input = np.empty(table.n_columns, np.int32)
+    first_input[order] = table.widths[order].cumsum() - table.widths[order]
+    shifted = table.levels - np.repeat(table.levels[table.bin_starts[:-1] + table.zero_bins], table.n_bins)
+    is_category = table.is_categorical[column]
+    values = np.where(is_category, INDICATOR_VALUE, shifted.astype(np.float32)[table.bin_starts[column] + table.bins])
+    positions = first_input[column] + is_category * table.bins
+    varies = table.widths[column] > 0
+    shape = table.n_rows, table.widths.sum()
+    return sparse.csc_array((values[varies], (table.rows[varies], positions[varies])), shape)
+
+
+def _least_squares(x: sparse.csc_array, y: np.ndarray, weights: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """Predictions for the held-out rows, by conjugate gradients on the others.
+
+    They stop once the held-out error rises, which regularises as a ridge would.
+    """
+    training_weights = (weights * ~held_out).astype(np.float32)[:, None]
+    shares = training_weights.T / training_weights.sum()
+
+    def held_out_error(residuals: np.ndarray) -> float:
+        return weights[held_out] @ np.square(residuals[held_out]).sum(axis=1)
+
+    residuals = (y - shares @ y).astype(np.float32)
+    direction = np.zeros((x.shape[1], y.shape[1]), np.float32)
+    last_norms = np.ones(y.shape[1], np.float32)
+    tiny = np.finfo(np.float32).tiny
+    for _ in range(_MAX_ITERATIONS):
+        gradient = x.T @ (training_weights * residuals)
+        norms = np.square(gradient).sum(axis=0)
+        direction = gradient + norms / np.maximum(last_norms, tiny) * direction
+        last_norms = norms
+        change = x @ direction
+        change -= shares @ change
+        curvatures = (training_weights * np.square(change)).sum(axis=0)
+        updated = residuals - norms / np.maximum(curvatures, tiny) * change
+        if not held_out_error(updated) < held_out_error(residuals):
+            break
+        residuals = updated
+    return (y - residuals)[held_out]
