@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from swar._agents.dyn_swar import DynSWAR
     from swar._agents.td3 import TD3
     from swar._agents.td_swar import TDSWAR
+    from swar._comparison.compare import compare
+    from swar._comparison.plot import plot_comparison
     from swar._envs.rollout import random_transitions
     from swar._envs.wrappers import PruneActions, RedundantActions
     from swar._loading import load
@@ -43,9 +45,11 @@ __all__ = [
     "SelectorNetwork",
     "TD3Config",
     "TDRecipe",
+    "compare",
     "datasets",
     "load",
     "metrics",
+    "plot_comparison",
     "plot_masks",
     "policy_gradient_loss",
     "random_transitions",
@@ -67,7 +71,9 @@ _HOMES = {
     "TD3Config": "_agents.config",
     "TDRecipe": "_agents.config",
     "TDSWAR": "_agents.td_swar",
+    "compare": "_comparison.compare",
     "load": "_loading",
+    "plot_comparison": "_comparison.plot",
     "plot_masks": "_selection.plot",
     "policy_gradient_loss": "_parts.gradient",
     "random_transitions": "_envs.rollout",

@@ -1,0 +1,1 @@
+"""Compares feature selectors on tables, by cross-validation."""
