@@ -50,6 +50,7 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.agents
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.quality
+	$(ONE_THREAD) $(BIN)/python -m bench.swar.real_tables $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.leakage
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.paper_tables
 	$(ONE_THREAD) $(BIN)/python -m bench.agents.speed
