@@ -8,28 +8,27 @@ import pandas as pd
 from rich.table import Column
 
 from swar._cli.output import describe_masks, draw_masks, print_masks, print_table
+from swar._cli.reading import read_columns
 from swar._cli.signatures import SelectOptions, Task
+from swar._comparison.task import CLASSIFICATION, task_of
 from swar._io.atomic import check_outputs, check_picture
 from swar._io.csv_output import write_csv
-from swar._io.dates import with_dates_read
 from swar._io.interrupts import exiting_on_ctrl_c
 from swar._io.opening import open_table
-from swar._io.tables import Options, TableFile
+from swar._io.tables import Options
 from swar._io.terminal import notices, results
 
 _MIN_ROWS = 20
 _HELD_OUT_SHARE = 0.2
-_MAX_NUMBERED_CLASSES = 10
-_MAX_CLASSES = 100
 
 
 def select(options: SelectOptions) -> None:
     check_picture(options.plot)
     file = open_table(options.table, Options.of_command(options))
     check_outputs(file.paths, options.masks, options.plot, options.save)
-    X, targets = _read(file, options)
+    X, targets, _, _ = read_columns(file, options, options.target, options.ignore or (), options.text or ())
     train, test = _split(targets, options.seed)
-    classification = _is_classification(targets.dropna(), options.task)
+    classification = task_of(targets.dropna(), options.task) == CLASSIFICATION
     y = _target_values(targets, classification)
 
     with exiting_on_ctrl_c():
@@ -64,21 +63,6 @@ def select(options: SelectOptions) -> None:
         _print_result(result)
 
 
-def _read(file: TableFile, options: SelectOptions) -> tuple[pd.DataFrame, pd.DataFrame]:
-    targets = list(dict.fromkeys(map(file.match, options.target)))
-    ignored = {*map(file.match, options.ignore or ()), *file.index_names} - set(targets)
-    features = [name for name in file.names if name not in ignored and name not in targets]
-    if not features:
-        raise ValueError("No column is left to select from.")
-    # Ignored columns still count towards a row being empty, so that the masks line up with the rows of the file.
-    verbatim = {*map(file.match, options.text or ()), *ignored}
-    frame = file.load(file.names, verbatim, options.missing or ()).frame()
-    for name in features:
-        if name not in verbatim and frame[name].dtype.kind == "O":
-            frame[name] = with_dates_read(frame[name], options.time_format)
-    return frame[features], frame[targets]
-
-
 def _split(targets: pd.DataFrame, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The training rows and the held-out rows."""
     known = np.flatnonzero(targets.notna().all(axis=1))
@@ -89,35 +73,6 @@ def _split(targets: pd.DataFrame, seed: int) -> tuple[np.ndarray, np.ndarray]:
     shuffled = np.random.default_rng(seed).permutation(known)
     n_held_out = round(_HELD_OUT_SHARE * len(known))
     return shuffled[n_held_out:], shuffled[:n_held_out]
-
-
-def _is_classification(targets: pd.DataFrame, task: Task) -> bool:
-    for name, values in targets.items():
-        if values.nunique() == 1:
-            raise ValueError(f"The target {name!r} has one value on every row, so there is nothing to explain.")
-        if values.dtype.kind == "f" and np.isinf(values).any():
-            raise ValueError(f"The target {name!r} contains infinity. Replace it, or leave those cells empty.")
-    text_targets = [name for name, values in targets.items() if not pd.api.types.is_numeric_dtype(values)]
-    if targets.shape[1] > 1 or task is Task.REGRESSION:
-        if task is Task.CLASSIFICATION:
-            raise ValueError("Classification takes one --target.")
-        if text_targets:
-            raise ValueError(
-                f"The target {text_targets[0]!r} is not numeric. Classes need one --target, and no --task."
-            )
-        return False
-
-    name = targets.columns[0]
-    classes = targets.iloc[:, 0].unique()
-    if task is Task.AUTO and not text_targets:
-        few_whole_numbers = len(classes) <= _MAX_NUMBERED_CLASSES and all(value % 1 == 0 for value in classes)
-        return len(classes) == 2 or few_whole_numbers
-    if len(classes) > min(_MAX_CLASSES, len(targets) / 2):
-        raise ValueError(
-            f"The target {name!r} has {len(classes):,} different values, such as {str(classes[0])!r}: "
-            "too many for classes. Choose another target, or make this one numeric."
-        )
-    return True
 
 
 def _target_values(targets: pd.DataFrame, classification: bool) -> np.ndarray:

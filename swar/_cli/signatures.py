@@ -12,11 +12,14 @@ from swar._training.plan import MAX_ENVS, Plan
 
 _MAX_SEED = 2**32 - 1
 _MAX_STEPS = 1_000_000
+OWN_SIZE = "own"
 
 Seed = Annotated[int, typer.Option(min=0, max=_MAX_SEED, help="Fixes the result.")]
 Plot = Annotated[Path | None, typer.Option(help="Draw the masks to this .png, .svg or .pdf file.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.")]
+Text = Annotated[list[str] | None, typer.Option(help="A column whose values are categories. Repeatable.")]
 EnvId = Annotated[str, typer.Argument(help="A Gymnasium id, such as Pendulum-v1 or my_module:MyEnv-v0.")]
 
 
@@ -67,8 +70,8 @@ class SelectOptions(ReaderOptions):
         ),
     ]
     target: Annotated[list[str], typer.Option(help="The column to explain. Repeat it for several numeric ones.")]
-    ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.")] = None
-    text: Annotated[list[str] | None, typer.Option(help="A column whose values are categories. Repeatable.")] = None
+    ignore: Ignore = None
+    text: Text = None
     task: Annotated[Task, typer.Option(help="auto: text, or up to 10 different whole numbers, are classes.")] = (
         Task.AUTO
     )
@@ -79,6 +82,46 @@ class SelectOptions(ReaderOptions):
     as_json: AsJson = False
     seed: Seed = 0
     device: Device = "auto"
+
+
+@dataclass(frozen=True)
+class CompareOptions(ReaderOptions):
+    """Cross-validate selectors on tables, and report each one's score, time and stability beside all columns."""
+
+    tables: Annotated[list[Path], typer.Argument(help="Files that swar select reads.", show_default=False)]
+    target: Annotated[list[str], typer.Option(help="The column to explain: once, or once for each table in order.")]
+    groups: Annotated[
+        list[str] | None,
+        typer.Option(help="Rows that share this column's value stay in one fold, in tables that have it. Repeatable."),
+    ] = None
+    ignore: Ignore = None
+    text: Text = None
+    task: Annotated[
+        list[Task] | None, typer.Option(help="Once, or once for each table in order.", show_default="auto")
+    ] = None
+    selector: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="swar, f-test, mutual-info, forest, rfe, or module:name for your own. Repeatable.",
+            show_default="swar, f-test, forest",
+        ),
+    ] = None
+    size: Annotated[
+        list[str] | None,
+        typer.Option(
+            help=f"Columns to keep, or {OWN_SIZE} for a selector's choice. Repeatable.", show_default="10, 50"
+        ),
+    ] = None
+    scoring: Annotated[
+        str | None, typer.Option(help="A scikit-learn scorer's name.", show_default="AUC, accuracy or R²")
+    ] = None
+    folds: Annotated[int, typer.Option(min=2, help="Selection happens anew in each.")] = 5
+    jobs: Annotated[int, typer.Option(min=-1, help="Processes to use; -1 is one on each core.")] = 1
+    resume: Annotated[Path | None, typer.Option(help="Keep finished folds in this folder, and reuse them.")] = None
+    out: Annotated[Path | None, typer.Option(help="Write the results to this CSV file.")] = None
+    plot: Annotated[Path | None, typer.Option(help="Draw the results to this .png, .svg or .pdf file.")] = None
+    as_json: AsJson = False
+    seed: Seed = 0
 
 
 @dataclass(frozen=True)
