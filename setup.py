@@ -5,8 +5,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNELS = Path("swar/_kernels")
-# Only the agents' products fuse multiply and add. Elsewhere every SIMD path rounds alike, and gives the same model.
-CONTRACTION = {"dense": "fast"}
+# Only the networks' kernels fuse multiply and add. Elsewhere every SIMD path rounds alike, and gives the same model.
+CONTRACTION = {"dense": "fast", "perceptrons": "fast"}
 SANITIZE = os.environ.get("SWAR_SANITIZE") == "1"  # for `make sanitize`
 SANITIZER = ["-fsanitize=address"] if SANITIZE else []
 OPTIMISATION = ["-O1", "-g1", "-fno-omit-frame-pointer"] if SANITIZE else ["-O3", "-g0"]
@@ -22,6 +22,7 @@ extensions = [
             *SANITIZER,
             f"-ffp-contract={CONTRACTION.get(source.stem, 'off')}",
             "-fno-trapping-math",
+            "-fno-math-errno",  # lets square roots vectorise
         ],
         extra_link_args=SANITIZER,
     )
