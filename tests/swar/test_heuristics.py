@@ -9,6 +9,7 @@ import torch
 import swar
 from swar._selection.fast import gate_search, screen
 from swar._selection.fast.committee import Fit, Run, fit_committee
+from swar._selection.fast.folds import MEMBERS, by_member
 from swar._selection.fast.gating import train_gate
 from swar._selection.fast.importance import column_gains, prune
 from swar._selection.fast.proposals import propose
@@ -39,6 +40,16 @@ def run(seed=0, report=lambda stage, done: None):
     return Run(DEFAULT, torch.Generator().manual_seed(seed), report)
 
 
+class FormulaFit(Fit):
+    """Its first layer passes the inputs on as they are."""
+
+    def first_layer(self):
+        return torch.eye(self.problem.x.shape[1]).expand(MEMBERS, -1, -1), by_member(self.problem.x)
+
+    def held_out_from(self, sums, changes, weights):
+        return torch.stack([self.held_out((sums + by_member(change) @ weights).flatten(0, 1)) for change in changes])
+
+
 def formula_fit(problem, formula, n_columns=None, masks=None):
     """A fit to the first `n_columns`, whose output is `formula(x)`, where `x[j]` is column j."""
     columns = list(range(problem.n_columns if n_columns is None else n_columns))
@@ -47,7 +58,7 @@ def formula_fit(problem, formula, n_columns=None, masks=None):
         output = x.new_zeros(x.shape[:-1]) + formula(x.movedim(-1, 0))
         return torch.stack([-output / 2, output / 2], -1) if problem.classification else output[..., None]
 
-    return Fit(columns, problem.keeping(columns), masks, committee)
+    return FormulaFit(columns, problem.keeping(columns), masks, committee)
 
 
 def proposed(x, y, n_kept=0, formula=lambda x: 0, significance=DEFAULT.significance):

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.optim.optimizer import ParamsT
 
 from swar._parts.layers import initial_weights
-from swar._selection.fast.folds import MEMBERS, by_member, draw_rows, take
+from swar._selection.fast.folds import MEMBERS, by_member, draw_rows
+from swar._selection.fast.networks import Layer, Networks, Trainer, annealed_rates
 from swar._selection.problem import Problem, Report, owners, sums_by_group
 from swar._selection.recipes import FastRecipe
 
@@ -18,10 +18,7 @@ _STEPS_PER_CHECK = 20  # of the validation error, which costs about as much as t
 _VALIDATION_ROWS = 512  # for each member: enough to see overfitting, and few enough to stay in the cache
 _PATIENCE_STEP_SHARE = 0.4  # training stops after this long without a better check, which saves time on small tables
 _ROWS_AT_BASE_STEPS = 10_000  # more rows hold finer detail, which takes more steps to learn
-_ADAM_BETAS = (0.9, 0.95)  # a short memory, since a training has only some hundred steps
 _WEIGHT_DECAY = 0.1  # shrinks the weights on columns of noise
-_WARM_UP_STEP_SHARE = 0.05  # Adam's first steps rest on few gradients, so they are shorter
-_FIRST_RATE_SHARE = 0.1  # of the learning rate, where the warm-up starts
 
 
 @dataclass(frozen=True)
@@ -55,24 +52,33 @@ class Committee(nn.Module):
 
     def forward(self, x: Tensor, masks: Tensor | None = None) -> Tensor:
         """(members, rows, outputs) from (members, rows, inputs)."""
-        (first_weight, first_bias), *layers = zip(self.weights, self.biases, strict=True)
-        if masks is not None:
-            x = x * masks.index_select(-1, self.owner)
-            first_bias = torch.baddbmm(first_bias, 1 - masks, self.absence)
-        h = torch.baddbmm(first_bias, x, first_weight)
-        for weight, bias in layers:
-            h = torch.baddbmm(bias, nn.functional.silu(h), weight)
-        return h
+        return self.networks(masked=masks is not None)(self.inputs(x, masks))
+
+    def inputs(self, x: Tensor, masks: Tensor | None) -> Tensor:
+        """What the networks see: the selected values and, if there are masks, a flag for each absent column."""
+        return x if masks is None else torch.cat([x * masks.index_select(-1, self.owner), 1 - masks], -1)
+
+    def networks(self, masked: bool) -> Networks:
+        """A copy of the members, to run or to train."""
+        layers = [Layer(weight, bias) for weight, bias in zip(self.weights, self.biases, strict=True)]
+        if masked:
+            layers[0] = Layer(torch.cat([layers[0].weight, self.absence], 1), layers[0].bias)
+        return Networks.of(layers, "silu")
+
+    @torch.no_grad()
+    def adopt(self, networks: Networks) -> None:
+        """Take the parameters of such a copy."""
+        layers = networks.layers()
+        for weight, bias, layer in zip(self.weights, self.biases, layers, strict=True):
+            weight.copy_(layer.weight[:, : weight.shape[1]])
+            bias.copy_(layer.bias)
+        if networks.widths[0] > len(self.owner):
+            self.absence.copy_(layers[0].weight[:, len(self.owner) :])
 
 
-def adam(parameters: ParamsT) -> torch.optim.Optimizer:
-    return torch.optim.AdamW(parameters, betas=_ADAM_BETAS, weight_decay=_WEIGHT_DECAY, fused=True)
-
-
-def annealed(progress: float) -> float:
-    """The learning rate's factor: a short warm-up, then a cosine down to zero."""
-    warm_up = min(_FIRST_RATE_SHARE + progress / _WARM_UP_STEP_SHARE, 1.0)
-    return warm_up * (1 + math.cos(math.pi * progress)) / 2
+def trainer_of(networks: Networks, problem: Problem) -> Trainer:
+    """Lowers the problem's errors."""
+    return Trainer(networks, "cross_entropy" if problem.classification else "squared", _WEIGHT_DECAY)
 
 
 @dataclass(frozen=True)
@@ -84,12 +90,28 @@ class Fit:
     masks: Tensor | None  # (rows, columns), if it saw only some values
     committee: Committee
 
-    @torch.no_grad()
     def held_out(self, x: Tensor) -> Tensor:
         """Outputs for a version of the problem's rows, each from the member that has not seen it."""
-        parts = by_member(x).split(_VALIDATION_ROWS, 1)
-        masks = [None] * len(parts) if self.masks is None else by_member(self.masks).split(_VALIDATION_ROWS, 1)
-        return torch.cat([self.committee(*part) for part in zip(parts, masks, strict=True)], 1).flatten(0, 1)
+        return self.committee(by_member(x), None if self.masks is None else by_member(self.masks)).flatten(0, 1)
+
+    def first_layer(self) -> tuple[Tensor, Tensor]:
+        """Its weights as (members, inputs, units), and its sums on the held-out rows as (members, rows, units)."""
+        weight, bias = self._layers[0]
+        inputs = by_member(self.committee.inputs(self.problem.x, self.masks))
+        return weight[:, : self.problem.x.shape[1]], torch.baddbmm(bias, inputs, weight)
+
+    def held_out_from(self, sums: Tensor, changes: Tensor, weights: Tensor) -> Tensor:
+        """Outputs if the first layer's sums were `sums + changes @ weights`, which saves most of a whole pass.
+
+        `changes` are (versions, rows, inputs), and the result is (versions, rows, outputs).
+        """
+        first = Layer(weights, torch.zeros_like(self._layers[0].bias))
+        networks = Networks.of([first, *self._layers[1:]], "silu")
+        return networks(changes.unflatten(1, (MEMBERS, -1)), sums).flatten(1, 2)
+
+    @cached_property
+    def _layers(self) -> list[Layer]:
+        return self.committee.networks(masked=self.masks is not None).layers()
 
     @cached_property
     def selected(self) -> Tensor:
@@ -125,35 +147,37 @@ def fit_committee(whole: Problem, columns: list[int], run: Run, stage: str, mask
     if not columns:
         return Fit(columns, problem, masks, committee)
 
-    def error_on(rows: Tensor) -> Tensor:
-        outputs = committee(take(problem.x, rows), None if masks is None else take(masks, rows))
-        return problem.errors(outputs, take(problem.y, rows)).mean()
+    networks = committee.networks(masked=masks is not None)
+    _train(networks, committee.inputs(problem.x, masks).contiguous(), problem, run, stage)
+    committee.adopt(networks)
+    return Fit(columns, problem, masks, committee)
 
-    optimizer = adam(committee.parameters())
+
+def _train(networks: Networks, inputs: Tensor, problem: Problem, run: Run, stage: str) -> None:
+    trainer = trainer_of(networks, problem)
     steps = run.steps_for(problem.n_rows)
-    batch_size = min(recipe.batch_size, problem.n_rows)
-    validation_rows = by_member(torch.arange(problem.n_rows, device=problem.x.device))[:, :_VALIDATION_ROWS]
+    rates = annealed_rates(run.recipe.learning_rate, steps)
+    batch_size = min(run.recipe.batch_size, problem.n_rows)
+    y = problem.y.contiguous()
+    validation_inputs = by_member(inputs)[:, :_VALIDATION_ROWS].contiguous()
+    validation_y = by_member(y)[:, :_VALIDATION_ROWS]
     best_error = math.inf
     best_step = 0
-    best_state = committee.state_dict()
-    for step in range(1, steps + 1):
-        optimizer.param_groups[0]["lr"] = recipe.learning_rate * annealed((step - 1) / steps)
-        optimizer.zero_grad()
-        error_on(draw_rows(problem, batch_size, run.generator)).backward()
-        optimizer.step()
-        run.report(stage, step / steps)
+    best_parameters = networks.parameters.clone()
+    for start in range(0, steps, _STEPS_PER_CHECK):
+        end = min(start + _STEPS_PER_CHECK, steps)
+        rows = draw_rows(problem, (end - start) * batch_size, run.generator)
+        trainer.run(inputs, y, rows.unflatten(1, (-1, batch_size)), rates[start:end])
+        run.report(stage, end / steps)
 
-        if step % _STEPS_PER_CHECK == 0 or step == steps:
-            with torch.no_grad():
-                error = error_on(validation_rows).item()
-            if error < best_error:
-                best_error = error
-                best_step = step
-                best_state = {name: value.clone() for name, value in committee.state_dict().items()}
-            elif step - best_step >= _PATIENCE_STEP_SHARE * steps:
-                break
-    committee.load_state_dict(best_state)
-    return Fit(columns, problem, masks, committee)
+        error = problem.errors(networks(validation_inputs), validation_y).mean().item()
+        if error < best_error:
+            best_error = error
+            best_step = end
+            best_parameters.copy_(networks.parameters)
+        elif end - best_step >= _PATIENCE_STEP_SHARE * steps:
+            break
+    networks.parameters.copy_(best_parameters)
 
 
 @torch.no_grad()

@@ -1,16 +1,15 @@
 """Trains a gate on suggested switches: first to imitate the suggestion, then by policy gradient."""
 
-import copy
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
-from swar._parts.gradient import policy_gradient_loss
 from swar._parts.sampler import MaskSampler
-from swar._selection.fast.committee import Fit, Run, adam, annealed
-from swar._selection.fast.folds import draw_rows, take
+from swar._selection.fast.committee import Fit, Run, trainer_of
+from swar._selection.fast.folds import MEMBERS, draw_rows, take
 from swar._selection.fast.model import Gate
+from swar._selection.fast.networks import Networks, Trainer, annealed_rates
 from swar._selection.fast.switches import Suggestion
 
 _MASKS_PER_ROW = 4  # each is judged against the others, so no baseline network is needed
@@ -36,54 +35,63 @@ def train_gate(fit: Fit, suggestion: Suggestion, run: Run) -> Gate:
 
 
 def _imitate(gate: Gate, fit: Fit, visible: Tensor, masks: Tensor, steps: int, run: Run) -> None:
-    optimizer = _optimizer(gate)
-    for step in range(steps):
-        rows = draw_rows(fit.problem, _gate_batch(run), run.generator)
-        optimizer.param_groups[0]["lr"] = run.recipe.learning_rate * annealed(step / steps)
-        optimizer.zero_grad()
-        binary_cross_entropy_with_logits(gate(take(visible, rows)), take(masks, rows)).backward()
-        optimizer.step()
+    selector = gate.networks()
+    trainer = _selector_trainer(selector)
+    switch_values = gate.inputs(visible)
+    for rate in annealed_rates(run.recipe.learning_rate, steps):
+        rows = draw_rows(fit.problem, _gate_batch(run), run.generator).view(1, -1)
+        inputs = take(switch_values, rows)
+        trainer.step(inputs, selector(inputs).sigmoid() - take(masks, rows), rate)  # the cross-entropy's gradient
+    gate.adopt(selector)
 
 
 def _reinforce(gate: Gate, fit: Fit, visible: Tensor, costs: Tensor, steps: int, run: Run) -> None:
     """A copy of the committee learns to predict under the gate's masks, and judges them on rows it has not seen."""
     problem = fit.problem
-    critic = copy.deepcopy(fit.committee)
+    selector = gate.networks()
+    selector_trainer = _selector_trainer(selector)
+    critic = fit.committee.networks(masked=True)
+    critic_trainer = trainer_of(critic, problem)
     sample = MaskSampler(int(torch.randint(2**62, (), generator=run.generator)))
-    optimizer = _optimizer(gate)
-    optimizer.add_param_group({"params": critic.parameters()})
-    gate_group, critic_group = optimizer.param_groups
+    switch_values = gate.inputs(visible)
+    critic_inputs = _masker(fit, gate.gated)
 
-    def errors_under(masks: Tensor, rows: Tensor) -> Tensor:
-        outputs = critic(take(visible, rows), take(fit.selected, rows) * gate.widened(masks, 1))
-        return problem.errors(outputs, take(problem.y, rows))
+    def probabilities_on(rows: Tensor) -> Tensor:
+        return selector(take(switch_values, rows.view(1, -1))).view(MEMBERS, -1, len(gate.gated)).sigmoid()
 
-    for step in range(steps):
+    for step, rate in enumerate(annealed_rates(run.recipe.learning_rate, steps), 1):
         rows = draw_rows(problem, min(run.recipe.batch_size, problem.n_rows), run.generator)
-        with torch.no_grad():
-            masks = sample(gate(take(visible, rows)).sigmoid())
-        critic_loss = errors_under(masks, rows).mean()
+        masks = sample(probabilities_on(rows))
+        critic_trainer.step(critic_inputs(rows, masks), take(problem.y, rows), _CRITIC_RATE_SHARE * rate)
 
         rows = draw_rows(problem, _gate_batch(run), run.generator, held_out=True)
-        logits = gate(take(visible, rows))
-        probabilities = logits.sigmoid()
+        probabilities = probabilities_on(rows)
         masks = sample(probabilities, _MASKS_PER_ROW)  # (draws, members, rows, gated)
-        with torch.no_grad():
-            errors = errors_under(masks.transpose(0, 1).flatten(1, 2), rows.repeat(1, _MASKS_PER_ROW))
-        errors = errors.unflatten(1, (_MASKS_PER_ROW, -1)).transpose(0, 1)  # (draws, members, rows)
-        expected_cost = (probabilities * costs).sum(-1).mean()
-        gate_loss = policy_gradient_loss(logits, masks, errors) + expected_cost
-
-        gate_group["lr"] = run.recipe.learning_rate * annealed(step / steps)
-        critic_group["lr"] = _CRITIC_RATE_SHARE * gate_group["lr"]
-        optimizer.zero_grad()
-        (critic_loss + gate_loss).backward()
-        optimizer.step()
-        run.report("Training the selector", (step + 1) / steps)
+        errors = problem.errors(critic(critic_inputs(rows, masks)), take(problem.y, rows))
+        gradient = logit_gradient(probabilities, masks, errors, costs)
+        selector_trainer.step(take(switch_values, rows.view(1, -1)), gradient.flatten(0, 1)[None], rate)
+        run.report("Training the selector", step / steps)
+    gate.adopt(selector)
 
 
-def _optimizer(gate: Gate) -> torch.optim.Optimizer:
-    return adam([{"params": gate.parameters(), "weight_decay": 0}])  # decay would blur the boundaries
+def _masker(fit: Fit, gated: list[int]) -> Callable[[Tensor, Tensor], Tensor]:
+    """A quick way to the committee's inputs for some rows, under further masks on the gated columns."""
+    x = fit.problem.x
+    present = fit.committee.inputs(x, fit.selected)
+    absent = fit.committee.inputs(x[0], torch.zeros_like(fit.selected[0]))
+    columns = torch.cat([fit.problem.owner, torch.arange(len(fit.columns), device=x.device)])  # of each of those inputs
+    owned = (columns.new_tensor(gated)[:, None] == columns).float()
+    return lambda rows, masks: torch.lerp(take(present, rows), absent, (1 - masks) @ owned)
+
+
+def logit_gradient(probabilities: Tensor, masks: Tensor, errors: Tensor, costs: Tensor) -> Tensor:
+    """Of each row's expected error and cost. The first part is the gradient of `policy_gradient_loss`."""
+    excess_errors = (errors - errors.mean(0)) / (len(masks) - 1)
+    return (excess_errors[..., None] * masks).sum(0) + costs * probabilities * (1 - probabilities)
+
+
+def _selector_trainer(selector: Networks) -> Trainer:
+    return Trainer(selector, "linear", weight_decay=0)  # decay would blur the boundaries
 
 
 def _gate_batch(run: Run) -> int:

@@ -4,12 +4,14 @@ A column is split into what least squares on the other columns predicts and a re
 shuffled. The new rows stay realistic, and a redundant column costs nothing, however much the network leans on it.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 
 from swar._selection.fast.committee import Fit, z_score
+from swar._selection.fast.folds import by_member
 
 _RIDGE = 1e-5  # makes the covariance invertible when two columns are copies
 _REDRAWN_ROWS = 20_000  # the sample behind a column's gain, which small tables reach by redrawing more often
@@ -20,43 +22,58 @@ _ERROR_FLOOR_VARIANCE_SHARE = 0.02  # of the target: beside a perfect model's er
 
 
 class Redrawer:
-    """Redraws one of a fit's `columns` at a time. Its other columns are replaced by predictions from these."""
+    """Redraws one of a fit's columns at a time."""
 
-    def __init__(self, fit: Fit, columns: Iterable[int]) -> None:
+    def __init__(self, fit: Fit) -> None:
         self._fit = fit
-        used = fit.problem.inputs_of(list(columns))
-        mean = fit.problem.x.mean(0)
-        centred = (fit.problem.x - mean).double()
-        covariance = centred[:, used].T @ centred / len(centred)
-        identity = torch.eye(len(used), dtype=centred.dtype, device=centred.device)[used]
-        self._precision = torch.linalg.inv((covariance + _RIDGE * identity)[:, used])
-        self._to_inputs = torch.where(used, identity, self._precision @ covariance)
-        self._centred = centred[:, used]
-        self._owner = fit.problem.owner[used]
-        self._x = mean + (self._centred @ self._to_inputs).float()
-        self.outputs = fit.held_out(self._x)
+        self._centred = (fit.problem.x - fit.problem.x.mean(0)).double()
+        covariance = self._centred.T @ self._centred / len(self._centred)
+        covariance.diagonal().add_(_RIDGE)
+        self._precision = torch.linalg.inv(covariance)
+        self._starts = [0, *accumulate(fit.problem.widths)]
+        self._weights, self._sums = fit.first_layer()
+        self._errors = fit.errors
 
     def redrawn_outputs(self, column: int) -> Tensor:
         """(redraws, rows, outputs)."""
-        own = self._owner == column
-        precision = self._precision[:, own]
-        remainder = self._centred @ (precision @ torch.linalg.solve(precision[own], self._to_inputs[own]))
-        remainder = remainder.float()
+        own = self._inputs_of(column)
+        remainder = (self._centred @ self._to_remainder(own)).float()
         redraws = min(max(_REDRAWN_ROWS // len(remainder), _MIN_REDRAWS), _MAX_REDRAWS)
         # The rows are in random order, so a shift is a shuffle.
-        versions = (self._x - remainder + remainder.roll(shift + 1, 0) for shift in range(redraws))
-        return torch.stack([self._fit.held_out(version) for version in versions])
+        redrawn = torch.stack([remainder.roll(shift + 1, 0) for shift in range(redraws)])
+        changes = (redrawn - remainder) * self._fit.selected[:, column, None]
+        return self._fit.held_out_from(self._sums, changes, self._weights[:, own])
 
     def gains(self, redrawn_outputs: Tensor) -> Tensor:
         """For each row, the error that the column saves."""
         problem = self._fit.problem
         # A wrong value costs about twice what an unknown one does.
-        return (problem.errors(redrawn_outputs, problem.y).mean(0) - problem.errors(self.outputs, problem.y)) / 2
+        return (problem.errors(redrawn_outputs, problem.y).mean(0) - self._errors) / 2
+
+    def drop(self, column: int) -> None:
+        """From now on, the column is replaced by its prediction from those that remain. For a fit without masks."""
+        problem = self._fit.problem
+        own = self._inputs_of(column)
+        to_remainder = self._to_remainder(own)
+        remainder = (self._centred @ to_remainder).float()
+        own_weights = self._weights[:, own]
+        self._errors = problem.errors(self._fit.held_out_from(self._sums, -remainder[None], own_weights)[0], problem.y)
+        self._sums = self._sums - by_member(remainder) @ own_weights
+        # The others now act through that prediction too.
+        self._weights = self._weights - to_remainder.float() @ own_weights
+        self._precision.addmm_(to_remainder, self._precision[own].clone(), alpha=-1)
+
+    def _inputs_of(self, column: int) -> slice:
+        return slice(self._starts[column], self._starts[column + 1])
+
+    def _to_remainder(self, own: slice) -> Tensor:
+        """The linear map from all inputs to what least squares on the others leaves of these."""
+        return torch.linalg.solve(self._precision[own, own], self._precision[own]).T
 
 
 def column_gains(fit: Fit) -> Tensor:
     """(columns, rows)."""
-    redrawer = Redrawer(fit, range(len(fit.columns)))
+    redrawer = Redrawer(fit)
     return torch.stack([redrawer.gains(redrawer.redrawn_outputs(j)) for j in range(len(fit.columns))])
 
 
@@ -71,9 +88,10 @@ def prune(fit: Fit, protected: Collection[int], min_gain: float) -> list[int]:
     gains = column_gains(fit)
     kept = set(range(len(fit.columns)))
     doubtful = [j for j in sorted(kept) if fit.columns[j] not in protected and not is_needed(gains[j], fit, min_gain)]
+    redrawer = Redrawer(fit)
     # One at a time, weakest first: of two columns that stand in for each other, one is needed once the other is gone.
     for j in sorted(doubtful, key=lambda j: gains[j].mean().item()):
-        redrawer = Redrawer(fit, kept)
         if not is_needed(redrawer.gains(redrawer.redrawn_outputs(j)), fit, min_gain):
             kept.remove(j)
+            redrawer.drop(j)
     return [fit.columns[j] for j in sorted(kept)]

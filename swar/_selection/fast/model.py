@@ -6,9 +6,11 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from swar._parts.layers import Linear
 from swar._parts.selector import SelectorNetwork
 from swar._selection.fast.committee import Committee
 from swar._selection.fast.folds import MEMBERS
+from swar._selection.fast.networks import Layer, Networks
 from swar._selection.problem import owners
 
 STEEPNESS = 4.0  # scales a gate's inputs, as regimes change abruptly and large weights are slow to learn
@@ -40,7 +42,7 @@ class Gate(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """One logit for each gated column."""
-        return self.selector(self._inputs(x))
+        return self.selector(self.inputs(x))
 
     def widened(self, values: Tensor, fill: float) -> Tensor:
         """From one value for each gated column to one for each column."""
@@ -53,10 +55,26 @@ class Gate(nn.Module):
         rows = torch.randint(len(x), bias.shape, generator=generator).to(x.device)
         slopes = torch.linspace(*_INITIAL_SLOPE_RANGE, len(rows), dtype=x.dtype, device=x.device)
         weight.mul_(slopes[:, None] / weight.norm(dim=1, keepdim=True))
-        bias.copy_(-(weight * self._inputs(x[rows])).sum(1))
+        bias.copy_(-(weight * self.inputs(x[rows])).sum(1))
 
-    def _inputs(self, x: Tensor) -> Tensor:
+    def inputs(self, x: Tensor) -> Tensor:
+        """What the selector sees."""
         return STEEPNESS * x.index_select(-1, self.switch_inputs)
+
+    def networks(self) -> Networks:
+        """A copy of the selector as a stack of one, to train."""
+        return Networks.of(self._layers(), "tanh")
+
+    @torch.no_grad()
+    def adopt(self, networks: Networks) -> None:
+        """Take the parameters of such a copy."""
+        for own, trained in zip(self._layers(), networks.layers(), strict=True):
+            own.weight.copy_(trained.weight)
+            own.bias.copy_(trained.bias)
+
+    def _layers(self) -> list[Layer]:
+        linear = (layer for layer in self.selector.layers if isinstance(layer, Linear))
+        return [Layer(layer.weight.T[None], layer.bias[None, None]) for layer in linear]
 
 
 class FastModel(nn.Module):

@@ -61,12 +61,12 @@ def _effects(fit: Fit) -> tuple[Tensor, Tensor]:
 
     For classes the outputs are logits, on whose scale a sure prediction hides no column's influence.
     """
-    redrawer = Redrawer(fit, range(len(fit.columns)))
+    redrawer = Redrawer(fit)
     influence = []
     gains = []
     for column in range(len(fit.columns)):
         outputs = redrawer.redrawn_outputs(column)
-        influence.append((outputs - redrawer.outputs).square().sum(-1).mean(0))
+        influence.append((outputs - fit.outputs).square().sum(-1).mean(0))
         gains.append(redrawer.gains(outputs))
     return torch.stack(influence, 1), torch.stack(gains, 1)
 
