@@ -13,18 +13,15 @@ _COLUMN_GROWTH_SHARE = 0.25  # of the columns so far, added between refits: all 
 
 
 def screen(problem: Problem, run: Run, likely: Collection[int] = ()) -> Fit:
-    """The `likely` columns are the first to be tried."""
+    """The `likely` columns are tried together with the first that pass a test, which saves rounds."""
     fit = _fit_to(problem, [], run)
     pruned: set[int] = set()
     for number in range(_MAX_ROUNDS):
         run.report("Looking for columns", 0.0)
-        if number == 0 and likely:
-            proposed = set(likely)
-        else:
-            proposed = propose(problem, fit, run.recipe.significance, run.recipe.min_gain)
+        proposed = propose(problem, fit, run.recipe.significance, run.recipe.min_gain)
         if not proposed:
             break
-        fit = _fit_to(problem, {*fit.columns, *proposed}, run)
+        fit = _fit_to(problem, {*fit.columns, *proposed, *(likely if number == 0 else ())}, run)
         # A column that the residuals ask for again was wrongly pruned, and now stays.
         kept = prune(fit, protected=pruned, min_gain=run.recipe.min_gain)
         if kept != fit.columns:
