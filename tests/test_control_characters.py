@@ -54,7 +54,7 @@ def test_swar_select(run_swar, monkeypatch):
         status, out, err = run_swar("select", "t.jsonl", "--target", f"y{ODD}", "--plot", "m.svg", "--masks", "m.csv")
     assert status == 0
     assert_plain(out, err)
-    assert f"Explaining y{SPELT}" in out and f"\nx{SPELT} " in out and f"id{SPELT}" in err
+    assert f"Explaining y{SPELT}" in out and f" x{SPELT[:20]}" in out and f"id{SPELT}" in err
     assert_plain_picture("m.svg")
     assert list(pd.read_csv("m.csv")) == [f"x{ODD}", f"id{ODD}"]
 

@@ -1,7 +1,10 @@
 """`swar demo`"""
 
+import pandas as pd
+
 import swar
-from swar._cli.output import describe_masks, draw_masks, print_masks
+from swar._cli.findings import describe_ranking, describe_regimes, print_ranking, print_regimes
+from swar._cli.output import draw_masks
 from swar._cli.signatures import DemoOptions
 from swar._io.atomic import check_picture
 from swar._io.interrupts import exiting_on_ctrl_c
@@ -21,10 +24,12 @@ def demo(options: DemoOptions) -> None:
 
     X, y, truth = swar.datasets.make_syn("syn4", 2 * _ROWS, 100, random_state=options.seed)
     names = [f"X{j + 1}" for j in range(X.shape[1])]
-    selector = InvaseClassifier(random_state=options.seed, verbose=True).fit(X[:_ROWS], y[:_ROWS])
-    masks = selector.select(X[_ROWS:])
+    table = pd.DataFrame(X, columns=names)
+    selector = InvaseClassifier(random_state=options.seed, verbose=True).fit(table[:_ROWS], y[:_ROWS])
+    masks = selector.select(table[_ROWS:])
 
-    print_masks(describe_masks(masks, names))
+    print_ranking(describe_ranking(selector, dict(zip(names, masks.mean(axis=0).tolist(), strict=True))))
+    print_regimes(describe_regimes(selector))
     tpr, fdr = swar.metrics.tpr_fdr(truth[_ROWS:], masks)
     results.print()
     results.print(

@@ -14,7 +14,6 @@ from swar._io.terminal import results
 from swar._selection.summary import group_masks
 
 _MASKS_LISTED = 5
-_UNUSED_LISTED = 10
 _BAR_WIDTH = 20  # characters
 
 
@@ -28,30 +27,9 @@ def describe_masks(masks: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
     return {"selection_rates": rates, "n_masks": len(groups), "commonest_masks": commonest}
 
 
-def print_masks(description: dict[str, Any]) -> None:
-    rates = sorted(description["selection_rates"].items(), key=lambda item: -item[1])
-    unused = [name for name, rate in rates if rate == 0]
-    if len(unused) == len(rates):
-        results.print()
-        results.print("No column tells more about the target than chance would.")
-        return
-    rows = [(name, *rate_cells(rate)) for name, rate in rates if rate > 0]
-    print_table(["Column", Column("Selected on", justify="right"), ""], rows)
-    if unused:
-        listed = ", ".join(unused[:_UNUSED_LISTED])
-        if len(unused) > _UNUSED_LISTED:
-            listed += f" and {len(unused) - _UNUSED_LISTED:,} more"
-        results.print(f"Never selected: {listed}")
-
-    commonest = description["commonest_masks"]
-    rows = [(f"{mask['share']:.1%}", f"{mask['rows']:,}", ", ".join(mask["columns"]) or "(none)") for mask in commonest]
-    heading = f"Commonest masks (of {description['n_masks']:,})"
-    print_table([Column("Share", justify="right"), Column("Rows", justify="right"), heading], rows)
-
-
-def rate_cells(rate: float) -> tuple[str, str]:
+def rate_cells(rate: float, bar_width: int = _BAR_WIDTH) -> tuple[str, str]:
     """A percentage and its bar."""
-    return f"{rate:.1%}", "█" * round(_BAR_WIDTH * rate)
+    return f"{rate:.1%}", "█" * round(bar_width * rate)
 
 
 def print_table(columns: Sequence[Column | str], rows: Sequence[Sequence[str]]) -> None:

@@ -75,6 +75,16 @@ class SelectOptions(ReaderOptions):
     task: Annotated[Task, typer.Option(help="auto: text, or up to 10 different whole numbers, are classes.")] = (
         Task.AUTO
     )
+    n_features: Annotated[
+        int | None, typer.Option(min=1, help="Keep this many columns.", show_default="those that matter")
+    ] = None
+    groups: Annotated[
+        str | None, typer.Option(help="A column, such as a person's id, whose rows are learnt or held out together.")
+    ] = None
+    weight: Annotated[str | None, typer.Option(help="A column that says how much each row counts.")] = None
+    stability: Annotated[
+        int | None, typer.Option(min=2, help="Select again on this many resamples, and give each column's share.")
+    ] = None
     recipe: Annotated[RecipeName, typer.Option(help="The paper's two recipes take minutes.")] = RecipeName.FAST
     masks: Annotated[Path | None, typer.Option(help="Write each row's mask to this CSV file, as 0 and 1.")] = None
     plot: Plot = None
