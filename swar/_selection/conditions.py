@@ -38,13 +38,17 @@ class Between:
             return [(*name, " is not missing")]
 
         text = self.variable.text
-        if self.low == -np.inf:
+        values = self.variable.values
+        within = values[(self.low <= values) & (values < self.high)]
+        if len(within) > 1 and within.min() == within.max():  # as for a code, or a count of zero
+            bounds = (*name, f" is {text(within[0])}")
+        elif self.low == -np.inf:
             bounds = (*name, f" < {text(self.high)}")
         elif self.high == np.inf:
             bounds = (*name, f" ≥ {text(self.low)}")
         else:
             bounds = (f"{text(self.low)} ≤ ", *name, f" < {text(self.high)}")
-        return [bounds, missing] if self.or_missing and np.isnan(self.variable.values).any() else [bounds]
+        return [bounds, missing] if self.or_missing and np.isnan(values).any() else [bounds]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +67,7 @@ class OneOf:
         name = self.variable.name
         inside = [self.variable.labels[code] for code in np.flatnonzero(self.chosen)]
         outside = [self.variable.labels[code] for code in np.flatnonzero(~self.chosen)]
-        if len(inside) > max(len(outside), _SHORT_LIST_LABELS):
+        if outside == [None] or len(inside) > max(len(outside), _SHORT_LIST_LABELS):
             return [(*name, f" is {'not' if len(outside) == 1 else 'none of'} {_listed(outside)}")]
 
         present = [label for label in inside if label is not None]

@@ -17,7 +17,7 @@ _MAX_TREE_ROWS = 3_000
 _MAX_REGIMES = 16
 _MAX_DEPTH = 6
 _MIN_REGIME_SHARE = 0.01
-_MAX_SLIVER_SHARE = 0.05
+_MAX_SLIVER_RATIO = 0.15  # of a sliver's rows to those of the smaller regime beside it
 _LEAF_COST_SHARE = 0.008  # a leaf must put this share of all rows right, which is more than rounding puts wrong
 _MAX_KEPT_ERROR_SHARE = 0.85  # a branch that leaves more of its node's errors fits only chance
 _MIN_AGREEMENT = 0.9  # where fewer of a regime's rows have its very mask, its words say so
@@ -47,8 +47,10 @@ def find_regimes(
         return [Regime((_NO_REGIMES,), 1.0, tuple(positions[masks.any(axis=0)].tolist()))]
 
     weights = np.ones(len(masks)) if weights is None else weights / np.max(weights)
-    common, classes = _common_masks(masks, weights)
-    leaves = _fit_tree(table, switches, classes, weights) if len(common) > 1 else [([], 0)]
+    variables = [_read_switch(table, int(position)) for position in sorted(set(switches))]
+    has_boundaries = any(isinstance(variable, Quantity) for variable in variables)
+    common, classes = _common_masks(masks, weights, has_boundaries)
+    leaves = _fit_tree(variables, classes, weights) if len(common) > 1 else [([], 0)]
     found = sorted({label for _, label in leaves})
     if len(found) == 1:
         uniform = np.average(classes == found[0], weights=weights) >= _MIN_AGREEMENT
@@ -99,22 +101,23 @@ def regimes_from_json(stored: Any, n_columns: int) -> list[Regime]:
     return [Regime(tuple(each["when"]), float(each["share"]), tuple(each["columns"])) for each in stored]
 
 
-def _common_masks(masks: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _common_masks(masks: np.ndarray, weights: np.ndarray, has_boundaries: bool) -> tuple[np.ndarray, np.ndarray]:
     """The masks that may be regimes, and each row's index into them, or -1."""
     packed = np.ascontiguousarray(np.packbits(masks, axis=1))
     keys = packed.view(f"V{packed.shape[1]}")[:, 0]
     _, first_rows, mask_of_row = np.unique(keys, return_index=True, return_inverse=True)
     shares = np.bincount(mask_of_row, weights) / weights.sum()
+    distinct = masks[first_rows]
 
-    common: list[np.ndarray] = []
+    common: list[int] = []
     classes = np.full(len(shares), -1)
     for index in np.argsort(-shares, kind="stable")[:_MAX_REGIMES]:
-        mask = masks[first_rows[index]]
-        is_sliver = shares[index] < _MAX_SLIVER_SHARE and _lies_between_two(mask, common)
+        much_larger = [distinct[other] for other in common if shares[index] < _MAX_SLIVER_RATIO * shares[other]]
+        is_sliver = has_boundaries and _lies_between_two(distinct[index], much_larger)
         if shares[index] >= _MIN_REGIME_SHARE and not is_sliver:
             classes[index] = len(common)
-            common.append(mask)
-    return np.array(common), classes[mask_of_row]
+            common.append(int(index))
+    return distinct[common], classes[mask_of_row]
 
 
 def _lies_between_two(mask: np.ndarray, others: list[np.ndarray]) -> bool:
@@ -122,13 +125,12 @@ def _lies_between_two(mask: np.ndarray, others: list[np.ndarray]) -> bool:
     return any(((mask == one) | (mask == other)).all() for one, other in combinations(others, 2))
 
 
-def _fit_tree(table: AnyTable, switches: Sequence[int], classes: np.ndarray, weights: np.ndarray) -> list[Leaf]:
+def _fit_tree(variables: list[Variable], classes: np.ndarray, weights: np.ndarray) -> list[Leaf]:
     # Rows of no class have no vote, so they go to whichever side the roundest threshold leaves them on.
     rows = np.flatnonzero((classes >= 0) & (weights > 0))
     if len(rows) > _MAX_TREE_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MAX_TREE_ROWS, replace=False))
     votes = weights[rows] * (classes[rows] == np.arange(classes.max() + 1)[:, None])
-    variables = [_read_switch(table, int(position)) for position in sorted(set(switches))]
     leaf_cost = _LEAF_COST_SHARE * votes.sum()
     leaves, cost = _grow(variables, rows, votes, [], leaf_cost, with_sums=False)
     if cost < (len(votes) + 1) * leaf_cost:  # about one leaf for each class, which no sum can better
@@ -141,7 +143,7 @@ def _fit_tree(table: AnyTable, switches: Sequence[int], classes: np.ndarray, wei
 def _read_switch(table: AnyTable, position: int) -> Variable:
     variable = read_variable(table, position)
     if type(variable) is Quantity and (np.isin(variable.values, (0, 1)) | np.isnan(variable.values)).all():
-        return as_category(variable.name, variable.values)  # "is 1" reads better than "≥ 1"
+        return as_category(variable.name, variable.values)  # a flag has no boundary for slivers to lie along
     return variable
 
 

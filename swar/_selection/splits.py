@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from swar._selection.conditions import Between, Condition, OneOf
+from swar._selection.scaling import mean_and_deviation
 from swar._selection.variables import Category, Quantity, Variable, Words
 
 _KEPT_GAIN_SHARE = 0.97  # rounding may cost the rest: under one row in a hundred, for an even split
@@ -107,12 +108,11 @@ def _sums(numbers: list[Quantity], rows: np.ndarray, votes: np.ndarray) -> Itera
     """The weighted sum that parts the two largest classes, with its weights from the roundest to the most exact."""
     second, first = votes[np.argsort(votes.sum(axis=1))[-2:]]
     in_either = (first + second) > 0
-    x = np.ma.masked_invalid([each.values[rows[in_either]] for each in numbers])
-    spreads = x.std(axis=1).filled(0)
-    spreads[spreads == 0] = np.inf
-    standardised = ((x - x.mean(axis=1)[:, None]) / spreads[:, None]).filled(0)
+    x = np.column_stack([each.values[rows[in_either]] for each in numbers])
+    means, spreads = np.transpose([_centre_and_spread(column) for column in x.T])
+    standardised = np.nan_to_num((x - means) / spreads)
     model = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-3)
-    slopes = model.fit(standardised.T, first[in_either] > 0, (first + second)[in_either]).coef_[0]
+    slopes = model.fit(standardised, first[in_either] > 0, (first + second)[in_either]).coef_[0]
 
     largest = np.argsort(-np.abs(slopes))[:_MAX_TERMS]
     terms = np.sort(largest[np.abs(slopes[largest]) > _MIN_TERM_SHARE * np.abs(slopes).max()])
@@ -124,6 +124,13 @@ def _sums(numbers: list[Quantity], rows: np.ndarray, votes: np.ndarray) -> Itera
     yield _sum(summed, np.sign(weights).tolist())
     for digits in (1, 2, 3):
         yield _sum(summed, [float(f"{weight:.{digits}g}") for weight in weights])
+
+
+def _centre_and_spread(values: np.ndarray) -> tuple[float, float]:
+    present = values[~np.isnan(values)]
+    if len(present) == 0 or present.min() == present.max():
+        return 0.0, np.inf  # it then gets no weight
+    return mean_and_deviation(present)
 
 
 def _sum(terms: list[Quantity], weights: list[float]) -> Quantity:

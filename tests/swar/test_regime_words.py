@@ -62,6 +62,15 @@ def test_a_small_regime_with_a_column_of_its_own_is_no_sliver(x):
     assert described(x.T, [x[0] < 0, (x[0] >= 0) & (x[0] < 2), x[0] >= 2]) == ["x0 < 0", "0 ≤ x0 < 2", "x0 ≥ 2"]
 
 
+def test_a_corner_of_two_switches_is_no_sliver(x):
+    assert described(x.T, [x[0] > 0.8, x[1] > 0.8])[-1] == "x0 ≥ 0.8 and x1 ≥ 0.8"
+
+
+def test_a_rare_label_is_no_sliver(rng):
+    plan = rng.choice(["a", "b", "c"], N_ROWS, p=[0.5, 0.47, 0.03])
+    assert described(pd.DataFrame({"plan": plan}), [plan == "a", plan == "b"])[-1] == "plan is 'c'"
+
+
 @pytest.mark.parametrize(
     ("mean", "spread", "threshold"), [(0, 1, -0.5), (2000, 10, 2003), (0, 1e-8, 1e-8), (1e9, 1, 1e9)]
 )
@@ -79,6 +88,7 @@ def test_conditions_are_joined(x):
 
 def test_a_slanted_boundary_is_a_sum(x):
     assert "x0 + x1 + x2 + x3 + x4 ≥ 0" in either_way(x.T, x[:5].sum(axis=0) > 0)
+    assert "x0 + x1 ≥ 0" in either_way(x.T * [1e300, 1e300, 0, np.nan, 1, 1], x[0] + x[1] > 0)
     assert "x1 - 0.02 × x3 < 1" in either_way(x.T * [1, 1, 1, 100, 1, 1], x[1] - 2 * x[3] < 1)
     assert "-1 ≤ x0 + x1 < 1" in described(x.T, [x[0] + x[1] < -1, abs(x[0] + x[1]) < 1, x[0] + x[1] > 1])
 
@@ -115,7 +125,7 @@ def test_times_and_durations(rng, zone):
 @pytest.mark.parametrize("layout", [sparse.csc_array, sparse.csr_array])
 def test_a_sparse_table(rng, layout):
     counts = rng.poisson(0.5, (N_ROWS, 3))
-    assert either_way(layout(counts), counts[:, 1] > 0) == {"x1 < 1", "x1 ≥ 1"}
+    assert either_way(layout(counts), counts[:, 1] > 0) == {"x1 is 0", "x1 ≥ 1"}
 
 
 def test_shares_are_weighted():
