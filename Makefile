@@ -48,7 +48,8 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.large
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.reading
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.agents
-	$(ONE_THREAD) $(BIN)/python -m bench.swar.speed
+	$(ONE_THREAD) $(BIN)/python -m bench.swar.speed $(if $(DATA),--data $(DATA))
+	$(ONE_THREAD) $(BIN)/python -m bench.swar.noise
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.quality
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.real_tables $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.leakage

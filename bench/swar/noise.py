@@ -1,6 +1,6 @@
 """How often the default keeps nothing of a table that tells nothing about its target.
 
-    python -m bench.swar.noise [--tables 30] [--first-seed 101]
+python -m bench.swar.noise [--tables 30] [--first-seed 101]
 """
 
 from collections.abc import Callable, Iterator

@@ -76,10 +76,8 @@ class _FastTrainer:
         screened = self.ranking.best(self.table.affordable_columns(_MIN_SCREENED_COLUMNS))
         encoder = Encoder.fit(self.sample.table, screened)
         sure = np.flatnonzero(self.ranking.sure[encoder.columns]).tolist()
-        # The screened columns are the luckiest of all, so the tests must allow for the others too.
-        screened_share = min(len(screened) / max(np.count_nonzero(self.table.widths), 1), 1)
-        recipe = replace(self.run.recipe, significance=screened_share * self.run.recipe.significance)
-        fit = screen(self._in_folds(self.sample, encoder), replace(self.run, recipe=recipe), sure)
+        n_passed_over = int(np.count_nonzero(self.table.widths[self.ranking.order[len(screened) :]]))
+        fit = screen(self._in_folds(self.sample, encoder), self.run, sure, n_passed_over)
         encoder = encoder.keeping(fit.columns)
 
         self.run.report("Trying more columns", 0.0)

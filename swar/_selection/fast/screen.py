@@ -12,13 +12,18 @@ _MAX_FULL_MODEL_INPUTS = 512  # a network learns little from more inputs than th
 _COLUMN_GROWTH_SHARE = 0.25  # of the columns so far, added between refits: all at once would bring noise along
 
 
-def screen(problem: Problem, run: Run, likely: Collection[int] = ()) -> Fit:
-    """The `likely` columns are tried together with the first that pass a test, which saves rounds."""
+def screen(problem: Problem, run: Run, likely: Collection[int] = (), n_passed_over: int = 0) -> Fit:
+    """The `likely` columns are tried together with the first that pass a test, which saves rounds.
+
+    If the problem has only the best columns of a wider table, they are also the luckiest. The tests then allow for
+    those that were passed over, and a committee on all of them, whose errors would flatter it, is not asked.
+    """
+    significance = run.recipe.significance / (1 + n_passed_over / max(problem.n_columns, 1))
     fit = _fit_to(problem, [], run)
     pruned: set[int] = set()
     for number in range(_MAX_ROUNDS):
         run.report("Looking for columns", 0.0)
-        proposed = propose(problem, fit, run.recipe.significance, run.recipe.min_gain)
+        proposed = propose(problem, fit, significance, run.recipe.min_gain)
         if not proposed:
             break
         fit = _fit_to(problem, {*fit.columns, *proposed, *(likely if number == 0 else ())}, run)
@@ -27,7 +32,7 @@ def screen(problem: Problem, run: Run, likely: Collection[int] = ()) -> Fit:
         if kept != fit.columns:
             pruned |= set(fit.columns) - set(kept)
             fit = _fit_to(problem, kept, run)
-    if len(fit.columns) < problem.n_columns and problem.x.shape[1] <= _MAX_FULL_MODEL_INPUTS:
+    if not n_passed_over and len(fit.columns) < problem.n_columns and problem.x.shape[1] <= _MAX_FULL_MODEL_INPUTS:
         return _add_from_full_model(problem, fit, run)
     return fit
 
