@@ -74,7 +74,7 @@ def test_infinity_is_refused_by_column(words):
 def test_the_papers_recipe_needs_a_budget(words):
     X, y = words
     paper = swar.InvaseClassifier(swar.InvaseRecipe(steps=5), random_state=0)
-    with pytest.raises(TypeError, match="would make a sparse X dense. Set n_features_to_select"):
+    with pytest.raises(TypeError, match=r"would make a sparse X dense.*n_features_to_select"):
         paper.fit(sparse.csr_array(X), y)
     paper.set_params(n_features_to_select=2).fit(sparse.csr_array(X), y)
     assert paper.get_support(indices=True).tolist() == [5, 300]

@@ -18,7 +18,8 @@ from swar._selection.ranking.binning import BinnedTable
 from swar._selection.ranking.booster import Booster
 
 _MAX_ROUNDS_PER_COLUMN = 12  # bounds the time where a few columns go on explaining more
-_ROUNDS_PER_FULL_SCAN = 5  # between them, the columns outside the model wait until those inside fall to their level
+_ROUNDS_PER_FULL_SCAN = 5  # the residuals change slowly, so between them only the best outside the model are scored
+_SHORTLISTED_COLUMNS = 100
 _ENTRY_RATIO = 1.3  # a new column must beat the model's own by this factor, which a near-copy seldom does
 _PRIOR_ROWS = 3.0  # shrink every estimate, so that a few odd rows prove little
 _INTERACTION_COST = 6.0  # in evidence: a prior of 1 to 20 against an effect that changes from cell to cell
@@ -73,6 +74,7 @@ class _Path:
         self.credits = Credits(*np.zeros((3, table.n_columns)))
         self.entered = np.zeros(0, np.int64)
         self._waiting = np.flatnonzero(table.widths)
+        self._shortlist = self._waiting
         self._best_waiting_gain = math.inf
         self._shape_costs = np.zeros((table.n_columns, len(_Shape)))
         self._shape_costs[:, _Shape.STEP] = 2 * np.log(np.maximum(table.n_bins - 1, 1))  # Bonferroni's, for the cuts
@@ -86,7 +88,7 @@ class _Path:
         inside = score(self.entered)
         to_beat = _ENTRY_RATIO * inside.evidence.max(initial=0)
         if scan_all or to_beat * variance <= self._best_waiting_gain:
-            outside = score(self._waiting)
+            outside = score(self._waiting if scan_all else self._shortlist)
             self._note_prospects(outside)
             if outside.evidence.max() >= to_beat:
                 self._enter(outside, cells)
@@ -99,12 +101,15 @@ class _Path:
         variance = self._model.variance
         self.credits.prospects[outside.columns] = (outside.evidence + self._priors[outside.columns]) * variance
         self._best_waiting_gain = outside.evidence.max() * variance
+        best_first = np.argsort(-self.credits.prospects[outside.columns], kind="stable")
+        self._shortlist = outside.columns[best_first[:_SHORTLISTED_COLUMNS]]
 
     def _enter(self, outside: _Scores, cells: np.ndarray) -> None:
         best = int(self.credits.prospects[outside.columns].argmax())
         column = outside.columns[best]
         self.entered = np.append(self.entered, column)
-        self._waiting = np.delete(self._waiting, best)
+        self._waiting = self._waiting[self._waiting != column]
+        self._shortlist = self._shortlist[self._shortlist != column]
         self.credits.gains[column] = self._priors[column] * self._model.variance
         self._step(outside, best, cells)
 
