@@ -10,11 +10,11 @@ from swar._envs.rollout import Env
 from swar._io.archive import load_archive
 from swar._io.atomic import PathLike
 from swar._io.damage import restoring
-from swar._selection import estimators
+from swar._selection import base, estimators
 
 _AGENTS = {td3.KIND: td3.TD3, td_swar.KIND: td_swar.TDSWAR, dyn_swar.KIND: dyn_swar.DynSWAR}
 _NEWEST_FORMATS = {
-    **dict.fromkeys(estimators.KINDS, estimators.FORMAT_VERSION),
+    **dict.fromkeys(estimators.KINDS, base.FORMAT_VERSION),
     selector.KIND: selector.FORMAT_VERSION,
     **dict.fromkeys(_AGENTS, td3.FORMAT_VERSION),
 }
