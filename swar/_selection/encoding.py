@@ -22,8 +22,8 @@ _MIN_NUMBERS_PER_STRAY_WORD = 5  # with this many numbers to a word, the words a
 _MIN_COVERED_SHARE = 0.5
 _MIN_COVERED_SHARE_AT_LIMIT = 0.95  # where MAX_CATEGORIES is what leaves values out
 _NUMBER_KINDS = {"boolean", "integer", "floating", "mixed-integer-float", "decimal", "complex", "empty"}
-_TIME_KINDS = {"datetime64", "datetime", "date"}
-_DURATION_KINDS = {"timedelta64", "timedelta"}
+TIME_KINDS = {"datetime64", "datetime", "date"}
+DURATION_KINDS = {"timedelta64", "timedelta"}
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def _column(table: Table, j: int) -> tuple[Values, str]:
 
 
 def _holds_numbers(values: Values) -> bool:
-    return pd.api.types.infer_dtype(values) in _NUMBER_KINDS | _TIME_KINDS | _DURATION_KINDS
+    return pd.api.types.infer_dtype(values) in _NUMBER_KINDS | TIME_KINDS | DURATION_KINDS
 
 
 def _fit_coding(values: Values, name: str) -> Coding | None:
@@ -162,7 +162,7 @@ def _fit_coding(values: Values, name: str) -> Coding | None:
 
 
 def _holds_times(values: Values) -> bool:
-    return pd.api.types.infer_dtype(values) in _TIME_KINDS | _DURATION_KINDS
+    return pd.api.types.infer_dtype(values) in TIME_KINDS | DURATION_KINDS
 
 
 def _fit_numeric(numbers: np.ndarray) -> NumericCoding | None:
@@ -223,9 +223,9 @@ def _as_numbers(values: Values, name: str) -> np.ndarray:
         kind = pd.api.types.infer_dtype(values)
         if kind == "complex":
             raise ValueError(f"Complex data not supported, as in column {name}.")
-        if kind in _TIME_KINDS:
+        if kind in TIME_KINDS:
             values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-        if kind in _TIME_KINDS | _DURATION_KINDS:
+        if kind in TIME_KINDS | DURATION_KINDS:
             values = pd.to_timedelta(values).dt.total_seconds()
         try:
             values = values.to_numpy(np.float64, na_value=np.nan)
