@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 __all__ = ["tpr_fdr"]
 
@@ -26,7 +27,7 @@ def tpr_fdr(truth: ArrayLike, mask: ArrayLike) -> tuple[float, float]:
 
 
 def _as_masks(values: ArrayLike, name: str) -> np.ndarray:
-    masks = np.atleast_2d(values)
+    masks = np.atleast_2d(sparse.csr_array(values).toarray() if sparse.issparse(values) else values)
     if masks.ndim != 2 or len(masks) == 0:
         raise ValueError(f"{name} must be one mask, or one for each row, but its shape is {masks.shape}.")
     if masks.dtype != bool and not np.isin(masks, (0, 1)).all():

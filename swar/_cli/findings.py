@@ -26,16 +26,17 @@ def describe_ranking(
     """Every column, best first. `rates` holds each one's share of rows, in the table's order."""
     names = list(rates)
     support = selector.get_support()
+    ranks = selector.ranking_
     return [
         {
             "column": names[j],
-            "rank": int(selector.ranking_[j]),
+            "rank": int(ranks[j]),
             "importance": float(selector.feature_importances_[j]),
             "selected": bool(support[j]),
             "selection_rate": rates[names[j]],
             "stability": None if stability is None else float(stability.iloc[j]),
         }
-        for j in np.argsort(selector.ranking_).tolist()
+        for j in np.argsort(ranks).tolist()
     ]
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from functools import partial
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import joblib
@@ -41,8 +41,12 @@ def _content(value: Any) -> Any:
         return [value.co_code, _content([value.co_consts, value.co_names])]
     if isinstance(value, partial):
         return _content([value.func, value.args, value.keywords])
+    if isinstance(value, MethodType):
+        return _content([value.__func__, value.__self__])
     if hasattr(value, "get_params"):
         return _content([type(value), value.get_params(deep=False)])
+    if callable(value) and isinstance(type(value).__call__, FunctionType):
+        return _content([type(value), vars(value)])  # such as a scorer, which holds a function
     if isinstance(value, dict):
         return {key: _content(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

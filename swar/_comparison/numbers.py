@@ -47,4 +47,6 @@ def _means_in_other_parts(codes: np.ndarray, target: np.ndarray, part_of_row: np
     np.add.at(counts, (codes, part_of_row), 1)
     other_sums = sums.sum(axis=1, keepdims=True) - sums
     other_counts = counts.sum(axis=1, keepdims=True) - counts
-    return target.mean() + (other_sums / (other_counts + _PRIOR_ROWS))[codes, part_of_row]
+    # Against the other parts' own mean, which is low where a part's is high, and so would give the target away.
+    differences = other_sums / other_counts.clip(1) - other_sums.sum(axis=0) / other_counts.sum(axis=0).clip(1)
+    return target.mean() + (differences * other_counts / (other_counts + _PRIOR_ROWS))[codes, part_of_row]

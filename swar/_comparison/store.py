@@ -41,6 +41,6 @@ class Store:
             scratch.write_text(json.dumps(asdict(outcome)))
 
     def _path(self, trial: Trial) -> Path:
-        name = re.sub(r"[^A-Za-z0-9-]", "_", trial.selector)[:_MAX_NAME_LENGTH]
+        name = re.sub(r"[^A-Za-z0-9-]", "_", str(trial.selector))[:_MAX_NAME_LENGTH]
         key = fingerprint([self._fingerprints[trial.table, trial.selector], trial.size, trial.fold])
         return self._folder / f"{name}.{key}.json"

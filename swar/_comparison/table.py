@@ -11,12 +11,9 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 
 from swar._comparison.task import AUTO, CLASSIFICATION, MAX_CLASSES, REGRESSION, task_of
 from swar._io.frames import as_pandas, plain_values
+from swar._selection.tables import as_numbers, holds_numbers, refuse_infinity
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
-
-_NUMBER_KINDS = {"boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_TIME_KINDS = {"datetime64", "datetime", "date"}
-_DURATION_KINDS = {"timedelta64", "timedelta"}
 
 
 @dataclass(frozen=True)
@@ -91,28 +88,19 @@ def _could_be_class_numbers(y: np.ndarray) -> bool:
 def _as_floats(X: pd.DataFrame | Matrix) -> tuple[Matrix, np.ndarray]:
     if isinstance(X, pd.DataFrame):
         columns, flags = zip(*(_column_as_floats(plain_values(column)) for _, column in X.items()), strict=True)
-        values = np.column_stack(columns)
-        is_category = np.array(flags)
-    else:
-        values = X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
-        is_category = np.zeros(X.shape[1], bool)
+        return np.column_stack(columns), np.array(flags)
+    values = X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
     if np.isinf(stored_values(values)).any():
         _, positions = (abs(values) == np.inf).nonzero()
-        name = X.columns[positions[0]] if isinstance(X, pd.DataFrame) else int(positions[0])
-        raise ValueError(f"Column {name!r} contains infinity. Replace it with a number, or with NaN for a gap.")
-    return values, is_category
+        refuse_infinity(str(positions[0]))
+    return values, np.zeros(X.shape[1], bool)
 
 
 def _column_as_floats(column: pd.Series) -> tuple[np.ndarray, bool]:
     """Its numbers, and whether they are the codes of categories. Among categories, a gap is one more."""
-    kind = pd.api.types.infer_dtype(column)
-    if kind in _TIME_KINDS:
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-    if kind in _TIME_KINDS | _DURATION_KINDS:
-        column = pd.to_timedelta(column).dt.total_seconds()
-    elif kind not in _NUMBER_KINDS:
-        return pd.factorize(column, use_na_sentinel=False)[0].astype(np.float64), True
-    return column.to_numpy(np.float64, na_value=np.nan), False
+    if holds_numbers(column):
+        return as_numbers(column, repr(column.name)), False
+    return pd.factorize(column, use_na_sentinel=False)[0].astype(np.float64), True
 
 
 def stored_values(values: Matrix) -> np.ndarray:

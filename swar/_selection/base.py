@@ -2,6 +2,7 @@
 
 import copy
 from abc import abstractmethod
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -11,7 +12,7 @@ import torch
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -22,7 +23,6 @@ from swar._io.damage import optional, require, require_fields
 from swar._io.frames import MAX_EXACT_FLOAT, as_pandas, plain_values
 from swar._parts.settings import draw_seed, resolve_device
 from swar._selection.copies import find_copies
-from swar._selection.encoding import Table
 from swar._selection.progress import reporting
 from swar._selection.recipes import (
     NAMED_RECIPES,
@@ -36,6 +36,7 @@ from swar._selection.regimes import Regime, find_regimes, regimes_frame, regimes
 from swar._selection.sample import Sample
 from swar._selection.saving import fitted_from_saved, fitted_to_saved
 from swar._selection.stability import RESAMPLED_SHARE, selection_shares
+from swar._selection.tables import Table
 from swar._selection.training import train
 
 FORMAT_VERSION = 2
@@ -99,6 +100,9 @@ class BaseInvase(SelectorMixin, BaseEstimator):
     @property
     def ranking_(self) -> np.ndarray:
         """Each column's place, from 1 for the best. No two are equal, and the kept columns come first."""
+        check_is_fitted(self)
+        if not hasattr(self, "feature_importances_"):
+            raise AttributeError("This selector was saved before columns were ranked. Fit it again to get a ranking.")
         return np.argsort(np.argsort(-self.feature_importances_, kind="stable")) + 1
 
     def regimes(self) -> pd.DataFrame:
@@ -139,10 +143,11 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         check_scalar(n_resamples, "n_resamples", Integral, min_val=1)
         draft = copy.copy(self)
         BaseInvase._sample(draft, X, y, sample_weight, groups).require_groups(share=RESAMPLED_SHARE)
+        weights = None if isinstance(sample_weight, Real) else sample_weight  # one number for all rows weights none
         seed = draw_seed(self.random_state)
-        shares = selection_shares(
-            self, BaseInvase._table(draft, X, True), y, sample_weight, groups, n_resamples, n_jobs, seed
-        )
+        table = BaseInvase._table(draft, X, fitting=True)
+        quiet = clone(self).set_params(verbose=False)
+        shares = selection_shares(quiet, table, y, weights, groups, n_resamples, n_jobs, seed)
         return pd.Series(shares, BaseInvase._column_names(draft), name="stability")
 
     def transform(self, X: ArrayLike) -> Any:
@@ -227,7 +232,8 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         table = self._table(X, fitting=True)
-        return Sample.checked(table, self._learn_target(y), isinstance(self, ClassifierMixin), sample_weight, groups)
+        sample = Sample.checked(table, self._learn_target(y), isinstance(self, ClassifierMixin), sample_weight, groups)
+        return replace(sample, y=self._learn_scale(sample.y))
 
     def _checked_budget(self) -> int | None:
         budget = self.n_features_to_select
@@ -259,8 +265,6 @@ class BaseInvase(SelectorMixin, BaseEstimator):
             raise ValueError(
                 f"X has {len(X)} sample(s) and {X.shape[1]} column(s), but needs {min_rows} and 1 at least."
             )
-        if _is_sparse_frame(X):
-            return X.sparse.to_coo().tocsr()
         if any(isinstance(kind, pd.ArrowDtype | pd.SparseDtype) for kind in X.dtypes):
             return pd.concat([plain_values(values) for _, values in X.items()], axis=1)
         return X
@@ -290,6 +294,10 @@ class BaseInvase(SelectorMixin, BaseEstimator):
     def _learn_target(self, y: ArrayLike) -> np.ndarray:
         """Remember how to undo the encoding of `y`, and return it as (rows, outputs)."""
 
+    def _learn_scale(self, y: np.ndarray) -> np.ndarray:
+        """The same for its units, from the rows that have weight."""
+        return y
+
     @abstractmethod
     def _target_to_json(self) -> dict[str, Any]: ...
 
@@ -299,12 +307,6 @@ class BaseInvase(SelectorMixin, BaseEstimator):
 
 def _is_paper_recipe(recipe: str | Recipe) -> bool:
     return isinstance(NAMED_RECIPES.get(recipe) if isinstance(recipe, str) else recipe, InvaseRecipe)
-
-
-def _is_sparse_frame(frame: pd.DataFrame) -> bool:
-    return all(
-        isinstance(kind, pd.SparseDtype) and kind.kind in "fiub" and kind.fill_value == 0 for kind in frame.dtypes
-    )
 
 
 def _fits_in_floats(values: pd.Series) -> bool:

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import rankdata
 
-from swar._selection.variables import AnyTable, Category, Variable, as_category, read_variable
+from swar._selection.tables import Table
+from swar._selection.variables import Category, Variable, as_category, read_variable
 
 Copy = tuple[int, int, float]  # the kept column's position, the other's, and their similarity
 
@@ -16,7 +17,7 @@ _MAX_LABELS_PER_ROW = 0.5  # a column with more different values is an id, or fr
 _DECIMALS = 9  # so that an exact copy has a similarity of exactly 1
 
 
-def find_copies(table: AnyTable, kept: Sequence[int], min_similarity: float = 0.95) -> list[Copy]:
+def find_copies(table: Table, kept: Sequence[int], min_similarity: float = 0.95) -> list[Copy]:
     """The copies and near-copies of each kept column among all others, the closest first.
 
     For two quantities, the similarity is the size of their rank correlation. Where either is a category, it is the
@@ -31,7 +32,7 @@ def find_copies(table: AnyTable, kept: Sequence[int], min_similarity: float = 0.
     return sorted(pairs, key=lambda pair: (pair[0], -pair[2], pair[1]))
 
 
-def _alike_in_rank(table: AnyTable, kept: list[int], min_similarity: float) -> Iterator[Copy]:
+def _alike_in_rank(table: Table, kept: list[int], min_similarity: float) -> Iterator[Copy]:
     n_rows = table.shape[0]
     kept_ranks = np.column_stack([_centred_ranks(_numbers(table, position)) for position in kept])
     kept_ranks /= _nonzero(np.linalg.norm(kept_ranks, axis=0))
@@ -49,7 +50,7 @@ def _alike_in_rank(table: AnyTable, kept: list[int], min_similarity: float) -> I
                     yield one, other, similarity
 
 
-def _rank_blocks(table: AnyTable) -> Iterator[tuple[int, np.ndarray | sparse.csc_array]]:
+def _rank_blocks(table: Table) -> Iterator[tuple[int, np.ndarray | sparse.csc_array]]:
     """The ranks of a few columns at a time, each shifted by some constant, and the position of the first."""
     n_rows, n_columns = table.shape
     stored = np.diff(table.indptr) if isinstance(table, sparse.csc_array) else np.full(n_columns, n_rows)
@@ -64,7 +65,7 @@ def _rank_blocks(table: AnyTable) -> Iterator[tuple[int, np.ndarray | sparse.csc
             yield start, _centred_ranks(table[:, start:stop].astype(np.float64))
 
 
-def _numbers(table: AnyTable, position: int) -> np.ndarray:
+def _numbers(table: Table, position: int) -> np.ndarray:
     variable = read_variable(table, position)
     if not isinstance(variable, Category):
         return variable.values
@@ -114,7 +115,7 @@ def _apart_from_majority(values: np.ndarray) -> np.ndarray:
     return apart if apart[~np.isnan(values)].mean() < 0.5 else np.ones(len(values), bool)
 
 
-def _alike_in_labels(table: AnyTable, kept: list[int], min_similarity: float) -> Iterator[Copy]:
+def _alike_in_labels(table: Table, kept: list[int], min_similarity: float) -> Iterator[Copy]:
     if not isinstance(table, pd.DataFrame):
         return
     kept_variables = {position: read_variable(table, position) for position in kept}

@@ -23,7 +23,7 @@ def discount_groups(residuals: np.ndarray, groups: np.ndarray | None) -> np.ndar
         return residuals
     pair_covariance = (np.square(sums).sum() - squares) / n_pairs
     correlation = np.clip(pair_covariance / (squares / len(groups)), 0, 1)
-    design_effects = 1 + (sizes - 1) * correlation
-    removed = sums * ((1 - design_effects**-0.5) / np.maximum(sizes, 1))[:, None]
-    discounted = residuals - removed[groups]
-    return discounted - discounted.mean(axis=0)
+    shrinkage = (1 + np.maximum(sizes - 1, 0) * correlation)[:, None] ** -0.5
+    means = sums / np.maximum(sizes, 1)[:, None]
+    centre = (shrinkage * sums).sum(axis=0) / (sizes @ shrinkage)  # so that the result is centred too
+    return residuals + (shrinkage * (means - centre) - means)[groups]

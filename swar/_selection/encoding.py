@@ -4,16 +4,12 @@ import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import NoReturn, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from swar._selection.scaling import standardising_map
-
-Table: TypeAlias = pd.DataFrame | np.ndarray | sparse.csr_array | sparse.csc_array
-Values: TypeAlias = pd.Series | np.ndarray
+from swar._selection.tables import Table, Values, as_numbers, by_column, column_of, holds_numbers, holds_times
 
 MAX_CATEGORIES = 100
 INDICATOR_VALUE = 2.0  # an indicator that is set on half of the rows then has variance 1
@@ -21,9 +17,6 @@ _MIN_NUMBERS_PER_STRAY_WORD = 5  # with this many numbers to a word, the words a
 # A warning names a column whose categories cover a smaller share of the rows than this.
 _MIN_COVERED_SHARE = 0.5
 _MIN_COVERED_SHARE_AT_LIMIT = 0.95  # where MAX_CATEGORIES is what leaves values out
-_NUMBER_KINDS = {"boolean", "integer", "floating", "mixed-integer-float", "decimal", "complex", "empty"}
-TIME_KINDS = {"datetime64", "datetime", "date"}
-DURATION_KINDS = {"timedelta64", "timedelta"}
 
 
 @dataclass(frozen=True)
@@ -40,9 +33,9 @@ class NumericCoding:
         return 1 + self.flags_missing
 
     def encode(self, values: Values, name: str) -> np.ndarray:
-        numbers = _as_numbers(values, name)
+        numbers = as_numbers(values, name)
         missing = np.isnan(numbers)
-        if self.of_times != _holds_times(values) and not missing.all():
+        if self.of_times != holds_times(values) and not missing.all():
             was, now = ("times", "numbers") if self.of_times else ("numbers", "times")
             raise ValueError(f"Column {name} held {was} when the model was fitted, but now holds {now}.")
         scaled = np.where(missing, 0.0, np.interp(numbers, self.knots, self.levels))
@@ -88,9 +81,9 @@ class Encoder:
     @classmethod
     def fit(cls, table: Table, columns: Iterable[int] | None = None) -> "Encoder":
         """Learn a coding for each of these columns, or of all, that varies."""
-        table = _by_column(table)
+        table = by_column(table)
         columns = range(table.shape[1]) if columns is None else columns
-        codings = {j: _fit_coding(*_column(table, j)) for j in columns}
+        codings = {j: _fit_coding(*column_of(table, j)) for j in columns}
         return cls({j: coding for j, coding in codings.items() if coding is not None})
 
     @property
@@ -107,62 +100,31 @@ class Encoder:
         return Encoder({columns[i]: self.codings[columns[i]] for i in indices})
 
     def encode(self, table: Table) -> np.ndarray:
-        table = _by_column(table)
+        table = by_column(table)
         inputs = np.empty((table.shape[0], sum(self.widths)), np.float32)
         start = 0
         for j, coding in self.codings.items():
-            inputs[:, start : start + coding.width] = coding.encode(*_column(table, j)).T
+            inputs[:, start : start + coding.width] = coding.encode(*column_of(table, j)).T
             start += coding.width
         return inputs
 
 
-def take_rows(table: Table, rows: np.ndarray | slice) -> Table:
-    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
-
-
-def column_name(table: Table, j: int) -> str:
-    """For messages."""
-    return repr(table.columns[j]) if isinstance(table, pd.DataFrame) else str(j)
-
-
 def numbers_or_codes(table: Table, j: int) -> tuple[np.ndarray, bool]:
     """A column as numbers, and whether those are codes of its categories. It warns if many values get no code."""
-    values, name = _column(table, j)
-    if _holds_numbers(values):
-        return _as_numbers(values, name), False
+    values, name = column_of(table, j)
+    if holds_numbers(values):
+        return as_numbers(values, name), False
     coding = _fit_categorical(values, name) or CategoricalCoding(())
     positions = coding.positions(values, name) if coding.categories else np.full(len(values), -1)
     _warn_of_lost_values(values, name, coding.width, covered_share=float(np.mean(positions >= 0)))
     return positions.astype(np.float64), True
 
 
-def _by_column(table: Table) -> Table:
-    return sparse.csc_array(table) if sparse.issparse(table) else table
-
-
-def _column(table: Table, j: int) -> tuple[Values, str]:
-    if isinstance(table, pd.DataFrame):
-        values = table.iloc[:, j]
-    elif isinstance(table, np.ndarray):
-        values = table[:, j]
-    else:
-        values = table[:, j : j + 1].toarray()[:, 0]
-    return values, column_name(table, j)
-
-
-def _holds_numbers(values: Values) -> bool:
-    return pd.api.types.infer_dtype(values) in _NUMBER_KINDS | TIME_KINDS | DURATION_KINDS
-
-
 def _fit_coding(values: Values, name: str) -> Coding | None:
-    if _holds_numbers(values):
-        coding = _fit_numeric(_as_numbers(values, name))
-        return None if coding is None else replace(coding, of_times=_holds_times(values))
+    if holds_numbers(values):
+        coding = _fit_numeric(as_numbers(values, name))
+        return None if coding is None else replace(coding, of_times=holds_times(values))
     return _fit_categorical(values, name)
-
-
-def _holds_times(values: Values) -> bool:
-    return pd.api.types.infer_dtype(values) in TIME_KINDS | DURATION_KINDS
 
 
 def _fit_numeric(numbers: np.ndarray) -> NumericCoding | None:
@@ -215,27 +177,3 @@ def _factorize(values: Values, name: str) -> tuple[np.ndarray, list[Hashable]]:
     except TypeError as error:
         raise TypeError(f"Column {name} must hold one value in each cell ({error}).") from error
     return np.where(codes < 0, len(uniques), codes), [*uniques, None]
-
-
-def _as_numbers(values: Values, name: str) -> np.ndarray:
-    """As float64 with NaN for gaps; times and durations become seconds."""
-    if isinstance(values, pd.Series):
-        kind = pd.api.types.infer_dtype(values)
-        if kind == "complex":
-            raise ValueError(f"Complex data not supported, as in column {name}.")
-        if kind in TIME_KINDS:
-            values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-        if kind in TIME_KINDS | DURATION_KINDS:
-            values = pd.to_timedelta(values).dt.total_seconds()
-        try:
-            values = values.to_numpy(np.float64, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"Column {name} held numbers when the model was fitted, but now: {error}.") from error
-    numbers = np.ascontiguousarray(values, np.float64)
-    if np.isinf(numbers).any():
-        refuse_infinity(name)
-    return numbers
-
-
-def refuse_infinity(name: str) -> NoReturn:
-    raise ValueError(f"Column {name} contains infinity. Replace it with a number, or with NaN for a missing value.")

@@ -97,11 +97,14 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, BaseInvase):
 
     def _learn_target(self, y: ArrayLike) -> np.ndarray:
         numbers = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        mean, deviation = np.apply_along_axis(mean_and_deviation, 0, numbers)
-        self._y_mean = np.asarray(mean)
-        self._y_deviation = np.asarray(deviation)
-        standardised = (numbers - self._y_mean) / np.where(self._y_deviation > 0, self._y_deviation, 1)
-        return standardised.reshape(len(numbers), -1)
+        self._y_shape = numbers.shape[1:]
+        return numbers.reshape(len(numbers), -1)
+
+    def _learn_scale(self, y: np.ndarray) -> np.ndarray:
+        mean, deviation = np.apply_along_axis(mean_and_deviation, 0, y)
+        self._y_mean = mean.reshape(self._y_shape)
+        self._y_deviation = deviation.reshape(self._y_shape)
+        return (y - mean) / np.where(deviation > 0, deviation, 1)
 
     def _target_to_json(self) -> dict[str, Any]:
         return {"mean": self._y_mean.tolist(), "deviation": self._y_deviation.tolist()}

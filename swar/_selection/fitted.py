@@ -9,10 +9,11 @@ from scipy import sparse
 from scipy.special import expit
 from torch import Tensor
 
-from swar._selection.encoding import Encoder, Table, take_rows
+from swar._selection.encoding import Encoder
 from swar._selection.fast.model import FastModel
 from swar._selection.paper import PaperModel
 from swar._selection.recipes import Recipe
+from swar._selection.tables import Table, take_rows
 
 _BATCH_ROWS = 4096
 

@@ -7,6 +7,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from swar._io.names import shortened
 from swar._io.printable import escaped
@@ -22,15 +23,15 @@ def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Fig
 
     Of more than 40 selected columns, the 40 commonest are shown. Write the figure with its `savefig`.
     """
-    selected = np.asarray(masks, dtype=bool)
-    if selected.ndim != 2 or selected.size == 0:
+    selected = sparse.csc_array(masks, dtype=bool) if sparse.issparse(masks) else np.asarray(masks, dtype=bool)
+    if selected.ndim != 2 or 0 in selected.shape:
         raise ValueError(f"masks must be (rows, columns) and not empty, but its shape is {selected.shape}.")
     n_rows, n_columns = selected.shape
     labels = [f"x{j}" for j in range(n_columns)] if names is None else [str(name) for name in names]
     if len(labels) != n_columns:
         raise ValueError(f"There are {len(labels)} names for {n_columns} columns.")
 
-    rates = selected.mean(axis=0)
+    rates = selected.sum(axis=0) / n_rows
     n_used = np.count_nonzero(rates)
     commonest_first = np.argsort(-rates, kind="stable")
     shown = np.sort(commonest_first[: min(n_used, _MAX_COLUMNS)])
@@ -44,7 +45,7 @@ def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Fig
     axes.tick_params(axis="y", length=0)
     axes.spines[:].set_visible(False)
     if n_used:
-        groups, counts = group_masks(selected[:, shown])
+        groups, counts = group_masks(sparse.csc_array(selected[:, shown]).toarray())
         drawn_rows = (np.arange(_N_STRIPES) + 0.5) * n_rows / _N_STRIPES
         stripes = groups[np.searchsorted(counts.cumsum(), drawn_rows)]
         extent = (0, 1, len(shown) - 0.5, -0.5)

@@ -11,7 +11,8 @@ import pandas as pd
 from swar._io.damage import has_form, require, require_fields
 from swar._selection.conditions import Clause, in_words
 from swar._selection.splits import best_split
-from swar._selection.variables import AnyTable, Quantity, Variable, Words, as_category, read_variable
+from swar._selection.tables import Table
+from swar._selection.variables import Quantity, Variable, Words, as_category, read_variable
 
 _MAX_TREE_ROWS = 3_000
 _MAX_REGIMES = 16
@@ -35,7 +36,7 @@ class Regime:
 
 
 def find_regimes(
-    table: AnyTable, masks: np.ndarray, columns: Sequence[int], switches: Sequence[int], weights: np.ndarray | None
+    table: Table, masks: np.ndarray, columns: Sequence[int], switches: Sequence[int], weights: np.ndarray | None
 ) -> list[Regime]:
     """The regimes, largest first. Every row is in one of them.
 
@@ -70,17 +71,13 @@ def find_regimes(
     return sorted(regimes, key=lambda regime: -regime.share)
 
 
-def regimes_frame(regimes: list[Regime], names: Sequence[Any] | np.ndarray | None) -> pd.DataFrame:
-    """One row for each regime. Without `names`, the columns are x0, x1 and so on."""
-
-    def name(position: int) -> Any:
-        return f"x{position}" if names is None else names[position]
-
+def regimes_frame(regimes: list[Regime], names: Sequence[Any]) -> pd.DataFrame:
+    """One row for each regime."""
     rows = [
         {
-            "when": "".join(part if isinstance(part, str) else str(name(part)) for part in regime.when),
+            "when": "".join(part if isinstance(part, str) else str(names[part]) for part in regime.when),
             "share": regime.share,
-            "columns": tuple(map(name, regime.columns)),
+            "columns": tuple(names[position] for position in regime.columns),
         }
         for regime in regimes
     ]
@@ -140,7 +137,7 @@ def _fit_tree(variables: list[Variable], classes: np.ndarray, weights: np.ndarra
     return slanted_leaves if slanted_cost < cost else leaves
 
 
-def _read_switch(table: AnyTable, position: int) -> Variable:
+def _read_switch(table: Table, position: int) -> Variable:
     variable = read_variable(table, position)
     if type(variable) is Quantity and (np.isin(variable.values, (0, 1)) | np.isnan(variable.values)).all():
         return as_category(variable.name, variable.values)  # a flag has no boundary for slivers to lie along

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length
 
-from swar._selection.encoding import Table, take_rows
 from swar._selection.fast.folds import MAX_ROWS, MEMBERS
+from swar._selection.tables import Table, take_rows
 
 _DRAWS_PER_ROW = 2  # so that resampling by weight keeps every row that has half of the mean weight
 
@@ -74,7 +74,7 @@ class Sample:
         rows = np.searchsorted(cumulative / cumulative[-1], evenly_spaced)
         groups, distinct = pd.factorize(rows if self.groups is None else self.groups[rows])
         if len(distinct) < MEMBERS:
-            unit = "rows" if self.groups is None else "groups"
+            unit = "row(s)" if self.groups is None else "group(s)"
             raise ValueError(f"Nearly all of sample_weight is on {len(distinct)} {unit}, but the fit needs {MEMBERS}.")
         return rows, groups
 

@@ -63,5 +63,5 @@ def _support(
     estimator: BaseEstimator, X: Any, y: ArrayLike, row_parameters: dict[str, Any], rows: np.ndarray, seed: int
 ) -> np.ndarray:
     parameters = {name: _safe_indexing(values, rows) for name, values in row_parameters.items()}
-    selector = clone(estimator).set_params(random_state=seed, verbose=False)
+    selector = clone(estimator).set_params(random_state=seed)
     return selector.fit(_safe_indexing(X, rows), _safe_indexing(y, rows), **parameters).get_support()

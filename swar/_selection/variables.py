@@ -7,15 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-AnyTable: TypeAlias = pd.DataFrame | np.ndarray | sparse.sparray
+from swar._selection.tables import DURATION_KINDS, TIME_KINDS, Table, as_numbers, column_of, holds_numbers
+
 # Text in which an int stands for the name of the column at that position.
 Words: TypeAlias = tuple[str | int, ...]
 
-_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_TIME_KINDS = {"datetime64", "datetime", "date"}
-_DURATION_KINDS = {"timedelta64", "timedelta"}
 _MAX_DIGITS = 17  # these tell any two floats apart
 _SECONDS_PER_UNIT = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 
@@ -42,7 +39,8 @@ class Quantity:
             yield round(nearest + math.copysign(10.0**-decimals, value - nearest), decimals)
 
     def text(self, value: float) -> str:
-        return repr(float(value) + 0.0).removesuffix(".0")  # adding zero turns -0 into 0
+        digits = str(np.float32(value)) if _is_single_precision(value) else repr(float(value))
+        return repr(float(digits) + 0.0).removesuffix(".0")  # adding zero turns -0 into 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,24 +76,24 @@ class Time(Quantity):
 Variable = Category | Quantity
 
 
-def read_variable(table: AnyTable, position: int) -> Variable:
-    if isinstance(table, pd.DataFrame):
-        values = table.iloc[:, position]
-    elif isinstance(table, np.ndarray):
-        values = pd.Series(table[:, position])
-    else:
-        values = pd.Series(table[:, [position]].toarray()[:, 0])
-
+def read_variable(table: Table, position: int) -> Variable:
+    cells, label = column_of(table, position)
+    values = pd.Series(cells)
     name = (position,)
     kind = pd.api.types.infer_dtype(values)
-    if kind in _NUMBER_KINDS:
-        return Quantity(name, values.to_numpy(np.float64, na_value=np.nan))
-    if kind in _DURATION_KINDS:
-        return Duration(name, _seconds(pd.to_timedelta(values)))
-    if kind in _TIME_KINDS:
+    if kind == "boolean" or not holds_numbers(values):
+        return as_category(name, values)
+    if kind in DURATION_KINDS:
+        return Duration(name, as_numbers(values, label))
+    if kind in TIME_KINDS:
         clock = pd.to_datetime(values, utc=True).dt.tz_convert(getattr(values.dtype, "tz", "UTC")).dt.tz_localize(None)
-        return Time(name, _seconds(clock - pd.Timestamp(0, unit="s")))
-    return as_category(name, values)
+        return Time(name, as_numbers(clock, label))
+    return Quantity(name, as_numbers(values, label))
+
+
+def _is_single_precision(value: float) -> bool:
+    """Then it came from a float32 column, whose 0.1 would else read 0.10000000149011612."""
+    return value % 1 != 0 and abs(value) < 2**24 and float(np.float32(value)) == value
 
 
 def as_category(name: Words, values: pd.Series | np.ndarray) -> Category:
@@ -103,7 +101,3 @@ def as_category(name: Words, values: pd.Series | np.ndarray) -> Category:
     commonest_first = np.argsort(-np.bincount(codes), kind="stable")
     labels = np.where(pd.isna(uniques), None, np.asarray(uniques.astype(object)))  # type: ignore[call-overload]
     return Category(name, np.argsort(commonest_first)[codes], labels[commonest_first].tolist())
-
-
-def _seconds(durations: pd.Series) -> np.ndarray:
-    return durations.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)

@@ -1,3 +1,5 @@
+from types import MethodType
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -19,13 +21,16 @@ from sklearn.feature_selection import (
     f_regression,
 )
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import swar
 from swar._comparison import judges
 from swar._comparison.fingerprint import fingerprint
+from swar._comparison.numbers import as_numbers
 from swar._comparison.results import stability
+from swar._comparison.table import checked_table
 from tests.pulse.logs import local_cluster
 
 F_TEST = {"classification": SelectKBest(f_classif), "regression": SelectKBest(f_regression)}
@@ -267,3 +272,16 @@ def test_the_plot_has_a_row_of_panels_for_each_table(table, tmp_path):
     assert [text.get_text() for text in figure.legends[0].texts] == ["size 1", "size 50", "own choice", "all columns"]
     with pytest.raises(ValueError, match="no column 'score'"):
         swar.plot_comparison(results.drop(columns="score"))
+
+
+def test_a_constant_category_does_not_give_the_target_away():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(20), 30)
+    X = pd.DataFrame({"country": "DE", "x": rng.normal(size=600)})
+    table = checked_table("t", (X, rng.normal(size=20)[groups], groups), "auto", 5, 0)
+    assert np.ptp(as_numbers(table, np.arange(600), 0)[:, 0]) == 0
+
+
+def test_the_function_inside_a_scorer_or_a_method_counts_in_a_fingerprint():
+    assert fingerprint(make_scorer(lambda y, guess: 0.0)) != fingerprint(make_scorer(lambda y, guess: 1.0))
+    assert fingerprint(MethodType(lambda self: 0.0, Spy())) != fingerprint(MethodType(lambda self: 1.0, Spy()))

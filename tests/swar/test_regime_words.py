@@ -10,6 +10,8 @@ from scipy import sparse
 
 from swar._selection.regimes import find_regimes, regimes_frame, regimes_from_json, regimes_to_json
 
+ARRAY_NAMES = [f"x{j}" for j in range(100)]
+
 N_ROWS = 4_000
 
 
@@ -29,7 +31,7 @@ def described(table, masks, weights=None):
     regimes = find_regimes(table, masks, range(masks.shape[1]), range(table.shape[1]), weights)
     assert sum(regime.share for regime in regimes) == pytest.approx(1)
     without_columns = [replace(regime, columns=()) for regime in regimes]  # the masks stand for no real ones
-    return regimes_frame(without_columns, getattr(table, "columns", None))["when"].tolist()
+    return regimes_frame(without_columns, getattr(table, "columns", ARRAY_NAMES))["when"].tolist()
 
 
 def either_way(table, rows):
@@ -49,7 +51,7 @@ def test_the_frame_has_words_shares_and_names_largest_first(orders):
 @pytest.mark.parametrize("columns", [[], [1, 4]])
 def test_a_table_without_regimes_says_so(x, columns):
     regimes = find_regimes(x.T, np.ones((N_ROWS, len(columns)), bool), columns, [], None)
-    assert regimes_frame(regimes, None).to_numpy().tolist() == [
+    assert regimes_frame(regimes, ARRAY_NAMES).to_numpy().tolist() == [
         ["always (no regimes were found)", 1.0, tuple(f"x{j}" for j in columns)]
     ]
 

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -41,10 +40,11 @@ def test_a_sparse_table_gives_the_result_of_a_dense_one(words, container):
     np.testing.assert_array_equal(selector.transform(container(X)).toarray(), X[:, [5, 300]])
 
 
-def test_a_frame_of_sparse_columns_keeps_its_names(words):
+def test_sparse_masks_can_be_scored_and_drawn(words):
     X, y = words
-    frame = pd.DataFrame(X).add_prefix("word ").astype(pd.SparseDtype(int, 0))
-    assert fit(frame, y).get_feature_names_out().tolist() == ["word 5", "word 300"]
+    masks = fit(X, y, n_features_to_select=1).select(sparse.csr_array(X))
+    assert swar.metrics.tpr_fdr(np.isin(np.arange(400), [5, 300]), masks) == (50, 0)
+    assert swar.plot_masks(masks).axes[0].get_title("left").startswith("1 of 400 columns")
 
 
 @pytest.mark.parametrize("budget", [None, 1])

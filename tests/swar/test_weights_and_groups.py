@@ -81,6 +81,27 @@ def test_large_and_uneven_weights_are_no_evidence(rng):
     assert support(X, rng.normal(size=1_000), sample_weight=1e6 * rng.lognormal(0, 2, 1_000)) == []
 
 
+@pytest.mark.parametrize("seed", [4, 21, 22])
+def test_balancing_a_rare_class_keeps_no_noise(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 60))
+    y = rng.random(400) < 0.05
+    assert not swar.InvaseClassifier(random_state=seed).fit(X, y, np.where(y, 19, 1)).get_support().any()
+
+
+def test_rows_of_no_weight_do_not_set_the_targets_scale(rng):
+    X = rng.normal(size=(400, 3))
+    wrong = np.arange(400) < 5
+    assert support(X, np.where(wrong, 1e9, X[:, 1]), sample_weight=~wrong) == [1]
+
+
+@pytest.mark.parametrize("sizes", [[15] * 8, [700, 700, 700, 3], [1_900, 60, 25, 15]])
+def test_few_or_uneven_groups_hide_no_strong_column(rng, sizes):
+    X = rng.normal(size=(sum(sizes), 5))
+    y = X[:, 0] + X[:, 1] + 0.3 * rng.normal(size=len(X))
+    assert support(X, y, groups=np.repeat(np.arange(len(sizes)), sizes)) == [0, 1]
+
+
 def test_rare_flags_do_not_explain_a_rare_class(rng):
     X = rng.random((10_000, 30)) < 0.005
     assert not swar.InvaseClassifier(random_state=0).fit(X, rng.random(10_000) < 0.05).get_support().any()

@@ -20,8 +20,8 @@ def into_folds(problem: Problem, generator: torch.Generator) -> Problem:
         rows = shuffled.repeat(2)[: MEMBERS * fold_size]  # with fewer rows than members, some are used twice
     else:
         folds = [shuffled[fold] for fold in whole_groups(problem.groups.cpu()[shuffled].numpy())]
-        fold_size = min(fold_size, *map(len, folds))
-        rows = torch.cat([fold[:fold_size] for fold in folds])
+        # A short fold repeats its rows, which their groups keep from counting twice.
+        rows = torch.cat([fold[torch.arange(fold_size) % len(fold)] for fold in folds])
     return problem.on_rows(rows.to(problem.x.device))
 
 

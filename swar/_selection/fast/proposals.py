@@ -274,8 +274,9 @@ def _scores(terms: Tensor, residuals: Tensor, groups: Tensor | None) -> Tensor:
     squares = terms.square()
     if groups is None:
         own_spread = residuals.square().T @ squares
+        equal_spread = residuals.square().mean(0)[:, None] * squares.sum(0)
     else:
         own_spread = torch.stack([sums_by_group(terms * r[:, None], groups).square().sum(0) for r in residuals.T])
-    equal_spread = residuals.square().mean(0)[:, None] * squares.sum(0)
+        equal_spread = squares.sum(0)  # discounted residuals add up as independent ones of variance 1 do
     scores = ((residuals.T @ terms).square() / own_spread.maximum(equal_spread).clamp(min=1e-12)).sum(0)
     return torch.where(squares.mean(0) > 1e-4, scores, 0)  # an admitted term has nothing left

@@ -13,7 +13,7 @@ _COLUMN_GROWTH_SHARE = 0.25  # of the columns so far, added between refits: all 
 
 
 def screen(problem: Problem, run: Run, likely: Collection[int] = (), n_passed_over: int = 0) -> Fit:
-    """The `likely` columns are tried together with the first that pass a test, which saves rounds.
+    """The `likely` columns stand in for the first proposals, and are pruned as those would be.
 
     If the problem has only the best columns of a wider table, they are also the luckiest. The tests then allow for
     those that were passed over, and a committee on all of them, whose errors would flatter it, is not asked.
@@ -23,10 +23,10 @@ def screen(problem: Problem, run: Run, likely: Collection[int] = (), n_passed_ov
     pruned: set[int] = set()
     for number in range(_MAX_ROUNDS):
         run.report("Looking for columns", 0.0)
-        proposed = propose(problem, fit, significance, run.recipe.min_gain)
+        proposed = likely if number == 0 and likely else propose(problem, fit, significance, run.recipe.min_gain)
         if not proposed:
             break
-        fit = _fit_to(problem, {*fit.columns, *proposed, *(likely if number == 0 else ())}, run)
+        fit = _fit_to(problem, {*fit.columns, *proposed}, run)
         # A column that the residuals ask for again was wrongly pruned, and now stays.
         kept = prune(fit, protected=pruned, min_gain=run.recipe.min_gain)
         if kept != fit.columns:

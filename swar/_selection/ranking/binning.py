@@ -10,7 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from swar._kernels.histograms import bin_columns
-from swar._selection.encoding import Table, column_name, numbers_or_codes, refuse_infinity
+from swar._selection.encoding import numbers_or_codes
+from swar._selection.tables import Table, column_name, refuse_infinity
 
 _QUANTILES = 32  # of a column's values other than zero; the bins' means then correlate with the values at 0.99
 _DENSE_VALUES_PER_STORED = 2

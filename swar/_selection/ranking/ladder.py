@@ -26,7 +26,8 @@ _MIN_ROWS = 5 * MEMBERS
 _MAX_LOST_SCORE = 0.01  # of the best size's AUC, accuracy or R²
 _MIN_Z_SCORE = 2.0  # to keep more columns than the tests found
 _MIN_Z_SCORE_FROM_NONE = 3.0  # stricter, so that noise gives an empty selection
-_MAX_ITERATIONS = 40
+_MAX_ITERATIONS = 30
+_TOLERANCE = 0.02  # of the first gradient's length
 
 
 def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int, rng: np.random.Generator) -> int:
@@ -73,12 +74,13 @@ def _held_out_predictions(
     for fold in whole_groups(groups[shuffled]):
         held_out = np.zeros(sample.n_rows, bool)
         held_out[shuffled[fold]] = True
-        model = Booster(replace(sample, weights=sample.row_weights * ~held_out))
+        weights = sample.row_weights * ~held_out
+        model = Booster(replace(sample, weights=weights))
         order = order_by(table, boost(table, model, MIN_BOOSTED_COLUMNS, rng))
         inputs = _linear_inputs(table, order)
         ends = np.r_[0, table.widths[order].cumsum()]
         for predicted, size in zip(predictions, sizes, strict=True):
-            predicted[held_out] = _least_squares(inputs[:, : ends[size]], sample.y, sample.row_weights, held_out)
+            predicted[held_out] = _ridge(inputs[:, : ends[size]], sample.y, weights, penalty=size)[held_out]
     return predictions
 
 
@@ -96,31 +98,29 @@ def _linear_inputs(table: BinnedTable, order: np.ndarray) -> sparse.csc_array:
     return sparse.csc_array((values[varies], (table.rows[varies], positions[varies])), shape)
 
 
-def _least_squares(x: sparse.csc_array, y: np.ndarray, weights: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-    """Predictions for the held-out rows, by conjugate gradients on the others.
+def _ridge(x: sparse.csc_array, y: np.ndarray, weights: np.ndarray, penalty: float) -> np.ndarray:
+    """Predictions for every row, by conjugate gradients.
 
-    They stop once the held-out error rises, which regularises as a ridge would.
+    A penalty equal to the number of columns expects them to explain half of the variance, and needs no tuning.
     """
-    training_weights = (weights * ~held_out).astype(np.float32)[:, None]
-    shares = training_weights.T / training_weights.sum()
-
-    def held_out_error(residuals: np.ndarray) -> float:
-        return weights[held_out] @ np.square(residuals[held_out]).sum(axis=1)
-
+    row_weights = weights.astype(np.float32)[:, None]
+    shares = row_weights.T / row_weights.sum()
     residuals = (y - shares @ y).astype(np.float32)
-    direction = np.zeros((x.shape[1], y.shape[1]), np.float32)
-    last_norms = np.ones(y.shape[1], np.float32)
+    gradient = x.T @ (row_weights * residuals)
+    direction = gradient
+    norms = np.square(gradient).sum(axis=0)
+    small_enough = _TOLERANCE**2 * norms.sum()
     tiny = np.finfo(np.float32).tiny
     for _ in range(_MAX_ITERATIONS):
-        gradient = x.T @ (training_weights * residuals)
-        norms = np.square(gradient).sum(axis=0)
-        direction = gradient + norms / np.maximum(last_norms, tiny) * direction
-        last_norms = norms
+        if norms.sum() <= small_enough:
+            break
         change = x @ direction
         change -= shares @ change
-        curvatures = (training_weights * np.square(change)).sum(axis=0)
-        updated = residuals - norms / np.maximum(curvatures, tiny) * change
-        if not held_out_error(updated) < held_out_error(residuals):
-            break
-        residuals = updated
-    return (y - residuals)[held_out]
+        curvature = x.T @ (row_weights * change) + penalty * direction
+        steps = norms / np.maximum((direction * curvature).sum(axis=0), tiny)
+        residuals -= steps * change
+        gradient = gradient - steps * curvature
+        last_norms = norms
+        norms = np.square(gradient).sum(axis=0)
+        direction = gradient + norms / np.maximum(last_norms, tiny) * direction
+    return y - residuals
