@@ -60,9 +60,10 @@ cdef enum:
 cdef enum Loss:
     SQUARED
     CROSS_ENTROPY
+    LOGISTIC
     LINEAR
 
-LOSSES = {"squared": SQUARED, "cross_entropy": CROSS_ENTROPY, "linear": LINEAR}
+LOSSES = {"squared": SQUARED, "cross_entropy": CROSS_ENTROPY, "logistic": LOGISTIC, "linear": LINEAR}
 
 
 def forward(
@@ -114,8 +115,8 @@ def train(
     """Takes a step of AdamW for each of the `rates`. `rows` is (members, steps, batch), and indexes `x` and `y`.
 
     The loss is a mean over the members and the batch. A row's is sum((outputs - y)²) if "squared",
-    -sum(y * log_softmax(outputs)) if "cross_entropy", and sum(y * outputs) if "linear".
-    `moments` is (2, members, parameters), and starts at zero.
+    -sum(y * log_softmax(outputs)) if "cross_entropy", sum(softplus(outputs) - y * outputs) if "logistic", and
+    sum(y * outputs) if "linear". `moments` is (2, members, parameters), and starts at zero.
     """
     cdef ptrdiff_t batch = rows.shape[2]
     cdef Workspace work = Workspace(widths, activation, batch)
@@ -286,6 +287,10 @@ cdef void differentiate(
     elif loss == SQUARED:
         for i in range(n_rows * width):
             outputs[i] = 2 * row_share * (outputs[i] - y[i])
+    elif loss == LOGISTIC:
+        loops.exp(outputs, n_rows * width)
+        for i in range(n_rows * width):
+            outputs[i] = row_share * (outputs[i] / (1 + outputs[i]) - y[i])
     else:
         for row in range(n_rows):
             largest = outputs[row * width]

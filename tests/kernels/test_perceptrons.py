@@ -15,13 +15,14 @@ seeds = st.integers(0, 2**32)
 sides = st.sampled_from([1, 2]) | st.integers(1, 70)  # vectors have loops of their own
 all_widths = st.lists(sides, min_size=2, max_size=4)
 activations = st.sampled_from(["silu", "tanh"])
-losses = st.sampled_from(["squared", "cross_entropy", "linear"])
+losses = st.sampled_from(["squared", "cross_entropy", "logistic", "linear"])
 
 FUNCTIONS = {"silu": lambda z: z * expit(z), "tanh": np.tanh}
 SLOPES = {"silu": lambda z: expit(z) * (1 + z * expit(-z)), "tanh": lambda z: 1 - np.tanh(z) ** 2}
 LOSS_GRADIENTS = {
     "squared": lambda outputs, y: 2 * (outputs - y),
     "cross_entropy": lambda outputs, y: softmax(outputs, -1) * y.sum(-1, keepdims=True) - y,
+    "logistic": lambda outputs, y: expit(outputs) - y,
     "linear": lambda outputs, y: y,
 }
 
@@ -94,7 +95,7 @@ def test_training_matches_numpy(simd_path, monkeypatch, seed, members, widths, a
 
     trainer = Trainer(networks, loss, weight_decay=0.5)
     trainer.run(tensor(x), tensor(y), torch.tensor(rows[:, :2]), rates[:2])
-    trainer.step(tensor(x[rows[:, 2]]), tensor(y[rows[:, 2]]), rates[2])
+    trainer.run_on_batches(tensor(x[rows[:, 2]]), tensor(y[rows[:, 2]]), rates[2:])
 
     parts = [part for layer in layers for part in layer]
     means = [np.zeros_like(part) for part in parts]
@@ -120,12 +121,12 @@ def test_activations_saturate_and_hide_no_nan(simd_path, activation):
 
 def test_huge_logits_leave_the_parameters_finite(simd_path):
     networks = networks_of([(np.array([[[1e4, -1e4]]]), np.zeros((1, 1, 2)))], "silu")
-    Trainer(networks, "cross_entropy", 0).step(torch.ones(1, 1, 1), tensor([[[0, 1]]]), 1.0)
+    Trainer(networks, "cross_entropy", 0).run_on_batches(torch.ones(1, 1, 1), tensor([[[0, 1]]]), [1.0])
     np.testing.assert_allclose(networks.parameters, [[9_999, -9_999, -1, 1]], rtol=1e-5)
 
 
 def test_the_thread_keeps_its_denormal_numbers(simd_path):
     networks = networks_of([(np.ones((1, 1, 1)), np.ones((1, 1, 1)))], "silu")
     x = torch.ones(1, 1, 1)
-    Trainer(networks, "squared", 0).step(x, networks(x), 0.1)
+    Trainer(networks, "squared", 0).run_on_batches(x, networks(x), [0.1])
     assert np.float32(1e-38) / np.float32(10) > 0

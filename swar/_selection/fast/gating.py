@@ -9,12 +9,16 @@ from swar._parts.sampler import MaskSampler
 from swar._selection.fast.committee import Fit, Run, trainer_of
 from swar._selection.fast.folds import MEMBERS, draw_rows, take
 from swar._selection.fast.model import Gate
-from swar._selection.fast.networks import Networks, Trainer, annealed_rates
+from swar._selection.fast.networks import Trainer, annealed_rates
 from swar._selection.fast.switches import Suggestion
 
 _MASKS_PER_ROW = 4  # each is judged against the others, so no baseline network is needed
 _MAX_COST_ERROR_SHARE = 0.1  # caps a column's cost, so that a precise model selects even its small effects
 _IMITATION_STEP_SHARE = 0.25  # from a random start, the policy gradient misses regimes
+_SELECTOR_WEIGHT_DECAY = 0  # decay would blur the boundaries
+_STEPS_PER_TURN = 10  # of the critic and then of the selector: a run of steps costs far less than as many single ones
+_LOGIT_DECAY = 0.05  # of a column's cost: a saturated selector draws only one mask, and would never learn that it errs
+_LOGIT_DECAY_STEP_SHARE = 0.4  # after this it would only blur the boundaries
 _CRITIC_RATE_SHARE = 0.3  # of the learning rate: the critic is trained already, and only adapts to the masks
 
 
@@ -36,12 +40,10 @@ def train_gate(fit: Fit, suggestion: Suggestion, run: Run) -> Gate:
 
 def _imitate(gate: Gate, fit: Fit, visible: Tensor, masks: Tensor, steps: int, run: Run) -> None:
     selector = gate.networks()
-    trainer = _selector_trainer(selector)
-    switch_values = gate.inputs(visible)
-    for rate in annealed_rates(run.recipe.learning_rate, steps):
-        rows = draw_rows(fit.problem, _gate_batch(run), run.generator).view(1, -1)
-        inputs = take(switch_values, rows)
-        trainer.step(inputs, selector(inputs).sigmoid() - take(masks, rows), rate)  # the cross-entropy's gradient
+    batch_size = MEMBERS * _gate_batch(run)
+    rows = torch.randint(fit.problem.n_rows, (1, steps, batch_size), generator=run.generator).to(visible.device)
+    rates = annealed_rates(run.recipe.learning_rate, steps)
+    Trainer(selector, "logistic", _SELECTOR_WEIGHT_DECAY).run(gate.inputs(visible), masks, rows, rates)
     gate.adopt(selector)
 
 
@@ -49,28 +51,36 @@ def _reinforce(gate: Gate, fit: Fit, visible: Tensor, costs: Tensor, steps: int,
     """A copy of the committee learns to predict under the gate's masks, and judges them on rows it has not seen."""
     problem = fit.problem
     selector = gate.networks()
-    selector_trainer = _selector_trainer(selector)
+    selector_trainer = Trainer(selector, "linear", _SELECTOR_WEIGHT_DECAY)
     critic = fit.committee.networks(masked=True)
     critic_trainer = trainer_of(critic, problem)
     sample = MaskSampler(int(torch.randint(2**62, (), generator=run.generator)))
     switch_values = gate.inputs(visible)
     critic_inputs = _masker(fit, gate.gated)
 
-    def probabilities_on(rows: Tensor) -> Tensor:
-        return selector(take(switch_values, rows.view(1, -1))).view(MEMBERS, -1, len(gate.gated)).sigmoid()
+    def train_critic(rates: list[float]) -> None:
+        rows = draw_rows(problem, len(rates) * min(run.recipe.batch_size, problem.n_rows), run.generator)
+        logits = selector(take(switch_values, rows.view(1, -1))).view(MEMBERS, -1, len(gate.gated))
+        critic_trainer.run_on_batches(critic_inputs(rows, sample(logits.sigmoid())), take(problem.y, rows), rates)
 
-    for step, rate in enumerate(annealed_rates(run.recipe.learning_rate, steps), 1):
-        rows = draw_rows(problem, min(run.recipe.batch_size, problem.n_rows), run.generator)
-        masks = sample(probabilities_on(rows))
-        critic_trainer.step(critic_inputs(rows, masks), take(problem.y, rows), _CRITIC_RATE_SHARE * rate)
+    def train_selector(rates: list[float], logit_decay: float) -> None:
+        drawn = draw_rows(problem, len(rates) * _gate_batch(run), run.generator, held_out=True)
+        batches = drawn.view(MEMBERS, len(rates), -1).transpose(0, 1).contiguous()
+        all_inputs = take(switch_values, batches.view(len(rates), 1, -1))
+        for rate, rows, inputs, y in zip(rates, batches, all_inputs, take(problem.y, batches), strict=True):
+            logits = selector(inputs).view(MEMBERS, -1, len(gate.gated))
+            probabilities = logits.sigmoid()
+            masks = sample(probabilities, _MASKS_PER_ROW)  # (draws, members, rows, gated)
+            errors = problem.errors(critic(critic_inputs(rows, masks)), y)
+            gradient = logit_gradient(probabilities, masks, errors, costs).addcmul_(logits, costs, value=logit_decay)
+            selector_trainer.run_on_batches(inputs, gradient.view(1, -1, len(gate.gated)), [rate])
 
-        rows = draw_rows(problem, _gate_batch(run), run.generator, held_out=True)
-        probabilities = probabilities_on(rows)
-        masks = sample(probabilities, _MASKS_PER_ROW)  # (draws, members, rows, gated)
-        errors = problem.errors(critic(critic_inputs(rows, masks)), take(problem.y, rows))
-        gradient = logit_gradient(probabilities, masks, errors, costs)
-        selector_trainer.step(take(switch_values, rows.view(1, -1)), gradient.flatten(0, 1)[None], rate)
-        run.report("Training the selector", step / steps)
+    all_rates = annealed_rates(run.recipe.learning_rate, steps)
+    for start in range(0, steps, _STEPS_PER_TURN):
+        rates = all_rates[start : start + _STEPS_PER_TURN]
+        train_critic([_CRITIC_RATE_SHARE * rate for rate in rates])
+        train_selector(rates, _LOGIT_DECAY if start < _LOGIT_DECAY_STEP_SHARE * steps else 0)
+        run.report("Training the selector", (start + len(rates)) / steps)
     gate.adopt(selector)
 
 
@@ -88,10 +98,6 @@ def logit_gradient(probabilities: Tensor, masks: Tensor, errors: Tensor, costs: 
     """Of each row's expected error and cost. The first part is the gradient of `policy_gradient_loss`."""
     excess_errors = (errors - errors.mean(0)) / (len(masks) - 1)
     return (excess_errors[..., None] * masks).sum(0) + costs * probabilities * (1 - probabilities)
-
-
-def _selector_trainer(selector: Networks) -> Trainer:
-    return Trainer(selector, "linear", weight_decay=0)  # decay would blur the boundaries
 
 
 def _gate_batch(run: Run) -> int:

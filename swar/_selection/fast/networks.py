@@ -17,12 +17,13 @@ from swar._kernels import dense, perceptrons
 from swar._selection.fast.folds import take
 
 Activation = Literal["silu", "tanh"]
-Loss = Literal["squared", "cross_entropy", "linear"]
+Loss = Literal["squared", "cross_entropy", "logistic", "linear"]
 
 _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {"silu": nn.functional.silu, "tanh": torch.tanh}
 _LOSS_TERMS = {
     "squared": lambda outputs, y: (outputs - y).square(),
     "cross_entropy": lambda outputs, y: -y * outputs.log_softmax(-1),
+    "logistic": lambda outputs, y: nn.functional.softplus(outputs) - y * outputs,
     "linear": lambda outputs, y: y * outputs,  # stands for any loss whose gradient is y
 }
 _ADAM_BETAS = (0.9, 0.95)  # a short memory, since a training has only some hundred steps
@@ -64,13 +65,11 @@ class Networks:
         """
         if not _has_kernel(self):
             return _torch_outputs(self, x, offsets)
-        versions = x.reshape(math.prod(x.shape[:-3]), *x.shape[-3:])
-        outputs = x.new_empty(*versions.shape[:-1], self.widths[-1])
+        versions = _array(x).reshape(math.prod(x.shape[:-3]), *x.shape[-3:])
+        outputs = np.empty((*versions.shape[:-1], self.widths[-1]), np.float32)
         offset_array = None if offsets is None else _array(offsets)
-        perceptrons.forward(
-            self.widths, self.activation, self.parameters.numpy(), _array(versions), outputs.numpy(), offset_array
-        )
-        return outputs.view(*x.shape[:-1], self.widths[-1])
+        perceptrons.forward(self.widths, self.activation, self.parameters.numpy(), versions, outputs, offset_array)
+        return torch.from_numpy(outputs.reshape(*x.shape[:-1], self.widths[-1]))
 
 
 class Trainer:
@@ -107,11 +106,11 @@ class Trainer:
         )
         self._steps_done += len(rates)
 
-    def step(self, x: Tensor, y: Tensor, rate: float) -> None:
-        """Take one step on a batch. `x` and `y` are (members, batch, units)."""
-        members, batch, _ = x.shape
-        rows = torch.arange(members * batch, device=x.device).view(members, 1, batch)
-        self.run(x.flatten(0, 1), y.flatten(0, 1), rows, [rate])
+    def run_on_batches(self, x: Tensor, y: Tensor, rates: Sequence[float]) -> None:
+        """Likewise for rows that are gathered already. `x` and `y` are (members, steps * batch, units)."""
+        members, n_rows, _ = x.shape
+        rows = torch.arange(members * n_rows, device=x.device).view(members, len(rates), -1)
+        self.run(x.flatten(0, 1), y.flatten(0, 1), rows, rates)
 
     @torch.enable_grad()
     def _torch_step(self, x: Tensor, y: Tensor, rate: float) -> None:
