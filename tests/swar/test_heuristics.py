@@ -11,6 +11,7 @@ from swar._selection.fast import gate_search, screen
 from swar._selection.fast.committee import Fit, Run, fit_committee
 from swar._selection.fast.folds import MEMBERS, by_member
 from swar._selection.fast.gating import train_gate
+from swar._selection.fast.idleness import CellTotals
 from swar._selection.fast.importance import column_gains, prune
 from swar._selection.fast.proposals import propose
 from swar._selection.fast.switches import Suggestion, suggest
@@ -261,9 +262,11 @@ def test_a_column_that_is_seldom_idle_is_not_gated():
 
 
 def test_the_first_masks_drop_a_column_whose_effect_is_blurred():
-    (suggestion,) = suggested(
-        normal(4_000, 3), lambda x: (x[0] < 0) * x[1] + torch.where(x[0] < 0, 0.4, 1) * x[2] + x[0]
-    )
+    def formula(x, leak):
+        return (x[0] < 0) * x[1] + torch.where(x[0] < 0, leak, 1) * x[2] + x[0]
+
+    x = normal(4_000, 3)
+    (suggestion,) = suggest(formula_fit(regression(x, formula(x.T, 0)), lambda x: formula(x, 0.45)), [])
     assert suggestion.gated == [1, 2]
 
 
@@ -293,6 +296,58 @@ def test_a_column_that_a_gate_overlooked_is_dropped_from_large_regimes_only():
     assert narrowed[:100, 2].all()
 
 
+def test_a_regime_that_the_held_out_errors_do_not_confirm_is_not_suggested():
+    x = normal(1_000, 3)
+    problem = regression(x, x[:, 0] + x[:, 1] + 0.3 * x[:, 2] + noise(x))
+    fit = formula_fit(problem, lambda x: x[0] + x[1] + torch.where(x[0] < 0, 0.15, 0.5) * x[2])
+    assert list(suggest(fit, [])) == []
+
+
+def test_a_fold_has_no_say_in_where_its_own_rows_are_idle():
+    cells = torch.arange(400) % 2
+    effects = torch.ones(400, 1)
+    effects[:100] += 100 * cells[:100, None]  # beside the first fold's odd rows, all even rows look idle
+    idle = CellTotals(cells, effects, torch.ones(400, 1)).idle_by_other_folds(0.15)
+    assert by_member(idle).sum((1, 2)).tolist() == [0, 50, 50, 50]
+
+
+@pytest.mark.parametrize(
+    ("is_first", "switches"),
+    [
+        (lambda x: x[0] - x[1] + x[2] + 0.5 * x[3] > 0.3, [0, 1, 2, 3]),
+        (lambda x: (x[0] + x[1] - x[2]).abs() > 1.2, [0, 1, 2]),
+        (lambda x: x[0] + 0.3 * x[1] > 0, [0, 1]),
+    ],
+    ids=["side", "band", "slight tilt"],
+)
+def test_every_term_of_a_slanted_boundary_is_a_switch(is_first, switches):
+    (suggestion,) = suggested(normal(6_000, 8), lambda x: torch.where(is_first(x), x[4] + x[5], x[6] - x[7]))
+    assert (suggestion.switches, suggestion.gated) == (switches, [4, 5, 6, 7])
+
+
+def test_no_term_of_a_sum_that_levels_off_is_switched_by_the_others():
+    assert suggested(normal(4_000, 4), lambda x: (3 * x.sum(0)).tanh()) == []
+
+
+def test_discrete_switches_that_each_save_much_share_one_gate():
+    x = normal(6_000, 9)
+    x[:, ::3] = x[:, ::3].sign()
+    (suggestion,) = suggested(x, lambda x: sum(two_regimes(x[first:]) for first in (0, 3, 6)))
+    assert suggestion.switches == [0, 3, 6]
+
+
+def test_a_switch_that_is_often_idle_is_masked_before_it_switches():
+    x = normal(6_000, 5)
+    x[:, 2] = x[:, 2].sign()
+    (suggestion,) = suggested(x, lambda x: torch.where(x[0] < 0, x[1], two_regimes(x[2:])))
+    assert (suggestion.switches, suggestion.gated) == ([0], [1, 2, 3, 4])
+
+
+def test_the_band_of_a_product_neither_hides_a_regime_nor_joins_it():
+    (suggestion,) = suggested(normal(6_000, 8), lambda x: 2 * two_regimes(x) + x[3] * x[4:].sum(0))
+    assert (suggestion.switches, suggestion.gated) == ([0], [1, 2])
+
+
 # Training a gate
 
 
@@ -310,6 +365,17 @@ def test_a_gate_finds_sharp_boundaries_from_a_coarse_guess():
     (suggestion,) = suggest(fit, [])
     error_rates = [((train_gate(fit, suggestion, run(seed))(x) > 0) != truth).float().mean() for seed in range(4)]
     assert np.mean(error_rates) < 0.01
+
+
+def test_a_selector_that_was_too_careful_at_first_recovers():
+    x = normal(5_000, 6)
+    inside = x[:, :2].norm(dim=1) < 1.2
+    fit = fit_committee(
+        regression(x, torch.where(inside, x[:, 2:4].sum(1), x[:, 4:].sum(1))), list(range(6)), run(), ""
+    )
+    truth = torch.stack([inside, inside, ~inside, ~inside], 1)
+    (suggestion,) = suggest(fit, [])
+    assert ((train_gate(fit, suggestion, run())(x) > 0) != truth).float().mean() < 0.13
 
 
 def test_a_precise_model_selects_an_effect_that_is_small_beside_the_usual():
@@ -359,7 +425,13 @@ def test_a_narrow_regime_is_accepted_if_the_error_falls():
 def test_a_lead_within_the_noise_of_training_does_not_count_however_sure(saved_share, counts):
     worse = SimpleNamespace(errors=torch.ones(10), lead_over=lambda other: -10)
     better = SimpleNamespace(errors=torch.ones(10) - saved_share, lead_over=lambda other: 10)
-    assert gate_search._is_better(better, worse) == gate_search._is_worse(worse, better) == counts
+    assert gate_search._leads(better, worse) == counts
+
+
+def test_a_regime_set_by_a_sum_of_many_columns_is_masked():
+    x = normal(5_000, 8)
+    y = torch.where(x[:, :6].sum(1) > 0, 2 * x[:, 6], 2 * x[:, 7]) + noise(x, 0.2)
+    assert selection_rates(x, y) == pytest.approx([1] * 6 + [0.5] * 2, abs=0.03)
 
 
 def test_a_gate_that_raises_the_error_is_refused(monkeypatch):

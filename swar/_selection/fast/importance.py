@@ -24,8 +24,9 @@ _ERROR_FLOOR_VARIANCE_SHARE = 0.02  # of the target: beside a perfect model's er
 class Redrawer:
     """Redraws one of a fit's columns at a time."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, max_redraws: int = _MAX_REDRAWS) -> None:
         self._fit = fit
+        self._redraws = min(max(_REDRAWN_ROWS // fit.problem.n_rows, _MIN_REDRAWS), max_redraws)
         self._centred = (fit.problem.x - fit.problem.x.mean(0)).double()
         covariance = self._centred.T @ self._centred / len(self._centred)
         covariance.diagonal().add_(_RIDGE)
@@ -38,9 +39,8 @@ class Redrawer:
         """(redraws, rows, outputs)."""
         own = self._inputs_of(column)
         remainder = (self._centred @ self._to_remainder(own)).float()
-        redraws = min(max(_REDRAWN_ROWS // len(remainder), _MIN_REDRAWS), _MAX_REDRAWS)
         # The rows are in random order, so a shift is a shuffle.
-        redrawn = torch.stack([remainder.roll(shift + 1, 0) for shift in range(redraws)])
+        redrawn = torch.stack([remainder.roll(shift + 1, 0) for shift in range(self._redraws)])
         changes = (redrawn - remainder) * self._fit.selected[:, column, None]
         return self._fit.held_out_from(self._sums, changes, self._weights[:, own])
 

@@ -1,31 +1,34 @@
 """Suggests switches: columns whose values tell where other columns stop mattering.
 
-The rows are binned into the cells of a grid over one or two columns. A column is "idle" in a cell if its effect there
-is a small share of its usual effect. The grid that leaves most columns idle names the switches.
+The rows are binned into the cells of a grid. The grid that leaves most columns idle names the switches.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from itertools import combinations
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from swar._selection.fast.committee import Fit
-from swar._selection.fast.importance import Redrawer
+from swar._selection.fast.grids import Grid, compacted, crossed_grids, paired_grids, single_grids
+from swar._selection.fast.idleness import CellTotals, Effects, idle_counts, is_discrete, is_more_than_a_band
+from swar._selection.fast.slants import slanted_grid
 
-_MAX_BINS = {1: 16, 2: 8}  # for each column of a grid over this many: fine enough to start a gate near a boundary
-_MEAN_CELL_ROWS = 36  # small tables get coarser grids, so that most cells can be judged
-_MIN_CELL_ROWS = 12  # in fewer, a column looks idle by chance
 _MAX_PAIRED_COLUMNS = 8  # pairs are many, and a switch is influential itself, so only the most influential are paired
-_MIN_IDLE_COLUMNS_PER_ROW = 0.3  # a grid that finds fewer is seldom worth the time of training a gate
+_MAX_SUMMED_COLUMNS = 24  # likewise for the terms of a slanted boundary
+_MIN_IDLE_COLUMNS_PER_ROW = 0.3  # a switch that surely idles fewer is seldom worth the time of training a gate
+_MIN_OVERLOOKED_COLUMNS_PER_ROW = 0.1  # lower, since the switches are selected already; fewer come and go by chance
 _MIN_PAIR_SAVING_RATIO = 2.0  # to the best single switch: a needless second one would be selected on every row
-_MIN_GATED_ROW_SHARE = 0.1  # a column that is idle on fewer of its rows is left out of the gate, which saves time
+_MIN_SLANT_SAVING_RATIO = 1.1  # to the best upright grid, whose bins may just fall less luckily
+_MAX_IDLE_SWITCH_SHARE = 0.4  # of its rows; a column that is idle on more is masked first, and may switch a later gate
+_MIN_WIDE_SHARE = 0.4  # of a column's rows: a regime of half of them reaches this without the cells on its boundary
 _MIN_REGIME_ROW_SHARE = 0.05  # the slivers along a gate's boundaries are no regimes
 _MAX_IDLE_EFFECT_SHARE = 0.15  # of a column's usual effect; above zero, because a network blurs an abrupt change
 _MAX_MASKED_EFFECT_SHARE = 0.33  # for a gate's first masks: it brings a column back more easily than it drops one
-_USUAL_EFFECT_PASSES = 3  # idle cells lower the usual effect, so it is estimated again without them
+_LIKELY_Z_SCORE = 0.0  # a weak column can show no more; it is enough once others have confirmed the regimes
+_SURE_Z_SCORE = 3.5  # strict, since a grid is the best of many and every column is tested
+_REFINING_Z_SCORE = 4.25  # stricter still, since any new binning makes a column that was nearly sure pass by chance
 
 
 @dataclass(frozen=True)
@@ -36,101 +39,147 @@ class Suggestion:
     usual_gains: Tensor  # (columns,): the error that each saves on a row where the guess selects it
 
 
+class _Finding(NamedTuple):
+    grid: Grid
+    columns: list[int]  # that surely fall idle in some of its cells
+    idle: Tensor  # (rows, columns): their values in those cells
+    saving: float  # the number of such values in a mean row
+
+
 def suggest(fit: Fit, switches: list[int]) -> Iterator[Suggestion]:
     """Sparser masks than the fit's: first from the `switches` in force, then with more of them."""
-    influence, gains = _effects(fit)
-    masks = fit.selected
-
-    def suggestions(all_switches: list[int], narrowed: Tensor) -> Iterator[Suggestion]:
-        often_idle = (masks - narrowed).sum(0) > _MIN_GATED_ROW_SHARE * masks.sum(0)
-        gated = often_idle.nonzero()[:, 0].tolist()
-        usual_gains = (gains * narrowed).sum(0) / narrowed.sum(0).clamp(min=1)
-        if gated:
-            yield Suggestion(all_switches, gated, narrowed, usual_gains)
-
-    if switches:
-        yield from suggestions(switches, _within_regimes(gains, masks, switches))
-    grid, cells = _best_grid(fit, influence, switches)
-    if grid:
-        more = sorted({*switches, *grid})
-        yield from suggestions(more, _without_idle(cells, influence, masks, more, _MAX_MASKED_EFFECT_SHARE))
+    effects = Effects(fit)
+    if switches and (suggestion := _within_regimes(effects, switches)):
+        yield suggestion
+    if suggestion := _with_more_switches(effects, switches):
+        yield suggestion
 
 
-def _effects(fit: Fit) -> tuple[Tensor, Tensor]:
-    """How far redrawing a column moves the outputs, and the error that the column saves. Both are (rows, columns).
-
-    For classes the outputs are logits, on whose scale a sure prediction hides no column's influence.
-    """
-    redrawer = Redrawer(fit)
-    influence = []
-    gains = []
-    for column in range(len(fit.columns)):
-        outputs = redrawer.redrawn_outputs(column)
-        influence.append((outputs - fit.outputs).square().sum(-1).mean(0))
-        gains.append(redrawer.gains(outputs))
-    return torch.stack(influence, 1), torch.stack(gains, 1)
-
-
-def _within_regimes(gains: Tensor, masks: Tensor, switches: list[int]) -> Tensor:
+def _within_regimes(effects: Effects, switches: list[int]) -> Suggestion | None:
     """Rows with one mask form a regime. Drop from each the columns that save no held-out error there."""
-    _, regimes, sizes = masks.unique(dim=0, return_inverse=True, return_counts=True)
-    large = sizes[regimes, None] >= _MIN_REGIME_ROW_SHARE * len(masks)
-    narrowed = _without_idle(regimes, gains, masks * large, switches, _MAX_IDLE_EFFECT_SHARE)
-    return torch.where(large, narrowed, masks)
+    masks = effects.fit.selected
+    regimes = _numbered(masks > 0)
+    is_large = regimes.bincount()[regimes, None] >= _MIN_REGIME_ROW_SHARE * len(masks)
+    idle = CellTotals(regimes, effects.gains, masks * is_large).idle_by_other_folds(_MAX_IDLE_EFFECT_SHARE)
+    gated = effects.idle_columns(idle, switches, _LIKELY_Z_SCORE)
+    if idle[:, gated].sum() < _MIN_OVERLOOKED_COLUMNS_PER_ROW * len(idle):
+        return None
+    return _suggestion(effects, switches, gated, idle)
 
 
-def _best_grid(fit: Fit, influence: Tensor, switches: list[int]) -> tuple[tuple[int, ...], Tensor]:
-    """The one or two columns whose grid leaves most others idle in its cells, if any, and each row's cell."""
-    problem = fit.problem
-    masks = fit.selected
+def _with_more_switches(effects: Effects, switches: list[int]) -> Suggestion | None:
+    ranked = effects.surely_needed
+    if len(ranked) < 2:
+        return None
+    findings = list(_upright_findings(effects, switches))
+    grid = slanted_grid(effects.fit.problem, ranked[:_MAX_SUMMED_COLUMNS], effects.influence)
+    if slanted := grid and _confirmed(effects, grid, switches):
+        findings.append(slanted)
 
-    @cache
-    def bins_of(column: int, grid_size: int) -> Tensor:
-        affordable = int((problem.n_rows / _MEAN_CELL_ROWS) ** (1 / grid_size))
-        n_bins = max(min(_MAX_BINS[grid_size], affordable), 2)
-        return _bins(problem.x[:, problem.owner == column], n_bins)
-
-    def cells_of(grid: tuple[int, ...]) -> Tensor:
-        cells = masks.new_zeros(problem.n_rows, dtype=torch.long)
-        for column in grid:
-            bins = bins_of(column, len(grid))
-            cells = cells * (bins.max() + 1) + bins
-        return cells.unique(return_inverse=True)[1]
-
-    @cache
-    def saving(grid: tuple[int, ...]) -> float:
-        """The columns per row that the grid finds idle."""
-        narrowed = _without_idle(cells_of(grid), influence, masks, [*switches, *grid], _MAX_IDLE_EFFECT_SHARE)
-        return (masks - narrowed).sum().item() / len(masks)
-
-    ranked = influence.mean(0).argsort(descending=True, stable=True).tolist()
-    paired = sorted({*switches, *ranked[:_MAX_PAIRED_COLUMNS]})
-    single = max(combinations(ranked, 1), key=saving)
-    pair = max(combinations(paired, 2), key=saving)
-    grid = pair if saving(pair) > _MIN_PAIR_SAVING_RATIO * saving(single) else single
-    return grid if saving(grid) >= _MIN_IDLE_COLUMNS_PER_ROW else (), cells_of(grid)
+    regimes = [_refined(effects, found, switches) for found in findings if _is_regime(effects.fit, found, switches)]
+    if regimes:
+        first, last = regimes[0], regimes[-1]  # at most one upright and one slanted
+        return _from_grid(effects, last if _is_worth_its_switches(last, first) else first, switches)
+    if findings:  # only a trained gate can tell these from the band of a product
+        return _from_grid(effects, max(findings, key=lambda found: found.saving), switches)
+    return None
 
 
-def _bins(inputs: Tensor, n_bins: int) -> Tensor:
-    """Number a column's rows by the quantile of its first input, and by which of its other indicators is set."""
-    first = inputs[:, 0].contiguous()
-    width = inputs.shape[1]
-    # By mid-rank, so that tied values share a bin.
-    ordered = first.sort().values
-    ranks = torch.searchsorted(ordered, first) + torch.searchsorted(ordered, first, right=True)
-    indicator = ((inputs[:, 1:] > 0) * torch.arange(1, width, device=inputs.device)).sum(1)
-    return ranks * n_bins // (2 * len(first)) * width + indicator
+def _upright_findings(effects: Effects, switches: list[int]) -> Iterator[_Finding]:
+    """From the best grid over one or two columns and, while that may be a mere band, from the best over the others."""
+    problem = effects.fit.problem
+    ranked = effects.surely_needed
+    while len(ranked) > 1:
+        single, saving = _most_saving(effects, list(single_grids(problem, ranked)), switches)
+        pairs = paired_grids(problem, sorted({*switches, *ranked[:_MAX_PAIRED_COLUMNS]}))
+        pair, pair_saving = _most_saving(effects, list(pairs), switches)
+        found = _confirmed(effects, pair if pair_saving > _MIN_PAIR_SAVING_RATIO * saving else single, switches)
+        if found is None:
+            return
+        yield found
+        if _is_regime(effects.fit, found, switches):
+            return
+        ranked = [j for j in ranked if j not in found.grid.columns]
 
 
-def _without_idle(cells: Tensor, effects: Tensor, masks: Tensor, switches: list[int], share: float) -> Tensor:
-    """Drop each column from the cells in which its mean effect is below `share` times its mean in the others."""
-    empty = effects.new_zeros(int(cells.max()) + 1, effects.shape[1])
-    counts = empty.index_add(0, cells, masks)
-    totals = empty.index_add(0, cells, effects * masks)
-    idle = torch.zeros_like(counts, dtype=torch.bool)
-    for _ in range(_USUAL_EFFECT_PASSES):
-        usual = (totals * ~idle).sum(0) / (counts * ~idle).sum(0).clamp(min=1)
-        idle = (counts >= _MIN_CELL_ROWS) & (totals < share * usual * counts) & (usual > 0)
-    narrowed = masks * ~idle[cells]
-    narrowed[:, switches] = masks[:, switches]
-    return narrowed
+def _is_worth_its_switches(slanted: _Finding, upright: _Finding) -> bool:
+    """A term of the sum is idle wherever it cannot move the output, which must not reward the upright grid."""
+    terms = slanted.grid.columns
+    has_some_terms = {*upright.grid.columns} <= {*terms}
+    is_narrower = upright.idle.sum(0).max() < slanted.idle.sum(0).max()
+    idle_terms = upright.idle[:, terms].sum().item() / len(upright.idle) if has_some_terms or is_narrower else 0
+    return slanted.saving > _MIN_SLANT_SAVING_RATIO * (upright.saving - idle_terms)
+
+
+def _from_grid(effects: Effects, found: _Finding, switches: list[int]) -> Suggestion:
+    cells = found.grid.cells
+    all_switches = sorted({*switches, *found.grid.columns})
+    totals = CellTotals(cells, effects.influence, effects.fit.selected)
+    blurred = totals.idle_by_other_folds(_MAX_MASKED_EFFECT_SHARE)
+    likely = effects.idle_columns(blurred, all_switches, _LIKELY_Z_SCORE)
+    guess = totals.idle_cells(_MAX_MASKED_EFFECT_SHARE)[cells]
+    return _suggestion(effects, all_switches, sorted({*found.columns, *likely}), guess)
+
+
+def _suggestion(effects: Effects, switches: list[int], gated: list[int], idle: Tensor) -> Suggestion:
+    masks = effects.fit.selected.clone()
+    masks[:, gated] *= ~idle[:, gated]
+    return Suggestion(switches, gated, masks, (effects.gains * masks).sum(0) / masks.sum(0).clamp(min=1))
+
+
+def _most_saving(effects: Effects, grids: list[Grid], switches: list[int]) -> tuple[Grid, float]:
+    """The best of the grids, and the number of values that it leaves idle."""
+    columns = effects.surely_needed
+    all_cells = [grid.cells for grid in grids]
+    masks = effects.fit.selected[:, columns]
+    counts = idle_counts(all_cells, effects.influence[:, columns], masks, _MAX_IDLE_EFFECT_SHARE)
+    can_be_gated = [[j not in switches and j not in grid.columns for j in columns] for grid in grids]
+    savings = (counts * counts.new_tensor(can_be_gated)).sum(1)
+    return grids[int(savings.argmax())], savings.max().item()
+
+
+def _confirmed(effects: Effects, grid: Grid, switches: list[int]) -> _Finding | None:
+    """What the held-out errors confirm of a grid, unless that saves too little."""
+    idle = CellTotals(grid.cells, effects.influence, effects.fit.selected).idle_by_other_folds(_MAX_IDLE_EFFECT_SHARE)
+    columns = effects.idle_columns(idle, switches + grid.columns, _SURE_Z_SCORE)
+    idle &= idle.new_tensor([j in columns for j in range(idle.shape[1])])
+    saving = idle.sum().item() / len(idle)
+    return _Finding(grid, columns, idle, saving) if saving >= _MIN_IDLE_COLUMNS_PER_ROW else None
+
+
+def _refined(effects: Effects, found: _Finding, switches: list[int]) -> _Finding:
+    """With further discrete switches, as long as each surely idles more.
+
+    Left to a later gate, a switch might be masked before its turn, so the masks would depend on the order of finding.
+    A continuous one is left all the same: it may be a factor of a product, which only a gate of its own can tell.
+    """
+    fit = effects.fit
+    used = switches + found.grid.columns
+    idle_cells = CellTotals(found.grid.cells, effects.influence, fit.selected).idle_cells(_MAX_IDLE_EFFECT_SHARE)
+    is_seldom_idle = idle_cells[found.grid.cells].sum(0) < _MAX_IDLE_SWITCH_SHARE * fit.problem.n_rows
+    candidates = [j for j in effects.surely_needed[:_MAX_PAIRED_COLUMNS] if j not in used and is_seldom_idle[j]]
+    candidates = [j for j in candidates if is_discrete(fit.problem.keeping([j]))]
+    if not candidates:
+        return found
+    # Cells with the same idle columns are merged, which leaves rows enough for a further axis.
+    merged = Grid(found.grid.columns, _numbered(idle_cells)[found.grid.cells])
+    grid, _ = _most_saving(effects, list(crossed_grids(fit.problem, merged, candidates)), switches)
+    finer = _confirmed(effects, grid, switches)
+    if finer is None:
+        return found
+    columns = effects.idle_columns(finer.idle, used, _REFINING_Z_SCORE)
+    further_saving = (finer.idle[:, columns].sum() - found.idle[:, columns].sum()) / fit.problem.n_rows
+    return _refined(effects, finer, switches) if further_saving >= _MIN_IDLE_COLUMNS_PER_ROW else found
+
+
+def _is_regime(fit: Fit, found: _Finding, switches: list[int]) -> bool:
+    new_switches = fit.problem.keeping(sorted({*found.grid.columns} - {*switches}))
+    return is_more_than_a_band(fit.selected, fit.selected * ~found.idle, new_switches, _MIN_WIDE_SHARE)
+
+
+def _numbered(flags: Tensor) -> Tensor:
+    """A number for each row, from 0, that equal rows share."""
+    numbers = flags.new_zeros(len(flags), dtype=torch.long)
+    for column in flags.T[flags.any(0) & ~flags.all(0)]:  # many times faster than `unique` along an axis
+        numbers = compacted(2 * numbers + column)
+    return numbers
