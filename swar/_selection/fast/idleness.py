@@ -50,15 +50,18 @@ class Effects:
         ranked = self.influence.mean(0).argsort(descending=True, stable=True).tolist()
         return [j for j in ranked if z_score(self.gains[:, j], self.fit.problem.groups) > _MIN_NEEDED_Z_SCORE]
 
+    def often_idle(self, idle: Tensor, switches: list[int]) -> list[int]:
+        """The columns other than `switches` that are `idle` on enough of their rows to be worth gating."""
+        is_often = idle.sum(0) > _MIN_IDLE_ROW_SHARE * self.fit.selected.sum(0)
+        return [j for j in is_often.nonzero()[:, 0].tolist() if j not in switches]
+
     def idle_columns(self, idle: Tensor, switches: list[int], min_z_score: float) -> list[int]:
         """Those whose mean gain on their `idle` rows is, this surely, a small share of that on their other rows."""
-        selected = self.fit.selected
-        active = selected * ~idle
+        active = self.fit.selected * ~idle
         weights = _MAX_IDLE_GAIN_SHARE * active / active.sum(0).clamp(min=1) - idle / idle.sum(0).clamp(min=1)
         margins = weights * self.gains
-        often_idle = (idle.sum(0) > _MIN_IDLE_ROW_SHARE * selected.sum(0)).nonzero()[:, 0].tolist()
         groups = self.fit.problem.groups
-        return [j for j in often_idle if j not in switches and z_score(margins[:, j], groups) > min_z_score]
+        return [j for j in self.often_idle(idle, switches) if z_score(margins[:, j], groups) > min_z_score]
 
 
 def is_more_than_a_band(masks: Tensor, narrowed: Tensor, new_switches: Problem, min_share: float) -> bool:

@@ -26,6 +26,7 @@ _MIN_WIDE_SHARE = 0.4  # of a column's rows: a regime of half of them reaches th
 _MIN_REGIME_ROW_SHARE = 0.05  # the slivers along a gate's boundaries are no regimes
 _MAX_IDLE_EFFECT_SHARE = 0.15  # of a column's usual effect; above zero, because a network blurs an abrupt change
 _MAX_MASKED_EFFECT_SHARE = 0.33  # for a gate's first masks: it brings a column back more easily than it drops one
+_MAX_OVERLOOKED_GAIN_SHARE = 0.25  # lenient: the regimes are confirmed already, and a weak column's gain is noisy
 _LIKELY_Z_SCORE = 0.0  # a weak column can show no more; it is enough once others have confirmed the regimes
 _SURE_Z_SCORE = 3.5  # strict, since a grid is the best of many and every column is tested
 _REFINING_Z_SCORE = 4.25  # stricter still, since any new binning makes a column that was nearly sure pass by chance
@@ -59,9 +60,10 @@ def _within_regimes(effects: Effects, switches: list[int]) -> Suggestion | None:
     """Rows with one mask form a regime. Drop from each the columns that save no held-out error there."""
     masks = effects.fit.selected
     regimes = _numbered(masks > 0)
-    is_large = regimes.bincount()[regimes, None] >= _MIN_REGIME_ROW_SHARE * len(masks)
-    idle = CellTotals(regimes, effects.gains, masks * is_large).idle_by_other_folds(_MAX_IDLE_EFFECT_SHARE)
-    gated = effects.idle_columns(idle, switches, _LIKELY_Z_SCORE)
+    judged = masks * (regimes.bincount()[regimes, None] >= _MIN_REGIME_ROW_SHARE * len(masks))
+    idle_cells = CellTotals(regimes, effects.gains, judged).idle_cells(_MAX_OVERLOOKED_GAIN_SHARE)
+    idle = idle_cells[regimes] & (judged > 0)
+    gated = effects.often_idle(idle, switches)
     if idle[:, gated].sum() < _MIN_OVERLOOKED_COLUMNS_PER_ROW * len(idle):
         return None
     return _suggestion(effects, switches, gated, idle)
