@@ -37,6 +37,8 @@ def _next_gate(fit: Fit, gates: list[Gate], run: Run) -> tuple[Gate, Fit] | None
             continue
         # A new committee, so that both sides of the comparison have had the same training.
         refit = fit_committee(problem, list(range(problem.n_columns)), run, "Checking the masks", masks)
+        if _leads(fit, refit):  # a training now and then goes badly, which must not cost a confirmed regime
+            refit = fit_committee(problem, refit.columns, run, "Checking the masks", masks)
         new_switches = problem.keeping(sorted({*gate.switches} - {*switches}))
         is_regime = is_more_than_a_band(fit.selected, masks, new_switches, _MIN_WIDE_SHARE) or _leads(refit, fit)
         if is_regime and not _leads(fit, refit):

@@ -21,7 +21,8 @@ _MIN_IDLE_COLUMNS_PER_ROW = 0.3  # a switch that surely idles fewer is seldom wo
 _MIN_OVERLOOKED_COLUMNS_PER_ROW = 0.1  # lower, since the switches are selected already; fewer come and go by chance
 _MIN_PAIR_SAVING_RATIO = 2.0  # to the best single switch: a needless second one would be selected on every row
 _MIN_SLANT_SAVING_RATIO = 1.1  # to the best upright grid, whose bins may just fall less luckily
-_MAX_IDLE_SWITCH_SHARE = 0.4  # of its rows; a column that is idle on more is masked first, and may switch a later gate
+_MAX_IDLE_SWITCH_SHARE = 0.45  # of its rows; a column that is idle on more is masked first, and may switch a later gate
+_MAX_IDLE_SWITCH_EFFECT_SHARE = 0.2  # what counts as idle there; lenient, since a switch can never be masked
 _MIN_WIDE_SHARE = 0.4  # of a column's rows: a regime of half of them reaches this without the cells on its boundary
 _MIN_REGIME_ROW_SHARE = 0.05  # the slivers along a gate's boundaries are no regimes
 _MAX_IDLE_EFFECT_SHARE = 0.15  # of a column's usual effect; above zero, because a network blurs an abrupt change
@@ -157,14 +158,15 @@ def _refined(effects: Effects, found: _Finding, switches: list[int]) -> _Finding
     """
     fit = effects.fit
     used = switches + found.grid.columns
-    idle_cells = CellTotals(found.grid.cells, effects.influence, fit.selected).idle_cells(_MAX_IDLE_EFFECT_SHARE)
-    is_seldom_idle = idle_cells[found.grid.cells].sum(0) < _MAX_IDLE_SWITCH_SHARE * fit.problem.n_rows
+    totals = CellTotals(found.grid.cells, effects.influence, fit.selected)
+    idle_rows = totals.idle_cells(_MAX_IDLE_SWITCH_EFFECT_SHARE)[found.grid.cells].sum(0)
+    is_seldom_idle = idle_rows < _MAX_IDLE_SWITCH_SHARE * fit.problem.n_rows
     candidates = [j for j in effects.surely_needed[:_MAX_PAIRED_COLUMNS] if j not in used and is_seldom_idle[j]]
     candidates = [j for j in candidates if is_discrete(fit.problem.keeping([j]))]
     if not candidates:
         return found
     # Cells with the same idle columns are merged, which leaves rows enough for a further axis.
-    merged = Grid(found.grid.columns, _numbered(idle_cells)[found.grid.cells])
+    merged = Grid(found.grid.columns, _numbered(totals.idle_cells(_MAX_IDLE_EFFECT_SHARE))[found.grid.cells])
     grid, _ = _most_saving(effects, list(crossed_grids(fit.problem, merged, candidates)), switches)
     finer = _confirmed(effects, grid, switches)
     if finer is None:
