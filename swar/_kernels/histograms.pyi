@@ -13,5 +13,6 @@ def score_columns(
     cells: np.ndarray,
     cell_counts: np.ndarray,
     cell_means: np.ndarray,
+    cell_variances: np.ndarray,
     prior_rows: float,
 ) -> tuple[np.ndarray, np.ndarray]: ...

@@ -127,6 +127,7 @@ cdef struct Scan:
     const uint8_t* cells
     const double* cell_counts
     const double* cell_means  # of the residuals, (cells, outputs)
+    const double* cell_variances
     Py_ssize_t n_rows
     Py_ssize_t n_cells
     double freedom
@@ -144,13 +145,15 @@ def score_columns(
     const uint8_t[::1] cells,
     const double[::1] cell_counts,
     const double[:, ::1] cell_means,
+    const double[::1] cell_variances,
     double prior_rows,
 ):
     """The evidence that each of a binned table's `columns` explains the `residuals`, in three ways.
 
     The residuals are centred, and a row's squares sum to `freedom` on average: the number of outputs that vary freely.
     The ways are a straight line (for categories, a mean for each), the best step between two bins, and a line in each
-    of the rows' `cells`. Every estimate is shrunk as if `prior_rows` more rows showed no effect.
+    of the rows' `cells`, whose residuals have the given means and variances. Every estimate is shrunk as if
+    `prior_rows` more rows showed no effect.
 
     Returns the evidence as (columns, 3), with -inf where a way does not apply, and the last bin below each best step.
     """
@@ -167,8 +170,9 @@ def score_columns(
     cdef double[:, ::1] evidence = np.full((len(columns), 3), -INFINITY)
     cdef uint8_t[::1] cuts = np.zeros(len(columns), np.uint8)
     cdef Scan scan = Scan(
-        &residuals[0, 0], &cells[0], &cell_counts[0], &cell_means[0, 0], len(residuals), len(cell_counts),
-        freedom, prior_rows, &scratch[width], &scratch[(MAX_BINS + 1) * width], &scratch[0],
+        &residuals[0, 0], &cells[0], &cell_counts[0], &cell_means[0, 0], &cell_variances[0],
+        len(residuals), len(cell_counts), freedom, prior_rows,
+        &scratch[width], &scratch[(MAX_BINS + 1) * width], &scratch[0],
     )
     cdef Column column
     cdef Py_ssize_t i, j
@@ -311,5 +315,5 @@ cdef inline double evidence_of_lines_in_cells(const Scan* scan, const Column* co
         n_slopes += spread / (spread + prior_spread)
         for k in range(width):
             covariance = sums[2 + k] - sums[0] * scan.cell_means[cell * width + k]
-            chi_square += covariance * covariance / (spread + prior_spread)
+            chi_square += covariance * covariance / ((spread + prior_spread) * scan.cell_variances[cell])
     return evidence_of(chi_square, max(n_slopes, 1) * scan.freedom)

@@ -40,7 +40,7 @@ def train(
 
     table = BinnedTable.of(learnt.table)
     report("Ranking the columns", 0.0)
-    ranking = rank_columns(table, for_selection, budget or 0, rng)
+    ranking = rank_columns(table, for_selection, budget or 0)
     n_outputs = sample.y.shape[1]
     if isinstance(recipe, InvaseRecipe):
         encoder = Encoder.fit(sample.table, ranking.best(budget or table.n_columns))
@@ -81,7 +81,7 @@ class _FastTrainer:
         encoder = encoder.keeping(fit.columns)
 
         self.run.report("Trying more columns", 0.0)
-        n_needed = n_columns_needed(self.table, self.sample, len(fit.columns), self.rng)
+        n_needed = n_columns_needed(self.table, self.sample, len(fit.columns))
         if n_needed == len(fit.columns):
             return encoder, fit
         return self.fit_to({*encoder.columns, *self.ranking.best(n_needed)})

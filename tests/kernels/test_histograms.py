@@ -9,6 +9,7 @@ from swar._kernels.histograms import score_columns
 from swar._selection.ranking.binning import BinnedTable
 
 PRIOR_ROWS = 3.0
+CELL_VARIANCES = np.linspace(1, 2, 16)
 seeds = st.integers(0, 2**32)
 
 
@@ -97,7 +98,9 @@ def reference_evidence(table, j, residuals, cells):
     prior_spread = PRIOR_ROWS * np.square(shifted).sum() / n_stored
     centred = np.array([(cells == cell) * (x - x[cells == cell].mean()) for cell in np.unique(cells)])
     spreads = np.square(centred).sum(1)
-    lines = (np.square(centred @ residuals).sum(1) / (spreads + prior_spread + 1e-300)).sum()
+    lines = (
+        np.square(centred @ residuals).sum(1) / CELL_VARIANCES[np.unique(cells)] / (spreads + prior_spread + 1e-300)
+    ).sum()
     n_slopes = max((spreads / (spreads + prior_spread + 1e-300)).sum(), 1)
     in_cells = evidence(lines, n_slopes * freedom) if cells.any() else -np.inf
     return [evidence(line, freedom), evidence(step, freedom), in_cells]
@@ -117,7 +120,7 @@ def test_evidence_matches_numpy(simd_path, seed, n_rows, n_outputs, n_cells):
     columns = rng.permutation(table.n_columns)
 
     found, cuts = score_columns(
-        table, columns, residuals.astype(np.float32), n_outputs, cells, counts, means, PRIOR_ROWS
+        table, columns, residuals.astype(np.float32), n_outputs, cells, counts, means, CELL_VARIANCES, PRIOR_ROWS
     )
 
     for j, row, cut in zip(columns, found, cuts, strict=True):

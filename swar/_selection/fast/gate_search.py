@@ -1,12 +1,14 @@
 """Finds the gates of a fit, one after another: suggest switches, train a gate on them, and check its masks."""
 
 import torch
+from torch import Tensor
 
 from swar._selection.fast.committee import Fit, Run, fit_committee
 from swar._selection.fast.gating import train_gate
-from swar._selection.fast.idleness import is_more_than_a_band
+from swar._selection.fast.idleness import is_discrete, is_more_than_a_band
 from swar._selection.fast.model import FastModel, Gate
 from swar._selection.fast.switches import suggest
+from swar._selection.problem import Problem
 
 _MAX_GATES = 5  # bounds the time: each costs two trainings
 _MIN_WIDE_SHARE = 0.45  # of a column's rows; a gate masks a factor of a product on fewer, with no regime
@@ -36,14 +38,32 @@ def _next_gate(fit: Fit, gates: list[Gate], run: Run) -> tuple[Gate, Fit] | None
         if masks.equal(fit.selected):
             continue
         # A new committee, so that both sides of the comparison have had the same training.
-        refit = fit_committee(problem, list(range(problem.n_columns)), run, "Checking the masks", masks)
-        if _leads(fit, refit):  # a training now and then goes badly, which must not cost a confirmed regime
-            refit = fit_committee(problem, refit.columns, run, "Checking the masks", masks)
+        refit = _trained_under(masks, fit, run)
         new_switches = problem.keeping(sorted({*gate.switches} - {*switches}))
-        is_regime = is_more_than_a_band(fit.selected, masks, new_switches, _MIN_WIDE_SHARE) or _leads(refit, fit)
-        if is_regime and not _leads(fit, refit):
+        # A training now and then goes badly, so the side that loses gets a second one.
+        if _leads(fit, refit):
+            refit = _trained_under(masks, fit, run)
+        if _has_a_plain_boundary(gate, new_switches, fit.selected, masks):
+            is_accepted = not _leads(fit, refit)
+        else:
+            is_accepted = _leads(refit, fit) and _leads(refit, _trained_under(fit.masks, fit, run))
+        if is_accepted:
             return gate, refit
     return None
+
+
+def _trained_under(masks: Tensor | None, fit: Fit, run: Run) -> Fit:
+    return fit_committee(fit.problem, list(range(fit.problem.n_columns)), run, "Checking the masks", masks)
+
+
+def _has_a_plain_boundary(gate: Gate, new_switches: Problem, masks: Tensor, narrowed: Tensor) -> bool:
+    """Whether the regimes would repeat across seeds even though knowing them predicts no better.
+
+    An abrupt boundary does improve the error. A gradual one across several columns can be drawn in many ways.
+    """
+    if len(gate.switches) > 1:
+        return is_discrete(new_switches)
+    return is_more_than_a_band(masks, narrowed, new_switches, _MIN_WIDE_SHARE)
 
 
 def _leads(fit: Fit, other: Fit) -> bool:

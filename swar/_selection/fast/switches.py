@@ -55,6 +55,10 @@ def suggest(fit: Fit, switches: list[int]) -> Iterator[Suggestion]:
         yield suggestion
     if suggestion := _with_more_switches(effects, switches):
         yield suggestion
+        # If that gate is refused, it must not hide a plainer one.
+        was_plain = is_discrete(fit.problem.keeping(sorted({*suggestion.switches} - {*switches})))
+        if not was_plain and (suggestion := _with_a_discrete_switch(effects, switches)):
+            yield suggestion
 
 
 def _within_regimes(effects: Effects, switches: list[int]) -> Suggestion | None:
@@ -86,6 +90,16 @@ def _with_more_switches(effects: Effects, switches: list[int]) -> Suggestion | N
     if findings:  # only a trained gate can tell these from the band of a product
         return _from_grid(effects, max(findings, key=lambda found: found.saving), switches)
     return None
+
+
+def _with_a_discrete_switch(effects: Effects, switches: list[int]) -> Suggestion | None:
+    problem = effects.fit.problem
+    discrete = [j for j in effects.surely_needed if is_discrete(problem.keeping([j]))]
+    if not discrete:
+        return None
+    grid, _ = _most_saving(effects, list(single_grids(problem, discrete)), switches)
+    found = _confirmed(effects, grid, switches)
+    return None if found is None else _from_grid(effects, found, switches)
 
 
 def _upright_findings(effects: Effects, switches: list[int]) -> Iterator[_Finding]:

@@ -24,17 +24,18 @@ from swar._selection.sample import Sample
 _AMPLE_ROWS_PER_INPUT = 20  # with more, the tests of single columns miss nothing that counts
 _MIN_ROWS = 5 * MEMBERS
 _MAX_LOST_SCORE = 0.01  # of the best size's AUC, accuracy or R²
-_MIN_Z_SCORE = 2.0  # to keep more columns than the tests found
-_MIN_Z_SCORE_FROM_NONE = 3.0  # stricter, so that noise gives an empty selection
+_MIN_Z_SCORE = 1.5  # to keep more columns than the tests found
+_MIN_Z_SCORE_FROM_NONE = 2.5  # stricter, so that noise gives an empty selection
 _MAX_ITERATIONS = 30
 _TOLERANCE = 0.02  # of the first gradient's length
 
 
-def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int, rng: np.random.Generator) -> int:
+def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int) -> int:
     """The fewest that predict about as well as any number, or `n_found` if more are not clearly better."""
     n_varying = int(np.count_nonzero(table.widths))
     if n_found == n_varying or not _MIN_ROWS <= sample.n_rows < _AMPLE_ROWS_PER_INPUT * table.widths.sum():
         return n_found
+    rng = np.random.default_rng(0)  # the same folds in every fit, so that no seed doubles the selection
     groups = _equal_rows(table, rng) if sample.groups is None else sample.groups
     if groups.max() < MEMBERS - 1:
         return n_found
@@ -76,7 +77,7 @@ def _held_out_predictions(
         held_out[shuffled[fold]] = True
         weights = sample.row_weights * ~held_out
         model = Booster(replace(sample, weights=weights))
-        order = order_by(table, boost(table, model, MIN_BOOSTED_COLUMNS, rng))
+        order = order_by(table, boost(table, model, MIN_BOOSTED_COLUMNS))
         inputs = _linear_inputs(table, order)
         ends = np.r_[0, table.widths[order].cumsum()]
         for predicted, size in zip(predictions, sizes, strict=True):

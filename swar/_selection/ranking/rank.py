@@ -39,10 +39,10 @@ class Ranking:
         return importances
 
 
-def rank_columns(table: BinnedTable, sample: Sample, n_wanted: int, rng: np.random.Generator) -> Ranking:
+def rank_columns(table: BinnedTable, sample: Sample, n_wanted: int) -> Ranking:
     """The first `n_wanted` complement each other. The others follow by what each would add to those."""
     model = Booster(sample)
-    credits = boost(table, model, max(n_wanted, MIN_BOOSTED_COLUMNS), rng)
+    credits = boost(table, model, max(n_wanted, MIN_BOOSTED_COLUMNS))
     for factors, evidence in _products(table, order_by(table, credits), model, sample.groups):
         credits.gains[factors] += evidence * model.variance
         credits.peak_evidence[factors] = np.inf

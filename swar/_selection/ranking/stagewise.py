@@ -54,8 +54,9 @@ class Credits:
     peak_evidence: np.ndarray  # of its best step
 
 
-def boost(table: BinnedTable, model: Booster, n_wanted: int, rng: np.random.Generator) -> Credits:
+def boost(table: BinnedTable, model: Booster, n_wanted: int) -> Credits:
     """Train the model until it has `n_wanted` columns, or nothing is left to explain."""
+    rng = np.random.default_rng(0)  # the same grids in every fit, so that no seed decides between near-copies
     path = _Path(table, model)
     n_wanted = min(n_wanted, int(np.count_nonzero(table.widths)))
     min_variance = _MIN_VARIANCE_SHARE * model.variance
@@ -139,7 +140,9 @@ class _Scorer:
         residuals = model.residuals / math.sqrt(model.variance)
         counts = np.bincount(cells).astype(np.float64)
         means = sums_by(cells, residuals, len(counts)) / np.maximum(counts, 1)[:, None]
-        self._round = residuals.astype(np.float32, order="C"), model.freedom, cells, counts, means
+        squares = np.bincount(cells, np.square(residuals).sum(axis=1))
+        variances = np.maximum(squares / np.maximum(counts, 1) / model.freedom, 1)  # a rare class fills a few cells
+        self._round = residuals.astype(np.float32, order="C"), model.freedom, cells, counts, means, variances
 
     def __call__(self, columns: np.ndarray) -> _Scores:
         by_shape, cuts = score_columns(self._table, columns, *self._round, _PRIOR_ROWS)
