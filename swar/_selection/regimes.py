@@ -10,6 +10,7 @@ import pandas as pd
 
 from swar._io.damage import has_form, require, require_fields
 from swar._selection.conditions import Clause, in_words
+from swar._selection.fast.gate_search import MAX_GATED_COLUMNS
 from swar._selection.splits import best_split
 from swar._selection.tables import Table
 from swar._selection.variables import Quantity, Variable, Words, as_category, read_variable
@@ -23,6 +24,7 @@ _LEAF_COST_SHARE = 0.008  # a leaf must put this share of all rows right, which 
 _MAX_KEPT_ERROR_SHARE = 0.85  # a branch that leaves more of its node's errors fits only chance
 _MIN_AGREEMENT = 0.9  # where fewer of a regime's rows have its very mask, its words say so
 _NO_REGIMES = "always (no regimes were found)"
+_NOT_SOUGHT = f"always (regimes are not sought among more than {MAX_GATED_COLUMNS} columns)"
 _NO_WORDS = "always (the selection varies by row, but no short condition says how)"
 
 Leaf = tuple[Clause, int]  # the conditions on the way to it, and its class
@@ -44,6 +46,8 @@ def find_regimes(
     in conditions.
     """
     positions = np.asarray(columns, dtype=int)
+    if len(switches) == 0 and len(columns) > MAX_GATED_COLUMNS:
+        return [Regime((_NOT_SOUGHT,), 1.0, tuple(positions.tolist()))]
     if len(switches) == 0 or (masks == masks[0]).all():
         return [Regime((_NO_REGIMES,), 1.0, tuple(positions[masks.any(axis=0)].tolist()))]
 

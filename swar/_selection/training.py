@@ -24,7 +24,6 @@ from swar._selection.scaling import normal_scores_if_heavy_tailed
 
 _MIN_SCREENED_COLUMNS = 256  # of a sparse table, the best-ranked
 _MIN_DENSE_VALUES = 30_000_000  # the networks may always take this many inputs, before rows are left out
-_MAX_GATED_COLUMNS = 128  # beyond them a search for regimes is slow, and finds none that repeat
 
 
 @torch.inference_mode(False)
@@ -49,7 +48,7 @@ def train(
 
     trainer = _FastTrainer(for_selection, table, ranking, Run(recipe, generator, report), rng, device)
     encoder, fit = trainer.fit_to(ranking.best(budget)) if budget else trainer.fit_to_needed_columns()
-    gates, fit = find_gates(fit, trainer.run) if len(fit.columns) <= _MAX_GATED_COLUMNS else ([], fit)
+    gates, fit = find_gates(fit, trainer.run)
     if scores is not None:
         fit = trainer.refit(learnt, encoder, FastModel(gates, fit.committee))
     return Fitted(recipe, encoder, FastModel(gates, fit.committee), n_outputs), ranking

@@ -182,6 +182,7 @@ SAMPLES = {
         for version in (1, 2)
     },
     "InvaseRegressor, fast": invase_sample("format-1-fast-regressor"),
+    "InvaseRegressor 2": invase_sample("format-2-budget-regressor"),
     "InvaseClassifier, paper": invase_sample("format-1-paper-classifier"),
     "ActionSelector": Sample(
         kept("agents/saved/format-1-selector.swar"),

@@ -66,6 +66,16 @@ def test_a_slanted_boundary(rng):
     assert_masks(selector, X, [(side, [0, 1, 2, 3]), (~side, [0, 1, 4, 5])])
 
 
+def test_a_gradual_boundary_across_two_columns_does_not_hide_a_plain_regime(rng):
+    x = (X := rng.standard_normal((5_000, 6))).T
+    X[:, 0] = x[0] > 1
+    ramp = np.maximum(x[1], 0) + np.maximum(x[2] - 1, 0)
+    y = 2 * x[0] * (x[3] + 1) + ramp * (1 + x[4] + x[5]) + rng.standard_normal(5_000)
+    for seed in range(2):
+        regimes = swar.InvaseRegressor(random_state=seed).fit(X, y).regimes()
+        assert regimes["when"].tolist() == ["x0 is 0", "x0 is 1"]
+
+
 def test_categories_that_share_columns(rng):
     X = pd.DataFrame(rng.standard_normal((3_000, 4)), columns=list("abcd")).assign(kind=rng.choice(list("pqr"), 3_000))
     regimes = [(X["kind"] == kind, [i, (i + 1) % 3, 4]) for i, kind in enumerate("pqr")]

@@ -113,6 +113,17 @@ def test_repeated_rows_do_not_make_every_column_look_useful(rng):
     assert swar.InvaseRegressor(BRIEF, random_state=0).fit(X[rows], y[rows]).get_support().sum() <= 3
 
 
+def test_the_ranking_does_not_depend_on_the_seed(orders):
+    X, hours, _ = orders
+    first, second = (swar.InvaseRegressor(BRIEF, n_features_to_select=3, random_state=s).fit(X, hours) for s in (1, 2))
+    np.testing.assert_array_equal(first.feature_importances_, second.feature_importances_)
+
+
+def test_regimes_say_when_they_were_not_sought(rng):
+    selector = swar.InvaseRegressor(BRIEF, n_features_to_select=129).fit(rng.normal(size=(60, 130)), rng.random(60))
+    assert selector.regimes()["when"].tolist() == ["always (regimes are not sought among more than 128 columns)"]
+
+
 def test_a_budget_keeps_the_regimes(orders):
     X, hours, _ = orders
     regimes = swar.InvaseRegressor(n_features_to_select=3, random_state=0).fit(X, hours).regimes()

@@ -23,6 +23,8 @@ def test_a_selector_comes_back_exactly(orders, order_regressor, tmp_path):
     loaded = reloaded(order_regressor, tmp_path)
     assert type(loaded) is swar.InvaseRegressor
     assert loaded.get_params() == order_regressor.get_params()
+    np.testing.assert_array_equal(loaded.feature_importances_, order_regressor.feature_importances_)
+    pd.testing.assert_frame_equal(loaded.regimes(), order_regressor.regimes())
     for method in ("predict", "select", "selection_proba", "transform"):
         np.testing.assert_array_equal(getattr(loaded, method)(X), getattr(order_regressor, method)(X), strict=True)
 
@@ -46,7 +48,7 @@ def test_a_selector_of_nothing_with_one_output_column(tmp_path):
     np.testing.assert_allclose(loaded.predict(X), np.full((8, 1), 3.5), atol=1e-6, strict=True)
 
 
-@pytest.mark.parametrize("name", ["format-1-fast-regressor", "format-1-paper-classifier"])
+@pytest.mark.parametrize("name", ["format-1-fast-regressor", "format-1-paper-classifier", "format-2-budget-regressor"])
 def test_files_of_every_released_format_still_open(name):
     """These files are never regenerated: a new format adds files of its own."""
     expected = json.loads((SAVED / f"{name}.json").read_text())
@@ -55,6 +57,19 @@ def test_files_of_every_released_format_still_open(name):
     predict = getattr(selector, "predict_proba", selector.predict)
     assert selector.select(X).tolist() == expected["masks"]
     np.testing.assert_allclose(predict(X), expected["predictions"], rtol=1e-6)
+    if "ranking" in expected:
+        assert selector.ranking_.tolist() == expected["ranking"]
+        assert selector.get_feature_names_out().tolist() == expected["kept"]
+        assert selector.regimes()["when"].tolist() == expected["regimes"]
+
+
+def test_a_file_from_before_rankings_says_so_and_can_be_saved_again(tmp_path):
+    selector = reloaded(swar.load(SAVED / "format-1-fast-regressor.swar"), tmp_path)
+    assert selector.get_support().any()
+    with pytest.raises(ValueError, match="before regimes were recorded"):
+        selector.regimes()
+    with pytest.raises(AttributeError, match="before columns were ranked"):
+        _ = selector.ranking_
 
 
 def test_damaged_newer_and_unfitted_are_refused(order_regressor, tmp_path):

@@ -10,6 +10,7 @@ from swar._selection.fast.model import FastModel, Gate
 from swar._selection.fast.switches import suggest
 from swar._selection.problem import Problem
 
+MAX_GATED_COLUMNS = 128  # among more, the search is slow and single columns are too weak to show a regime
 _MAX_GATES = 5  # bounds the time: each costs two trainings
 _MIN_WIDE_SHARE = 0.45  # of a column's rows; a gate masks a factor of a product on fewer, with no regime
 _MIN_LEAD_Z_SCORE = 3.0  # strict, or the luck of one training would decide whether a regime is reported
@@ -19,7 +20,9 @@ _TRAINING_NOISE_SHARE = 0.01  # two trainings differ by this share of the error,
 def find_gates(fit: Fit, run: Run) -> tuple[list[Gate], Fit]:
     """The gates in the order in which they apply, and the fit under their masks."""
     gates: list[Gate] = []
-    while len(fit.columns) > 1 and len(gates) < _MAX_GATES and (found := _next_gate(fit, gates, run)):
+    while (
+        1 < len(fit.columns) <= MAX_GATED_COLUMNS and len(gates) < _MAX_GATES and (found := _next_gate(fit, gates, run))
+    ):
         gate, fit = found
         gates.append(gate)
     return gates, fit

@@ -153,7 +153,9 @@ def _strength(left: Tensor, right: Tensor, residuals: Tensor) -> Tensor:
 
 
 def _strongest(strength: Tensor) -> tuple[Tensor, ...]:
-    return torch.unravel_index(strength.flatten().topk(min(_TERMS_PER_SCAN, strength.numel())).indices, strength.shape)
+    """Indices into one or two axes. `torch.unravel_index` would spend half a second importing SymPy."""
+    flat = strength.flatten().topk(min(_TERMS_PER_SCAN, strength.numel())).indices
+    return (flat,) if strength.ndim == 1 else (flat // strength.shape[1], flat % strength.shape[1])
 
 
 def _scan_shapes(candidates: Tensor, residuals: Tensor, n_found: int) -> Iterator[_Terms]:
