@@ -339,7 +339,7 @@ def test_discrete_switches_that_each_save_much_share_one_gate():
 def test_a_switch_that_is_often_idle_is_masked_before_it_switches():
     x = normal(6_000, 5)
     x[:, 2] = x[:, 2].sign()
-    (suggestion,) = suggested(x, lambda x: torch.where(x[0] < 0, x[1], two_regimes(x[2:])))
+    suggestion, _ = suggested(x, lambda x: torch.where(x[0] < 0, x[1], two_regimes(x[2:])))
     assert (suggestion.switches, suggestion.gated) == ([0], [1, 2, 3, 4])
 
 
