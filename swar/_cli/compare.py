@@ -145,7 +145,7 @@ def _cells(judged: pd.DataFrame) -> list[str]:
         size = ""
     if pd.notna(first["error"]):
         return [first["selector"], size, "failed"]
-    scores = [f"{score:z.3f}" for score in judged["score"]]
+    scores = [f"{score:z.3f} ±{spread:.3f}" for score, spread in zip(judged["score"], judged["score_std"], strict=True)]
     seconds = f"{first['seconds']:.2f}" if first["seconds"] else ""
     stability = "" if pd.isna(first["stability"]) else f"{first['stability']:z.2f}"
     return [first["selector"], size, f"{first['kept']:,.1f}".removesuffix(".0"), *scores, seconds, stability]

@@ -13,6 +13,7 @@ from swar._io.terminal import results
 _MIN_RANKS_LISTED = 10
 _MAX_RANKS_LISTED = 50
 _RUNNERS_UP_LISTED = 3
+_MIN_RIVAL_STABILITY = 0.25  # a column that resamples keep this often is listed, whatever its rank
 _MAX_REGIMES_LISTED = 6
 _MAX_NAMES_LISTED = 20
 _MAX_COPIES_LISTED = 10
@@ -57,16 +58,20 @@ def print_ranking(ranking: Sequence[dict[str, Any]]) -> None:
     has_stability = ranking[0]["stability"] is not None
     headings = ["Selected on", "Stability"] if has_stability else ["Selected on"]
     rows = []
-    for entry in ranking[:n_listed]:
+    rivals = [entry for entry in ranking[n_listed:] if (entry["stability"] or 0) >= _MIN_RIVAL_STABILITY]
+    listed = [*ranking[:n_listed], *rivals[:_MIN_RANKS_LISTED]]
+    for entry in listed:
         cells = [_rate(entry["selection_rate"]) if entry["selected"] else "-"]
         if has_stability:
             cells.append(f"{entry['stability']:.0%}")
         rows.append([str(entry["rank"]), entry["column"], *cells, *rate_cells(entry["importance"], _BAR_WIDTH)])
     figures = [Column(heading, justify="right", no_wrap=True) for heading in [*headings, "Importance"]]
     print_table([Column("Rank", justify="right", no_wrap=True), "Column", *figures, ""], rows)
-    if rest := ranking[n_listed:]:
-        n_unlisted = sum(entry["selected"] for entry in rest)
-        results.print(f"And {len(rest):,} more, with {f'{n_unlisted:,}' if n_unlisted else 'none'} selected.")
+    if n_more := len(ranking) - len(listed):
+        n_unlisted = n_selected - sum(entry["selected"] for entry in listed)
+        results.print(f"And {n_more:,} more, with {f'{n_unlisted:,}' if n_unlisted else 'none'} selected.")
+    if has_stability:
+        results.print("'Selected on' is a share of rows. 'Stability' is the share of resamples that keep the column.")
 
 
 def print_regimes(regimes: Sequence[dict[str, Any]]) -> None:

@@ -33,7 +33,7 @@ def select(options: SelectOptions) -> None:
         file, options, options.target, options.ignore or (), options.text or (), options.groups, options.weight
     )
     if options.n_features is not None and options.n_features > X.shape[1]:
-        raise ValueError(f"--n-features is {options.n_features:,}, but there are only {X.shape[1]:,} to select from.")
+        raise ValueError(f"--n-features is {options.n_features:,}, but there are only {X.shape[1]:,} columns.")
     groups = None if group_column is None else pd.factorize(group_column)[0]
     train, test = _split(targets, groups, options.seed)
     weights = None if weight_column is None else _weights(weight_column, train, test)
@@ -92,7 +92,7 @@ def select(options: SelectOptions) -> None:
     if options.as_json:
         print(json.dumps(result, indent=2))
     else:
-        _print_result(result)
+        _print_result(result, is_weighted=weights is not None)
     if result["loses_much"]:
         _warn_of_loss(result)
 
@@ -145,7 +145,7 @@ def _metrics(result: dict[str, Any]) -> dict[str, dict[str, float]]:
     return released if result["auc"] is None else {"AUC": result["auc"], **released}
 
 
-def _print_result(result: dict[str, Any]) -> None:
+def _print_result(result: dict[str, Any], is_weighted: bool) -> None:
     rows = result["rows"]
     rates = result["selection_rates"]
     results.print(f"Explaining {', '.join(result['targets'])} ({result['task']}) on {rows['all']:,} rows.")
@@ -164,7 +164,7 @@ def _print_result(result: dict[str, Any]) -> None:
         ["Columns", "Model", *(Column(metric, justify="right") for metric in metrics)],
         [(*words, *(f"{scores[key]:z.3f}" for scores in metrics.values())) for key, words in lines.items()],
     )
-    results.print(f"Scored on {rows['held_out']:,} held-out rows.")
+    results.print(f"Scored on {rows['held_out']:,} held-out rows{', by their weights' if is_weighted else ''}.")
 
 
 def _warn_of_loss(result: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from swar._comparison.reference import ALL_COLUMNS
 from swar._io.names import listed, shortened
 from swar._io.printable import escaped
 
-_NEEDED = ["table", "selector", "size", "judge", "metric", "score", "seconds", "stability", "error"]
+_NEEDED = ["table", "selector", "size", "judge", "metric", "score", "score_std", "seconds", "stability", "error"]
 _MARKERS = "osD^v<>"
 _SPREAD = 0.5  # of a selector's line, over which its sizes lie
 
@@ -19,7 +19,8 @@ _SPREAD = 0.5  # of a selector's line, over which its sizes lie
 def plot_comparison(results: pd.DataFrame) -> Figure:
     """The results of `swar.compare`: for each table, a panel for each judge's score, for time and for stability.
 
-    Each selector has a line, with a mark for each size. Write the figure with its `savefig`.
+    Each selector has a line, with a mark for each size. A grey bar spans a standard deviation over folds to
+    either side of a score. Write the figure with its `savefig`.
     """
     if absent := [name for name in _NEEDED if name not in results]:
         raise ValueError(f"results has no column {listed(absent)}. Give what swar.compare returned.")
@@ -45,6 +46,7 @@ def plot_comparison(results: pd.DataFrame) -> Figure:
         for judge, axes in zip(judges, panels, strict=False):
             judged = results[(results["table"] == table) & (results["judge"] == judge)]
             _draw(axes, rows[rows["judge"] == judge], "score", sizes)
+            _draw_spread(axes, rows[rows["judge"] == judge])
             axes.set_xlabel(_label(f"{metric}, {judge}"))
             for score in judged.loc[judged["selector"] == ALL_COLUMNS, "score"].dropna():
                 axes.axvline(score, color="0.3", linestyle="--", linewidth=1)
@@ -82,6 +84,11 @@ def _draw(axes: Axes, rows: pd.DataFrame, figure: str, sizes: list[str]) -> None
     axes.grid(axis="y", color="0.92")
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "left", "right"]].set_visible(False)
+
+
+def _draw_spread(axes: Axes, rows: pd.DataFrame) -> None:
+    ends = rows["score"] - rows["score_std"], rows["score"] + rows["score_std"]
+    axes.hlines(rows["height"], *ends, color="0.7", linewidth=1, zorder=1)
 
 
 def _style(index: int) -> dict:

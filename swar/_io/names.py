@@ -3,9 +3,12 @@
 import contextlib
 import unicodedata
 from collections.abc import Collection, Hashable, Iterable, Iterator
+from difflib import SequenceMatcher
 from typing import Any, TypeVar
 
 Name = TypeVar("Name", bound=Hashable)
+
+_MAX_LISTED = 40
 
 
 def match_column(name: Hashable, columns: Iterable[Name]) -> Name:
@@ -16,6 +19,8 @@ def match_column(name: Hashable, columns: Iterable[Name]) -> Name:
     if len(matches) == 1:
         return matches[0]
     problem = f"Several columns are called {name!r}" if matches else f"There is no column {name!r}"
+    if len(found) > _MAX_LISTED:  # the likeliest must not be among those left out
+        found.sort(key=lambda column: -SequenceMatcher(None, _folded(name), _folded(column)).ratio())
     raise ValueError(f"{problem}. The columns are {listed(found)}.")
 
 
@@ -56,7 +61,7 @@ def as_names(names: Any) -> tuple[Any, ...]:
     return tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
 
 
-def listed(values: Iterable[Any], most: int = 40) -> str:
+def listed(values: Iterable[Any], most: int = _MAX_LISTED) -> str:
     shown = list(values)
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(repr(value) for value in shown[:most]) + rest

@@ -1,5 +1,7 @@
 """What the classifier and the regressor share: all but their targets."""
 
+from __future__ import annotations  # so that `help` shows ArrayLike by its name
+
 import copy
 from abc import abstractmethod
 from dataclasses import replace

@@ -96,7 +96,10 @@ class InvaseRegressor(MultiOutputMixin, RegressorMixin, BaseInvase):
         return outputs.reshape(len(outputs), *self._y_mean.shape) * self._y_deviation + self._y_mean
 
     def _learn_target(self, y: ArrayLike) -> np.ndarray:
-        numbers = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        try:
+            numbers = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        except ValueError as error:
+            raise ValueError(f"y must hold finite numbers; for classes, use InvaseClassifier. {error}") from error
         self._y_shape = numbers.shape[1:]
         return numbers.reshape(len(numbers), -1)
 

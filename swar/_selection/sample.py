@@ -41,6 +41,7 @@ class Sample:
         if self.groups is not None and (n_groups := len(np.unique(self.groups))) < needed:
             raise ValueError(
                 f"There are too few groups: {n_groups}. A fit holds whole groups out of each of its {MEMBERS} folds, "
+                f"{'and a resample has only some of them, ' if share < 1 else ''}"
                 f"so this needs at least {needed}. Use finer groups, or none."
             )
 

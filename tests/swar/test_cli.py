@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import swar
+from swar._io.names import match_column
 from swar._selection.recipes import NAMED_RECIPES
 
 
@@ -147,7 +148,7 @@ def test_nothing_found_is_said_in_words(run_swar, small):
         (None, ["--masks", "no/m.csv"], "does not exist"),
         (None, ["--plot", "m.bmp"], "end its name in .png"),
         (None, ["--ignore", "a", "--ignore", "b", "--ignore", "c"], "No column is left"),
-        (None, ["--n-features", "4"], "only 3 to select from"),
+        (None, ["--n-features", "4"], "only 3 columns"),
         (None, ["--weight", "b"], "The weight 'b' holds '-"),
         (None, ["--groups", "y"], "only one of the target"),
         (lambda t: t.assign(b=0), ["--weight", "b"], "is 0 on all"),
@@ -173,3 +174,9 @@ def test_a_mistake_is_one_line(run_swar, small, tmp_path, change, options, messa
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert message in err
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+def test_a_misspelt_name_in_a_wide_table_lists_the_likeliest_first():
+    names = [*(f"column {j}" for j in range(50)), "Sale_Price"]
+    with pytest.raises(ValueError, match="The columns are 'Sale_Price', 'column"):
+        match_column("SalePrice", names)

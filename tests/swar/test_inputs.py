@@ -186,3 +186,8 @@ def test_the_callers_torch_settings_change_nothing(orders, brief_recipe):
             np.testing.assert_array_equal(regress(X, hours, brief_recipe).predict(X), expected)
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+def test_a_regressor_given_classes_names_the_classifier(linear):
+    with pytest.raises(ValueError, match="use InvaseClassifier"):
+        regress(linear[0], ["yes", "no"] * 200)

@@ -53,12 +53,13 @@ def suggest(fit: Fit, switches: list[int]) -> Iterator[Suggestion]:
     effects = Effects(fit)
     if switches and (suggestion := _within_regimes(effects, switches)):
         yield suggestion
-    if suggestion := _with_more_switches(effects, switches):
+    best = _with_more_switches(effects, switches)
+    if best:
+        yield best
+    # The most promising grid, if it is not confirmed or its gate is refused, must not hide a plainer one.
+    was_plain = best and is_discrete(fit.problem.keeping(sorted({*best.switches} - {*switches})))
+    if not was_plain and (suggestion := _with_a_discrete_switch(effects, switches)):
         yield suggestion
-        # If that gate is refused, it must not hide a plainer one.
-        was_plain = is_discrete(fit.problem.keeping(sorted({*suggestion.switches} - {*switches})))
-        if not was_plain and (suggestion := _with_a_discrete_switch(effects, switches)):
-            yield suggestion
 
 
 def _within_regimes(effects: Effects, switches: list[int]) -> Suggestion | None:
@@ -95,7 +96,7 @@ def _with_more_switches(effects: Effects, switches: list[int]) -> Suggestion | N
 def _with_a_discrete_switch(effects: Effects, switches: list[int]) -> Suggestion | None:
     problem = effects.fit.problem
     discrete = [j for j in effects.surely_needed if is_discrete(problem.keeping([j]))]
-    if not discrete:
+    if not discrete or len(effects.surely_needed) < 2:
         return None
     grid, _ = _most_saving(effects, list(single_grids(problem, discrete)), switches)
     found = _confirmed(effects, grid, switches)

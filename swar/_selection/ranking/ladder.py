@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy import sparse
-from sklearn.metrics import r2_score, roc_auc_score
 
 from swar._selection.encoding import INDICATOR_VALUE
 from swar._selection.fast.committee import z_score
@@ -23,7 +22,7 @@ from swar._selection.sample import Sample
 
 _AMPLE_ROWS_PER_INPUT = 20  # with more, the tests of single columns miss nothing that counts
 _MIN_ROWS = 5 * MEMBERS
-_MAX_LOST_SCORE = 0.01  # of the best size's AUC, accuracy or R²
+_MAX_LOST_VARIANCE_SHARE = 0.01  # a point of R²; for classes it is steadier than accuracy
 _MIN_Z_SCORE = 1.5  # to keep more columns than the tests found
 _MIN_Z_SCORE_FROM_NONE = 2.5  # stricter, so that noise gives an empty selection
 _MAX_ITERATIONS = 30
@@ -33,7 +32,8 @@ _TOLERANCE = 0.02  # of the first gradient's length
 def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int) -> int:
     """The fewest that predict about as well as any number, or `n_found` if more are not clearly better."""
     n_varying = int(np.count_nonzero(table.widths))
-    if n_found == n_varying or not _MIN_ROWS <= sample.n_rows < _AMPLE_ROWS_PER_INPUT * table.widths.sum():
+    n_independent = sample.n_rows if sample.groups is None else sample.groups.max() + 1
+    if n_found == n_varying or not _MIN_ROWS <= n_independent < _AMPLE_ROWS_PER_INPUT * table.widths.sum():
         return n_found
     rng = np.random.default_rng(0)  # the same folds in every fit, so that no seed doubles the selection
     groups = _equal_rows(table, rng) if sample.groups is None else sample.groups
@@ -43,10 +43,12 @@ def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int) -> int:
     sizes = [n_found, *(size for size in powers if n_found < size < n_varying), n_varying]
     predictions = _held_out_predictions(table, sample, groups, sizes, rng)
 
-    scores = np.array([_score(sample, predicted) for predicted in predictions])
-    enough = int(np.argmax(scores >= scores.max() - _MAX_LOST_SCORE))
     errors = np.square(predictions - sample.y).sum(axis=2) * sample.row_weights
-    savings = errors[0] - errors[errors.sum(axis=1).argmin()]
+    totals = errors.sum(axis=1)
+    centred = sample.y - np.average(sample.y, axis=0, weights=sample.weights)
+    tolerance = _MAX_LOST_VARIANCE_SHARE * sample.row_weights @ np.square(centred).sum(axis=1)
+    enough = int(np.argmax(totals <= totals.min() + tolerance))
+    savings = errors[0] - errors[totals.argmin()]
     min_z_score = _MIN_Z_SCORE if n_found else _MIN_Z_SCORE_FROM_NONE
     return sizes[enough] if z_score(torch.from_numpy(savings), torch.from_numpy(groups)) > min_z_score else n_found
 
@@ -56,14 +58,6 @@ def _equal_rows(table: BinnedTable, rng: np.random.Generator) -> np.ndarray:
     bin_hashes = rng.random(len(table.counts))
     first_bins = np.repeat(table.bin_starts[:-1], np.diff(table.starts))
     return pd.factorize(np.bincount(table.rows, bin_hashes[first_bins + table.bins], table.n_rows))[0]
-
-
-def _score(sample: Sample, predicted: np.ndarray) -> float:
-    if not sample.classification:
-        return r2_score(sample.y, predicted, sample_weight=sample.weights)
-    if sample.y.shape[1] == 2 and sample.y.any(axis=0).all():
-        return roc_auc_score(sample.y[:, 1], predicted[:, 1], sample_weight=sample.weights)
-    return np.average(predicted.argmax(axis=1) == sample.y.argmax(axis=1), weights=sample.weights)
 
 
 def _held_out_predictions(
