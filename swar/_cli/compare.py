@@ -135,6 +135,7 @@ def _print_results(found: pd.DataFrame, tables: dict[str, tuple[Any, ...]]) -> N
         results.print(f"{name}: {_METRICS.get(metric, metric)} for {y.name}, on {len(X):,} rows{grouping}.")
         lines = [_cells(judged) for _, judged in rows.groupby(["selector", "size"], sort=False, dropna=False)]
         print_table(["Selector", *(Column(heading, justify="right") for heading in headings)], lines)
+        results.print(f"A typical score's standard deviation over the folds is {rows['score_std'].median():.3f}.")
 
 
 def _cells(judged: pd.DataFrame) -> list[str]:
@@ -145,7 +146,7 @@ def _cells(judged: pd.DataFrame) -> list[str]:
         size = ""
     if pd.notna(first["error"]):
         return [first["selector"], size, "failed"]
-    scores = [f"{score:z.3f} ±{spread:.3f}" for score, spread in zip(judged["score"], judged["score_std"], strict=True)]
+    scores = [f"{score:z.3f}" for score in judged["score"]]
     seconds = f"{first['seconds']:.2f}" if first["seconds"] else ""
     stability = "" if pd.isna(first["stability"]) else f"{first['stability']:z.2f}"
     return [first["selector"], size, f"{first['kept']:,.1f}".removesuffix(".0"), *scores, seconds, stability]
