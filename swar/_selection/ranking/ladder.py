@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy import sparse
+from sklearn.metrics import r2_score, roc_auc_score
 
 from swar._selection.encoding import INDICATOR_VALUE
 from swar._selection.fast.committee import z_score
@@ -22,7 +23,8 @@ from swar._selection.sample import Sample
 
 _AMPLE_ROWS_PER_INPUT = 20  # with more, the tests of single columns miss nothing that counts
 _MIN_ROWS = 5 * MEMBERS
-_MAX_LOST_VARIANCE_SHARE = 0.01  # a point of R²; for classes it is steadier than accuracy
+_MAX_LOST_SCORE = 0.01  # of the best size's AUC, accuracy or R²
+_BOOTSTRAP_DRAWS = 16
 _MIN_Z_SCORE = 1.5  # to keep more columns than the tests found
 _MIN_Z_SCORE_FROM_NONE = 2.5  # stricter, so that noise gives an empty selection
 _MAX_ITERATIONS = 30
@@ -44,13 +46,37 @@ def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int) -> int:
     predictions = _held_out_predictions(table, sample, groups, sizes, rng)
 
     errors = np.square(predictions - sample.y).sum(axis=2) * sample.row_weights
-    totals = errors.sum(axis=1)
-    centred = sample.y - np.average(sample.y, axis=0, weights=sample.weights)
-    tolerance = _MAX_LOST_VARIANCE_SHARE * sample.row_weights @ np.square(centred).sum(axis=1)
-    enough = int(np.argmax(totals <= totals.min() + tolerance))
-    savings = errors[0] - errors[totals.argmin()]
+    savings = errors[0] - errors[errors.sum(axis=1).argmin()]
     min_z_score = _MIN_Z_SCORE if n_found else _MIN_Z_SCORE_FROM_NONE
-    return sizes[enough] if z_score(torch.from_numpy(savings), torch.from_numpy(groups)) > min_z_score else n_found
+    if z_score(torch.from_numpy(savings), torch.from_numpy(groups)) <= min_z_score:
+        return n_found
+    return sizes[_first_as_good_as_the_best(sample, predictions, groups, rng)]
+
+
+def _first_as_good_as_the_best(
+    sample: Sample, predictions: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> int:
+    """It must be so by a standard error, or on few rows some small size would pass by luck."""
+    best = int(np.argmax([_score(sample, predicted, sample.row_weights) for predicted in predictions]))
+    redrawn_weights = sample.row_weights * rng.exponential(size=(_BOOTSTRAP_DRAWS, groups.max() + 1))[:, groups]
+
+    def scores(index: int) -> np.ndarray:
+        return np.array([_score(sample, predictions[index], weights) for weights in redrawn_weights])
+
+    best_scores = scores(best)
+    for index in range(best):
+        losses = best_scores - scores(index)
+        if losses.mean() + losses.std() <= _MAX_LOST_SCORE:
+            return index
+    return best
+
+
+def _score(sample: Sample, predicted: np.ndarray, weights: np.ndarray) -> float:
+    if not sample.classification:
+        return r2_score(sample.y, predicted, sample_weight=weights)
+    if sample.y.shape[1] == 2:
+        return roc_auc_score(sample.y[:, 1], predicted[:, 1], sample_weight=weights)
+    return np.average(predicted.argmax(axis=1) == sample.y.argmax(axis=1), weights=weights)
 
 
 def _equal_rows(table: BinnedTable, rng: np.random.Generator) -> np.ndarray:
