@@ -124,6 +124,12 @@ def test_regimes_say_when_they_were_not_sought(rng):
     assert selector.regimes()["when"].tolist() == ["always (regimes are not sought among more than 128 columns)"]
 
 
+def test_noise_that_fills_a_budget_makes_no_regimes_of_its_own():
+    X, y, _ = swar.datasets.make_syn("syn4", 20_000, 20, random_state=1)
+    regimes = swar.InvaseClassifier(n_features_to_select=20, random_state=1).fit(X, y).regimes()
+    assert sorted(regimes["when"]) == ["x10 < 0", "x10 ≥ 0"]
+
+
 def test_a_budget_keeps_the_regimes(orders):
     X, hours, _ = orders
     regimes = swar.InvaseRegressor(n_features_to_select=3, random_state=0).fit(X, hours).regimes()

@@ -33,7 +33,7 @@ def _next_gate(fit: Fit, gates: list[Gate], run: Run) -> tuple[Gate, Fit] | None
     problem = fit.problem
     switches = gates[-1].switches if gates else []
     run.report("Looking for switches", 0.0)
-    for suggestion in suggest(fit, switches):
+    for suggestion in suggest(fit, switches, run.recipe.min_gain):
         gate = train_gate(fit, suggestion, run)
         with torch.no_grad():
             logits = FastModel([*gates, gate], fit.committee).selection_logits(problem.x)

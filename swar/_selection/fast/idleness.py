@@ -11,7 +11,7 @@ from torch import Tensor
 
 from swar._selection.fast.committee import Fit, z_score
 from swar._selection.fast.folds import MEMBERS, by_member
-from swar._selection.fast.importance import Redrawer
+from swar._selection.fast.importance import Redrawer, is_needed
 from swar._selection.problem import Problem
 
 _MAX_REDRAWS = 4  # cells pool many rows, so more would only cost time
@@ -32,7 +32,7 @@ class Effects:
         gains: (rows, columns), the error that the column saves.
     """
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, min_gain: float) -> None:
         redrawer = Redrawer(fit, _MAX_REDRAWS)
         influence = []
         gains = []
@@ -43,6 +43,8 @@ class Effects:
         self.fit = fit
         self.influence = torch.stack(influence, 1)
         self.gains = torch.stack(gains, 1)
+        # A budget also keeps columns of noise, which look idle wherever chance has it.
+        self._is_needed = [is_needed(column_gains, fit, min_gain) for column_gains in gains]
 
     @cached_property
     def surely_needed(self) -> list[int]:
@@ -53,7 +55,7 @@ class Effects:
     def often_idle(self, idle: Tensor, switches: list[int]) -> list[int]:
         """The columns other than `switches` that are `idle` on enough of their rows to be worth gating."""
         is_often = idle.sum(0) > _MIN_IDLE_ROW_SHARE * self.fit.selected.sum(0)
-        return [j for j in is_often.nonzero()[:, 0].tolist() if j not in switches]
+        return [j for j in is_often.nonzero()[:, 0].tolist() if j not in switches and self._is_needed[j]]
 
     def idle_columns(self, idle: Tensor, switches: list[int], min_z_score: float) -> list[int]:
         """Those whose mean gain on their `idle` rows is, this surely, a small share of that on their other rows."""

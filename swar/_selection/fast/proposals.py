@@ -33,6 +33,7 @@ _MAX_DIRECTIONS = 8  # principal components of the residuals, each of which cost
 _MAX_CONTEXTS = 160  # each is multiplied by every candidate
 _MAX_TRIPLE_CONTEXTS = 32  # each is multiplied by every pair
 _MAX_SCAN_MULTIPLICATIONS = 1.5e10  # in one scan of pairs or triples: under a second, however wide the table
+_TRIPLE_MULTIPLICATIONS_PER_CELL = 10_000  # or a few columns of many categories would take as long as a wide table
 _MIN_SCAN_ROWS = 1000  # on fewer, a true product does not stand out from millions of false ones
 
 # What a standardised input's own effect may look like: linear, V-shaped, or a wave of either phase.
@@ -78,7 +79,8 @@ def propose(problem: Problem, fit: Fit, significance: float, min_gain: float) ->
     )
     admitted = _admit(scans, residuals, significance, min_score, problem.groups)
     if not admitted:  # the costliest scan waits until the others are exhausted
-        triples = _scan_triples(candidates, contexts, residuals)
+        budget = min(_TRIPLE_MULTIPLICATIONS_PER_CELL * problem.n_rows * problem.n_columns, _MAX_SCAN_MULTIPLICATIONS)
+        triples = _scan_triples(candidates, contexts, residuals, budget)
         admitted = _admit(triples, residuals, significance, min_score, problem.groups)
     return set(problem.owner[outside][_inputs_of(admitted)].tolist())
 
@@ -190,9 +192,7 @@ def _scan_pairs(candidates: Tensor, residuals: Tensor, budget: float = _MAX_SCAN
     yield _Terms(candidates[:, factors].prod(-1), factors, _NONLINEAR_SIGNIFICANCE_SHARE / n_pairs)
 
 
-def _scan_triples(
-    candidates: Tensor, contexts: Tensor, residuals: Tensor, budget: float = _MAX_SCAN_MULTIPLICATIONS
-) -> Iterator[_Terms]:
+def _scan_triples(candidates: Tensor, contexts: Tensor, residuals: Tensor, budget: float) -> Iterator[_Terms]:
     """Products of three factors, which may include contexts."""
     n_contexts = min(contexts.shape[1], _MAX_TRIPLE_CONTEXTS)
     n_rows, chosen = _within_budget(candidates, residuals, budget, lambda k: (k + n_contexts) ** 3 / 3)

@@ -48,9 +48,9 @@ class _Finding(NamedTuple):
     saving: float  # the number of such values in a mean row
 
 
-def suggest(fit: Fit, switches: list[int]) -> Iterator[Suggestion]:
+def suggest(fit: Fit, switches: list[int], min_gain: float = 0.0) -> Iterator[Suggestion]:
     """Sparser masks than the fit's: first from the `switches` in force, then with more of them."""
-    effects = Effects(fit)
+    effects = Effects(fit, min_gain)
     if switches and (suggestion := _within_regimes(effects, switches)):
         yield suggestion
     best = _with_more_switches(effects, switches)
