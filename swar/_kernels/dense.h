@@ -1,4 +1,7 @@
 /* A dense layer's matrix product, with its bias and ReLU applied while the sums are still in registers. */
+#ifndef SWAR_DENSE_H
+#define SWAR_DENSE_H
+
 #include <stddef.h>
 #include <string.h>
 
@@ -70,3 +73,5 @@ static Multiply multiply_for(const char *path) {
 #endif
     return NULL;
 }
+
+#endif

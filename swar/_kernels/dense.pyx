@@ -1,33 +1,9 @@
 """The matrix products of small ReLU networks, on one thread."""
 
-from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
 
 from swar._kernels.simd cimport SIMD_MAX_BYTES, active
-
-
-cdef extern from "dense.h" nogil:
-    enum:
-        DENSE_ROWS
-        DENSE_COLUMNS
-
-    ctypedef struct Matrix:
-        const float* values
-        ptrdiff_t row_step, column_step
-
-    ctypedef struct Product:
-        ptrdiff_t rows, depth, columns
-        Matrix left, right
-        const float* bias
-        const float* gate
-        int relu
-        float* out
-        float* panel
-        float* tiles
-
-    ctypedef void (*Multiply)(const Product*) noexcept nogil
-    Multiply multiply_for(const char* path)
 
 
 def is_available():

@@ -13,26 +13,11 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
+from swar._kernels.dense cimport DENSE_COLUMNS, DENSE_ROWS, Matrix, Product
 from swar._kernels.simd cimport SIMD_MAX_BYTES, active
 
 
 cdef extern from "perceptrons.h" nogil:
-    enum:
-        DENSE_ROWS
-        DENSE_COLUMNS
-
-    ctypedef struct Matrix:
-        const float* values
-        ptrdiff_t row_step, column_step
-
-    ctypedef struct Product:
-        ptrdiff_t rows, depth, columns
-        Matrix left, right
-        const float* bias
-        float* out
-        float* panel
-        float* tiles
-
     ctypedef struct AdamStep:
         float beta1, beta2, rate, epsilon, shrinkage
 

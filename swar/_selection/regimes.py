@@ -12,6 +12,7 @@ from swar._io.damage import has_form, require, require_fields
 from swar._selection.conditions import Clause, in_words
 from swar._selection.fast.gate_search import MAX_GATED_COLUMNS
 from swar._selection.splits import best_split
+from swar._selection.summary import number_masks
 from swar._selection.tables import Table
 from swar._selection.variables import Quantity, Variable, Words, as_category, read_variable
 
@@ -104,11 +105,8 @@ def regimes_from_json(stored: Any, n_columns: int) -> list[Regime]:
 
 def _common_masks(masks: np.ndarray, weights: np.ndarray, has_boundaries: bool) -> tuple[np.ndarray, np.ndarray]:
     """The masks that may be regimes, and each row's index into them, or -1."""
-    packed = np.ascontiguousarray(np.packbits(masks, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}")[:, 0]
-    _, first_rows, mask_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    distinct, mask_of_row = number_masks(masks)
     shares = np.bincount(mask_of_row, weights) / weights.sum()
-    distinct = masks[first_rows]
 
     common: list[int] = []
     classes = np.full(len(shares), -1)
