@@ -3,10 +3,16 @@
 #define SWAR_DENSE_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
-#define DENSE_ROWS 6     /* in a tile */
-#define DENSE_COLUMNS 64 /* in the widest tile */
+#define DENSE_ROWS 6      /* in a tile */
+#define DENSE_COLUMNS 128 /* in the widest tile */
+
+#define SPARSE_DEPTH 64        /* of a block, whose nonzeros are one word and whose panel stays in the first cache */
+#define SPARSE_VECTORS 8       /* sums at a time: enough to hide the latency of a multiply-add */
+#define SPARSE_MAX_DENSITY 0.7 /* the share of nonzeros at which both loops take equally long */
+#define SPARSE_SAMPLE_STEP 16  /* one line in this many is counted, to estimate that share */
 
 typedef struct {
     const float *values;
@@ -22,12 +28,13 @@ typedef struct {
     float *out;
     float *panel; /* scratch for depth * DENSE_COLUMNS values */
     float *tiles; /* scratch for depth * (rows + DENSE_ROWS) values */
+    uint64_t *nonzeros; /* scratch for a word a row; NULL turns the skipping of zeros off */
 } Product;
 
 static inline Matrix transposed(Matrix matrix) { return (Matrix){matrix.values, matrix.column_step, matrix.row_step}; }
 
 #ifdef __x86_64__
-#include <xmmintrin.h>
+#include <immintrin.h>
 
 /* Writes the transpose of a block of 4 by 4. */
 static inline void transpose_block(const float *from, ptrdiff_t from_step, float *to, ptrdiff_t to_step) {
@@ -35,6 +42,24 @@ static inline void transpose_block(const float *from, ptrdiff_t from_step, float
     for (int i = 0; i < 4; i++) rows[i] = _mm_loadu_ps(from + i * from_step);
     _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
     for (int i = 0; i < 4; i++) _mm_storeu_ps(to + i * to_step, rows[i]);
+}
+
+/* Copies a matrix so that each of its rows is contiguous. */
+static inline __attribute__((always_inline)) void copy_by_rows(
+    const Matrix from, ptrdiff_t rows, ptrdiff_t columns, float *restrict to, ptrdiff_t to_step
+) {
+    if (from.column_step == 1) {
+        for (ptrdiff_t i = 0; i < rows; i++) memcpy(to + i * to_step, from.values + i * from.row_step, sizeof(float) * columns);
+        return;
+    }
+    const ptrdiff_t blocked_rows = from.row_step == 1 ? rows / 16 * 16 : 0, blocked_columns = columns / 4 * 4;
+    for (ptrdiff_t line = 0; line < blocked_rows; line += 16) /* a cache line of each column at a time */
+        for (ptrdiff_t j = 0; j < blocked_columns; j += 4)
+            for (ptrdiff_t i = line; i < line + 16; i += 4)
+                transpose_block(from.values + i + j * from.column_step, from.column_step, to + i * to_step + j, to_step);
+    for (ptrdiff_t j = 0; j < columns; j++)
+        for (ptrdiff_t i = j < blocked_columns ? blocked_rows : 0; i < rows; i++)
+            to[i * to_step + j] = from.values[i * from.row_step + j * from.column_step];
 }
 
 /* Copies a column-major left matrix so that each tile of rows is contiguous. Read in place, a tile's values lie a

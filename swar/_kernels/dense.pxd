@@ -1,4 +1,5 @@
 from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport uint64_t
 
 
 cdef extern from "dense.h" nogil:
@@ -19,6 +20,7 @@ cdef extern from "dense.h" nogil:
         float* out
         float* panel
         float* tiles
+        uint64_t* nonzeros
 
     ctypedef void (*Multiply)(const Product*) noexcept nogil
     Multiply multiply_for(const char* path)

@@ -1,6 +1,6 @@
 """The matrix products of small ReLU networks, on one thread."""
 
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport uint64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
 from swar._kernels.simd cimport SIMD_MAX_BYTES, active
@@ -21,13 +21,15 @@ def product(
 ):
     """out = left @ right + bias, then np.maximum(out, 0) if `relu`, then out * (gate > 0).
 
-    The first axis counts independent products. `bias` has one row, and `out` shares no memory with the rest.
+    The first axis counts independent products. `bias` has one row, and `out` shares no memory with the rest. Zeros
+    in `left` may be skipped, so a NaN in `right` need not reach the result.
     """
     cdef Multiply multiply = multiply_for(active().name)
     if multiply == NULL:
         raise RuntimeError("This SIMD path has no dense kernel.")
     cdef Py_ssize_t scratch_width = DENSE_COLUMNS + left.shape[1] + DENSE_ROWS
-    cdef void* scratch = malloc(sizeof(float) * left.shape[2] * scratch_width + SIMD_MAX_BYTES)
+    cdef size_t nonzeros_bytes = sizeof(uint64_t) * left.shape[1]
+    cdef void* scratch = malloc(nonzeros_bytes + SIMD_MAX_BYTES + sizeof(float) * left.shape[2] * scratch_width)
     if scratch == NULL:
         raise MemoryError
     cdef Product p
@@ -38,7 +40,8 @@ def product(
     p.relu = relu
     p.bias = NULL
     p.gate = NULL
-    p.panel = <float*>((<uintptr_t>scratch // SIMD_MAX_BYTES + 1) * SIMD_MAX_BYTES)
+    p.nonzeros = <uint64_t*>scratch
+    p.panel = <float*>(((<uintptr_t>scratch + nonzeros_bytes) // SIMD_MAX_BYTES + 1) * SIMD_MAX_BYTES)
     p.tiles = p.panel + p.depth * DENSE_COLUMNS
     with nogil:
         for member in range(out.shape[0]):

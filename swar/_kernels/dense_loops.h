@@ -27,14 +27,7 @@ INLINE void NAME(pack)(const Product *p, ptrdiff_t first, ptrdiff_t count, const
         return;
     }
     if (count < width) memset(panel, 0, 4 * depth * width);
-    const ptrdiff_t blocked_depth = right.row_step == 1 ? depth / 16 * 16 : 0, blocked_count = count / 4 * 4;
-    for (ptrdiff_t line = 0; line < blocked_depth; line += 16) /* a cache line of each column at a time */
-        for (ptrdiff_t j = 0; j < blocked_count; j += 4)
-            for (ptrdiff_t k = line; k < line + 16; k += 4)
-                transpose_block(source + k + j * right.column_step, right.column_step, panel + k * width + j, width);
-    for (ptrdiff_t j = 0; j < count; j++)
-        for (ptrdiff_t k = j < blocked_count ? blocked_depth : 0; k < depth; k++)
-            panel[k * width + j] = source[k * right.row_step + j * right.column_step];
+    copy_by_rows((Matrix){source, right.row_step, right.column_step}, depth, count, panel, width);
 }
 
 INLINE void NAME(finish)(const Product *p, NAME(floats) sums, ptrdiff_t at, ptrdiff_t count) {
@@ -93,17 +86,10 @@ INLINE void NAME(multiply_vector)(const Product *p, const Matrix matrix, const M
     for (ptrdiff_t i = 0; i < count; i += LANES) NAME(finish)(p, NAME(load)(out + i, count - i), i, count - i);
 }
 
-TARGET static void NAME(multiply)(const Product *given) {
+/* The columns from `first` on. Inlined beside the sparse loop, its sums no longer stay in registers. */
+TARGET __attribute__((noinline)) static void NAME(multiply_dense)(const Product *given, ptrdiff_t first) {
     Product copy = *given, *p = &copy;
-    if (p->columns == 1 && (p->left.row_step == 1 || p->left.column_step == 1)) {
-        NAME(multiply_vector)(p, p->left, p->right);
-        return;
-    }
-    if (p->rows == 1 && (p->right.row_step == 1 || p->right.column_step == 1)) {
-        NAME(multiply_vector)(p, transposed(p->right), transposed(p->left));
-        return;
-    }
-    ptrdiff_t first = 0, tile_step = p->left.row_step;
+    ptrdiff_t tile_step = p->left.row_step;
     if (p->left.row_step == 1) {
         pack_tiles(p);
         p->left = (Matrix){p->tiles, 1, DENSE_ROWS};
@@ -119,6 +105,20 @@ TARGET static void NAME(multiply)(const Product *given) {
 #endif
     if (rest > LANES) NAME(multiply_columns)(p, tile_step, first, rest, 2);
     else if (rest > 0) NAME(multiply_columns)(p, tile_step, first, rest, 1);
+}
+
+#include "sparse_loops.h"
+
+TARGET static void NAME(multiply)(const Product *given) {
+    const Product copy = *given, *p = &copy;
+    if (p->columns == 1 && (p->left.row_step == 1 || p->left.column_step == 1)) {
+        NAME(multiply_vector)(p, p->left, p->right);
+    } else if (p->rows == 1 && (p->right.row_step == 1 || p->right.column_step == 1)) {
+        NAME(multiply_vector)(p, transposed(p->right), transposed(p->left));
+    } else {
+        const ptrdiff_t first = NAME(multiply_sparse)(p);
+        if (first < p->columns) NAME(multiply_dense)(p, first);
+    }
 }
 
 #undef INLINE

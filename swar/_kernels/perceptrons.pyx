@@ -175,6 +175,7 @@ cdef class Workspace:
         self.outputs = self.layers[self.n_layers - 1].values
         cdef ptrdiff_t widest = max(widths)
         self.product.panel = self.floats(max(widest, max_rows) * DENSE_COLUMNS)
+        self.product.nonzeros = NULL  # smooth activations leave no zeros to skip
         self.product.tiles = self.floats((widest + DENSE_ROWS) * (max_rows + DENSE_ROWS))
 
     def __dealloc__(self):

@@ -46,6 +46,32 @@ def test_product_matches_numpy(product, seed, members, rows, depth, columns, lef
     assert padded[:64].eq(7).all() and padded[-64:].eq(7).all()
 
 
+@given(st.integers(0, 2**32), sides, st.integers(60, 200), st.integers(60, 300), st.floats(0, 0.8), layouts, layouts)
+@example(0, 256, 256, 256, 0.5, "transposed", "rows")
+@example(0, 33, 129, 128, 0.3, "rows", "transposed")
+def test_skipping_zeros_changes_no_sum(product, seed, rows, depth, columns, density, left_layout, right_layout):
+    rng = np.random.default_rng(seed)
+    left = operand(rng, (1, rows, depth), left_layout)
+    left *= torch.from_numpy(rng.random(left.shape) < density)
+    right = operand(rng, (1, depth, columns), right_layout)
+    bias = operand(rng, (1, 1, columns), "rows")
+    gate = operand(rng, (1, rows, columns), "rows").relu()
+    padded = torch.full((rows * columns + 128,), 7.0)
+
+    found = product(left, right, padded[64:-64].view(1, rows, columns), bias, True, gate)
+
+    expected = np.maximum(left.numpy().astype(float) @ right.numpy() + bias.numpy(), 0) * (gate.numpy() > 0)
+    np.testing.assert_allclose(found.numpy(), expected, atol=1e-4)
+    assert padded[:64].eq(7).all() and padded[-64:].eq(7).all()
+
+
+def test_a_nan_among_zeros_is_not_skipped(product):
+    left = torch.zeros(1, 2, 128)
+    left[0, 0, 70] = np.nan
+    found = product(left, torch.ones(1, 128, 128), torch.empty(1, 2, 128))
+    assert found[0, 0].isnan().all() and found[0, 1].eq(0).all()
+
+
 def test_relu_does_not_hide_a_nan(product):
     left = torch.tensor([[[np.nan], [-1.0]]])
     found = product(left, torch.ones(1, 1, 1), torch.empty(1, 2, 1), relu=True)
