@@ -5,18 +5,27 @@ from typing import Any
 import torch
 
 from swar._actions import selector
-from swar._agents import dyn_swar, td3, td_swar
-from swar._envs.rollout import Env
+from swar._agents import saving
+from swar._agents.dyn_swar import DynamicsMasking, DynSWAR
+from swar._agents.td3 import TD3, restore_agent
+from swar._agents.td_swar import TDSWAR, ValueMasking
+from swar._agents.trainer import Masking
+from swar._envs.stepping import Env
 from swar._io.archive import load_archive
 from swar._io.atomic import PathLike
 from swar._io.damage import restoring
+from swar._parts.ambient import own_torch_settings
 from swar._selection import base, estimators
 
-_AGENTS = {td3.KIND: td3.TD3, td_swar.KIND: td_swar.TDSWAR, dyn_swar.KIND: dyn_swar.DynSWAR}
+_AGENTS: dict[str, tuple[type[TD3], type[Masking]]] = {
+    Masking.kind: (TD3, Masking),
+    ValueMasking.kind: (TDSWAR, ValueMasking),
+    DynamicsMasking.kind: (DynSWAR, DynamicsMasking),
+}
 _NEWEST_FORMATS = {
     **dict.fromkeys(estimators.KINDS, base.FORMAT_VERSION),
     selector.KIND: selector.FORMAT_VERSION,
-    **dict.fromkeys(_AGENTS, td3.FORMAT_VERSION),
+    **dict.fromkeys(_AGENTS, saving.FORMAT_VERSION),
 }
 
 
@@ -28,9 +37,9 @@ def load(path: PathLike, env: Env | None = None, device: str | torch.device = "a
     archive = load_archive(path, _NEWEST_FORMATS)
     if env is not None and archive.kind not in _AGENTS:
         raise ValueError(f"{path} holds a {archive.kind}, which is no agent and takes no env.")
-    with restoring(path):
+    with restoring(path), own_torch_settings():
         if archive.kind in _AGENTS:
-            return td3.restore_agent(_AGENTS[archive.kind], archive, env, device)
+            return restore_agent(*_AGENTS[archive.kind], archive, env, device)
         if archive.kind == selector.KIND:
-            return selector.restore_selector(archive.content, archive.arrays)
+            return selector.restore_selector(archive)
         return estimators.restore_estimator(archive)

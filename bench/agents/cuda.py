@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,10 @@ WARMUP = 2_000
 EPISODE_STEPS = 200  # Pendulum's. An agent that is saved between episodes goes on exactly
 MIN_TIMED_SECONDS = 2
 MIN_TIMED_CALLS = 5  # so that the median leaves out TD-SWAR's rare tests of the dimensions
+# The paper's recipe keeps useless dimensions by chance, and two devices round apart. So they are compared on the
+# mean over a few seeds.
+SELECTOR_SEEDS = 3
+MAX_KEPT_RATIO = 2
 WIDE_HIDDEN = (1024, 1024)
 
 
@@ -70,13 +74,26 @@ def features(recipe: str, n_rows: int, n_columns: int, device: str) -> Result:
     return Result(f"{seconds:.1f} s; {tpr:.1f}/{fdr:.1f}", tpr > 90 and fdr < 10)
 
 
-def actions(recipe: str, device: str) -> Result:
+@cache
+def action_fits(recipe: str, device: str) -> tuple[float, np.ndarray]:
+    """The seconds of a fit, and each seed's mask."""
     log = swar.random_transitions(make_env(), 10_000)
-    selector = swar.ActionSelector(recipe, random_state=0, device=device)
-    seconds = seconds_of(lambda: selector.fit(*log), device)
-    kept = selector.get_support()
-    most_kept = 1 if recipe == "fast" else 50  # the paper's recipe is not exact
-    return Result(f"{seconds:.1f} s; keeps {kept.sum()}", kept[0] and kept.sum() <= most_kept)
+    selectors = [swar.ActionSelector(recipe, random_state=seed, device=device) for seed in range(SELECTOR_SEEDS)]
+    seconds = statistics.median(seconds_of(partial(selector.fit, *log), device) for selector in selectors)
+    return seconds, np.array([selector.get_support() for selector in selectors])
+
+
+def agrees_with_cpu(recipe: str, masks: np.ndarray, cpu_masks: np.ndarray) -> bool:
+    if recipe == "fast":
+        return np.array_equal(masks, cpu_masks)
+    return masks.sum() <= MAX_KEPT_RATIO * cpu_masks.sum()
+
+
+def actions(recipe: str, device: str) -> Result:
+    seconds, masks = action_fits(recipe, device)
+    _, cpu_masks = action_fits(recipe, "cpu")
+    passed = masks[:, 0].all() and agrees_with_cpu(recipe, masks, cpu_masks)
+    return Result(f"{seconds:.1f} s; keeps {masks.sum(1).mean():.1f}", passed)
 
 
 def resumes_exactly(agent: swar.TD3, device: str) -> bool:
@@ -91,8 +108,8 @@ def update_without_waiting(agent: swar.TD3) -> None:
     """Raises a RuntimeError if the host waits for the device."""
     torch.cuda.set_sync_debug_mode("error")
     try:
-        for update in agent._update_steps:
-            update()
+        for _ in range(agent.config.policy_delay):
+            agent._trainer.update()
     finally:
         torch.cuda.set_sync_debug_mode("default")
 

@@ -28,28 +28,29 @@ CURVES = Path(__file__).parent / "curves"
 PICTURES = Path(__file__).parents[2] / "docs" / "images"
 AGENTS = {"oracle": "#555555", "td3": "#c8553d", "td-swar": "#e0a030", "dyn-swar": "#1f5fa8"}
 KEY = ["task", "agent", "seed"]
-EVALUATIONS = 20
 
 
 class Scale(NamedTuple):
     seeds: int
     steps: int
     warmup: int
+    eval_every: int
 
 
 # The paper's text gives no lengths. The short ones are those of its authors' Pendulum runs, and the long ones TD3's.
-SHORT = Scale(5, 50_000, 10_000)
-LONG = Scale(5, 1_000_000, 25_000)
+SHORT = Scale(5, 50_000, 10_000, 2_500)
+LONG = Scale(5, 1_000_000, 25_000, 50_000)
 SCALES = {
     "paper": {"maze": SHORT, "pendulum": SHORT, "lander": LONG, "bipedal": LONG, "walker": LONG},
     "reduced": {
-        "maze": Scale(3, 25_000, 5_000),
-        "pendulum": Scale(3, 25_000, 5_000),
-        "lander": Scale(2, 75_000, 10_000),
-        "bipedal": Scale(1, 100_000, 10_000),
-        "walker": Scale(1, 100_000, 10_000),
+        "maze": Scale(3, 25_000, 5_000, 1_250),
+        "pendulum": Scale(3, 25_000, 5_000, 1_250),
+        "lander": Scale(1, 300_000, 10_000, 10_000),
+        "bipedal": Scale(1, 100_000, 10_000, 5_000),
+        "walker": Scale(1, 500_000, 10_000, 25_000),
     },
-    "maze": {"maze": Scale(12, 25_000, 5_000)},  # finding the goal is a matter of luck, which three seeds cannot show
+    # Finding the goal is a matter of luck, which three seeds cannot show.
+    "maze": {"maze": Scale(12, 25_000, 5_000, 1_250)},
 }
 
 
@@ -57,7 +58,7 @@ def train(folder: Path, task: str, agent: str, seed: int, scale: Scale, device: 
     torch.set_num_threads(1)
     plan = {"env": TASKS[task], "seed": seed, "steps": scale.steps, "warmup": scale.warmup}
     plan |= {"algo": "td3"} if agent == "oracle" else {"algo": agent, "redundant": 100}
-    training = Training(folder, plan | {"eval_every": scale.steps // EVALUATIONS}, resume=True, device=device)
+    training = Training(folder, plan | {"eval_every": scale.eval_every}, resume=True, device=device)
     for _ in training.evaluations():
         pass
     curve = pd.DataFrame(training.results)[["steps", "return", "dimensions"]].round(1)
@@ -93,7 +94,8 @@ def plot(curves: pd.DataFrame) -> Figure:
 
 def print_summary(curves: pd.DataFrame) -> None:
     """Each seed's mean return over the last fifth of its run."""
-    late = curves.groupby(KEY).tail(EVALUATIONS // 5).groupby(KEY)["return"].mean()
+    is_late = curves["steps"] > 0.8 * curves.groupby(KEY)["steps"].transform("max")
+    late = curves[is_late].groupby(KEY)["return"].mean()
     cells = late.groupby(["task", "agent"]).agg(lambda seeds: " / ".join(f"{value:.0f}" for value in seeds))
     rows = ([TASKS[task], *(cells.get((task, agent), "") for agent in AGENTS)] for task in TASKS if task in cells)
     print_table(["Task", *AGENTS], rows)

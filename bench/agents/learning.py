@@ -10,7 +10,7 @@ import gymnasium as gym
 import swar
 from bench.common import SEEDS, parser_for, print_table
 from bench.swar.common import cached, prepare
-from swar._agents.td3 import dimensions_in_use
+from swar._agents.td3 import trainer_of
 
 WARMUP = 5_000
 STEPS = 25_000
@@ -31,7 +31,7 @@ def learn(name: str, seed: int) -> dict:
     agent = kind(env, seed, "cpu", swar.TD3Config(warmup=WARMUP, bf16=bf16), recipe).learn(WARMUP)
     returns = {steps: agent.learn(1_000).evaluate(test_env, 50).mean() for steps in range(6_000, STEPS + 1, 1_000)}
     passed = next((steps for steps, mean in returns.items() if mean > GOAL_RETURN), None)
-    return {"passed": passed, "last": returns[STEPS], "dimensions": dimensions_in_use(agent, 1_000)}
+    return {"passed": passed, "last": returns[STEPS], "dimensions": trainer_of(agent).dimensions_in_use(1_000)}
 
 
 def row(name: str, seeds: list[int]) -> list[str]:

@@ -40,7 +40,7 @@ def ours(kind: type[swar.TD3], bf16: bool = False, **options: object) -> swar.TD
 
 
 def stacks(agent: swar.TD3) -> list[Stack]:
-    return [network for network in agent._learner.children() if isinstance(network, Stack)]
+    return [network for network in agent._trainer.learner.children() if isinstance(network, Stack)]
 
 
 def on_torch(agent: swar.TD3) -> swar.TD3:
@@ -60,13 +60,13 @@ def bare_products(agent: swar.TD3) -> Callable[[int], None]:
 
     for stack in stacks(agent):
         stack._product = record
-    for update in agent._update_steps:
-        update()
+    for _ in range(agent.config.policy_delay):
+        agent._trainer.update()
     for stack in stacks(agent):
         stack._product = own
 
     def repeat(steps: int) -> None:
-        for operands in calls * (steps // len(agent._update_steps)):
+        for operands in calls * (steps // agent.config.policy_delay):
             own(*operands)
 
     return repeat

@@ -1,124 +1,178 @@
-"""Finds the action dimensions that have any effect, by score tests on what a dynamics model gets wrong.
+"""Finds the action dimensions that have an effect, and the first lag at which each has it.
 
-Under random actions a useless dimension is independent of everything else, so the tests are exact. Each dimension
-that is found joins the model, whose smaller residuals then show weaker ones.
+A command that passes a test joins the dynamics model, whose smaller residuals then show weaker ones. A dimension is
+tested at ever earlier lags until none passes. Later lags are of no use: an effect that has reached hidden state
+shows there again.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import torch
-from scipy.stats import chi2
 from torch import Tensor
 
-from swar._selection.fast.committee import Fit, Run, fit_committee, z_score
+from swar._actions.innovations import Innovations, innovations_of
+from swar._actions.problem import Command, LaggedProblem, shifted
+from swar._actions.score_tests import MOTION, OTHER, ScoreTests
+from swar._selection.fast.committee import Fit, Run, fit_committee
 from swar._selection.fast.folds import into_folds
-from swar._selection.fast.proposals import contexts_of, standardised, wavy_or_paired
 from swar._selection.problem import Problem
 
-_MAX_ROUNDS = 6  # of testing the dimensions and refitting the model
-_MIN_OWN_VARIANCE = 0.02  # a dimension that the state and the others explain further cannot be tested
-_RIDGE = 1e-4  # keeps the covariance invertible when two dimensions are copies
-_MAX_DEVIATIONS = 4.0  # standardised values are clipped to this, so that no few rows decide a test
-_MAX_COMPONENTS = 64  # principal components, to which a wide observation's residuals are reduced
-_MIN_POLICY_Z_SCORE = 5.0  # to believe that the state predicts a dimension
-_MAX_BLOCK_VALUES = 1 << 24  # bounds the memory of the score tests
+# A dimension that follows the state shares in the errors of the policy's model. That lets it pass weakly, at any lag.
+MIN_SURE_SCORE = 5.0
+
+_BARELY_PASSING_SCORE = 1.001
+_MAX_ROUNDS = 6  # of testing and refitting, and one more for each lag
+_MIN_MOVED_Z_SCORE = 5.0  # to believe that a command in the model moves an outcome
 
 
-def find_effects(problem: Problem, n_state: int, run: Run) -> tuple[Fit, list[int]]:
-    """A model of the state and the dimensions that matter, and the columns of those that could not be tested.
+@dataclass(frozen=True)
+class Effects:
+    fit: Fit  # on the state and the commands
+    commands: list[Command]  # in rising order
+    innovations: Innovations
+    delays: Tensor  # for each dimension; -1 if it shows no effect
+    scores: Tensor  # for each dimension: the test statistic at its delay, or else its best, over the threshold
+    leftovers: Tensor  # for each dimension that follows the state: its best score at any lag, given the final model
+    shares: Tensor  # (dimensions, outcomes): the share of each outcome's variance that it explains
 
-    The problem's first `n_state` columns are the state, and the rest are the action.
-    """
-    state = list(range(n_state))
-    actions = torch.arange(n_state, problem.n_columns, device=problem.x.device)
-    regressors, testable = _regressors(problem, state, run)
-    fit = fit_committee(problem, state, run, "Modelling the dynamics")
-    candidates = testable
-    for _ in range(_MAX_ROUNDS):
-        if not candidates.any():
+
+def find_effects(lagged: LaggedProblem, run: Run) -> Effects:
+    search = _Search(lagged, run)
+    for _ in range(_MAX_ROUNDS + lagged.horizon):
+        if not search.advance():
             break
-        run.report("Testing the dimensions", 0.0)
-        passed = _significant(regressors[:, candidates], fit, run)
-        found = actions[candidates][passed].tolist()
-        if not found:
-            break
-        fit = fit_committee(problem, sorted(fit.columns + found), run, f"Adding {len(found)} of them")
-        candidates = candidates & ~torch.isin(actions, actions.new_tensor(found))
-    return fit, actions[~testable].tolist()
+    return search.effects()
 
 
 def has_effect(problem: Problem, n_state: int, column: int, run: Run) -> bool:
-    """Whether one dimension shows an effect, given the state and all the others."""
+    """Whether one command shows an effect, given the state and all the others."""
     problem = into_folds(problem, run.generator)
-    regressors, _ = _regressors(problem, list(range(n_state)), run)
+    own_rows = torch.arange(problem.n_rows, device=problem.x.device)
+    regressors = innovations_of(problem, n_state, own_rows[None], run).regressors[:, [column - n_state]]
     others = [other for other in range(problem.n_columns) if other != column]
     fit = fit_committee(problem, others, run, "Testing a gate")
-    return bool(_significant(regressors[:, [column - n_state]], fit, run))
+    tests = ScoreTests(fit, torch.ones_like(problem.y[0], dtype=torch.bool), run.recipe)
+    return bool(tests.prompt(regressors).max() > 1 or tests.wavy_or_paired(regressors))
 
 
-def _regressors(problem: Problem, state: list[int], run: Run) -> tuple[Tensor, Tensor]:
-    """The regressors of the score tests, as (rows, dimensions, 2), and for each dimension whether it can be tested.
+class _Search:
+    def __init__(self, lagged: LaggedProblem, run: Run) -> None:
+        self._lagged = lagged
+        self._run = run
+        self._innovations = innovations_of(lagged.problem, lagged.n_state, lagged.earlier, run)
+        self._commands: list[Command] = []
+        self._never = lagged.horizon + 1
+        actions = self._innovations.values
+        self._scores = actions.new_zeros(self._never, actions.shape[1])  # for each lag and dimension
+        # For each dimension and kind of outcome, the first lag that is known to move it.
+        self._onsets = torch.full((actions.shape[1], 2), self._never, device=actions.device)
+        self._refit("Modelling the dynamics")
 
-    They are each dimension's value and magnitude, with the state and the other dimensions partialled out. So a
-    dimension earns nothing because a logging policy tied it to the state or to a dimension that matters.
+    def advance(self) -> bool:
+        """One round. Whether it found anything."""
+        is_open = self._open_questions()
+        if not is_open.any():
+            return False
+        self._run.report("Testing the dimensions", 0.0)
+        tests = ScoreTests(self._fit, self._lagged.is_motion, self._run.recipe)
+        plain_scores, scores = self._test(tests, is_open)
+        is_unfound = self._onsets.amin(1) == self._never
+        self._scores = torch.where(is_unfound, scores.amax(2), self._scores.maximum(scores.amax(2)))
+
+        found = []
+        for dimension in self._passes(scores).nonzero()[:, 0].tolist():
+            # The strongest lag, since an earlier one may pass only because its commands resemble these.
+            fair_scores = plain_scores if plain_scores[:, dimension].max() > 1 else scores
+            command = Command(dimension, int(fair_scores[:, dimension].amax(1).argmax()))
+            self._note_onset(command, scores[command.lag, dimension] > 1)
+            found.append(command)
+        added = set(found) - set(self._commands)
+        if added:
+            self._commands = sorted([*self._commands, *added])
+            self._refit(f"Adding {len(added)} of them")
+            self._measure_effects(tests.threshold(len(self._onsets)))
+        return bool(found)
+
+    def effects(self) -> Effects:
+        onsets = self._onsets
+        delays = torch.where(onsets[:, MOTION] < self._never, onsets[:, MOTION], onsets[:, OTHER])
+        delays[delays == self._never] = -1
+        at_delays = self._scores.gather(0, delays.clamp(min=0)[None])[0]
+        scores = torch.where(delays < 0, self._scores.amax(0), at_delays)
+        return Effects(self._fit, self._commands, self._innovations, delays, scores, self._leftovers(), self._shares)
+
+    def _leftovers(self) -> Tensor:
+        follows_state = self._innovations.follows_state
+        leftovers = torch.zeros_like(self._scores[0])
+        if follows_state.any():
+            tests = ScoreTests(self._fit, self._lagged.is_motion, self._run.recipe)
+            scores = tests.plain(self._innovations.regressors[:, follows_state], self._lagged.earlier)
+            leftovers[follows_state] = scores.amax((0, 2))
+        return leftovers
+
+    def _open_questions(self) -> Tensor:
+        """(lags, dimensions, kinds): where an effect would change a dimension's delay."""
+        lags = torch.arange(self._never, device=self._onsets.device)[:, None, None]
+        is_earlier = lags < self._onsets.minimum(self._onsets[:, [MOTION]])
+        can_tell = (lags == 0) | ~self._innovations.is_too_smooth[:, None]
+        return is_earlier & can_tell & self._innovations.is_testable[:, None]
+
+    def _test(self, tests: ScoreTests, is_open: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores for the open questions: by the one test that all lags get, and by any.
+
+        The costly tests wait until the others find nothing.
+        """
+        regressors = self._innovations.regressors
+        earlier = self._lagged.earlier
+        plain_scores = tests.plain(regressors, earlier) * is_open
+        scores = plain_scores.clone()
+
+        prompt = is_open[0].any(1).nonzero()[:, 0]
+        scores[:1, prompt] = scores[:1, prompt].maximum(tests.prompt(regressors[:, prompt]))
+        late = is_open[1:].any(2).any(0).nonzero()[:, 0]
+        if len(late) and not self._passes(scores * is_open).any():
+            scores[1:, late] = scores[1:, late].maximum(tests.late(regressors[:, late], earlier[1:]))
+        unseen = is_open[0, :, OTHER].nonzero()[:, 0]
+        if len(unseen) and not self._passes(scores * is_open).any():
+            # This test gives no score, and does not say what moves. The model will.
+            scores[0, unseen[tests.wavy_or_paired(regressors[:, unseen])], OTHER] = _BARELY_PASSING_SCORE
+        return plain_scores, scores * is_open
+
+    def _passes(self, scores: Tensor) -> Tensor:
+        """For each dimension. Under a policy, weak evidence may keep one, but does not shorten its delay."""
+        is_found = self._onsets[:, MOTION] < self._never
+        return scores.amax((0, 2)) > torch.where(is_found & self._innovations.follows_state, MIN_SURE_SCORE, 1)
+
+    def _refit(self, stage: str) -> None:
+        problem = self._lagged.with_commands(self._commands)
+        self._fit = fit_committee(problem, list(range(problem.n_columns)), self._run, stage)
+        self._shares = problem.y.new_zeros(len(self._onsets), problem.y.shape[1])
+
+    def _measure_effects(self, threshold: float) -> None:
+        """Asks the model what each command moves. The tests cannot see an effect that the model has learned."""
+        is_motion = self._lagged.is_motion
+        for column, command in enumerate(self._commands, self._lagged.n_state):
+            innovations = shifted(self._innovations.values[:, command.dimension], self._lagged.earlier[command.lag])
+            shares, z_scores = _permutation_test(self._fit, column, innovations)
+            moves = z_scores > _MIN_MOVED_Z_SCORE
+            self._note_onset(command, torch.stack([moves[is_motion].any(), moves[~is_motion].any()]))
+            self._shares[command.dimension] += shares * moves
+            score = z_scores.max().clamp(min=0).square() / threshold
+            self._scores[command.lag, command.dimension].clamp_(min=score)
+
+    def _note_onset(self, command: Command, moves_kind: Tensor) -> None:
+        onsets = self._onsets[command.dimension]
+        onsets[moves_kind] = onsets[moves_kind].clamp(max=command.lag)
+
+
+def _permutation_test(fit: Fit, column: int, innovations: Tensor) -> tuple[Tensor, Tensor]:
+    """For each outcome, the share of its variance that a command explains, and that share's z-score.
+
+    The command gets another row's innovation, and keeps the part that was foretold.
     """
-    actions = problem.x[:, len(state) :]
-    features = standardised(torch.hstack([actions, actions.abs()]))
-    policy = fit_committee(replace(problem, y=features), state, run, "Modelling the policy")
-    gains = features.square() - (features - policy.outputs).square()
-    # A model of pure noise would only add a bias.
-    predictable = features.new_tensor([z_score(column) > _MIN_POLICY_Z_SCORE for column in gains.T])
-    unexplained = features - predictable * policy.outputs
-    values, magnitudes = (_partial_out_others(half) for half in unexplained.chunk(2, 1))
-    testable = values.square().mean(0) > _MIN_OWN_VARIANCE
-    magnitudes *= magnitudes.square().mean(0) > _MIN_OWN_VARIANCE
-    regressors = torch.stack([standardised(values), standardised(magnitudes)], 2)
-    return regressors.clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS), testable
-
-
-def _partial_out_others(x: Tensor) -> Tensor:
-    """What least squares on all the other columns leaves of each."""
-    centred = (x - x.mean(0)).double()
-    covariance = centred.T @ centred / len(x)
-    covariance.diagonal().add_(_RIDGE)
-    precision = torch.linalg.inv(covariance)
-    return (centred @ (precision / precision.diagonal())).float()
-
-
-def _significant(regressors: Tensor, fit: Fit, run: Run) -> Tensor:
-    """For each dimension, whether a regressor correlates with a residual or its magnitude, in any context.
-
-    A context is a weight for each row: a constant, an input or one of the model's features. The magnitude shows
-    effects that no context here captures, and those on the noise alone.
-    """
-    residuals = _residuals(fit)
-    signals = torch.hstack([residuals, standardised(residuals.abs())])
-    contexts = torch.hstack([torch.ones_like(residuals[:, :1]), contexts_of(fit, standardised(fit.problem.x))])
-    flat = regressors.flatten(1)
-    squares = flat.square()
-    best_scores = flat.new_zeros(flat.shape[1])
-    contexts_per_block = max(_MAX_BLOCK_VALUES // signals.numel(), 1)
-    for block in contexts.split(contexts_per_block, 1):
-        terms = (block[:, :, None] * signals[:, None]).flatten(1)
-        # Each score is scaled by its own spread, so that unequal noise and long tails do not inflate it.
-        scores = (terms.T @ flat).square_() / (terms.square_().T @ squares).clamp_(min=1e-12)
-        best_scores = best_scores.maximum(scores.amax(0))
-    n_tests = flat.shape[1] * contexts.shape[1] * signals.shape[1]
-    bonferroni_threshold = chi2.isf(run.recipe.significance / n_tests, 1)
-    threshold = max(bonferroni_threshold, run.recipe.min_gain * len(flat))
-    passed = best_scores.unflatten(0, regressors.shape[1:]).amax(1) > threshold
-    if not passed.any():
-        nonlinear = wavy_or_paired(regressors[..., 0], residuals, run.recipe.significance, run.recipe.min_gain)
-        passed[nonlinear] = True
-    return passed
-
-
-def _residuals(fit: Fit) -> Tensor:
-    """Each output's own, so that a noisy output hides no effect on another."""
-    residuals = standardised(fit.problem.y - fit.outputs)
-    if residuals.shape[1] > _MAX_COMPONENTS:
-        _, axes = torch.linalg.eigh(residuals.T @ residuals)
-        components = standardised(residuals @ axes[:, -_MAX_COMPONENTS:])
-        rewards = residuals[:, -2:]  # the reward and the episode's end come last, and must not be lost
-        residuals = torch.hstack([components, rewards])
-    return standardised(residuals.clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS))
+    x = fit.problem.x.clone()
+    x[:, column] += innovations.roll(1) - innovations  # the rows are shuffled already
+    losses = (fit.held_out(x) - fit.problem.y).square() - (fit.outputs - fit.problem.y).square()
+    z_scores = losses.sum(0) / (losses - losses.mean(0)).norm(dim=0).clamp(min=1e-12)
+    # Two independent innovations differ by twice the variance of one.
+    return losses.mean(0) / (2 * innovations.var().clamp(min=1e-12)), z_scores

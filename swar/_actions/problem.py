@@ -1,13 +1,57 @@
 """Turns logged transitions into a standardised problem."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from swar._actions.gate import MAX_INPUT_DEVIATIONS
+from swar._actions.trajectories import NONE, Trajectories, renumbered
+from swar._selection.fast.folds import rows_in_folds
 from swar._selection.problem import Problem
 from swar._selection.scaling import mean_and_deviation, standardising_map
 
-_MIN_TRANSITIONS = 200
+MIN_TRANSITIONS = 200
+_MIN_LAGGED_TRANSITIONS = 100  # that must have a command so many steps back, for that lag to be tested
+
+
+class Command(NamedTuple):
+    """What one dimension was told, `lag` steps before a transition."""
+
+    dimension: int
+    lag: int
+
+
+@dataclass(frozen=True)
+class LaggedProblem:
+    """A problem in shuffled folds, whose rows can still find the earlier steps of their episodes."""
+
+    problem: Problem  # its columns are the state, and then the action
+    n_state: int
+    earlier: Tensor  # (lags, rows): the row so many steps back, or NONE. It starts with lag 0
+    is_motion: Tensor  # for each outcome
+    outcome_names: list[str]
+
+    @property
+    def horizon(self) -> int:
+        return len(self.earlier) - 1
+
+    def with_commands(self, commands: Sequence[Command]) -> Problem:
+        """The problem whose columns are the state and these commands."""
+        x = self.problem.x
+        lagged = [shifted(x[:, self.n_state + dimension], self.earlier[lag]) for dimension, lag in commands]
+        inputs = torch.column_stack([x[:, : self.n_state], *lagged])
+        return replace(self.problem, x=inputs, widths=[1] * inputs.shape[1])
+
+
+def shifted(values: Tensor, earlier: Tensor) -> Tensor:
+    """Each row takes the values of its `earlier` row. Before an episode they are zero, which is the mean."""
+    result = values.index_select(0, earlier.clamp(min=0))
+    result[(earlier == NONE).nonzero()[:, 0]] = 0
+    return result
 
 
 def mean_and_scale(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -16,17 +60,40 @@ def mean_and_scale(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, scale
 
 
-def problem_for(x: np.ndarray, outcomes: np.ndarray, device: torch.device) -> Problem | None:
-    """`x` is each state joined with its action. None if the log is too short, or no outcome varies."""
-    if len(x) < _MIN_TRANSITIONS or not np.ptp(outcomes, axis=0).any():
+def problem_for(log: Trajectories, device: torch.device) -> Problem | None:
+    """Predicts the outcomes that vary, from the state and the action. None if the log is too short, or none varies."""
+    varying = [column for column in log.outcomes.T if np.ptp(column) > 0]
+    if len(log) < MIN_TRANSITIONS or not varying:
         return None
+    x = np.hstack([log.observations, log.actions])
     mean, scale = mean_and_scale(x)
     inputs = ((x - mean) / scale).clip(-MAX_INPUT_DEVIATIONS, MAX_INPUT_DEVIATIONS)
-    varying = [column for column in outcomes.T if np.ptp(column) > 0]
     targets = np.column_stack([np.interp(column, *standardising_map(column)) for column in varying])
     return Problem(
         torch.tensor(inputs, dtype=torch.float32, device=device),
         torch.tensor(targets, dtype=torch.float32, device=device),
         [1] * x.shape[1],
         classification=False,
+    )
+
+
+def lagged_problem_for(
+    log: Trajectories, horizon: int, generator: torch.Generator, device: torch.device
+) -> LaggedProblem | None:
+    """The horizon shrinks to what the episodes can show."""
+    problem = problem_for(log, device)
+    if problem is None:
+        return None
+    rows = rows_in_folds(problem, generator)
+    previous = np.append(renumbered(log.previous, rows.numpy()), NONE)  # so that NONE leads to NONE
+    earlier = [np.arange(len(rows))]
+    while len(earlier) <= horizon and np.sum(previous[earlier[-1]] != NONE) >= _MIN_LAGGED_TRANSITIONS:
+        earlier.append(previous[earlier[-1]])
+    varying = np.flatnonzero(np.ptp(log.outcomes, axis=0) > 0)
+    return LaggedProblem(
+        problem.on_rows(rows.to(device)),
+        log.observations.shape[1],
+        torch.tensor(np.stack(earlier), device=device),
+        torch.tensor(log.is_motion()[varying], device=device),
+        [log.outcome_names[index] for index in varying],
     )

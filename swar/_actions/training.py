@@ -1,21 +1,25 @@
-"""Trains either recipe on a standardised problem whose first columns are the state."""
+"""Trains either recipe on a log."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from swar._actions.effects import find_effects, has_effect
+from swar._actions.effects import Effects, find_effects, has_effect
+from swar._actions.evidence import Finding, findings_from, findings_of_mask
 from swar._actions.gate import ActionGate
+from swar._actions.problem import lagged_problem_for, mean_and_scale, problem_for
+from swar._actions.trajectories import Trajectories
 from swar._selection.fast.committee import Fit, Run
-from swar._selection.fast.folds import into_folds
+from swar._selection.fast.folds import MAX_ROWS
 from swar._selection.fast.gating import train_gate
 from swar._selection.fast.model import STEEPNESS
 from swar._selection.fast.switches import Suggestion
 from swar._selection.paper import train_paper
 from swar._selection.problem import Problem, Report
-from swar._selection.recipes import InvaseRecipe
+from swar._selection.recipes import InvaseRecipe, Recipe
 
 _EFFECT_QUANTILES = 5  # values of a dimension at which the model is asked for its effect
 _MIN_ACTIVE_EFFECT_SHARE = 0.1  # of a dimension's usual effect; high, because a network blurs an abrupt change
@@ -26,44 +30,70 @@ _MIN_SELECTION_RATE = 0.01  # the paper's recipe selects useless dimensions on f
 
 
 class Found(NamedTuple):
-    """Action dimensions, in rising order."""
-
-    effective: list[int]
-    untested: list[int]
-    gate: ActionGate | None  # over the two together
+    findings: list[Finding]  # for each dimension
+    gate: ActionGate | None  # over the kept ones
+    horizon: int  # the longest delay that was tested
 
 
-def train_fast_recipe(problem: Problem, n_state: int, run: Run) -> Found:
-    fit, untested_columns = find_effects(into_folds(problem, run.generator), n_state, run)
-    effective = [column - n_state for column in fit.columns[n_state:]]
-    untested = [column - n_state for column in untested_columns]
-    gate = _gate(fit, n_state, effective, sorted(effective + untested), run)
-    return Found(effective, untested, gate)
+def train(log: Trajectories, recipe: Recipe, horizon: int, seed: int, device: torch.device, report: Report) -> Found:
+    generator = torch.Generator().manual_seed(seed)
+    if isinstance(recipe, InvaseRecipe):
+        found = _train_paper_recipe(log, recipe, generator, device, report)
+    else:
+        log = log.at_most(MAX_ROWS, np.random.default_rng(seed))
+        found = _train_fast_recipe(log, horizon, Run(recipe, generator, report), device)
+    if found is None:
+        return Found([Finding(0, doubt="no effect in the log")] * log.actions.shape[1], None, 0)
+    if found.gate is not None:
+        kept_actions = log.actions[:, [finding.is_kept for finding in found.findings]]
+        found.gate.standardise_by(*mean_and_scale(np.hstack([log.observations, kept_actions])))
+    return found
 
 
-def train_paper_recipe(
-    problem: Problem, n_state: int, recipe: InvaseRecipe, generator: torch.Generator, report: Report
-) -> Found:
+def _train_fast_recipe(log: Trajectories, horizon: int, run: Run, device: torch.device) -> Found | None:
+    lagged = lagged_problem_for(log, horizon, run.generator, device)
+    if lagged is None:
+        return None
+    effects = find_effects(lagged, run)
+    if not effects.commands:
+        return None
+    findings = findings_from(effects, lagged.outcome_names)
+    kept = [dimension for dimension, finding in enumerate(findings) if finding.is_kept]
+    return Found(findings, _gate(effects, lagged.n_state, kept, run), lagged.horizon)
+
+
+def _train_paper_recipe(
+    log: Trajectories, recipe: InvaseRecipe, generator: torch.Generator, device: torch.device, report: Report
+) -> Found | None:
+    problem = problem_for(log, device)
+    if problem is None:
+        return None
+    n_state = log.observations.shape[1]
     selector = train_paper(problem, recipe, generator, report, n_given=n_state).selector
     with torch.no_grad():
         rates = (selector(problem.x)[:, n_state:] > 0).float().mean(0)
-    kept = (rates >= _MIN_SELECTION_RATE).nonzero()[:, 0].tolist()
-    if not kept:
-        return Found([], [], None)
-    columns = [n_state + j for j in kept]
-    inputs = [*range(n_state), *columns]
-    gate = ActionGate.cut_from(selector, inputs, outputs=columns, gated=list(range(len(kept))), n_kept=len(kept))
-    return Found(kept, [], gate)
-
-
-def _gate(fit: Fit, n_state: int, effective: list[int], kept: list[int], run: Run) -> ActionGate | None:
-    """A selector on the state alone, for those dimensions that really lose nothing by it."""
-    if not effective:
+    support = (rates >= _MIN_SELECTION_RATE).cpu().numpy()
+    columns = (n_state + np.flatnonzero(support)).tolist()
+    if not columns:
         return None
+    inputs = [*range(n_state), *columns]
+    gate = ActionGate.cut_from(selector, inputs, columns, gated=list(range(len(columns))), n_kept=len(columns))
+    return Found(findings_of_mask(support), gate, 0)
+
+
+def _gate(found: Effects, n_state: int, kept: list[int], run: Run) -> ActionGate | None:
+    """A selector on the state alone, for those dimensions that really lose nothing by it.
+
+    A late dimension gets none: it will act in a state that has yet to come.
+    """
+    fit = found.fit
+    late = {command.dimension for command in found.commands if command.lag}
+    is_prompt = torch.tensor([command.dimension not in late for command in found.commands], device=fit.problem.x.device)
     measures = [_effects(fit, column) for column in range(n_state, len(fit.columns))]
     effects, gains = (torch.stack(parts, 1) for parts in zip(*measures, strict=True))
     usual_effects = effects.square().sum(0) / effects.sum(0).clamp(min=1e-12)  # idle states hardly count in this mean
     active = effects > _MIN_ACTIVE_EFFECT_SHARE * usual_effects
+    active |= ~is_prompt
     candidates = (active.float().mean(0) < 1 - _MIN_IDLE_STATE_SHARE).nonzero()[:, 0]
     if not len(candidates):
         return None
@@ -85,7 +115,7 @@ def _gate(fit: Fit, n_state: int, effective: list[int], kept: list[int], run: Ru
     confirmed = [j for j in promising if _is_idle(fit.problem, n_state, candidate_columns[j], logits[:, j], run)]
     if not confirmed:
         return None
-    gated = [kept.index(effective[j]) for j in candidates[confirmed].tolist()]
+    gated = [kept.index(found.commands[j].dimension) for j in candidates[confirmed].tolist()]
     return ActionGate.cut_from(trained.selector, state_columns, confirmed, gated, len(kept))
 
 

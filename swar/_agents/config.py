@@ -58,6 +58,7 @@ class TDRecipe:
         draws: Masks for each row, each judged against the others. With 1, as in the paper, twin baselines judge it.
         relative: Divide the errors by their batch mean, so that λ does not depend on the rewards' scale.
         protect: Never mask a dimension once a test on the warm-up has shown that it moves the TD target.
+        invert_gradients: Let an action that sits at a bound leave it at full speed, where tanh's slope would hold it.
     """
 
     curriculum: Curriculum = _DEFAULT_CURRICULUM
@@ -65,6 +66,7 @@ class TDRecipe:
     draws: int = 2
     relative: bool = True
     protect: bool = True
+    invert_gradients: bool = True
     selector_hidden: tuple[int, ...] = (100, 100)
     learning_rate: float = 3e-4
 

@@ -5,36 +5,28 @@ from typing import Any
 import numpy as np
 import torch
 
-from swar._actions.selector import (
-    ActionSelector,
-    copy_of_gate,
-    resolve_action_recipe,
-    restore_selector,
-    selector_to_archive,
-)
+from swar._actions import selector
+from swar._actions.selector import DEFAULT_HORIZON, ActionSelector
+from swar._actions.trajectories import Trajectories
 from swar._agents.config import TD3Config
+from swar._agents.interface import Interface
 from swar._agents.learner import Learner
-from swar._agents.replay import Batch
 from swar._agents.td3 import TD3
-from swar._envs.rollout import Env
+from swar._agents.trainer import Masking, Trainer
+from swar._envs.stepping import Env
 from swar._io.archive import Archive
-from swar._io.damage import require
+from swar._io.damage import require, require_fields
 from swar._selection.recipes import Recipe, recipe_from_json, recipe_to_json
 
-KIND = "swar.DynSWAR"
 _PRUNER_PREFIX = "pruner."  # of its arrays' names in a saved agent
 
 
 class DynSWAR(TD3):
-    """TD3 that fits an `ActionSelector` to its warm-up, and then drops the dimensions that matter nowhere.
+    """TD3 that fits an `ActionSelector` to its warm-up, and then drops the dimensions that matter nowhere. Where a
+    dimension is late, its networks also see the pending commands.
 
-    `recipe` is the selector's. The rest is as in `TD3`.
-
-    Attributes:
-        pruner: The fitted selector, or None until the warm-up ends.
+    `recipe` and `horizon` are the selector's. The rest is as in `TD3`.
     """
-
-    _KIND = KIND
 
     def __init__(
         self,
@@ -43,50 +35,95 @@ class DynSWAR(TD3):
         device: str | torch.device = "auto",
         config: TD3Config | None = None,
         recipe: str | Recipe = "fast",
+        *,
+        horizon: int = DEFAULT_HORIZON,
     ) -> None:
-        self.recipe = resolve_action_recipe(recipe)
+        masking = DynamicsMasking(selector.resolve_action_recipe(recipe), selector.checked_horizon(horizon))
+        self._start(env, seed, device, config, masking)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._masking.recipe
+
+    @property
+    def pruner(self) -> ActionSelector | None:
+        """The fitted selector, or None until the warm-up ends."""
+        return self._masking.pruner
+
+    @property
+    def _masking(self) -> "DynamicsMasking":
+        assert isinstance(self._trainer.masking, DynamicsMasking)
+        return self._trainer.masking
+
+
+class DynamicsMasking(Masking):
+    kind = "swar.DynSWAR"
+
+    def __init__(self, recipe: Recipe, horizon: int) -> None:
+        self.recipe = recipe
+        self.horizon = horizon
         self.pruner: ActionSelector | None = None
-        super().__init__(env, seed, device, config)
 
-    def _end_warmup(self) -> None:
-        log = Batch(*(part.cpu() for part in self._replay.everything()))
-        actions = self._bounds.to_actions(log.actions.numpy())
-        outcomes = np.hstack([log.rewards.numpy(), log.continues.numpy()])  # a dimension may also end the episode
-        pruner = ActionSelector(self.recipe, random_state=self.seed, device=self.device)
-        self.pruner = pruner.fit(log.observations.numpy(), actions, log.next_observations.numpy(), outcomes)
-        kept = self._dimensions_kept()
-        self._build(kept, self._replay.keeping(kept))
+    def delays(self) -> np.ndarray | None:
+        return None if self.pruner is None else self.pruner.delays_
 
-    def _dimensions_kept(self) -> list[int]:
-        return super()._dimensions_kept() if self.pruner is None else self.pruner.get_support(indices=True).tolist()
-
-    def _new_learner(self, weights: torch.Generator, noise: torch.Generator) -> Learner:
-        gate = None if self.pruner is None else copy_of_gate(self.pruner)
+    def new_learner(
+        self, interface: Interface, config: TD3Config, weights: torch.Generator, noise: torch.Generator
+    ) -> Learner:
+        gate = None if self.pruner is None else selector.copy_of_gate(self.pruner)
         if gate is not None:
-            middle = self._bounds.middle[self._kept]
-            half_range = self._bounds.half_range[self._kept]
-            gate.take_unit_actions(self._layout.size, middle, half_range)
+            bounds = interface.bounds
+            kept = interface.kept
+            gate.take_unit_actions(interface.layout.size, bounds.middle[kept], bounds.half_range[kept])
             gate.float()
-        return Learner(self._layout.size, len(self._kept), self.config, weights, noise, gate)
+        return Learner(interface.n_inputs, interface.n_actions, config, weights, noise, gate)
 
-    def _settings(self) -> dict[str, Any]:
-        pruner = None if self.pruner is None else selector_to_archive(self.pruner).content
-        return super()._settings() | {"recipe": recipe_to_json(self.recipe), "pruner": pruner}
+    def after_warmup(self, trainer: Trainer) -> None:
+        pruner = ActionSelector(self.recipe, horizon=self.horizon, random_state=trainer.seed, device=trainer.device)
+        self.pruner = selector.fit_to_trajectories(pruner, _warmup_of(trainer))
+        trainer.prune(pruner.delays_)
 
-    def _own_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {} if self.pruner is None else selector_to_archive(self.pruner).arrays
-        return {_PRUNER_PREFIX + name: values for name, values in arrays.items()}
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        content: dict[str, Any] = {"recipe": recipe_to_json(self.recipe), "horizon": self.horizon, "pruner": None}
+        if self.pruner is None:
+            return content, {}
+        pruner = selector.selector_to_archive(self.pruner)
+        arrays = {_PRUNER_PREFIX + name: values for name, values in pruner.arrays.items()}
+        return content | {"pruner": pruner.content, "pruner_version": pruner.version}, arrays
 
-    def _restore_own(self, archive: Archive) -> None:
-        self.recipe = recipe_from_json(archive.content["recipe"])
-        content = archive.content["pruner"]
+    @classmethod
+    def from_saved(cls, archive: Archive, interface: Interface) -> "DynamicsMasking":
+        content = archive.content
+        if archive.version == 1:
+            content = content | {"horizon": DEFAULT_HORIZON, "pruner_version": 1}
+        masking = cls(recipe_from_json(content["recipe"]), selector.checked_horizon(content["horizon"]))
+        if content["pruner"] is None:
+            return masking
+        require(content["warm"], "it has a pruner before the end of its warm-up")
+        require_fields(content, pruner_version=range(1, selector.FORMAT_VERSION + 1))
         arrays = {
             name.removeprefix(_PRUNER_PREFIX): values
             for name, values in archive.arrays.items()
             if name.startswith(_PRUNER_PREFIX)
         }
-        self.pruner = None if content is None else restore_selector(content, arrays)
-        if content is not None:
-            require(self._warm, "it has a pruner before the end of its warm-up")
-            sizes = content["n_state"], len(content["support"])
-            require(sizes == (self._layout.size, self._bounds.size), "its pruner is for other spaces")
+        pruner = selector.restore_selector(Archive(selector.KIND, content["pruner_version"], content["pruner"], arrays))
+        sizes = content["pruner"]["n_state"], len(pruner.delays_)
+        require(sizes == (interface.layout.size, interface.bounds.size), "its pruner is for other spaces")
+        masking.pruner = pruner
+        return masking
+
+
+def _warmup_of(trainer: Trainer) -> Trajectories:
+    observations, unit_actions, reached, rewards, continues = (
+        part.cpu().numpy() for part in trainer.replay.everything()
+    )
+    actions = trainer.interface.bounds.to_actions(unit_actions).reshape(unit_actions.shape)
+    outcomes = np.hstack([rewards, continues])  # a dimension may also end the episode
+    return Trajectories(
+        observations.astype(float),
+        actions.astype(float),
+        reached.astype(float),
+        outcomes.astype(float),
+        trainer.replay.previous(),
+        [*trainer.interface.layout.value_names(), "reward", "termination"],
+    )

@@ -1,7 +1,6 @@
 """Replays a step of training as a CUDA graph, which saves launching its kernels one by one."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
@@ -20,10 +19,6 @@ class Captured:
         self._stream = torch.cuda.Stream(device)
         self._graph: torch.cuda.CUDAGraph | None = None
         self._calls = 0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A graph holds the addresses of the original's tensors, so a copy captures its own."""
-        return type(self), (self._step, self._generators, self._device)
 
     def __call__(self) -> None:
         with torch.cuda.device(self._device):

@@ -27,10 +27,12 @@ class Learner(nn.Module):
         weights: torch.Generator,
         noise: torch.Generator,
         selector: nn.Module | None = None,
+        invert_gradients: bool = False,
     ) -> None:
         super().__init__()
         self.config = config
         self.noise = noise
+        self.invert_gradients = invert_gradients
         self.selector = None if selector is None else selector.to(noise.device)
         self.optimizers: dict[str, torch.optim.Optimizer] = {}
         self.actor = self.new_stack("actor", 1, n_observations, n_actions, weights)
@@ -59,13 +61,15 @@ class Learner(nn.Module):
     def update_actor(self, observations: Tensor) -> None:
         """Ascend the first critic's mean value."""
         actions = self.actor.trace(observations)[0].tanh_()
-        tanh_slope = 1 - actions.square()
-        if self.selector is not None:
-            masks = self.masks(observations, actions)
-            actions = actions * masks
-            tanh_slope = tanh_slope * masks
-        value_slope = self.critics.input_gradient(joined(observations, actions), start=observations.shape[1])
-        loss_gradient = value_slope * tanh_slope / -len(actions)  # the loss is minus the mean value
+        masks = None if self.selector is None else self.masks(observations, actions)
+        seen = actions if masks is None else actions * masks
+        value_slope = self.critics.input_gradient(joined(observations, seen), start=observations.shape[1])
+        # Tanh's slope is the product of the distances to both bounds, so an action never leaves a bound that it has
+        # reached. Inverting gradients (Hausknecht and Stone, 2016) keeps only the distance to the bound ahead.
+        action_slope = 1 - actions * (value_slope.sign() if self.invert_gradients else actions)
+        if masks is not None:
+            action_slope *= masks
+        loss_gradient = value_slope * action_slope / -len(actions)  # the loss is minus the mean value
         self.actor.descend(loss_gradient[None])
 
     def td_targets(self, twins: Stack, batch: Batch, next_actions: Tensor) -> Tensor:

@@ -1,32 +1,28 @@
-"""The agent: it acts, stores, updates and saves. The update itself is in `learner`."""
+"""The agent as its user sees it: a trainer joined to an environment."""
 
-from collections.abc import Callable
-from dataclasses import asdict
-from functools import partial
+import warnings
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 import torch
 from sklearn.utils import check_scalar
-from torch import Tensor
 
 from swar._agents.config import TD3Config
-from swar._agents.graphs import Captured
-from swar._agents.learner import Learner, gaussian
-from swar._agents.replay import Replay
-from swar._envs.rollout import Env, Rollout, rollout_for
-from swar._envs.spaces import ActionBounds, ObservationLayout
+from swar._agents.interface import Interface
+from swar._agents.saving import trainer_from_archive, trainer_to_archive
+from swar._agents.trainer import Masking, Trainer
+from swar._envs.action_space import ActionBounds, continuous
+from swar._envs.observation_space import ObservationLayout
+from swar._envs.rollout import Rollout
+from swar._envs.stepping import Env, stepper_for
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
-from swar._io.damage import COUNT, blaming_the_caller, require, require_array, require_fields
-from swar._parts.saved_weights import require_not_diverged, require_weights_for
-from swar._parts.settings import draw_seed, resolve_device, settings_from_json
+from swar._io.damage import blaming_the_caller
+from swar._parts.settings import draw_seed, resolve_device
 
-KIND = "swar.TD3"
-FORMAT_VERSION = 1
-_MAX_UPDATES_DUE = 65_536  # an interrupted `learn` leaves at most one for each copy of the environment
+_MAX_STATELESS_CALLS = 50  # in a row, each on one observation: that is a control loop which drops the state
 
 
 class TD3:
@@ -41,269 +37,143 @@ class TD3:
         metadata: Yours: anything that JSON can hold, saved and loaded with the agent.
     """
 
-    _KIND: ClassVar[str] = KIND
-    _EXPLORES_ALL_DIMENSIONS: ClassVar[bool] = False
-    _warm: bool  # whether the warm-up is over
-
     def __init__(
         self, env: Env, seed: int | None = None, device: str | torch.device = "auto", config: TD3Config | None = None
     ) -> None:
-        self._start(seed, device, config)
-        self.env: Env | None = env
-        self._rollout: Rollout | None = rollout_for(env, self._rng)
-        self._layout = self._rollout.layout
-        self._bounds = self._rollout.bounds
-        self._build(self._dimensions_kept())
+        self._start(env, seed, device, config, Masking())
 
-    @torch.inference_mode(False)
     def learn(self, total_timesteps: int) -> Self:
         """Take that many more steps; a vector environment may add a few. A second call goes on from the first."""
-        goal = self.num_timesteps + check_scalar(total_timesteps, "total_timesteps", Integral, min_val=0)
-        if self._rollout is None:
+        goal = self.num_timesteps + int(check_scalar(total_timesteps, "total_timesteps", Integral, min_val=0))
+        trainer = self._trainer
+        rollout = self._rollout
+        if rollout is None:
             raise ValueError("This agent has no environment to learn in. Open it with swar.load(path, env=env).")
         while self.num_timesteps < goal:
-            steps = self._rollout.step(self._explore if self._warm else self._rollout.random_actions)
-            self._replay.add(steps._replace(actions=steps.actions[:, self._kept]))
-            if not self._warm and self.num_timesteps >= self.config.warmup:
-                self._end_warmup()
-                self._warm = True
-            while self._updates < self.num_timesteps - self.config.warmup:
-                self._update()
+            rollout.show_pending(trainer.interface.queue)
+            trainer.learn_from(rollout.step(trainer.explore if trainer.is_warm else rollout.random_actions))
         return self
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[np.ndarray, Any]:
-        """The action for an observation or a batch of them, and `state` unchanged, as in Stable-Baselines3.
+        """The action for an observation or a batch of them, and the state for the next call, as in Stable-Baselines3.
 
         Masked dimensions rest at the middle of their range. Unless `deterministic`, the others get exploration noise.
+        With a late dimension, the state holds its pending commands: pass it back, and pass None, or `episode_start`,
+        when an episode begins. Otherwise it is returned unchanged.
         """
-        observations = self._observations(observation)
-        actions = self._policy(observations, None if deterministic else self._prediction_noise)
-        masked = self._learner.masked(observations, actions)
-        in_space = self._bounds.to_actions(self._widened(masked))
-        return in_space if self._layout.is_batch(observation) else in_space[0], state
+        interface = self._trainer.interface
+        inputs = interface.inputs(observation, state, episode_start)
+        unit_actions = self._trainer.act(inputs, deterministic)
+        if interface.queue.size:
+            self._warn_if_stateless(state is None and len(inputs) == 1)
+            state = interface.state_after(inputs, unit_actions)
+        actions = interface.bounds.to_actions(unit_actions)
+        return actions if interface.layout.is_batch(observation) else actions[0], state
 
     def action_mask(self, observations: Any) -> np.ndarray:
         """One boolean for each action dimension in each state: whether the agent uses it there."""
-        rows = self._observations(observations)
-        masks = self._widened(self._learner.masks(rows, self._policy(rows))).astype(bool)
-        masks = masks.reshape(len(masks), *self._bounds.space.shape)
-        return masks if self._layout.is_batch(observations) else masks[0]
+        interface = self._trainer.interface
+        masks = self._trainer.masks(interface.inputs(observations))
+        masks = masks.reshape(len(masks), *interface.bounds.space.shape)
+        return masks if interface.layout.is_batch(observations) else masks[0]
 
-    def q_values(self, observations: Any, actions: Any = None) -> np.ndarray:
-        """The lower of the two critics' values, for these actions or else the agent's own."""
-        rows = self._observations(observations)
-        if actions is None:
-            chosen = self._policy(rows)
-        else:
-            unit_actions = self._bounds.to_rows(actions)
-            chosen = self._tensor(unit_actions[:, self._kept])
-        if len(chosen) != len(rows):
-            raise ValueError(f"There are {len(chosen)} actions for {len(rows)} observations.")
-        values = self._learner.values(rows, chosen).cpu().numpy()
-        return values if self._layout.is_batch(observations) else values[0]
+    def q_values(self, observations: Any, actions: Any = None, state: Any = None) -> np.ndarray:
+        """The lower of the two critics' values, for these actions or else the agent's own. `state` is `predict`'s."""
+        interface = self._trainer.interface
+        inputs = interface.inputs(observations, state)
+        values = self._trainer.values(inputs, None if actions is None else interface.bounds.to_rows(actions))
+        return values if interface.layout.is_batch(observations) else values[0]
 
     def evaluate(self, env: gym.Env, episodes: int = 10, seed: int = 0, max_steps: int = 10_000) -> np.ndarray:
         """The return of each episode, without noise. The same seed gives the same starts. Training is not touched,
         unless `env` is the training environment, whose episode then starts again."""
         if not isinstance(env, gym.Env):
             raise TypeError(f"Evaluate on a single environment, not {env!r}.")
-        returns = np.zeros(check_scalar(episodes, "episodes", Integral, min_val=1))
+        check_scalar(episodes, "episodes", Integral, min_val=1)
         check_scalar(max_steps, "max_steps", Integral, min_val=1)
         if self._rollout is not None and self.env is not None and env.unwrapped is self.env.unwrapped:
             self._rollout.restart()
         episode_seeds = np.random.default_rng(seed).integers(2**31, size=episodes).tolist()
-        for episode, episode_seed in enumerate(episode_seeds):
-            observation, _ = env.reset(seed=episode_seed)
-            for _step in range(max_steps):
-                observation, reward, terminated, truncated, _ = env.step(self.predict(observation)[0])
-                returns[episode] += np.asarray(reward).item()
-                if terminated or truncated:
-                    break
-        return returns
+        return np.array([self._play(env, episode_seed, max_steps) for episode_seed in episode_seeds])
 
     @property
     def num_timesteps(self) -> int:
-        return self._replay.added
+        return self._trainer.replay.added
+
+    @property
+    def config(self) -> TD3Config:
+        return self._trainer.config
+
+    @config.setter
+    def config(self, config: TD3Config) -> None:
+        self._trainer.config = config
 
     def save(self, path: PathLike) -> None:
         """Write everything that learning needs to go on, replay included, to a file for `swar.load`."""
-        require_not_diverged(self._learner)
-        arrays = self._learner.arrays() | {"replay": self._replay.filled}
-        content = self._settings() | {
-            "seed": self.seed,
-            "device": self.device.type,
-            "observations": self._layout.to_json(),
-            "actions": self._bounds.to_json(),
-            "kept": self._kept,
-            "steps": self.num_timesteps,
-            "updates": self._updates,
-            "warm": self._warm,
-            "rng": self._rng.bit_generator.state,
-            "streams": self._learner.streams(),
-            "metadata": self.metadata,
-        }
-        host_arrays = {name: values.cpu().numpy() for name, values in arrays.items()} | self._own_arrays()
-        save_archive(path, Archive(self._KIND, FORMAT_VERSION, content, host_arrays))
+        content = {"rng": self._rng.bit_generator.state, "metadata": self.metadata}
+        save_archive(path, trainer_to_archive(self._trainer, content))
 
-    # The steps that TD-SWAR and Dyn-SWAR change.
-
-    def _new_learner(self, weights: torch.Generator, noise: torch.Generator) -> Learner:
-        return Learner(self._layout.size, len(self._kept), self.config, weights, noise)
-
-    def _end_warmup(self) -> None:
-        """Called once, before the first update."""
-
-    def _update(self) -> None:
-        critics_only, with_actor = self._update_steps
-        actor_is_due = (self._updates + 1) % self.config.policy_delay == 0
-        update = with_actor if actor_is_due else critics_only
-        update()
-        self._updates += 1
-
-    def _settings(self) -> dict[str, Any]:
-        return {"config": asdict(self.config)}
-
-    def _own_arrays(self) -> dict[str, np.ndarray]:
-        return {}
-
-    def _restore_own(self, archive: Archive) -> None:
-        """Undo a subclass's `_settings` and `_own_arrays`."""
-
-    def _dimensions_kept(self) -> list[int]:
-        return list(range(self._bounds.size))
-
-    def _start(self, seed: int | None, device: str | torch.device, config: TD3Config | None) -> None:
+    def _start(
+        self, env: Env, seed: int | None, device: str | torch.device, config: TD3Config | None, masking: Masking
+    ) -> None:
         if not isinstance(config, TD3Config | None):
             raise TypeError(f"config must be a swar.TD3Config, not {config!r}.")
-        self.seed = draw_seed(seed, "seed")
-        self.device = resolve_device(device)
-        self.config = config or TD3Config()
+        stepper = stepper_for(env)
+        bounds = ActionBounds(continuous(stepper.action_space))
+        interface = Interface(ObservationLayout.of(stepper.observation_space), bounds)
+        self._adopt(Trainer(interface, masking, config or TD3Config(), draw_seed(seed, "seed"), resolve_device(device)))
+        self._attach(env)
+
+    def _adopt(self, trainer: Trainer) -> None:
+        self._trainer = trainer
+        self.seed = trainer.seed
+        self.device = trainer.device
         self.metadata: dict[str, Any] = {}
-        self._rng = np.random.default_rng(self.seed)
-        self._updates = 0
-        self._warm = False
-
-    @torch.inference_mode(False)
-    def _build(self, kept: list[int], replay: Replay | None = None) -> None:
-        """New networks for these action dimensions."""
-        self._kept = kept
-        self._replay = replay or Replay(self.config.buffer_size, self._layout.size, len(kept), self.device)
-        rng = np.random.default_rng([self.seed, 1, self._updates])  # a stream apart from the episodes'
-        noise_seed, prediction_seed, weights_seed = rng.integers(2**63, size=3).tolist()
-        noise = torch.Generator(self.device).manual_seed(noise_seed)
-        self._prediction_noise = torch.Generator(self.device).manual_seed(prediction_seed)
-        self._learner = self._new_learner(torch.Generator().manual_seed(weights_seed), noise)
-        self._update_steps = [self._update_step(with_actor) for with_actor in (False, True)]
-
-    @torch.inference_mode(False)
-    def _restore(self, archive: Archive, env: Env | None, device: str | torch.device) -> None:
-        """What a loaded agent does in place of `__init__`."""
-        content = archive.content
-        require_fields(content, seed=COUNT, device=str, steps=COUNT, updates=COUNT, warm=bool)
-        require_fields(content["config"], batch_size=int)  # the config would take True, but torch does not
-        with blaming_the_caller():
-            device = resolve_device(device)
-        self._start(content["seed"], device, settings_from_json(TD3Config, content["config"]))
-        self._layout = ObservationLayout.from_json(content["observations"])
-        self._bounds = ActionBounds.from_json(content["actions"])
-        self.env = None
-        self._rollout = None
-        self._updates = content["updates"]
-        n_due = content["steps"] - self.config.warmup - self._updates
-        require(n_due <= _MAX_UPDATES_DUE, "it has too few updates for its steps")
-        self._warm = content["warm"]
-        self.metadata = content["metadata"]
-        self._restore_own(archive)
-        kept = self._dimensions_kept()
-        require(content["kept"] == kept, f"it cannot have kept the dimensions {content['kept']!r:.60}")
-        require_weights_for([self._layout.size, *self.config.hidden, len(kept)], archive.arrays, "actor.weights")
-        self._build(kept, self._saved_replay(archive, len(kept)))
-        of_others = {"replay", *self._own_arrays()}
-        self._learner.restore({name: values for name, values in archive.arrays.items() if name not in of_others})
-        if content["device"] == self.device.type:  # other kinds of device have other generators
-            self._learner.restore_streams(content["streams"])
-        if env is not None:
-            with blaming_the_caller():
-                self._attach(env)
-        self._rng.bit_generator.state = content["rng"]
-
-    def _saved_replay(self, archive: Archive, n_actions: int) -> Replay:
-        steps = archive.content["steps"]
-        try:
-            replay = Replay(self.config.buffer_size, self._layout.size, n_actions, self.device)
-        except ValueError as error:  # the machine that saved it may have had the room
-            raise MemoryError(error) from error
-        shape = (min(steps, self.config.buffer_size), replay.filled.shape[1])
-        require_array(archive.arrays, "replay", shape, np.float32)
-        replay.restore(torch.from_numpy(archive.arrays["replay"]), steps)
-        return replay
-
-    def _update_step(self, with_actor: bool) -> Callable[[], None]:
-        step = partial(self._learner.update, self._replay, with_actor)
-        captured = self.config.cuda_graph and self.device.type == "cuda"
-        return Captured(step, self._learner.generators, self.device) if captured else step
+        self.env: Env | None = None
+        self._rollout: Rollout | None = None
+        self._rng = np.random.default_rng(trainer.seed)
+        self._n_stateless_calls = 0
 
     def _attach(self, env: Env) -> None:
-        rollout = rollout_for(env, self._rng)
-        if not rollout.bounds.has_same_ranges(self._bounds):
-            raise ValueError(f"The agent acts in {self._bounds.space}, but the environment in {rollout.bounds.space}.")
-        if set(rollout.layout.leaves) != set(self._layout.leaves):
-            raise ValueError(
-                f"The agent observes {self._layout.size} values, laid out as {self._layout.to_json()}, "
-                f"but the environment gives {rollout.layout.to_json()}."
-            )
-        rollout.layout = self._layout
-        self._bounds = rollout.bounds
+        interface = self._trainer.interface
+        rollout = Rollout(env, self._rng)
+        interface.check_suits(rollout.layout, rollout.bounds)
+        self._trainer.reserve_replay()
+        rollout.layout = interface.layout  # its parts may come in another order
+        interface.bounds = rollout.bounds  # its floats may be of another type
         self.env = env
         self._rollout = rollout
 
-    def _dimensions_in_use(self, states: int) -> float:
-        observations = self._replay.everything().observations
-        stride = max(len(observations) // states, 1)
-        observations = observations[::stride]
-        masks = self._learner.masks(observations, self._policy(observations))
-        return masks.sum().item() / len(observations)
+    def _play(self, env: gym.Env, seed: int, max_steps: int) -> float:
+        observation, _ = env.reset(seed=seed)
+        state = None
+        total = 0.0
+        for _ in range(max_steps):
+            action, state = self.predict(observation, state)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            total += np.asarray(reward).item()
+            if terminated or truncated:
+                break
+        self._n_stateless_calls = 0
+        return total
 
-    def _explore(self, observations: np.ndarray) -> np.ndarray:
-        rows = self._tensor(observations)
-        actions = self._policy(rows, self._learner.noise)
-        return self._widened(actions if self._EXPLORES_ALL_DIMENSIONS else self._learner.masked(rows, actions))
-
-    def _policy(self, observations: Tensor, noise: torch.Generator | None = None) -> Tensor:
-        actions = self._learner.policy(observations)
-        if noise is None:
-            return actions
-        return (actions + gaussian(actions, self.config.exploration_noise, noise)).clamp(-1, 1)
-
-    def _widened(self, values: Tensor) -> np.ndarray:
-        """From the kept dimensions to all, on the host."""
-        wide = np.zeros((len(values), self._bounds.size))
-        wide[:, self._kept] = values.cpu().numpy()
-        if not np.isfinite(wide).all():
-            raise ValueError(
-                "The policy has diverged to NaN. Scale the observations and rewards, or lower learning_rate."
+    def _warn_if_stateless(self, is_stateless: bool) -> None:
+        self._n_stateless_calls = self._n_stateless_calls + 1 if is_stateless else 0
+        if self._n_stateless_calls == _MAX_STATELESS_CALLS:
+            warnings.warn(
+                "This agent has a late action dimension, and acts badly without its pending commands. "
+                "Pass the state back: action, state = agent.predict(observation, state).",
+                stacklevel=3,
             )
-        return wide
-
-    def _observations(self, observations: Any) -> Tensor:
-        rows = self._layout.flatten(observations)
-        if not np.isfinite(rows).all():
-            raise ValueError("The observation holds NaN or infinity.")
-        return self._tensor(rows)
-
-    def _tensor(self, rows: np.ndarray) -> Tensor:
-        return torch.from_numpy(rows).to(self.device, torch.float32)
 
 
 # For the rest of the package. As methods, these would be public.
 
 
-def restore_agent(kind: type[TD3], archive: Archive, env: Env | None, device: str | torch.device) -> TD3:
-    agent = kind.__new__(kind)
-    agent._restore(archive, env, device)  # noqa: SLF001
-    return agent
+def trainer_of(agent: TD3) -> Trainer:
+    return agent._trainer  # noqa: SLF001
 
 
 def attach_env(agent: TD3, env: Env) -> None:
@@ -311,6 +181,20 @@ def attach_env(agent: TD3, env: Env) -> None:
     agent._attach(env)  # noqa: SLF001
 
 
-def dimensions_in_use(agent: TD3, states: int) -> float:
-    """The mean number of unmasked action dimensions, over that many states spread through the replay."""
-    return agent._dimensions_in_use(states)  # noqa: SLF001
+def restore_agent(
+    kind: type[TD3], masking_kind: type[Masking], archive: Archive, env: Env | None, device: str | torch.device
+) -> TD3:
+    with blaming_the_caller():
+        device = resolve_device(device)
+    agent = kind.__new__(kind)
+    agent._adopt(trainer_from_archive(archive, masking_kind, device))  # noqa: SLF001
+    agent.metadata = archive.content["metadata"]
+    agent._rng.bit_generator.state = archive.content["rng"]  # noqa: SLF001
+    if env is not None:
+        try:
+            trainer_of(agent).reserve_replay()
+        except ValueError as error:  # the machine that saved it may have had the room
+            raise MemoryError(error) from error
+        with blaming_the_caller():
+            attach_env(agent, env)
+    return agent

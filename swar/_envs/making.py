@@ -4,7 +4,7 @@ from functools import partial
 
 import gymnasium as gym
 
-from swar._envs.rollout import Env
+from swar._envs.stepping import Env
 from swar._envs.wrappers import RedundantActions
 
 

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 def initial_weights(*shape: int, fan_in: int, generator: torch.Generator) -> nn.Parameter:
     """Torch's default for linear layers: uniform within ±1/√fan_in."""
     bound = max(fan_in, 1) ** -0.5
-    return nn.Parameter(torch.empty(shape, dtype=torch.float32).uniform_(-bound, bound, generator=generator))
+    weights = torch.empty(shape, dtype=torch.float32, device=generator.device)
+    return nn.Parameter(weights.uniform_(-bound, bound, generator=generator))
 
 
 class Linear(nn.Module):

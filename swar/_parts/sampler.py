@@ -23,6 +23,11 @@ class MaskSampler:
         self._seed = secrets.randbits(64) if seed is None else operator.index(seed) % 2**64
         self._calls = 0
         self._generators: dict[torch.device, torch.Generator] = {}
+        self._waiting_states: dict[str, list[int]] = {}  # loaded, by device, until a mask is drawn there
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no generator, so that it opens on a machine without its device."""
+        return _restored_sampler, (self.state_dict(),)
 
     def __call__(self, probabilities: Tensor, draws: int | None = None) -> Tensor:
         """Zeros and ones like `probabilities`, or `draws` independent such masks along a new first axis."""
@@ -40,15 +45,15 @@ class MaskSampler:
     def state_dict(self) -> dict[str, Any]:
         """The position in the stream, as values that JSON can hold."""
         devices = {str(device): generator.get_state().tolist() for device, generator in self._generators.items()}
-        return {"seed": self._seed, "calls": self._calls, "devices": devices}
+        return {"seed": self._seed, "calls": self._calls, "devices": self._waiting_states | devices}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from where `state_dict` was taken."""
+        """Go on from where `state_dict` was taken. Its devices need not be there."""
         self._seed = state["seed"]
         self._calls = state["calls"]
-        self._generators = {}
-        for device, generator_state in state["devices"].items():
-            self._generator(torch.device(device)).set_state(torch.tensor(generator_state, dtype=torch.uint8))
+        self._waiting_states = {device: list(values) for device, values in state["devices"].items()}
+        for generator in self._generators.values():  # in place, since a CUDA graph may have registered them
+            self._restart(generator)
 
     def _draw_on_device(self, probabilities: Tensor, shape: tuple[int, ...]) -> Tensor:
         device = probabilities.device
@@ -57,8 +62,23 @@ class MaskSampler:
 
     def _generator(self, device: torch.device) -> torch.Generator:
         if device not in self._generators:
-            self._generators[device] = torch.Generator(device).manual_seed(self._seed)
+            self._generators[device] = self._restart(torch.Generator(device))
         return self._generators[device]
+
+    def _restart(self, generator: torch.Generator) -> torch.Generator:
+        """At the loaded state of its own device, or else of another of that type, or else at the seed."""
+        device = generator.device
+        names = [name for name in self._waiting_states if torch.device(name).type == device.type]
+        if not names:
+            return generator.manual_seed(self._seed)
+        state = self._waiting_states.pop(str(device) if str(device) in names else names[0])
+        return generator.set_state(torch.tensor(state, dtype=torch.uint8, device="cpu"))  # so for any generator
+
+
+def _restored_sampler(state: Mapping[str, Any]) -> MaskSampler:
+    sampler = MaskSampler(0)
+    sampler.load_state_dict(state)
+    return sampler
 
 
 def device_generator(sampler: MaskSampler, device: torch.device) -> torch.Generator:

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 from torch import Tensor
 
+from swar._parts.ambient import own_torch_settings
 from swar._selection.encoding import Encoder
 from swar._selection.fast.model import FastModel
 from swar._selection.paper import PaperModel
@@ -43,10 +44,12 @@ class Fitted:
     def probabilities(self, table: Table) -> np.ndarray | sparse.csr_array:
         return self._for_all_columns(table, float, lambda x: expit(self.model.selection_logits(x).numpy()))
 
+    @own_torch_settings()
     @torch.no_grad()
     def masks_of_columns_in_use(self, table: Table) -> np.ndarray:
         return np.concatenate([self._masks(x).numpy() for _, x in self._batches(table)])
 
+    @own_torch_settings()
     @torch.no_grad()
     def selection_rates(self, table: Table, weights: np.ndarray) -> np.ndarray:
         masked_weight = np.zeros(len(self.encoder.columns))
@@ -59,6 +62,7 @@ class Fitted:
         rates[self.encoder.columns] = selected_weight / (selected_weight + masked_weight)
         return rates
 
+    @own_torch_settings()
     @torch.no_grad()
     def outputs(self, table: Table) -> np.ndarray:
         return np.concatenate([self.model(x, self._masks(x).double()).numpy() for _, x in self._batches(table)])
@@ -69,6 +73,7 @@ class Fitted:
             masks &= self.model.selection_logits(x * masks[:, self.model.owner]) > 0
         return masks
 
+    @own_torch_settings()
     @torch.no_grad()
     def _for_all_columns(
         self, table: Table, dtype: type, compute: Callable[[Tensor], np.ndarray]

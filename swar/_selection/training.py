@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from swar._parts.ambient import own_torch_settings
 from swar._selection.encoding import Encoder
 from swar._selection.fast.committee import Fit, Run, fit_committee
 from swar._selection.fast.folds import MAX_ROWS, into_folds
@@ -26,7 +27,7 @@ _MIN_SCREENED_COLUMNS = 256  # of a sparse table, the best-ranked
 _MIN_DENSE_VALUES = 30_000_000  # the networks may always take this many inputs, before rows are left out
 
 
-@torch.inference_mode(False)
+@own_torch_settings()
 @torch.enable_grad()
 def train(
     sample: Sample, recipe: Recipe, budget: int | None, seed: int, device: torch.device, report: Report

@@ -12,10 +12,10 @@ import pandas as pd
 
 from swar._agents.config import TD3Config
 from swar._agents.dyn_swar import DynSWAR
-from swar._agents.td3 import TD3, attach_env, dimensions_in_use
+from swar._agents.td3 import TD3, attach_env, trainer_of
 from swar._agents.td_swar import TDSWAR
+from swar._envs.action_space import MAX_ACTION_SIZE
 from swar._envs.making import make_env, make_envs
-from swar._envs.spaces import MAX_ACTION_SIZE
 from swar._io.atomic import remove_leftovers, replacing
 from swar._io.csv_output import write_csv
 from swar._io.damage import COUNT, require, require_fields, restoring
@@ -76,7 +76,7 @@ class Training:
                     "steps": agent.num_timesteps,
                     "return": float(returns.mean()),
                     "return_std": float(returns.std()),
-                    "dimensions": dimensions_in_use(agent, _SAMPLED_STATES),
+                    "dimensions": trainer_of(agent).dimensions_in_use(_SAMPLED_STATES),
                     "seconds": earlier_seconds + time.perf_counter() - began,
                 }
                 self.results.append(result)

@@ -19,7 +19,7 @@ def make():
 
 
 def whole_state(agent):
-    return agent._learner.arrays() | {"replay": agent._replay.filled}
+    return agent._trainer.learner.arrays() | {"replay": agent._trainer.replay.filled}
 
 
 @pytest.mark.parametrize(("kind", "recipe"), AGENTS)

@@ -4,6 +4,7 @@ import copy
 import pickle
 from importlib import import_module
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -14,7 +15,7 @@ from bench.agents.tasks import Gearbox
 from swar._actions.gate import ActionGate
 from swar._agents.learner import Learner
 from swar._agents.replay import Replay
-from swar._agents.td_swar import SelectingLearner
+from swar._agents.selecting_learner import SelectingLearner
 from tests.agents.toys import SMALL, Aim, mean_miss, small
 
 META = torch.device("meta")
@@ -52,10 +53,11 @@ def test_the_update_stays_on_the_device_and_never_waits_for_it(agent, meta_as_ac
         learner = SelectingLearner(*shared, swar.TDRecipe(draws=1 if "baselines" in agent else 2))
     else:
         learner = Learner(*shared, ActionGate([3, 8, 2], "Tanh", [0, 2], 4).float() if agent == "dyn-swar" else None)
-    replay = Replay(100, 3, 4, META)
+    replay = Replay(100, 3, 4)
     recordings = []
     for size in (10, 20, 30):
-        replay.restore(torch.empty(size, 12), size)
+        replay.restore(torch.empty(size, 12), np.zeros(size, np.int32), size)
+        replay.reserve(META)
         with Recorder() as recorder:
             learner.update(replay, with_actor=True)
         recordings.append(recorder)
@@ -90,7 +92,7 @@ def on_cuda(kind, recipe, graph):
 
 
 def assert_same_weights(agent, other):
-    torch.testing.assert_close(agent._learner.arrays(), other._learner.arrays(), rtol=0, atol=0)
+    torch.testing.assert_close(agent._trainer.learner.arrays(), other._trainer.learner.arrays(), rtol=0, atol=0)
 
 
 @needs_cuda

@@ -66,8 +66,8 @@ def test_dyn_swar_drops_a_dimension_and_rests_it_mid_range():
     env = gym.wrappers.TransformAction(Aim(), lambda action: action[:1], lopsided)
     agent = small(swar.DynSWAR, env, warmup=600).learn(610)
     assert agent.pruner.get_support().tolist() == [True, False]
-    assert agent._replay.everything().actions.shape == (610, 1)
-    assert agent._learner.policy(torch.zeros(1, 1)).shape == (1, 1)
+    assert agent._trainer.replay.everything().actions.shape == (610, 1)
+    assert agent._trainer.learner.policy(torch.zeros(1, 1)).shape == (1, 1)
     assert (agent.predict(STATES, deterministic=False)[0][:, 1] == 6).all()
 
 
@@ -124,8 +124,9 @@ def test_global_random_states_are_left_alone():
 def test_dyn_swar_is_the_oracle_once_it_has_the_true_dimensions():
     pruned = small(swar.DynSWAR, swar.RedundantActions(Aim(), 8), warmup=600).learn(600)
     oracle = small(swar.TD3, Aim(), warmup=600)
-    oracle._replay.restore(pruned._replay.filled, 600)  # their random steps differ by chance alone
+    warmup = pruned._trainer.replay
+    oracle._trainer.replay.restore(warmup.filled, warmup.gaps, 600)  # their random steps differ by chance alone
     for _ in range(20):
-        pruned._update()
-        oracle._update()
+        pruned._trainer.update()
+        oracle._trainer.update()
     np.testing.assert_array_equal(pruned.q_values(STATES), oracle.q_values(STATES))

@@ -17,7 +17,7 @@ from tests.agents.toys import Aim, Counter, small
 def test_the_true_last_observation_is_stored(mode, terminates):
     makers = [partial(Counter, length, terminates) for length in (3, 5)]
     env = makers[1]() if mode is None else SyncVectorEnv(makers, autoreset_mode=mode)
-    before, _, after, rewards, continues = small(swar.TD3, env).learn(60)._replay.everything()
+    before, _, after, rewards, continues = small(swar.TD3, env).learn(60)._trainer.replay.everything()
     assert (after == before + 1).all() and (rewards == 1).all()
     assert after.max() == 5
     assert set(after[continues == 0].tolist()) == (set() if not terminates else {5} if mode is None else {3, 5})
@@ -42,7 +42,7 @@ def test_an_observation_outside_a_discrete_space_is_refused():
 
 
 def test_a_full_replay_keeps_the_newest():
-    replay = small(swar.TD3, Counter(100), buffer_size=8, warmup=5).learn(30)._replay.everything()
+    replay = small(swar.TD3, Counter(100), buffer_size=8, warmup=5).learn(30)._trainer.replay.everything()
     assert sorted(replay.observations.flatten().tolist()) == list(range(22, 30))
 
 

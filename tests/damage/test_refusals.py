@@ -126,7 +126,7 @@ def test_saving_and_loading_share_the_limit(path, monkeypatch):
 def test_an_agent_that_has_diverged_does_not_replace_its_file(path):
     sound("td3", path)
     agent = swar.load(path)
-    agent._learner.actor.weights[0] = np.nan
+    agent._trainer.learner.actor.weights[0] = np.nan
     with pytest.raises(ValueError, match="diverged"):
         agent.save(path)
     swar.load(path, env=aim()).learn(1)

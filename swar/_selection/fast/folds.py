@@ -14,6 +14,11 @@ MAX_ROWS = 100_000  # bounds the time and memory of a fit
 
 def into_folds(problem: Problem, generator: torch.Generator) -> Problem:
     """Shuffle the rows and trim them to equal folds: member i holds out the i-th run of rows."""
+    return problem.on_rows(rows_in_folds(problem, generator).to(problem.x.device))
+
+
+def rows_in_folds(problem: Problem, generator: torch.Generator) -> Tensor:
+    """The rows that `into_folds` takes, in its order."""
     fold_size = max(min(problem.n_rows, MAX_ROWS) // MEMBERS, 1)
     shuffled = torch.randperm(problem.n_rows, generator=generator)
     if problem.groups is None:
@@ -22,7 +27,7 @@ def into_folds(problem: Problem, generator: torch.Generator) -> Problem:
         folds = [shuffled[fold] for fold in whole_groups(problem.groups.cpu()[shuffled].numpy())]
         # A short fold repeats its rows, which their groups keep from counting twice.
         rows = torch.cat([fold[torch.arange(fold_size) % len(fold)] for fold in folds])
-    return problem.on_rows(rows.to(problem.x.device))
+    return rows
 
 
 def whole_groups(groups: np.ndarray) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""Between an environment's spaces and the flat rows that networks take."""
+"""Between an environment's observations and the flat rows that networks take."""
 
 import math
 from dataclasses import dataclass
@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from swar._io.damage import has_form, require, require_fields
+from swar._io.damage import has_form, require
 
 MAX_OBSERVATION_SIZE = 10_000
-MAX_ACTION_SIZE = 10_000
-_MIN_INFINITE_BOUND = 1e30  # some environments write the largest float for "no bound"
 
 
 @dataclass(frozen=True)
@@ -76,6 +74,14 @@ class ObservationLayout:
         """A new (rows, size) array, from one observation or a batch."""
         return np.concatenate([leaf.rows(leaf.values(observations)) for leaf in self.leaves], 1, dtype=np.float64)
 
+    def value_names(self) -> list[str]:
+        """One for each value of a row, such as "observation[2]" or "arm.angle"."""
+        names = []
+        for leaf in self.leaves:
+            name = ".".join(map(str, leaf.path)) or "observation"
+            names += [name] if leaf.size == 1 else [f"{name}[{index}]" for index in range(leaf.size)]
+        return names
+
     def to_json(self) -> list[Any]:
         return [[leaf.path, leaf.shape, leaf.choices] for leaf in self.leaves]
 
@@ -106,51 +112,3 @@ def _leaves(space: spaces.Space, path: tuple[str | int, ...]) -> list[_Leaf]:
         case spaces.Tuple():
             return [leaf for index, part in enumerate(space) for leaf in _leaves(part, (*path, index))]
     raise ValueError(f"Observations in {space} have no fixed size. Wrap the environment so that they do.")
-
-
-def continuous(space: spaces.Space) -> spaces.Box:
-    if not isinstance(space, spaces.Box) or space.dtype is None or space.dtype.kind != "f":
-        raise ValueError(f"The actions must be continuous, in a Box of floats, but they are in {space}.")
-    return space
-
-
-class ActionBounds:
-    """Maps rows in [−1, 1] to a space's actions. Zero, the neutral value, is the middle of each range."""
-
-    def __init__(self, space: spaces.Space) -> None:
-        self.space = continuous(space)
-        self._low, self._high = (bound.astype(np.float64).ravel() for bound in (self.space.low, self.space.high))
-        self.size = len(self._low)
-        if not 0 < self.size <= MAX_ACTION_SIZE:
-            raise ValueError(f"An action has {self.size:,} dimensions; it must have 1 to {MAX_ACTION_SIZE:,}.")
-        unbounded = np.flatnonzero(np.maximum(-self._low, self._high) >= _MIN_INFINITE_BOUND)
-        if len(unbounded):
-            raise ValueError(
-                f"Action dimension {unbounded[0]} has an infinite bound. Give the action space finite ones, "
-                "for example with gymnasium.wrappers.TransformAction."
-            )
-        self.middle = (self._high + self._low) / 2
-        self.half_range = (self._high - self._low) / 2
-
-    def has_same_ranges(self, other: "ActionBounds") -> bool:
-        """Whether the two spaces differ in their type of float at most."""
-        return np.array_equal(self.space.low, other.space.low) and np.array_equal(self.space.high, other.space.high)
-
-    def to_actions(self, rows: np.ndarray) -> np.ndarray:
-        actions = np.minimum(np.maximum(self.middle + self.half_range * rows, self._low), self._high)
-        return actions.astype(self.space.dtype).reshape(len(rows), *self.space.shape)
-
-    def to_rows(self, actions: Any) -> np.ndarray:
-        values = np.asarray(actions, np.float64)
-        if self.space.shape not in (values.shape, values.shape[1:]):
-            raise ValueError(f"An action has shape {values.shape}, but must be {self.space.shape} or a batch of such.")
-        return (values.reshape(-1, self.size) - self.middle) / np.where(self.half_range > 0, self.half_range, 1)
-
-    def to_json(self) -> dict[str, Any]:
-        return {"low": self.space.low.tolist(), "high": self.space.high.tolist(), "dtype": str(self.space.dtype)}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "ActionBounds":
-        require_fields(stored, dtype=lambda name: np.dtype(name).kind == "f")
-        low, high = (np.array(stored[bound], stored["dtype"]) for bound in ("low", "high"))
-        return cls(spaces.Box(low, high, dtype=low.dtype.type))

@@ -1,0 +1,92 @@
+"""Transitions that know their episodes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+NONE = -1  # in place of a transition's number, before the start of an episode
+_STRETCH_ROWS = 1_000  # a long log is sampled in stretches, so that few transitions lose their past
+_MIN_COPY_CORRELATION = 0.999  # of an observation that only repeats a command
+_ROUNDING = 1e-6  # relative: an observation may be logged once in 32 bits and once in 64
+
+
+@dataclass(frozen=True)
+class Trajectories:
+    """Each array has a row for each transition."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    next_observations: np.ndarray
+    rewards: np.ndarray  # any number of columns
+    previous: np.ndarray  # the transition before it in its episode, or NONE
+    outcome_names: list[str]  # of the observation's values, and then of the rewards
+
+    def __len__(self) -> int:
+        return len(self.previous)
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        """The change of the observation, and the rewards."""
+        return np.hstack([self.next_observations - self.observations, self.rewards])
+
+    def is_motion(self) -> np.ndarray:
+        """For each outcome, whether it shows the robot move.
+
+        A reward may charge for a command as soon as it is sent, and an observation may repeat it. Neither says when
+        the motor acts.
+        """
+        correlations = _unit_columns(self.next_observations).T @ _unit_columns(self.actions)
+        repeats_a_command = np.abs(correlations).max(1) > _MIN_COPY_CORRELATION
+        return np.concatenate([~repeats_a_command, np.zeros(self.rewards.shape[1], bool)])
+
+    def at_most(self, n_rows: int, rng: np.random.Generator) -> "Trajectories":
+        if len(self) <= n_rows:
+            return self
+        stretches = np.arange(len(self)) // _STRETCH_ROWS
+        chosen = rng.permutation(stretches[-1] + 1)[: n_rows // _STRETCH_ROWS]
+        rows = np.flatnonzero(np.isin(stretches, chosen))
+        return replace(
+            self,
+            observations=self.observations[rows],
+            actions=self.actions[rows],
+            next_observations=self.next_observations[rows],
+            rewards=self.rewards[rows],
+            previous=renumbered(self.previous, rows),
+        )
+
+
+def renumbered(previous: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`previous` for a log of only these rows, in this order."""
+    positions = np.full(len(previous) + 1, NONE)  # NONE indexes the extra one
+    positions[rows] = np.arange(len(rows))
+    return positions[previous[rows]]
+
+
+def chain(observations: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
+    """For each transition, the one that ended in its observation, or NONE.
+
+    That is the row above. Failing that it is any other row, if no third one starts or ends in the same observation.
+    So the rows of several environments may take turns, or be shuffled.
+    """
+    rows = np.arange(len(observations))
+    starts = pd.Series(rows, _hashes(observations))
+    ends = pd.Series(rows, _hashes(next_observations))
+    sole_ends = ends[~ends.index.duplicated(keep=False)]
+    elsewhere = sole_ends.reindex(starts.index, fill_value=NONE).to_numpy()
+    previous = np.where(starts.index.duplicated(keep=False) | (elsewhere == rows), NONE, elsewhere)
+
+    follows = np.isclose(observations[1:], next_observations[:-1], rtol=_ROUNDING, atol=0).all(1)
+    previous[1:][follows] = rows[:-1][follows]
+    return previous
+
+
+def _hashes(rows: np.ndarray) -> np.ndarray:
+    return pd.util.hash_pandas_object(pd.DataFrame(rows), index=False).to_numpy()
+
+
+def _unit_columns(values: np.ndarray) -> np.ndarray:
+    """Centred and of length 1, or zero if constant."""
+    scaled = values / np.abs(values).max(0).clip(min=np.finfo(float).tiny)  # so that no square overflows
+    centred = scaled - scaled.mean(0)
+    return centred / np.linalg.norm(centred, axis=0).clip(min=_ROUNDING)

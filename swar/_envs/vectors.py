@@ -1,0 +1,27 @@
+"""What the code here must know of the two kinds of vector environment."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+
+def is_sb3_vec_env(env: object) -> bool:
+    """Stable-Baselines3 is no dependency, and whoever has a `VecEnv` has imported it."""
+    module = sys.modules.get("stable_baselines3.common.vec_env")
+    return module is not None and isinstance(env, module.VecEnv)
+
+
+def autoreset_mode_of(env: VectorEnv) -> AutoresetMode:
+    # Older Gymnasium vectorisers write their mode into metadata that all environments of a class share.
+    stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    return AutoresetMode(getattr(env.unwrapped, "autoreset_mode", stated))
+
+
+def final_observations(info: Any, ended: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
+    """Under same-step autoreset: for each copy that has ended, its index, and the container and the key that hold
+    its last observation."""
+    for index in np.flatnonzero(ended).tolist():
+        yield (index, info[index], "final_obs") if isinstance(info, list) else (index, info["final_obs"], index)
