@@ -1,13 +1,17 @@
-"""When does each agent pass −200 on Pendulum with 100 redundant dimensions, and where does it end?
+"""When does each agent pass −200 on Pendulum, and where does it end?
 
 python -m bench.agents.learning [--seeds 101 102 103] [--agents Dyn-SWAR …]
 
-The first 5,000 steps are random. Every 1,000 steps, the agent plays the same 50 episodes without noise.
+There are 100 redundant dimensions. The first 5,000 steps are random. Every 1,000 steps, the agent plays the same 50
+episodes without noise.
 """
+
+from typing import NamedTuple
 
 import gymnasium as gym
 
 import swar
+from bench.agents.tasks import LateMotors
 from bench.common import SEEDS, parser_for, print_table
 from bench.swar.common import cached, prepare
 from swar._agents.td3 import trainer_of
@@ -15,20 +19,34 @@ from swar._agents.td3 import trainer_of
 WARMUP = 5_000
 STEPS = 25_000
 GOAL_RETURN = -200
+
+
+class Setting(NamedTuple):
+    kind: type[swar.DynSWAR | swar.TDSWAR]
+    recipe: str = "fast"
+    bf16: bool = False
+    delay: int = 0
+
+
 AGENTS = {
-    "Dyn-SWAR": (swar.DynSWAR, "fast", False),
-    "TD-SWAR": (swar.TDSWAR, "fast", False),
-    "Dyn-SWAR, bf16": (swar.DynSWAR, "fast", True),
-    "TD-SWAR, bf16": (swar.TDSWAR, "fast", True),
-    "Dyn-SWAR, ic-invase": (swar.DynSWAR, "ic-invase", False),
-    "TD-SWAR, ic-invase": (swar.TDSWAR, "ic-invase", False),
+    "Dyn-SWAR": Setting(swar.DynSWAR),
+    "Dyn-SWAR, motor 3 steps late": Setting(swar.DynSWAR, delay=3),
+    "TD-SWAR": Setting(swar.TDSWAR),
+    "Dyn-SWAR, bf16": Setting(swar.DynSWAR, bf16=True),
+    "TD-SWAR, bf16": Setting(swar.TDSWAR, bf16=True),
+    "Dyn-SWAR, ic-invase": Setting(swar.DynSWAR, "ic-invase"),
+    "TD-SWAR, ic-invase": Setting(swar.TDSWAR, "ic-invase"),
 }
 
 
+def make_env(delay: int, seed: int) -> gym.Env:
+    return swar.RedundantActions(LateMotors(gym.make("Pendulum-v1"), [delay]), 100, shuffle_seed=seed)
+
+
 def learn(name: str, seed: int) -> dict:
-    kind, recipe, bf16 = AGENTS[name]
-    env, test_env = (swar.RedundantActions(gym.make("Pendulum-v1"), 100, shuffle_seed=seed) for _ in range(2))
-    agent = kind(env, seed, "cpu", swar.TD3Config(warmup=WARMUP, bf16=bf16), recipe).learn(WARMUP)
+    kind, recipe, bf16, delay = AGENTS[name]
+    test_env = make_env(delay, seed)
+    agent = kind(make_env(delay, seed), seed, "cpu", swar.TD3Config(warmup=WARMUP, bf16=bf16), recipe).learn(WARMUP)
     returns = {steps: agent.learn(1_000).evaluate(test_env, 50).mean() for steps in range(6_000, STEPS + 1, 1_000)}
     passed = next((steps for steps, mean in returns.items() if mean > GOAL_RETURN), None)
     return {"passed": passed, "last": returns[STEPS], "dimensions": trainer_of(agent).dimensions_in_use(1_000)}

@@ -1,6 +1,8 @@
 """`ActionSelector`"""
 
 import copy
+from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -180,6 +182,11 @@ class ActionSelector(BaseEstimator):
 
 def fit_to_trajectories(selector: ActionSelector, log: Trajectories) -> ActionSelector:
     return selector._fit(log, None)  # noqa: SLF001
+
+
+def fit_with_names(selector: ActionSelector, arguments: Sequence[np.ndarray], names: list[str]) -> ActionSelector:
+    """`fit`, on flat observations whose values have these names, and one reward."""
+    return fit_to_trajectories(selector, replace(read_log(*arguments), outcome_names=[*names, "reward"]))
 
 
 def selector_to_archive(selector: ActionSelector) -> Archive:

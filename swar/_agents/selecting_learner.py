@@ -11,7 +11,7 @@ from swar._agents.learner import Learner, joined, regress
 from swar._agents.networks import adam, adam_step
 from swar._agents.replay import Batch
 from swar._io.damage import COUNT, require_fields
-from swar._parts.gradient import policy_gradient_loss
+from swar._parts.gradient import policy_gradient
 from swar._parts.sampler import MaskSampler, device_generator
 from swar._parts.selector import SelectorNetwork
 
@@ -61,7 +61,8 @@ class SelectingLearner(Learner):
         inputs = joined(batch.observations, batch.actions)
         with torch.enable_grad():
             logits = self.selector(inputs)
-        masks = self.sample(logits.sigmoid(), draws)
+            probabilities = logits.sigmoid()
+        masks = self.sample(probabilities, draws)
         masked = inputs * pad(masks, (batch.observations.shape[1], 0), value=1)  # the observation is never masked
 
         if draws == 1:
@@ -75,16 +76,16 @@ class SelectingLearner(Learner):
             first_errors = regress(self.critics, masked[0], targets)[:1]
             errors = torch.cat([first_errors, other_errors]).abs()
             baseline = None
-        self._update_selector(logits, masks, errors, baseline)
+        error_gradient = policy_gradient(probabilities, masks, errors, baseline)
+        if self.recipe.relative:
+            error_gradient /= errors.mean().clamp(min=1e-12)
+        self._update_selector(logits, probabilities, error_gradient)
 
     @torch.enable_grad()
-    def _update_selector(self, logits: Tensor, masks: Tensor, errors: Tensor, baseline: Tensor | None) -> None:
-        loss = policy_gradient_loss(logits, masks, errors, baseline)
-        if self.recipe.relative:
-            loss = loss / errors.mean().clamp(min=1e-12)
-        loss = loss + self.recipe.curriculum.loss(logits.sigmoid(), self.progress / self.recipe.updates)
+    def _update_selector(self, logits: Tensor, probabilities: Tensor, error_gradient: Tensor) -> None:
+        penalty = self.recipe.curriculum.loss(probabilities, self.progress / self.recipe.updates)
         self.optimizers["selector"].zero_grad()
-        loss.backward()
+        torch.autograd.backward([logits, penalty], [error_gradient, torch.ones_like(penalty)])
         adam_step(self.optimizers["selector"])
         self.progress += 1
 

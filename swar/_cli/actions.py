@@ -3,14 +3,18 @@
 import json
 from contextlib import closing
 
+import numpy as np
+import pandas as pd
 from rich.table import Column
 
 import swar
-from swar._cli.output import print_table, rate_cells
+from swar._cli.output import print_table
 from swar._cli.signatures import ActionsOptions
 from swar._envs.making import make_env
+from swar._envs.observation_space import ObservationLayout
 from swar._io.atomic import check_outputs
 from swar._io.interrupts import exiting_on_ctrl_c
+from swar._io.printable import escaped
 from swar._io.terminal import notices, results
 
 
@@ -18,21 +22,50 @@ def actions(options: ActionsOptions) -> None:
     check_outputs([], options.save)
     with closing(make_env(options.env, options.redundant)) as made:
         log = swar.random_transitions(made, options.steps, options.seed)
+        names = ObservationLayout.of(made.observation_space).value_names()
     notices.print(f"Took {options.steps:,} random steps")
 
     with exiting_on_ctrl_c():
-        from swar._actions.selector import ActionSelector
+        from swar._actions.selector import ActionSelector, fit_with_names
 
-    selector = ActionSelector(random_state=options.seed, device=options.device, verbose=True).fit(*log)
+    selector = ActionSelector(horizon=options.horizon, random_state=options.seed, device=options.device, verbose=True)
+    fit_with_names(selector, log, names)
     if options.save is not None:
         selector.save(options.save)
 
     rates = selector.select(log.observations).mean(axis=0)
-    kept = selector.get_support(indices=True).tolist()
-    if options.as_json:
-        result = {"env": options.env, "steps": options.steps, "kept": kept, "selection_rates": rates.tolist()}
-        print(json.dumps(result, indent=2))
+    evidence = selector.evidence()
+    if not options.as_json:
+        _print_evidence(evidence, rates, selector.horizon_)
         return
-    results.print(f"Kept {len(kept):,} of {len(rates):,} action dimensions, counted from 0.")
-    rows = [(str(j), *rate_cells(rates[j])) for j in kept]
-    print_table([Column("Dimension", justify="right"), Column("States where it is on", justify="right"), ""], rows)
+    result = {
+        "env": options.env,
+        "steps": options.steps,
+        "kept": selector.get_support(indices=True).tolist(),
+        "selection_rates": rates.tolist(),
+        "delays": selector.delays_.tolist(),
+        "horizon": selector.horizon_,
+        "evidence": json.loads(evidence.reset_index().to_json(orient="records")),  # NaN becomes null
+    }
+    print(json.dumps(result, indent=2))
+
+
+def _print_evidence(evidence: pd.DataFrame, rates: np.ndarray, horizon: int) -> None:
+    """The kept dimensions, and the dropped ones that came near."""
+    results.print(f"Kept {evidence['kept'].sum():,} of {len(evidence):,} action dimensions, counted from 0.")
+    results.print(f"Delays of up to {horizon} steps were tested." if horizon else "No delays were tested.")
+    shown = evidence[evidence["kept"] | evidence["near_threshold"]].reset_index()
+    rows = [
+        (
+            f"{row['dimension']}{'?' if row['near_threshold'] else ''}",
+            str(row["delay"]) if row["kept"] else "dropped",
+            f"{row['strength']:.1%}" if row["strength"] > 0 else "",
+            f"{rates[row['dimension']]:.0%}",
+            escaped(row["doubt"] or row["moves"]),
+        )
+        for row in shown.to_dict("records")
+    ]
+    numbers = [Column(header, justify="right") for header in ("Dimension", "Delay", "Strength", "States on")]
+    print_table([*numbers, "Moves"], rows)
+    if shown["near_threshold"].any():
+        results.print("\n? is near the threshold. More --steps would settle it.")

@@ -136,11 +136,12 @@ class CompareOptions(ReaderOptions):
 
 @dataclass(frozen=True)
 class ActionsOptions:
-    """Find which action dimensions move an environment's state or reward, under random actions."""
+    """Find which action dimensions move an environment's state or reward, and how late, under random actions."""
 
     env: EnvId
     redundant: Annotated[int, typer.Option(min=0, help="Useless action dimensions to add.")] = 0
     steps: Annotated[int, typer.Option(min=200, max=_MAX_STEPS, help="Random steps to learn from.")] = 10_000
+    horizon: Annotated[int, typer.Option(min=0, help="The longest delay to look for, in steps.")] = 8
     save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None
     as_json: AsJson = False
     seed: Seed = 0

@@ -1,5 +1,6 @@
 """Wrappers that widen and narrow an action space."""
 
+from functools import wraps
 from numbers import Integral
 from typing import Any, SupportsFloat
 
@@ -69,16 +70,6 @@ class PruneActions(gym.ActionWrapper, RecordConstructorArgs):
         kept_dimensions: Where this environment's dimensions are in the inner, flat action.
     """
 
-    def __new__(cls, env: Any = None, pruner: Any = None, delays: Any = None, *others: Any, **named: Any) -> Any:
-        """Copies are made without arguments, and a subclass may take others."""
-        if isinstance(env, VectorEnv):
-            return PruneVectorActions(env, pruner, delays, *others, **named)
-        if is_sb3_vec_env(env):
-            from swar._envs.sb3_pruning import VecPruneActions
-
-            return VecPruneActions(env, pruner, delays, *others, **named)
-        return super().__new__(cls)
-
     def __init__(self, env: Any, pruner: Pruner, delays: ArrayLike | None = None) -> None:
         if not isinstance(env, gym.Env):
             raise TypeError(f"env must be a Gymnasium environment, a vector environment or a VecEnv, not {env!r}.")
@@ -91,6 +82,16 @@ class PruneActions(gym.ActionWrapper, RecordConstructorArgs):
         self.action_space = self._pruning.action_space
         self.observation_space = self._pruning.observation_space
         self._pending = self._pruning.at_rest(1)
+
+    @wraps(__init__, assigned=())  # for its signature: a copy is made without arguments, and a subclass may take others
+    def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
+        if isinstance(env, VectorEnv):
+            return PruneVectorActions(env, *arguments, **options)
+        if is_sb3_vec_env(env):
+            from swar._envs.sb3_pruning import VecPruneActions
+
+            return VecPruneActions(env, *arguments, **options)
+        return super().__new__(cls)
 
     def action(self, action: Any) -> np.ndarray:
         return self._pruning.widen(action)

@@ -7,6 +7,7 @@ import torch
 
 import swar
 from swar._parts import sampler as sampler_module
+from swar._parts.gradient import policy_gradient
 
 ALL_MASKS = torch.tensor(list(itertools.product([0.0, 1.0], repeat=3)), dtype=torch.float64)
 ERRORS = torch.tensor([2.0, 0.3, 1.1, -0.4, 0.9, 1.7, 0.2, 0.6], dtype=torch.float64)
@@ -129,3 +130,14 @@ def test_the_sampler_repeats_and_resumes(device, draw):
     assert torch.equal(draw(swar.MaskSampler(5), probabilities), first)
     assert not torch.equal(draw(swar.MaskSampler(6), probabilities), first)
     assert torch.equal(draw(resumed, probabilities), second)
+
+
+@pytest.mark.parametrize("draws", [1, 3])
+def test_the_gradient_by_hand_is_that_of_the_loss(draws):
+    generator = torch.Generator().manual_seed(0)
+    logits = torch.randn(7, 5, generator=generator, requires_grad=True)
+    masks = swar.MaskSampler(0)(logits.sigmoid(), draws)
+    errors = torch.rand(draws, 7, generator=generator)
+    baseline = torch.rand(7, generator=generator) if draws == 1 else None
+    swar.policy_gradient_loss(logits, masks, errors, baseline).backward()
+    torch.testing.assert_close(policy_gradient(logits.sigmoid(), masks, errors, baseline), logits.grad)
