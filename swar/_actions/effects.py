@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from swar._actions.delays import DROPPED
 from swar._actions.innovations import Innovations, innovations_of
 from swar._actions.problem import Command, LaggedProblem, shifted
 from swar._actions.score_tests import MOTION, OTHER, ScoreTests
@@ -30,7 +31,7 @@ class Effects:
     fit: Fit  # on the state and the commands
     commands: list[Command]  # in rising order
     innovations: Innovations
-    delays: Tensor  # for each dimension; -1 if it shows no effect
+    delays: Tensor  # for each dimension; DROPPED if it shows no effect
     scores: Tensor  # for each dimension: the test statistic at its delay, or else its best, over the threshold
     leftovers: Tensor  # for each dimension that follows the state: its best score at any lag, given the final model
     shares: Tensor  # (dimensions, outcomes): the share of each outcome's variance that it explains
@@ -52,7 +53,7 @@ def has_effect(problem: Problem, n_state: int, column: int, run: Run) -> bool:
     others = [other for other in range(problem.n_columns) if other != column]
     fit = fit_committee(problem, others, run, "Testing a gate")
     tests = ScoreTests(fit, torch.ones_like(problem.y[0], dtype=torch.bool), run.recipe)
-    return bool(tests.prompt(regressors).max() > 1 or tests.wavy_or_paired(regressors))
+    return bool(tests.prompt(regressors).max() > 1 or tests.wavy_or_paired(regressors, own_rows))
 
 
 class _Search:
@@ -96,9 +97,9 @@ class _Search:
     def effects(self) -> Effects:
         onsets = self._onsets
         delays = torch.where(onsets[:, MOTION] < self._never, onsets[:, MOTION], onsets[:, OTHER])
-        delays[delays == self._never] = -1
+        delays[delays == self._never] = DROPPED
         at_delays = self._scores.gather(0, delays.clamp(min=0)[None])[0]
-        scores = torch.where(delays < 0, self._scores.amax(0), at_delays)
+        scores = torch.where(delays == DROPPED, self._scores.amax(0), at_delays)
         return Effects(self._fit, self._commands, self._innovations, delays, scores, self._leftovers(), self._shares)
 
     def _leftovers(self) -> Tensor:
@@ -134,8 +135,8 @@ class _Search:
             scores[1:, late] = scores[1:, late].maximum(tests.late(regressors[:, late], earlier[1:]))
         unseen = is_open[0, :, OTHER].nonzero()[:, 0]
         if len(unseen) and not self._passes(scores * is_open).any():
-            # This test gives no score, and does not say what moves. The model will.
-            scores[0, unseen[tests.wavy_or_paired(regressors[:, unseen])], OTHER] = _BARELY_PASSING_SCORE
+            passed = unseen[tests.wavy_or_paired(regressors[:, unseen], self._innovations.rows)]
+            scores[0, passed, OTHER] = _BARELY_PASSING_SCORE  # the model will say how much they move, and what
         return plain_scores, scores * is_open
 
     def _passes(self, scores: Tensor) -> Tensor:

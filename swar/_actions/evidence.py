@@ -6,11 +6,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from swar._actions.delays import DROPPED, MAX_HORIZON
 from swar._actions.effects import MIN_SURE_SCORE, Effects
 from swar._io.damage import optional, require, require_fields
-
-MAX_HORIZON = 100
-DROPPED = -1  # in place of a delay
 
 Doubt = Literal["", "no effect in the log", "untested", "follows the state", "too smooth"]
 

@@ -25,6 +25,7 @@ _MIN_Z_SCORE = 5.0  # to believe that the state, or its own past, foretells a co
 class Innovations:
     values: Tensor  # (rows, dimensions), in the units of the standardised actions
     regressors: Tensor  # (rows, dimensions, 2): those of the value and of the magnitude, standardised
+    rows: Tensor  # those that have every dimension's. In the others, a dimension that needs its past has zero
     is_testable: Tensor  # this and the rest have a boolean for each dimension
     follows_state: Tensor
     is_too_smooth: Tensor  # its own past foretells it, so that one lag cannot be told from another
@@ -38,33 +39,30 @@ def innovations_of(problem: Problem, n_state: int, earlier: Tensor, run: Run) ->
     gains = features.square() - (features - policy.outputs).square()
     # A model of pure noise would only add a bias.
     follows_state = torch.tensor([z_score(column) > _MIN_Z_SCORE for column in gains.T], device=actions.device)
-    unexplained, is_too_smooth = _unforetold(features, follows_state * policy.outputs, earlier[1:])
+    unexplained, rows, is_too_smooth = _unforetold(features, follows_state * policy.outputs, earlier[1:])
     values, magnitudes = (_partial_out_others(half) for half in unexplained.chunk(2, 1))
     magnitudes *= magnitudes.square().mean(0) > _MIN_OWN_VARIANCE
     regressors = torch.stack([standardised(values), standardised(magnitudes)], 2)
     return Innovations(
         values,
         regressors.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS),
+        rows,
         is_testable=values.square().mean(0) > _MIN_OWN_VARIANCE,
         follows_state=follows_state.view(2, -1).any(0),
         is_too_smooth=is_too_smooth.view(2, -1)[0],
     )
 
 
-def _unforetold(features: Tensor, policy: Tensor, earlier: Tensor) -> tuple[Tensor, Tensor]:
-    """What the policy's model and a column's own past leave of it, and whether the past leaves too little.
-
-    In that case only the policy is taken out.
-    """
+def _unforetold(features: Tensor, policy: Tensor, earlier: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """What the policy's model and a column's own past leave of it, the rows that have such a past, and whether it
+    leaves too little. In that case only the policy is taken out."""
     unexplained = features - policy
     is_too_smooth = torch.zeros_like(features[0], dtype=torch.bool)
     earlier = earlier[(earlier != NONE).float().mean(1) >= 0.5]  # rows without all of these lags are lost
-    if not len(earlier):
-        return unexplained, is_too_smooth
-    rows = (earlier[-1] != NONE).nonzero()[:, 0]
-    past = earlier[:, rows].T
-    products = unexplained * shifted(unexplained, earlier[0])
+    products = unexplained * shifted(unexplained, earlier[0]) if len(earlier) else torch.zeros_like(unexplained)
     is_correlated = products.sum(0).abs() > _MIN_Z_SCORE * products.norm(dim=0)
+    rows = ((earlier != NONE).all(0) | ~is_correlated.any()).nonzero()[:, 0]
+    past = earlier[:, rows].T
     for column in is_correlated.nonzero()[:, 0].tolist():
         # The policy's weights are free, since a state may seem to foretell a command only by recalling the last ones.
         predictors = torch.column_stack([features[past, column], policy[past, column], policy[rows, column]])
@@ -74,7 +72,7 @@ def _unforetold(features: Tensor, policy: Tensor, earlier: Tensor) -> tuple[Tens
             unexplained[rows, column] = left.float()
         else:
             is_too_smooth[column] = True
-    return unexplained, is_too_smooth
+    return unexplained, rows, is_too_smooth
 
 
 def _least_squares_residuals(x: Tensor, y: Tensor) -> Tensor:

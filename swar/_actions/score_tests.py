@@ -53,9 +53,10 @@ class ScoreTests:
         """Later lags in every context, for weak effects whose sign depends on the state. Magnitudes are left out."""
         return self._scores(regressors[..., :1], earlier, self._contexts, self._residuals)
 
-    def wavy_or_paired(self, regressors: Tensor) -> list[int]:
-        """The dimensions that pass at lag 0 by a wave, or in a product of two."""
-        return wavy_or_paired(regressors[..., 0], self._residuals, self._recipe.significance, self._recipe.min_gain)
+    def wavy_or_paired(self, regressors: Tensor, rows: Tensor) -> list[int]:
+        """The dimensions that pass at lag 0 by a wave, or in a product of two, on these rows."""
+        recipe = self._recipe
+        return wavy_or_paired(regressors[rows, :, 0], self._residuals[rows], recipe.significance, recipe.min_gain)
 
     def threshold(self, n_commands: int) -> float:
         """Bonferroni's, for all tests of so many commands, unless the smallest gain that counts asks for more."""

@@ -14,9 +14,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from swar._actions.delays import DEFAULT_HORIZON, DROPPED, MAX_HORIZON
 from swar._actions.doubts import warn_of_doubts
 from swar._actions.effects import find_effects
-from swar._actions.evidence import DROPPED, MAX_HORIZON, Finding, as_table, findings_of_mask
+from swar._actions.evidence import Finding, as_table, findings_of_mask
 from swar._actions.gate import ActionGate
 from swar._actions.problem import lagged_problem_for
 from swar._actions.reading import MAX_DIMENSIONS, Rows, keys_of, read_log, read_rows
@@ -34,7 +35,6 @@ from swar._selection.recipes import FastRecipe, InvaseRecipe, Recipe, argument_f
 
 KIND = "swar.ActionSelector"
 FORMAT_VERSION = 2
-DEFAULT_HORIZON = 8
 _BATCH_ROWS = 65_536  # that the gate sees at once
 
 _PAPER_SETTINGS: dict[str, Any] = {"steps": 2_500, "batch_size": 256, "learning_rate": 3e-4, "batch_norm": False}

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from swar._actions import selector
-from swar._actions.selector import DEFAULT_HORIZON, ActionSelector
+from swar._actions.delays import DEFAULT_HORIZON
+from swar._actions.selector import ActionSelector
 from swar._actions.trajectories import Trajectories
 from swar._agents.config import TD3Config
 from swar._agents.interface import Interface

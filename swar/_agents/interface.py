@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from swar._actions.evidence import DROPPED
+from swar._actions.delays import DROPPED
 from swar._envs.action_space import ActionBounds, continuous
 from swar._envs.observation_space import ObservationLayout
 from swar._envs.pending import CommandQueue

@@ -14,7 +14,6 @@ from swar._envs.making import make_env
 from swar._envs.observation_space import ObservationLayout
 from swar._io.atomic import check_outputs
 from swar._io.interrupts import exiting_on_ctrl_c
-from swar._io.printable import escaped
 from swar._io.terminal import notices, results
 
 
@@ -61,7 +60,7 @@ def _print_evidence(evidence: pd.DataFrame, rates: np.ndarray, horizon: int) -> 
             str(row["delay"]) if row["kept"] else "dropped",
             f"{row['strength']:.1%}" if row["strength"] > 0 else "",
             f"{rates[row['dimension']]:.0%}",
-            escaped(row["doubt"] or row["moves"]),
+            row["doubt"] or row["moves"],
         )
         for row in shown.to_dict("records")
     ]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from swar._actions.delays import DEFAULT_HORIZON, MAX_HORIZON
 from swar._io.reader_options import ReaderOptions
 from swar._training.plan import MAX_ENVS, Plan
 
@@ -141,7 +142,9 @@ class ActionsOptions:
     env: EnvId
     redundant: Annotated[int, typer.Option(min=0, help="Useless action dimensions to add.")] = 0
     steps: Annotated[int, typer.Option(min=200, max=_MAX_STEPS, help="Random steps to learn from.")] = 10_000
-    horizon: Annotated[int, typer.Option(min=0, help="The longest delay to look for, in steps.")] = 8
+    horizon: Annotated[int, typer.Option(min=0, max=MAX_HORIZON, help="The most steps of delay to look for.")] = (
+        DEFAULT_HORIZON
+    )
     save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None
     as_json: AsJson = False
     seed: Seed = 0

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from swar._actions.evidence import DROPPED, MAX_HORIZON
+from swar._actions.delays import DROPPED, MAX_HORIZON
 from swar._envs.action_space import ActionBounds, limits_of, space_like
 from swar._envs.pending import CommandQueue
 

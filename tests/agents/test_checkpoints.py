@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import swar
-from tests.agents.toys import Aim, small
+from tests.agents.toys import Aim, late_sliders, small
 
 SAVED = Path(__file__).parent / "saved"
 AGENTS = [(swar.TD3, None), (swar.TDSWAR, None), (swar.TDSWAR, "ic-invase"), (swar.DynSWAR, None)]
@@ -87,3 +87,35 @@ def test_agents_of_every_released_format_open_and_learn_on(name):
 def test_action_selectors_of_every_released_format_open():
     expected = json.loads((SAVED / "format-1.json").read_text())["selector"]
     assert swar.load(SAVED / "format-1-selector.swar").select(expected["states"]).tolist() == expected["masks"]
+
+
+def test_a_selector_of_format_1_knows_no_delays():
+    selector = swar.load(SAVED / "format-1-selector.swar")
+    assert selector.horizon_ == 0
+    assert selector.delays_.tolist() == selector.evidence()["delay"].tolist() == (selector.get_support() - 1).tolist()
+
+
+def test_td_swar_of_format_1_goes_on_with_its_own_update():
+    assert not swar.load(SAVED / "format-1-td-swar.swar").recipe.invert_gradients
+
+
+def test_a_warm_up_of_format_1_gets_its_episodes_back():
+    agent = swar.load(SAVED / "format-1-dyn-swar-in-warm-up.swar", late_sliders(2, redundant=1), "cpu")
+    assert agent.learn(1).pruner.delays_.tolist() == [2, -1]
+
+
+@pytest.mark.parametrize("name", ["td3", "td-swar", "dyn-swar"])
+def test_agents_of_format_2_open_and_learn_on(name):
+    expected = json.loads((SAVED / "format-2.json").read_text())[name]
+    agent = swar.load(SAVED / f"format-2-{name}.swar", env=late_sliders(2, redundant=1), device="cpu")
+    actions, state = agent.predict(expected["states"])
+    np.testing.assert_allclose(actions, expected["actions"], atol=1e-5)
+    np.testing.assert_allclose(agent.q_values(expected["states"], state=state), expected["values"], atol=1e-5)
+    assert agent.learn(10).num_timesteps == expected["steps"] + 10
+
+
+def test_a_selector_of_format_2_opens():
+    expected = json.loads((SAVED / "format-2.json").read_text())["selector"]
+    selector = swar.load(SAVED / "format-2-selector.swar")
+    assert selector.select(expected["states"]).tolist() == expected["masks"]
+    assert selector.evidence().to_dict("list") == expected["evidence"]

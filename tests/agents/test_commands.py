@@ -11,7 +11,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import swar
-from tests.agents.toys import Counter
+from tests.agents.toys import Counter, late_sliders
 
 MAZE = "swar/FourRewardMaze-v0"
 TRAIN = ["train", MAZE, "--algo", "td3", "--warmup", "64", "--eval-every", "64", "--eval-episodes", "2"]
@@ -116,3 +116,21 @@ def test_actions_reports_the_dimensions(run_swar):
     report = json.loads(run_swar(*arguments, "--json", "--save", "selector.swar")[1])
     assert report["kept"] == [0, 1] and report["selection_rates"][2:] == [0] * 8
     assert swar.load("selector.swar").get_support().sum() == 2
+
+
+def test_actions_reports_delays_and_what_moves(run_swar, monkeypatch):
+    def make():
+        env = late_sliders(0, 3, redundant=1)
+        space = gym.spaces.Dict(arm=env.observation_space)
+        return gym.wrappers.TransformObservation(env, lambda seen: {"arm": seen}, space)
+
+    monkeypatch.setitem(
+        gym.registry, "Late-v0", gym.envs.registration.EnvSpec("Late-v0", make, disable_env_checker=True)
+    )
+    lines = run_swar("actions", "Late-v0", "--steps", "1000")[1].splitlines()
+    assert lines[:2] == ["Kept 2 of 3 action dimensions, counted from 0.", "Delays of up to 8 steps were tested."]
+    dimension, delay, _, _, moves, *_ = lines[-1].split()
+    assert (dimension, delay, moves.rstrip(",")) == ("1", "3", "arm[1]")
+    report = json.loads(run_swar("actions", "Late-v0", "--steps", "1000", "--horizon", "2", "--json")[1])
+    assert (report["delays"], report["horizon"]) == ([0, -1, -1], 2)
+    assert [row["kept"] for row in report["evidence"]] == [True, False, False]

@@ -7,16 +7,20 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete, MultiDiscrete, Text
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 import swar
 from tests.agents.toys import Aim, Counter, small
 
 
-@pytest.mark.parametrize("mode", [None, *AutoresetMode])
+@pytest.mark.parametrize("mode", [None, "VecEnv", *AutoresetMode])
 @pytest.mark.parametrize("terminates", [False, True])
 def test_the_true_last_observation_is_stored(mode, terminates):
     makers = [partial(Counter, length, terminates) for length in (3, 5)]
-    env = makers[1]() if mode is None else SyncVectorEnv(makers, autoreset_mode=mode)
+    if isinstance(mode, AutoresetMode):
+        env = SyncVectorEnv(makers, autoreset_mode=mode)
+    else:
+        env = makers[1]() if mode is None else DummyVecEnv(makers)
     before, _, after, rewards, continues = small(swar.TD3, env).learn(60)._trainer.replay.everything()
     assert (after == before + 1).all() and (rewards == 1).all()
     assert after.max() == 5

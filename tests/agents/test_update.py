@@ -2,14 +2,19 @@
 
 import copy
 
+import gymnasium as gym
 import pytest
+import stable_baselines3 as sb3
 import torch
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from torch import nn
 
 from swar import TD3Config
 from swar._agents.learner import Learner
 from swar._agents.networks import Stack, adam, adam_step
 from swar._agents.replay import Batch
+from tests.agents.toys import Aim
 
 
 class FixedBatch:
@@ -85,6 +90,49 @@ def test_updates_match_a_plain_td3(simd_path):
     torch.testing.assert_close(learner.policy(s), actor(s).tanh(), atol=1e-4, rtol=0)
     torch.testing.assert_close(learner.critics(x), torch.stack([q(x) for q in critics]), atol=1e-4, rtol=0)
     torch.testing.assert_close(learner.critics.target(x), torch.stack([q(x) for q in slow_critics]), atol=1e-4, rtol=0)
+
+
+def test_updates_match_stable_baselines3s(monkeypatch):
+    """With the same weights, batches and settings. So neither learns more from a step than the other."""
+    generator = torch.Generator().manual_seed(0)
+    learner = Learner(3, 2, TD3Config(batch_size=32, hidden=(20, 20), target_noise=0), generator, generator)
+    env = gym.Wrapper(Aim((-1, -1), (1, 1)))
+    env.observation_space = gym.spaces.Box(-9, 9, (3,))
+    peer = sb3.TD3(
+        "MlpPolicy", env, 3e-4, 10, target_policy_noise=0, policy_kwargs={"net_arch": [20, 20]}, device="cpu"
+    )
+    peer.set_logger(Logger(None, []))
+    for stack, networks in [
+        (learner.actor, (peer.actor, peer.actor_target)),
+        (learner.critics, (peer.critic, peer.critic_target)),
+    ]:
+        for network in networks:
+            for theirs, ours in zip(network.parameters(), as_modules(stack).parameters(), strict=True):
+                theirs.data.copy_(ours)
+
+    for update in range(1, 101):
+        s, a, s2, r, continues = batch = random_batch(32, generator)
+        learner.update(FixedBatch(batch), with_actor=update % 2 == 0)
+        samples = ReplayBufferSamples(s, a, s2, 1 - continues, r)
+        monkeypatch.setattr(peer.replay_buffer, "sample", lambda *_, samples=samples, **__: samples)
+        peer.train(1, 32)
+
+    torch.testing.assert_close(learner.policy(s), peer.actor(s), atol=1e-4, rtol=0)
+    torch.testing.assert_close(learner.critics(torch.hstack([s, a])), torch.stack(peer.critic(s, a)), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("invert", [False, True])
+def test_only_inverted_gradients_free_an_action_from_its_bound(invert):
+    generator = torch.Generator().manual_seed(0)
+    learner = Learner(
+        1, 1, TD3Config(batch_size=8, hidden=(8,), learning_rate=0.05), generator, generator, None, invert
+    )
+    learner.actor._layers[-1][1].fill_(25)  # the output's bias
+    learner.critics.input_gradient = lambda x, start: 0.3 - x[:, start:]  # the best action is 0.3
+    states = torch.ones(8, 1)
+    for _ in range(400):
+        learner.update_actor(states)
+    assert learner.policy(states)[0].item() == pytest.approx(0.3 if invert else 1, abs=0.05)
 
 
 def test_identical_rows_each_get_their_own_target_noise(monkeypatch):

@@ -16,7 +16,7 @@ import swar
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.estimator import _to_json, task_of
 from swar._training.run import Training
-from tests.agents.toys import Aim, small
+from tests.agents.toys import Aim, late_sliders, small
 from tests.pulse.plant_log import case_log, plant_log
 
 TESTS = Path(__file__).parents[1]
@@ -95,12 +95,12 @@ def aim():
     return swar.RedundantActions(Aim(), 3)
 
 
-def td3_sample(write):
+def td3_sample(write, make_env=aim):
     uses = [
         lambda agent: (agent.predict([0.5], deterministic=False), agent.q_values([0.5]), agent.action_mask([0.5])),
         lambda agent: agent.learn(3),
     ]
-    return Sample(write, partial(swar.load, env=aim(), device="cpu"), uses)
+    return Sample(write, partial(swar.load, env=make_env(), device="cpu"), uses)
 
 
 def write_run(path):
@@ -190,6 +190,12 @@ SAMPLES = {
         [lambda selector: selector.select(np.eye(6)), lambda selector: selector.select(np.eye(6), np.eye(6))],
     ),
     **{name: td3_sample(kept(f"agents/saved/format-1-{name}.swar")) for name in ("td3", "td-swar", "dyn-swar")},
+    "ActionSelector 2": Sample(
+        kept("agents/saved/format-2-selector.swar"),
+        swar.load,
+        [lambda selector: (selector.select(np.eye(6)), selector.evidence())],
+    ),
+    "dyn-swar 2": td3_sample(kept("agents/saved/format-2-dyn-swar.swar"), partial(late_sliders, 2, redundant=1)),
     "td-swar in its warm-up": td3_sample(
         lambda path: small(swar.TDSWAR, aim(), recipe="ic-invase", warmup=5, hidden=(4,)).learn(4).save(path)
     ),
