@@ -47,7 +47,7 @@ SCALES = {
         "pendulum": Scale(3, 25_000, 5_000, 1_250),
         "lander": Scale(1, 300_000, 10_000, 10_000),
         "bipedal": Scale(1, 100_000, 10_000, 5_000),
-        "walker": Scale(1, 500_000, 10_000, 25_000),
+        "walker": Scale(1, 400_000, 10_000, 25_000),
     },
     # Finding the goal is a matter of luck, which three seeds cannot show.
     "maze": {"maze": Scale(12, 25_000, 5_000, 1_250)},

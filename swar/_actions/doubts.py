@@ -8,7 +8,8 @@ from swar._actions.evidence import Doubt, Finding
 from swar._actions.trajectories import NONE, Trajectories
 
 _MAX_LISTED = 10  # dimensions in a warning
-_MIN_CHAINED_SHARE = 0.25  # of the transitions; episodes of two steps have half
+_MIN_CHAINED_SHARE = 0.45  # of the transitions; episodes of two steps have half
+_MAX_NEAR_DISTANCE_SHARE = 0.25  # of the distance between unrelated observations
 _MESSAGES: dict[Doubt, str] = {
     "no effect in the log": (
         "No action dimension shows an effect in {n_transitions:,} transitions, so all {count} are kept. "
@@ -37,11 +38,22 @@ def warn_of_doubts(findings: list[Finding], log: Trajectories, horizon: int, sta
             text = message.format(listed=listed, count=len(dimensions), n_transitions=len(log))
             warnings.warn(text, stacklevel=stacklevel + 1)
 
-    # If no transition follows another, there were no episodes, and there can be no delays.
+    fault = _fault_in_episodes(log) if horizon else None
+    if fault is not None:
+        text = f"A late dimension may have been dropped: {fault}, or set horizon=0 if no dimension is late."
+        warnings.warn(text, stacklevel=stacklevel + 1)
+
+
+def _fault_in_episodes(log: Trajectories) -> str | None:
+    """Transitions that have nothing to do with one another are no fault: without episodes there are no delays."""
     chained_share = np.mean(log.previous != NONE)
-    if horizon and 0 < chained_share < _MIN_CHAINED_SHARE:
-        warnings.warn(
-            f"Only {chained_share:.1%} of the transitions follow another, so a late dimension may be dropped. "
-            "Give whole episodes, or set horizon=0 if no dimension is late.",
-            stacklevel=stacklevel + 1,
-        )
+    if chained_share >= _MIN_CHAINED_SHARE or len(log) < 2:
+        return None
+    if chained_share > 0:
+        return f"only {chained_share:.1%} of the transitions follow another. Give whole episodes"
+    to_row_above = np.abs(log.observations - np.roll(log.next_observations, 1, axis=0))
+    to_unrelated = np.abs(log.observations - np.roll(log.next_observations, len(log) // 2, axis=0))
+    is_near = np.median(to_row_above, axis=0) < _MAX_NEAR_DISTANCE_SHARE * np.median(to_unrelated, axis=0)
+    if is_near.mean() > 0.5:
+        return "each observation is near the last row's next observation, but not equal. Give the same values in both"
+    return None

@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 
 from swar._actions.delays import DROPPED
+from swar._actions.echoes import Command
 from swar._actions.innovations import Innovations, innovations_of
-from swar._actions.problem import Command, LaggedProblem, shifted
+from swar._actions.problem import LaggedProblem, shifted
 from swar._actions.score_tests import MOTION, OTHER, ScoreTests
+from swar._actions.trajectories import NONE
 from swar._selection.fast.committee import Fit, Run, fit_committee
 from swar._selection.fast.folds import into_folds
 from swar._selection.problem import Problem
@@ -22,6 +24,7 @@ from swar._selection.problem import Problem
 MIN_SURE_SCORE = 5.0
 
 _BARELY_PASSING_SCORE = 1.001
+_MIN_SHARE = 1e-6  # of an outcome that a command is known to move
 _MAX_ROUNDS = 6  # of testing and refitting, and one more for each lag
 _MIN_MOVED_Z_SCORE = 5.0  # to believe that a command in the model moves an outcome
 
@@ -34,6 +37,7 @@ class Effects:
     delays: Tensor  # for each dimension; DROPPED if it shows no effect
     scores: Tensor  # for each dimension: the test statistic at its delay, or else its best, over the threshold
     leftovers: Tensor  # for each dimension that follows the state: its best score at any lag, given the final model
+    weakest_visible: Tensor  # for each dimension: the least share of some motion at which it would have passed
     shares: Tensor  # (dimensions, outcomes): the share of each outcome's variance that it explains
 
 
@@ -87,10 +91,9 @@ class _Search:
             command = Command(dimension, int(fair_scores[:, dimension].amax(1).argmax()))
             self._note_onset(command, scores[command.lag, dimension] > 1)
             found.append(command)
-        added = set(found) - set(self._commands)
-        if added:
-            self._commands = sorted([*self._commands, *added])
-            self._refit(f"Adding {len(added)} of them")
+        if found:
+            self._commands = sorted(self._commands + found)
+            self._refit(f"Adding {len(found)} to the model")
             self._measure_effects(tests.threshold(len(self._onsets)))
         return bool(found)
 
@@ -100,23 +103,39 @@ class _Search:
         delays[delays == self._never] = DROPPED
         at_delays = self._scores.gather(0, delays.clamp(min=0)[None])[0]
         scores = torch.where(delays == DROPPED, self._scores.amax(0), at_delays)
-        return Effects(self._fit, self._commands, self._innovations, delays, scores, self._leftovers(), self._shares)
+        tests = ScoreTests(self._fit, self._lagged.is_motion, self._run.recipe)
+        return Effects(
+            self._fit,
+            self._commands,
+            self._innovations,
+            delays,
+            scores,
+            self._leftovers(tests),
+            self._weakest_visible(tests),
+            self._shares,
+        )
 
-    def _leftovers(self) -> Tensor:
+    def _leftovers(self, tests: ScoreTests) -> Tensor:
         follows_state = self._innovations.follows_state
-        leftovers = torch.zeros_like(self._scores[0])
-        if follows_state.any():
-            tests = ScoreTests(self._fit, self._lagged.is_motion, self._run.recipe)
-            scores = tests.plain(self._innovations.regressors[:, follows_state], self._lagged.earlier)
-            leftovers[follows_state] = scores.amax((0, 2))
-        return leftovers
+        scores = tests.plain(self._innovations.regressors[:, follows_state], self._lagged.earlier)
+        return torch.zeros_like(self._scores[0]).masked_scatter_(follows_state, scores.amax((0, 2)))
+
+    def _weakest_visible(self, tests: ScoreTests) -> Tensor:
+        """A test's statistic is about that share, times the rows' summed innovation, over the unexplained share."""
+        unexplained = (self._fit.outputs - self._fit.problem.y).square().mean(0) * self._lagged.is_motion
+        information = self._innovations.values.square().sum(0).clamp(min=1e-12)
+        return tests.threshold(len(self._onsets)) * unexplained.max() / information
 
     def _open_questions(self) -> Tensor:
         """(lags, dimensions, kinds): where an effect would change a dimension's delay."""
         lags = torch.arange(self._never, device=self._onsets.device)[:, None, None]
         is_earlier = lags < self._onsets.minimum(self._onsets[:, [MOTION]])
         can_tell = (lags == 0) | ~self._innovations.is_too_smooth[:, None]
-        return is_earlier & can_tell & self._innovations.is_testable[:, None]
+        is_open = is_earlier & can_tell & self._innovations.is_testable[:, None]
+        # What a command in the model does to one outcome leaks into the errors on the others, and would pass.
+        for dimension, lag in [*self._commands, *self._lagged.echoes.values()]:
+            is_open[lag, dimension] = False
+        return is_open
 
     def _test(self, tests: ScoreTests, is_open: Tensor) -> tuple[Tensor, Tensor]:
         """Scores for the open questions: by the one test that all lags get, and by any.
@@ -154,26 +173,36 @@ class _Search:
         is_motion = self._lagged.is_motion
         for column, command in enumerate(self._commands, self._lagged.n_state):
             innovations = shifted(self._innovations.values[:, command.dimension], self._lagged.earlier[command.lag])
-            shares, z_scores = _permutation_test(self._fit, column, innovations)
+            shares, z_scores = self._permutation_test(command, column, innovations)
             moves = z_scores > _MIN_MOVED_Z_SCORE
             self._note_onset(command, torch.stack([moves[is_motion].any(), moves[~is_motion].any()]))
-            self._shares[command.dimension] += shares * moves
+            if not moves.any():  # too weak for the model to show: name the likeliest outcome of the kind that passed
+                is_of_kind = is_motion == (self._onsets[command.dimension, MOTION] <= command.lag)
+                moves[torch.where(is_of_kind, z_scores, -torch.inf).argmax()] = True
+            self._shares[command.dimension] += shares.clamp(min=_MIN_SHARE) * moves
             score = z_scores.max().clamp(min=0).square() / threshold
             self._scores[command.lag, command.dimension].clamp_(min=score)
+
+        for column, command in self._lagged.echoes.items():
+            _, z_scores = self._permutation_test(command, column, self._fit.problem.x[:, column])
+            if (z_scores[is_motion] > _MIN_MOVED_Z_SCORE).any():
+                self._onsets[command.dimension, MOTION].clamp_(max=command.lag)
+                self._scores[command.lag, command.dimension] = z_scores[is_motion].max().square() / threshold
 
     def _note_onset(self, command: Command, moves_kind: Tensor) -> None:
         onsets = self._onsets[command.dimension]
         onsets[moves_kind] = onsets[moves_kind].clamp(max=command.lag)
 
+    def _permutation_test(self, command: Command, column: int, innovations: Tensor) -> tuple[Tensor, Tensor]:
+        """For each outcome, the share of its variance that a command explains, and that share's z-score.
 
-def _permutation_test(fit: Fit, column: int, innovations: Tensor) -> tuple[Tensor, Tensor]:
-    """For each outcome, the share of its variance that a command explains, and that share's z-score.
-
-    The command gets another row's innovation, and keeps the part that was foretold.
-    """
-    x = fit.problem.x.clone()
-    x[:, column] += innovations.roll(1) - innovations  # the rows are shuffled already
-    losses = (fit.held_out(x) - fit.problem.y).square() - (fit.outputs - fit.problem.y).square()
-    z_scores = losses.sum(0) / (losses - losses.mean(0)).norm(dim=0).clamp(min=1e-12)
-    # Two independent innovations differ by twice the variance of one.
-    return losses.mean(0) / (2 * innovations.var().clamp(min=1e-12)), z_scores
+        The command's column gets another row's innovation, and keeps the part that was foretold.
+        """
+        fit = self._fit
+        rows = (self._lagged.earlier[command.lag] != NONE).nonzero()[:, 0]
+        x = fit.problem.x.clone()
+        x[rows, column] += innovations[rows].roll(1) - innovations[rows]  # the rows are shuffled already
+        losses = (fit.held_out(x) - fit.problem.y).square() - (fit.outputs - fit.problem.y).square()
+        z_scores = losses.sum(0) / (losses - losses.mean(0)).norm(dim=0).clamp(min=1e-12)
+        # Two independent innovations differ by twice the variance of one.
+        return losses.mean(0) / (2 * innovations.var().clamp(min=1e-12)), z_scores

@@ -15,6 +15,7 @@ Doubt = Literal["", "no effect in the log", "untested", "follows the state", "to
 _NEAR_SCORES = (0.75, 1.5)  # a useless dimension reaches the first in about one log of fifty
 _MIN_LISTED_SHARE = 0.1  # of a dimension's strongest effect, for another outcome to be named
 _MAX_LISTED_OUTCOMES = 3
+_MAX_MISSED_STRENGTH = 0.01  # under a policy, a dimension is dropped only if an effect this strong would have shown
 _MIN_SURE_STRENGTH = 0.05  # a useless dimension that follows the state seems to have less
 
 
@@ -49,7 +50,8 @@ def findings_from(effects: Effects, outcome_names: list[str]) -> list[Finding]:
     for dimension, shares in enumerate(effects.shares.cpu().numpy()):
         delay = int(effects.delays[dimension])
         score = float(effects.scores[dimension])
-        if not innovations.is_testable[dimension]:
+        may_hide = delay == DROPPED and effects.weakest_visible[dimension] > _MAX_MISSED_STRENGTH
+        if not innovations.is_testable[dimension] or (may_hide and innovations.follows_state[dimension]):
             findings.append(Finding(0, doubt="untested"))
             continue
         strength = min(float(shares.max()), 1.0)

@@ -35,7 +35,7 @@ def innovations_of(problem: Problem, n_state: int, earlier: Tensor, run: Run) ->
     """The problem's first `n_state` columns are the state, and the rest the action."""
     actions = problem.x[:, n_state:]
     features = standardised(torch.hstack([actions, actions.abs()]))
-    policy = fit_committee(replace(problem, y=features), list(range(n_state)), run, "Modelling the policy")
+    policy = fit_committee(replace(problem, y=features), list(range(n_state)), run, "Modelling the actions")
     gains = features.square() - (features - policy.outputs).square()
     # A model of pure noise would only add a bias.
     follows_state = torch.tensor([z_score(column) > _MIN_Z_SCORE for column in gains.T], device=actions.device)

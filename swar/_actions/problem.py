@@ -2,27 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from swar._actions.echoes import Command, find_echoes
 from swar._actions.gate import MAX_INPUT_DEVIATIONS
 from swar._actions.trajectories import NONE, Trajectories, renumbered
 from swar._selection.fast.folds import rows_in_folds
 from swar._selection.problem import Problem
 from swar._selection.scaling import mean_and_deviation, standardising_map
 
-MIN_TRANSITIONS = 200
+_MIN_TRANSITIONS = 200
 _MIN_LAGGED_TRANSITIONS = 100  # that must have a command so many steps back, for that lag to be tested
-
-
-class Command(NamedTuple):
-    """What one dimension was told, `lag` steps before a transition."""
-
-    dimension: int
-    lag: int
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,10 @@ class LaggedProblem:
     problem: Problem  # its columns are the state, and then the action
     n_state: int
     earlier: Tensor  # (lags, rows): the row so many steps back, or NONE. It starts with lag 0
-    is_motion: Tensor  # for each outcome
+    echoes: dict[int, Command]  # the columns of the state that only repeat a command
+    # For each outcome, whether it shows the robot move. A reward may charge for a command as soon as it is sent, and
+    # an echo repeats it. Neither says when the motor acts.
+    is_motion: Tensor
     outcome_names: list[str]
 
     @property
@@ -63,7 +59,7 @@ def mean_and_scale(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def problem_for(log: Trajectories, device: torch.device) -> Problem | None:
     """Predicts the outcomes that vary, from the state and the action. None if the log is too short, or none varies."""
     varying = [column for column in log.outcomes.T if np.ptp(column) > 0]
-    if len(log) < MIN_TRANSITIONS or not varying:
+    if len(log) < _MIN_TRANSITIONS or not varying:
         return None
     x = np.hstack([log.observations, log.actions])
     mean, scale = mean_and_scale(x)
@@ -90,10 +86,13 @@ def lagged_problem_for(
     while len(earlier) <= horizon and np.sum(previous[earlier[-1]] != NONE) >= _MIN_LAGGED_TRANSITIONS:
         earlier.append(previous[earlier[-1]])
     varying = np.flatnonzero(np.ptp(log.outcomes, axis=0) > 0)
+    n_state = log.observations.shape[1]
+    echoes = find_echoes(log)
     return LaggedProblem(
         problem.on_rows(rows.to(device)),
-        log.observations.shape[1],
+        n_state,
         torch.tensor(np.stack(earlier), device=device),
-        torch.tensor(log.is_motion()[varying], device=device),
+        {column: command for column, command in echoes.items() if command.lag < len(earlier)},
+        torch.tensor([index < n_state and index not in echoes for index in varying.tolist()], device=device),
         [log.outcome_names[index] for index in varying],
     )

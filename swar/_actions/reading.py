@@ -8,12 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from swar._actions.trajectories import NONE, Trajectories, chain
+from swar._actions.trajectories import NONE, Trajectories, chain, correlations
 from swar._io.frames import as_pandas
 
 MAX_DIMENSIONS = 10_000  # of an observation, and of an action
+_MAX_CORRELATION_GAP = 0.3  # between one copy of an environment and the mean of all, in what an action moves
 
 Rows = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Parts = dict[str, np.ndarray]  # of one argument, by name
 
 
 def read_log(
@@ -24,7 +26,7 @@ def read_log(
     after = _parts(next_observations, "next_observations", keys)
     taken = _parts(actions, "actions")
     paid = {} if rewards is None else _parts(rewards, "rewards")
-    n_envs = _count_environments(before, taken, paid)
+    n_envs = _count_environments(before, taken, after, paid)
 
     observation_rows = _joined(before, "observations", n_envs)
     next_rows = _joined(after, "next_observations", n_envs)
@@ -68,7 +70,7 @@ def _by_key(values: Any) -> Any:
     return as_pandas(values)
 
 
-def _parts(values: Any, name: str, keys: list[str] | None = None) -> dict[str, np.ndarray]:
+def _parts(values: Any, name: str, keys: list[str] | None = None) -> Parts:
     """Arrays by name. A table that shares no name with `keys`, as next_x and next_y, is read in order."""
     values = _by_key(values)
     if isinstance(values, Mapping) and keys is None:
@@ -80,7 +82,7 @@ def _parts(values: Any, name: str, keys: list[str] | None = None) -> dict[str, n
     return {path: array for key in keys for path, array in _leaves(values[key], str(key), f"{name}[{key!r}]").items()}
 
 
-def _leaves(values: Any, path: str, name: str) -> dict[str, np.ndarray]:
+def _leaves(values: Any, path: str, name: str) -> Parts:
     """The arrays of a dict within a dict, in the order of their names."""
     values = _by_key(values)
     if not isinstance(values, Mapping):
@@ -90,17 +92,27 @@ def _leaves(values: Any, path: str, name: str) -> dict[str, np.ndarray]:
 
 
 def _numbers(values: Any, name: str) -> np.ndarray:
+    if np.isscalar(values) or getattr(values, "ndim", None) == 0:
+        raise ValueError(f"{name} must be a batch, with an entry for each row, not the single value {values!r:.40}.")
     return check_array(values, ensure_2d=False, allow_nd=True, dtype=[np.float64, np.float32], input_name=name)
 
 
-def _count_environments(*arguments: dict[str, np.ndarray]) -> int | None:
+def _count_environments(before: Parts, taken: Parts, after: Parts, paid: Parts) -> int | None:
     """A replay buffer's arrays all begin with the axes (steps, environments). None for a log of other shapes."""
-    _, (actions,), _ = (list(parts.values()) for parts in arguments)
-    leading_axes = {array.shape[:2] for parts in arguments for array in parts.values()}
-    return actions.shape[1] if actions.ndim >= 3 and len(leading_axes) == 1 else None
+    (actions,) = taken.values()
+    leading_axes = {array.shape[:2] for parts in (before, taken, after, paid) for array in parts.values()}
+    if actions.ndim < 3 or len(leading_axes) > 1:
+        return None
+    n_envs = actions.shape[1]
+    if paid or [part.shape for part in before.values()] != [part.shape for part in after.values()]:
+        return n_envs
+    # Without rewards, one robot's matrices have the same shapes. But their rows, unlike copies, seldom respond alike.
+    rows = (np.split(_joined(parts, "The arguments", n_envs), n_envs) for parts in (before, taken, after))
+    responses = np.array([correlations(end - start, sent) for start, sent, end in zip(*rows, strict=True)])
+    return n_envs if np.abs(responses - responses.mean(0)).max() < _MAX_CORRELATION_GAP else None
 
 
-def _joined(parts: dict[str, np.ndarray], name: str, n_envs: int | None) -> np.ndarray:
+def _joined(parts: Parts, name: str, n_envs: int | None) -> np.ndarray:
     """With several environments, all of the first one's rows come first."""
     arrays = [array if n_envs is None else np.concatenate(array.swapaxes(0, 1)) for array in parts.values()]
     width = sum(array[0].size for array in arrays)
@@ -120,7 +132,7 @@ def _without_unwritten_steps(columns: list[np.ndarray], n_envs: int) -> list[np.
     return [rows[np.tile(is_in_log, n_envs)] for rows in columns]
 
 
-def _value_names(parts: dict[str, np.ndarray], n_envs: int | None) -> list[str]:
+def _value_names(parts: Parts, n_envs: int | None) -> list[str]:
     names = []
     for name, array in parts.items():
         size = array[0].size // (n_envs or 1)

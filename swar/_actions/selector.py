@@ -1,8 +1,6 @@
 """`ActionSelector`"""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -30,6 +28,7 @@ from swar._parts.ambient import own_torch_settings
 from swar._parts.saved_weights import load_weights, require_weights_for, weights_of
 from swar._parts.settings import draw_seed, named_or_given, resolve_device
 from swar._selection.fast.committee import Run
+from swar._selection.fast.folds import MAX_ROWS
 from swar._selection.progress import reporting
 from swar._selection.recipes import FastRecipe, InvaseRecipe, Recipe, argument_from_json, argument_to_json
 
@@ -145,12 +144,23 @@ class ActionSelector(BaseEstimator):
         check_is_fitted(self)
         save_archive(path, self._to_archive())
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from the first release knows no delays."""
+        super().__setstate__({"horizon": DEFAULT_HORIZON} | state)
+        if "support_" in state and "delays_" not in state:
+            self._adopt(Found(findings_of_mask(self.support_), self._gate, 0), self._keys, self._n_state)
+
     def _fit(self, log: Trajectories, keys: list[str] | None) -> Self:
         recipe = resolve_action_recipe(self.recipe)
         horizon = checked_horizon(self.horizon)
+        seed = draw_seed(self.random_state)
+        if isinstance(recipe, InvaseRecipe):
+            horizon = 0
+        else:
+            log = log.at_most(MAX_ROWS, np.random.default_rng(seed))
         with own_torch_settings(), torch.enable_grad(), reporting(self.verbose) as report:
-            found = train(log, recipe, horizon, draw_seed(self.random_state), resolve_device(self.device), report)
-        warn_of_doubts(found.findings, log, 0 if isinstance(recipe, InvaseRecipe) else horizon, stacklevel=3)
+            found = train(log, recipe, horizon, seed, resolve_device(self.device), report)
+        warn_of_doubts(found.findings, log, horizon, stacklevel=3)
         self._adopt(found, keys, log.observations.shape[1])
         return self
 
@@ -164,11 +174,16 @@ class ActionSelector(BaseEstimator):
         self.support_ = self.delays_ != DROPPED
 
     def _to_archive(self) -> Archive:
+        # A user may have overruled the fit in `support_`.
+        plain = findings_of_mask(self.support_)
+        findings = [
+            own if own.is_kept == other.is_kept else other for own, other in zip(self._findings, plain, strict=True)
+        ]
         content = {
             "recipe": argument_to_json(self.recipe),
             "horizon": checked_horizon(self.horizon),
             "random_state": int(self.random_state) if isinstance(self.random_state, int | np.integer) else None,
-            "findings": [finding.to_json() for finding in self._findings],
+            "findings": [finding.to_json() for finding in findings],
             "tested_horizon": self.horizon_,
             "keys": self._keys,
             "n_state": self._n_state,
@@ -182,11 +197,6 @@ class ActionSelector(BaseEstimator):
 
 def fit_to_trajectories(selector: ActionSelector, log: Trajectories) -> ActionSelector:
     return selector._fit(log, None)  # noqa: SLF001
-
-
-def fit_with_names(selector: ActionSelector, arguments: Sequence[np.ndarray], names: list[str]) -> ActionSelector:
-    """`fit`, on flat observations whose values have these names, and one reward."""
-    return fit_to_trajectories(selector, replace(read_log(*arguments), outcome_names=[*names, "reward"]))
 
 
 def selector_to_archive(selector: ActionSelector) -> Archive:

@@ -13,7 +13,6 @@ from swar._actions.gate import ActionGate
 from swar._actions.problem import lagged_problem_for, mean_and_scale, problem_for
 from swar._actions.trajectories import Trajectories
 from swar._selection.fast.committee import Fit, Run
-from swar._selection.fast.folds import MAX_ROWS
 from swar._selection.fast.gating import train_gate
 from swar._selection.fast.model import STEEPNESS
 from swar._selection.fast.switches import Suggestion
@@ -40,7 +39,6 @@ def train(log: Trajectories, recipe: Recipe, horizon: int, seed: int, device: to
     if isinstance(recipe, InvaseRecipe):
         found = _train_paper_recipe(log, recipe, generator, device, report)
     else:
-        log = log.at_most(MAX_ROWS, np.random.default_rng(seed))
         found = _train_fast_recipe(log, horizon, Run(recipe, generator, report), device)
     if found is None:
         return Found([Finding(0, doubt="no effect in the log")] * log.actions.shape[1], None, 0)

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 NONE = -1  # in place of a transition's number, before the start of an episode
 _STRETCH_ROWS = 1_000  # a long log is sampled in stretches, so that few transitions lose their past
-_MIN_COPY_CORRELATION = 0.999  # of an observation that only repeats a command
 _ROUNDING = 1e-6  # relative: an observation may be logged once in 32 bits and once in 64
 
 
@@ -30,22 +31,13 @@ class Trajectories:
         """The change of the observation, and the rewards."""
         return np.hstack([self.next_observations - self.observations, self.rewards])
 
-    def is_motion(self) -> np.ndarray:
-        """For each outcome, whether it shows the robot move.
-
-        A reward may charge for a command as soon as it is sent, and an observation may repeat it. Neither says when
-        the motor acts.
-        """
-        correlations = _unit_columns(self.next_observations).T @ _unit_columns(self.actions)
-        repeats_a_command = np.abs(correlations).max(1) > _MIN_COPY_CORRELATION
-        return np.concatenate([~repeats_a_command, np.zeros(self.rewards.shape[1], bool)])
-
     def at_most(self, n_rows: int, rng: np.random.Generator) -> "Trajectories":
         if len(self) <= n_rows:
             return self
+        by_episode = np.argsort(self._episodes(), kind="stable")
         stretches = np.arange(len(self)) // _STRETCH_ROWS
         chosen = rng.permutation(stretches[-1] + 1)[: n_rows // _STRETCH_ROWS]
-        rows = np.flatnonzero(np.isin(stretches, chosen))
+        rows = by_episode[np.isin(stretches, chosen)]
         return replace(
             self,
             observations=self.observations[rows],
@@ -54,6 +46,12 @@ class Trajectories:
             rewards=self.rewards[rows],
             previous=renumbered(self.previous, rows),
         )
+
+    def _episodes(self) -> np.ndarray:
+        """A number for each transition's episode."""
+        rows = np.flatnonzero(self.previous != NONE)
+        links = coo_array((np.ones(len(rows)), (rows, self.previous[rows])), shape=(len(self), len(self)))
+        return connected_components(links, directed=False)[1]
 
 
 def renumbered(previous: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -79,6 +77,11 @@ def chain(observations: np.ndarray, next_observations: np.ndarray) -> np.ndarray
     follows = np.isclose(observations[1:], next_observations[:-1], rtol=_ROUNDING, atol=0).all(1)
     previous[1:][follows] = rows[:-1][follows]
     return previous
+
+
+def correlations(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Of each left column with each right one. A constant column has zeros."""
+    return _unit_columns(left).T @ _unit_columns(right)
 
 
 def _hashes(rows: np.ndarray) -> np.ndarray:

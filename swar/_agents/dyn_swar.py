@@ -46,6 +46,10 @@ class DynSWAR(TD3):
     def recipe(self) -> Recipe:
         return self._masking.recipe
 
+    @recipe.setter
+    def recipe(self, recipe: Recipe) -> None:
+        self._masking.recipe = recipe
+
     @property
     def pruner(self) -> ActionSelector | None:
         """The fitted selector, or None until the warm-up ends."""

@@ -64,6 +64,7 @@ def trainer_from_archive(archive: Archive, masking_kind: type[Masking], device: 
     if archive.version == 1:
         archive = replace(archive, arrays=archive.arrays | {"gaps": _inferred_gaps(archive.arrays["replay"], trainer)})
     require_array(archive.arrays, "gaps", (n_rows,), np.int32)
+    require((archive.arrays["gaps"] >= 0).all(), "a transition follows a later one")
     trainer.replay.restore(torch.from_numpy(archive.arrays["replay"]), archive.arrays["gaps"], content["steps"])
 
     of_others = {"replay", "gaps", *masking.to_saved()[1]}

@@ -54,8 +54,16 @@ class TDSWAR(TD3):
 
     @property
     def recipe(self) -> TDRecipe:
+        return self._masking.recipe
+
+    @recipe.setter
+    def recipe(self, recipe: TDRecipe) -> None:
+        self._masking.recipe = recipe
+
+    @property
+    def _masking(self) -> "ValueMasking":
         assert isinstance(self._trainer.masking, ValueMasking)
-        return self._trainer.masking.recipe
+        return self._trainer.masking
 
 
 class ValueMasking(Masking):

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,10 +26,13 @@ def actions(options: ActionsOptions) -> None:
     notices.print(f"Took {options.steps:,} random steps")
 
     with exiting_on_ctrl_c():
-        from swar._actions.selector import ActionSelector, fit_with_names
+        from swar._actions.reading import read_log
+        from swar._actions.selector import ActionSelector, fit_to_trajectories
 
     selector = ActionSelector(horizon=options.horizon, random_state=options.seed, device=options.device, verbose=True)
-    fit_with_names(selector, log, names)
+    rewards = log.rewards if options.rewards else None
+    trajectories = read_log(log.observations, log.actions, log.next_observations, rewards)
+    fit_to_trajectories(selector, replace(trajectories, outcome_names=[*names, "reward"]))
     if options.save is not None:
         selector.save(options.save)
 

@@ -145,6 +145,7 @@ class ActionsOptions:
     horizon: Annotated[int, typer.Option(min=0, max=MAX_HORIZON, help="The most steps of delay to look for.")] = (
         DEFAULT_HORIZON
     )
+    rewards: Annotated[bool, typer.Option(help="Also keep the dimensions that move only the reward.")] = True
     save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None
     as_json: AsJson = False
     seed: Seed = 0

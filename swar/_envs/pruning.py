@@ -56,8 +56,10 @@ class Pruning:
         """The pending commands at the start of an episode."""
         return np.tile(self._neutral[self._queue.dimensions].astype(self._low.dtype), (n_copies, 1))
 
-    def advance(self, pending: np.ndarray, inner_actions: np.ndarray) -> np.ndarray:
-        moved = self._queue.advance(pending, inner_actions.reshape(len(pending), -1))
+    def advance(self, pending: np.ndarray, inner_actions: ArrayLike) -> np.ndarray:
+        if not self._queue.size:
+            return pending
+        moved = self._queue.advance(pending, np.reshape(inner_actions, (len(pending), -1)))
         return moved.clip(self._low, self._high).astype(pending.dtype)
 
     def observe(self, observation: Any, pending: np.ndarray) -> Any:

@@ -11,7 +11,8 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import swar
-from tests.agents.toys import Counter, late_sliders
+from bench.agents.tasks import LateBonus
+from tests.agents.toys import Counter, Slider, late_sliders
 
 MAZE = "swar/FourRewardMaze-v0"
 TRAIN = ["train", MAZE, "--algo", "td3", "--warmup", "64", "--eval-every", "64", "--eval-episodes", "2"]
@@ -116,6 +117,14 @@ def test_actions_reports_the_dimensions(run_swar):
     report = json.loads(run_swar(*arguments, "--json", "--save", "selector.swar")[1])
     assert report["kept"] == [0, 1] and report["selection_rates"][2:] == [0] * 8
     assert swar.load("selector.swar").get_support().sum() == 2
+
+
+def test_actions_can_leave_the_rewards_out(run_swar, monkeypatch):
+    spec = gym.envs.registration.EnvSpec("Bonus-v0", lambda: LateBonus(Slider(), 1), disable_env_checker=True)
+    monkeypatch.setitem(gym.registry, "Bonus-v0", spec)
+    arguments = "actions", "Bonus-v0", "--steps", "1000", "--json"
+    assert json.loads(run_swar(*arguments)[1])["delays"] == [0, 1]
+    assert json.loads(run_swar(*arguments, "--no-rewards")[1])["delays"] == [0, -1]
 
 
 def test_actions_reports_delays_and_what_moves(run_swar, monkeypatch):

@@ -40,8 +40,10 @@ def test_a_dimension_near_the_threshold_is_marked():
     actions = rng.uniform(-1, 1, (4_000, 14))
     gains = np.r_[np.linspace(0.08, 0.22, 12), 1, 0]
     reached = states + (actions @ gains + rng.normal(size=4_000))[:, None]
-    marked = fitted(states, actions, reached).evidence()["near_threshold"]
+    evidence = fitted(states, actions, reached).evidence()
+    marked = evidence["near_threshold"]
     assert marked[:12].any() and not marked[12:].any()
+    assert (evidence["moves"][evidence["kept"]] == "observation").all()
 
 
 def test_the_horizon_bounds_the_delays(late_log):
@@ -83,10 +85,25 @@ def test_a_cost_that_is_charged_at_once_does_not_hide_a_late_motor(delay):
     assert fitted(states, actions, reached, rewards - 5 * actions[:, 0] ** 2).delays_.tolist() == [delay, -1, -1, -1]
 
 
-def test_an_observation_that_repeats_the_command_does_not_hide_a_late_motor():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cost_in_a_column_of_its_own_does_not_leak_into_the_motion(seed):
+    states, actions, reached, rewards = swar.random_transitions(late_sliders(2, 5, redundant=2), 8_000, seed)
+    evidence = fitted(states, actions, reached, np.c_[rewards, -np.square(actions).sum(1)]).evidence()
+    assert evidence["delay"].tolist() == [2, 5, 0, 0]
+    assert evidence["moves"][2:].tolist() == ["reward[1]"] * 2
+
+
+@pytest.mark.parametrize(("delay", "n_repeated"), [(0, 2), (3, 1), (5, 3), (2, 3)])
+def test_an_observation_that_repeats_commands_does_not_hide_a_late_motor(delay, n_repeated):
+    env = swar.PruneActions(late_sliders(delay), [True] * 4, delays=[n_repeated, 0, 0, 0])
+    assert fitted(*swar.random_transitions(env, 3_000)).delays_.tolist() == [delay, -1, -1, -1]
+
+
+def test_nor_does_one_that_repeats_them_clipped():
     states, actions, reached, _ = swar.random_transitions(late_sliders(3), 2_000)
-    last_commands = np.roll(actions[:, :1], 1, axis=0) * (np.arange(2_000) % 25 > 0)[:, None]
-    log = np.hstack([states, last_commands]), actions, np.hstack([reached, actions[:, :1]])
+    repeated = 10 - 3 * actions[:, :1].clip(-0.5, 0.5)
+    last_repeated = np.roll(repeated, 1, axis=0) * (np.arange(2_000) % 25 > 0)[:, None]
+    log = np.hstack([states, last_repeated]), actions, np.hstack([reached, repeated])
     assert fitted(*log).delays_.tolist() == [3, -1, -1, -1]
 
 
@@ -104,9 +121,15 @@ def test_the_order_of_the_rows_does_not_matter(late_log, order):
 
 def test_a_thin_sample_of_a_log_is_warned_of(late_log):
     rows = np.random.default_rng(0).permutation(2_000)[:300]
-    with pytest.warns(UserWarning, match="of the transitions follow another, so a late dimension may be dropped"):
+    with pytest.warns(UserWarning, match="may have been dropped: only 1.* of the transitions follow another"):
         assert fitted(*(column[rows] for column in late_log)).horizon_ == 0
     assert fitted(*(column[rows] for column in late_log), horizon=0).delays_[0] == 0
+
+
+def test_observations_that_were_measured_twice_are_warned_of(late_log):
+    states, actions, reached, _ = late_log
+    with pytest.warns(UserWarning, match="near the last row's next observation, but not equal"):
+        fitted(states, actions, reached + np.random.default_rng(0).normal(0, 1e-3, reached.shape))
 
 
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=8), st.integers(0, 2**32))
@@ -127,13 +150,13 @@ def test_chaining_never_guesses_among_equal_observations():
     assert chain(starts, ends).tolist() == [NONE, 0, NONE, 2, 3]
 
 
-def test_a_long_log_is_sampled_in_stretches():
+@pytest.mark.parametrize("n_envs", [1, 10, 500])
+def test_a_long_log_is_sampled_in_stretches_of_its_episodes(n_envs):
     steps = np.arange(10_000.0)[:, None]
-    log = Trajectories(steps, steps, steps + 1, steps, chain(steps, steps + 1), []).at_most(
-        3_000, np.random.default_rng(0)
-    )
+    whole = Trajectories(steps, steps, steps + n_envs, steps, chain(steps, steps + n_envs), [])
+    log = whole.at_most(3_000, np.random.default_rng(0))
     follows = log.previous != NONE
-    assert len(log) == 3_000 and follows.sum() >= 2_997
+    assert len(log) == 3_000 and follows.sum() >= 2_997 - 0.3 * n_envs
     assert (log.next_observations[log.previous[follows]] == log.observations[follows]).all()
 
 
@@ -178,3 +201,17 @@ def test_delays_and_evidence_are_saved(late_log, tmp_path):
     loaded = swar.load(tmp_path / "selector.swar")
     pd.testing.assert_frame_equal(loaded.evidence(), selector.evidence())
     assert (loaded.horizon, loaded.horizon_, loaded.delays_.tolist()) == (9, 9, selector.delays_.tolist())
+
+
+def test_a_mask_that_was_overruled_is_saved(late_log, tmp_path):
+    selector = fitted(*late_log)
+    selector.support_[[0, 4]] = False, True
+    selector.save(tmp_path / "selector.swar")
+    assert swar.load(tmp_path / "selector.swar").delays_.tolist() == [-1, 3, 8, -1, 0, -1]
+
+
+def test_a_pickle_from_the_first_release_opens(late_log):
+    state = fitted(*late_log).__getstate__()
+    old = swar.ActionSelector.__new__(swar.ActionSelector)
+    old.__setstate__({name: state[name] for name in state.keys() - {"horizon", "horizon_", "delays_", "_findings"}})
+    assert old.horizon == 8 and old.evidence()["delay"].tolist() == [0, 0, 0, -1, -1, -1]

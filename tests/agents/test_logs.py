@@ -56,7 +56,17 @@ def test_an_empty_replay_buffer_is_refused():
 def test_matrices_of_one_environment_are_no_replay_buffer():
     states, actions, reached, rewards = swar.random_transitions(late_sliders(0, 1, redundant=2), 1_000)
     log = states.reshape(-1, 2, 1), actions.reshape(-1, 2, 2), reached.reshape(-1, 2, 1), rewards
-    assert fitted(*log).delays_.tolist() == [0, 1, -1, -1]
+    assert fitted(*log).delays_.tolist() == fitted(*log[:3]).delays_.tolist() == [0, 1, -1, -1]
+
+
+def test_a_dimension_that_a_policy_leaves_too_little_freedom_is_not_dropped():
+    rng = np.random.default_rng(0)
+    states = rng.normal(size=(3_000, 2))
+    actions = rng.uniform(-1, 1, (3_000, 3))
+    actions[:, 1] = np.tanh(states[:, 0]) + 0.2 * actions[:, 1]
+    reached = states + actions[:, :2] * [1, 0.3] + rng.normal(0, [0.1, 1], states.shape)
+    with pytest.warns(UserWarning, match="dimensions 1 are kept untested"):
+        assert fitted(states, actions, reached).get_support().tolist() == [True, True, False]
 
 
 def test_a_list_of_nested_dicts():
@@ -66,6 +76,8 @@ def test_a_list_of_nested_dicts():
     assert selector.delays_.tolist() == [2, -1, -1, -1]
     assert selector.evidence()["moves"][0].startswith("arm.position")
     assert selector.select(log[0][:5]).shape == (5, 4)
+    with pytest.raises(ValueError, match="must be a batch"):
+        selector.select({"arm": {"position": 0.5}, "battery": 1})
 
 
 @pytest.mark.parametrize("noise", [0, 0.05, 0.3])

@@ -17,7 +17,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import swar
 from tests.agents.toys import Counter, late_sliders, small
@@ -85,6 +85,14 @@ def test_the_wrapper_is_rebuilt_copied_and_subclassed():
     rebuilt = gym.make(EnvSpec.from_json(env.spec.to_json()))
     for twin in (rebuilt, copy.deepcopy(env), pickle.loads(pickle.dumps(env)), AllLate(gym.make("Pendulum-v1"))):
         np.testing.assert_equal(swar.random_transitions(twin, 5), swar.random_transitions(env, 5))
+
+
+def test_a_normaliser_inside_the_wrapper_is_warned_of():
+    with pytest.warns(UserWarning, match="Put VecNormalize outside"):
+        swar.PruneActions(VecNormalize(DummyVecEnv([make])), MASK, DELAYS)
+    outside = VecNormalize(swar.PruneActions(DummyVecEnv([make]), MASK, DELAYS))
+    model = sb3.SAC("MlpPolicy", outside, buffer_size=50, learning_starts=10, policy_kwargs={"net_arch": [8]}).learn(15)
+    assert model.replay_buffer.observations.shape[-1] == 6
 
 
 def test_without_delays_the_observation_is_untouched():

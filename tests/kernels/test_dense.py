@@ -63,6 +63,9 @@ def test_skipping_zeros_changes_no_sum(product, seed, rows, depth, columns, dens
     expected = np.maximum(left.numpy().astype(float) @ right.numpy() + bias.numpy(), 0) * (gate.numpy() > 0)
     np.testing.assert_allclose(found.numpy(), expected, atol=1e-4)
     assert padded[:64].eq(7).all() and padded[-64:].eq(7).all()
+    if product is compiled_product and rows > 1:
+        scattered = operand(rng, left.shape, "strided").copy_(left)  # the dense loop takes this layout
+        assert torch.equal(found, product(scattered, right, torch.empty_like(found), bias, True, gate))
 
 
 def test_a_nan_among_zeros_is_not_skipped(product):
