@@ -56,7 +56,9 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.paper_tables
 	$(ONE_THREAD) $(BIN)/python -m bench.agents.speed
 	$(ONE_THREAD) $(BIN)/python -m bench.agents.selection
+	$(ONE_THREAD) $(BIN)/python -m bench.agents.delays
 	$(ONE_THREAD) $(BIN)/python -m bench.agents.learning
+	$(ONE_THREAD) $(BIN)/python -m bench.agents.peer
 
 # pytest captures only Python's streams here, or a sanitizer's report would be lost with the process.
 sanitize: build-for-tests

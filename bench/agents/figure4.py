@@ -45,7 +45,7 @@ SCALES = {
     "reduced": {
         "maze": Scale(3, 25_000, 5_000, 1_250),
         "pendulum": Scale(3, 25_000, 5_000, 1_250),
-        "lander": Scale(1, 300_000, 10_000, 10_000),
+        "lander": Scale(1, 200_000, 10_000, 10_000),
         "bipedal": Scale(1, 100_000, 10_000, 5_000),
         "walker": Scale(1, 400_000, 10_000, 25_000),
     },
@@ -82,7 +82,7 @@ def plot(curves: pd.DataFrame) -> Figure:
             spread = returns.std(ddof=0)
             axes.plot(mean.index, mean, color=colour, label=agent, linestyle="--" if agent == "oracle" else "-")
             axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
-        axes.set_title(f"{TASKS[task]} (seeds: {of_task['seed'].nunique()})", fontsize=10)
+        axes.set_title(TASKS[task], fontsize=10)
         axes.set(xlabel="Steps", ylabel="Return")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)

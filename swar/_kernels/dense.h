@@ -9,10 +9,9 @@
 #define DENSE_ROWS 6      /* in a tile */
 #define DENSE_COLUMNS 128 /* in the widest tile */
 
-#define SPARSE_DEPTH 64        /* of a block, whose nonzeros are one word and whose panel stays in the first cache */
-#define SPARSE_VECTORS 8       /* sums at a time: enough to hide the latency of a multiply-add */
-#define SPARSE_MAX_DENSITY 0.7 /* the share of nonzeros at which both loops take equally long */
-#define SPARSE_SAMPLE_STEP 16  /* one line in this many is counted, to estimate that share */
+#define SPARSE_DEPTH 64       /* of a block, whose nonzeros are one word and whose panel stays in the first cache */
+#define SPARSE_VECTORS 8      /* sums at a time: enough to hide the latency of a multiply-add */
+#define SPARSE_SAMPLE_STEP 16 /* one line in this many is counted, to estimate the share of nonzeros */
 
 typedef struct {
     const float *values;
@@ -79,12 +78,14 @@ static inline void pack_tiles(const Product *p) {
 #define TARGET __attribute__((target("avx2,fma")))
 #define LANES 8
 #define VECTORS 2 /* 12 sums in 16 registers */
+#define SPARSE_MAX_DENSITY 0.7 /* the share of nonzeros at which both loops take equally long, on Zen 3 */
 #include "dense_loops.h"
 
 #define NAME(name) name##_avx512
 #define TARGET __attribute__((target("avx512f,avx512dq")))
 #define LANES 16
 #define VECTORS 4 /* 24 sums in 32 registers */
+#define SPARSE_MAX_DENSITY 0.5 /* unmeasured. It is lower, since a panel twice as wide fills the first cache */
 #include "dense_loops.h"
 #endif
 

@@ -1,4 +1,4 @@
-/* dense.h includes this once per path, with NAME, TARGET, LANES and VECTORS defined. */
+/* dense.h includes this once per path, with NAME, TARGET, LANES, VECTORS and SPARSE_MAX_DENSITY defined. */
 
 typedef float NAME(floats) __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int NAME(flags) __attribute__((vector_size(4 * LANES)));
@@ -127,3 +127,4 @@ TARGET static void NAME(multiply)(const Product *given) {
 #undef TARGET
 #undef LANES
 #undef VECTORS
+#undef SPARSE_MAX_DENSITY
