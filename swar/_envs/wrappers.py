@@ -83,7 +83,8 @@ class PruneActions(gym.ActionWrapper, RecordConstructorArgs):
         self.observation_space = self._pruning.observation_space
         self._pending = self._pruning.at_rest(1)
 
-    @wraps(__init__, assigned=())  # for its signature: a copy is made without arguments, and a subclass may take others
+    # It shows the signature of __init__, but a copy is made without arguments, and a subclass may take others.
+    @wraps(__init__, assigned=())  # type: ignore[misc]
     def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
         if isinstance(env, VectorEnv):
             return PruneVectorActions(env, *arguments, **options)
