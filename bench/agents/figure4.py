@@ -35,6 +35,7 @@ class Scale(NamedTuple):
     steps: int
     warmup: int
     eval_every: int
+    has_oracle: bool = True  # with the true dimensions Dyn-SWAR is the oracle, so long runs may spare it
 
 
 # The paper's text gives no lengths. The short ones are those of its authors' Pendulum runs, and the long ones TD3's.
@@ -45,9 +46,9 @@ SCALES = {
     "reduced": {
         "maze": Scale(3, 25_000, 5_000, 1_250),
         "pendulum": Scale(3, 25_000, 5_000, 1_250),
-        "lander": Scale(1, 200_000, 10_000, 10_000),
+        "lander": Scale(2, 200_000, 10_000, 10_000, has_oracle=False),
         "bipedal": Scale(1, 100_000, 10_000, 5_000),
-        "walker": Scale(1, 400_000, 10_000, 25_000),
+        "walker": Scale(1, 400_000, 10_000, 25_000, has_oracle=False),
     },
     # Finding the goal is a matter of luck, which three seeds cannot show.
     "maze": {"maze": Scale(12, 25_000, 5_000, 1_250)},
@@ -119,7 +120,8 @@ def main() -> None:
     for task in tasks:
         seeds = range(SEEDS[0], SEEDS[0] + scales[task].seeds)
         for seed, agent in product(seeds, options.agents):
-            if (task, agent, seed) not in finished:
+            is_wanted = agent != "oracle" or scales[task].has_oracle
+            if is_wanted and (task, agent, seed) not in finished:
                 folder = RUNS / options.scale / f"{task}-{agent}-{seed}"
                 jobs.append(joblib.delayed(train)(folder, task, agent, seed, scales[task], options.device))
     CURVES.mkdir(exist_ok=True)

@@ -1,6 +1,6 @@
 """Steps per second after the warm-up, beside Stable-Baselines3's TD3, on Pendulum with 100 redundant dimensions.
 
-python -m bench.agents.speed [--rounds 9] [--steps 200]
+python -m bench.agents.speed [--rounds 9] [--steps 200] [--bf16]
 
 All have 2×256 networks, batches of 256 and one thread, and take turns so that they meet the same load.
 """
@@ -86,17 +86,18 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--bf16", action="store_true", help="also time bf16, which is very slow on a CPU without it")
     options = parser.parse_args()
     prepare()
     agents = {
         "TD3": ours(swar.TD3),
         "TD3 on torch's products": on_torch(ours(swar.TD3)),
-        "TD3, bf16": ours(swar.TD3, bf16=True),
         "Dyn-SWAR": ours(swar.DynSWAR),
-        "Dyn-SWAR, bf16": ours(swar.DynSWAR, bf16=True),
         "TD-SWAR": ours(swar.TDSWAR),
         "TD-SWAR, ic-invase": ours(swar.TDSWAR, recipe="ic-invase"),
     }
+    if options.bf16:
+        agents |= {"TD3, bf16": ours(swar.TD3, bf16=True), "Dyn-SWAR, bf16": ours(swar.DynSWAR, bf16=True)}
     runs = {"Stable-Baselines3": peer()}
     for name, agent in agents.items():
         runs |= {name: agent.learn, f"{name} floor": bare_products(agent)}
