@@ -71,4 +71,5 @@ def _print_evidence(evidence: pd.DataFrame, rates: np.ndarray, horizon: int) -> 
     numbers = [Column(header, justify="right") for header in ("Dimension", "Delay", "Strength", "States on")]
     print_table([*numbers, "Moves"], rows)
     if shown["near_threshold"].any():
-        results.print("\n? is near the threshold. More --steps would settle it.")
+        results.print()
+        results.print("? is near the threshold. More --steps would settle it.")

@@ -119,6 +119,13 @@ def test_actions_reports_the_dimensions(run_swar):
     assert swar.load("selector.swar").get_support().sum() == 2
 
 
+def test_actions_explains_its_mark_on_a_line_of_its_own(run_swar, monkeypatch):
+    monkeypatch.setattr("swar._actions.evidence._NEAR_SCORES", (0, 1))
+    lines = run_swar("actions", MAZE, "--redundant", "1", "--steps", "1000")[1].splitlines()
+    assert lines[-3].split()[:2] == ["2?", "dropped"]
+    assert lines[-2:] == ["", "? is near the threshold. More --steps would settle it."]
+
+
 def test_actions_can_leave_the_rewards_out(run_swar, monkeypatch):
     spec = gym.envs.registration.EnvSpec("Bonus-v0", lambda: LateBonus(Slider(), 1), disable_env_checker=True)
     monkeypatch.setitem(gym.registry, "Bonus-v0", spec)
