@@ -12,7 +12,7 @@ from swar._io.damage import optional, require, require_fields
 
 Doubt = Literal["", "no effect in the log", "untested", "follows the state", "too smooth"]
 
-_NEAR_SCORES = (0.75, 1.5)  # a useless dimension reaches the first in about one log of fifty
+_NEAR_SCORES = (0.75, 1.5)  # under random actions, useless dimensions score up to about 0.7
 _MIN_LISTED_SHARE = 0.1  # of a dimension's strongest effect, for another outcome to be named
 _MAX_LISTED_OUTCOMES = 3
 _MAX_MISSED_STRENGTH = 0.01  # under a policy, a dimension is dropped only if an effect this strong would have shown

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from swar._actions.trajectories import NONE, Trajectories, chain, correlations
+from swar._actions.trajectories import NONE, Trajectories, chain, correlations, names_of_values
 from swar._io.frames import as_pandas
 
 MAX_DIMENSIONS = 10_000  # of an observation, and of an action
@@ -135,6 +135,5 @@ def _without_unwritten_steps(columns: list[np.ndarray], n_envs: int) -> list[np.
 def _value_names(parts: Parts, n_envs: int | None) -> list[str]:
     names = []
     for name, array in parts.items():
-        size = array[0].size // (n_envs or 1)
-        names += [name] if size == 1 else [f"{name}[{index}]" for index in range(size)]
+        names += names_of_values(name, array[0].size // (n_envs or 1))
     return names

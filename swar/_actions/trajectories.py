@@ -54,6 +54,11 @@ class Trajectories:
         return connected_components(links, directed=False)[1]
 
 
+def names_of_values(name: str, size: int) -> list[str]:
+    """For the outcomes that one part of an observation, or the reward, gives."""
+    return [name] if size == 1 else [f"{name}[{index}]" for index in range(size)]
+
+
 def renumbered(previous: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`previous` for a log of only these rows, in this order."""
     positions = np.full(len(previous) + 1, NONE)  # NONE indexes the extra one

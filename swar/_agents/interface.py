@@ -19,9 +19,9 @@ class Interface:
     def __init__(self, layout: ObservationLayout, bounds: ActionBounds, delays: np.ndarray | None = None) -> None:
         self.layout = layout
         self.bounds = bounds
-        self.delays = np.zeros(bounds.size, int) if delays is None else delays
-        self.kept = np.flatnonzero(self.delays != DROPPED)
-        self.queue = CommandQueue(self.delays)
+        delays = np.zeros(bounds.size, int) if delays is None else delays
+        self.kept = np.flatnonzero(delays != DROPPED)
+        self.queue = CommandQueue(delays)
         self.n_inputs = layout.size + self.queue.size
         self.n_actions = len(self.kept)
 

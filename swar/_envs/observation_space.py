@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from swar._actions.trajectories import names_of_values
 from swar._io.damage import has_form, require
 
 MAX_OBSERVATION_SIZE = 10_000
@@ -79,7 +80,7 @@ class ObservationLayout:
         names = []
         for leaf in self.leaves:
             name = ".".join(map(str, leaf.path)) or "observation"
-            names += [name] if leaf.size == 1 else [f"{name}[{index}]" for index in range(leaf.size)]
+            names += names_of_values(name, leaf.size)
         return names
 
     def to_json(self) -> list[Any]:
