@@ -1,6 +1,6 @@
 """Reads the arguments of `ActionSelector`: arrays, tables and dicts, from one environment or several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ MAX_DIMENSIONS = 10_000  # of an observation, and of an action
 _MAX_CORRELATION_GAP = 0.3  # between one copy of an environment and the mean of all, in what an action moves
 
 Rows = ArrayLike | Mapping[str, Any] | Sequence[Mapping[str, Any]]
-Parts = dict[str, np.ndarray]  # of one argument, by name
+Parts = dict[tuple[Hashable, ...], np.ndarray]  # of one argument, by the keys that lead to each
 
 
 def read_log(
@@ -76,18 +76,18 @@ def _parts(values: Any, name: str, keys: list[str] | None = None) -> Parts:
     if isinstance(values, Mapping) and keys is None:
         raise ValueError(f"{name} must be an array of flat rows here, not a dict. Use gymnasium.spaces.flatten.")
     if keys is None or not (isinstance(values, Mapping) or set(keys) & set(keys_of(values) or ())):
-        return {name.removesuffix("s"): _numbers(values, name)}
+        return {(name.removesuffix("s"),): _numbers(values, name)}
     if not set(keys) <= set(values):
         raise ValueError(f"{name} must have all of {keys}, but have {list(values)}.")
-    return {path: array for key in keys for path, array in _leaves(values[key], str(key), f"{name}[{key!r}]").items()}
+    return {path: array for key in keys for path, array in _leaves(values[key], (key,), f"{name}[{key!r}]").items()}
 
 
-def _leaves(values: Any, path: str, name: str) -> Parts:
+def _leaves(values: Any, path: tuple[Hashable, ...], name: str) -> Parts:
     """The arrays of a dict within a dict, in the order of their names."""
     values = _by_key(values)
     if not isinstance(values, Mapping):
         return {path: _numbers(values, name)}
-    branches = (_leaves(values[key], f"{path}.{key}", f"{name}[{key!r}]") for key in sorted(values, key=str))
+    branches = (_leaves(values[key], (*path, key), f"{name}[{key!r}]") for key in sorted(values, key=str))
     return {leaf: array for branch in branches for leaf, array in branch.items()}
 
 
@@ -119,7 +119,8 @@ def _joined(parts: Parts, name: str, n_envs: int | None) -> np.ndarray:
     if width > MAX_DIMENSIONS:
         raise ValueError(f"{name} have {width:,} values each; the limit is {MAX_DIMENSIONS:,}.")
     if len({len(array) for array in arrays}) > 1:
-        raise ValueError(f"The parts of {name} differ in length: {dict(zip(parts, map(len, arrays), strict=True))}.")
+        lengths = dict(zip(map(_dotted, parts), map(len, arrays), strict=True))
+        raise ValueError(f"The parts of {name} differ in length: {lengths}.")
     return np.concatenate([array.reshape(len(array), -1) for array in arrays], 1, dtype=np.float64)
 
 
@@ -134,6 +135,10 @@ def _without_unwritten_steps(columns: list[np.ndarray], n_envs: int) -> list[np.
 
 def _value_names(parts: Parts, n_envs: int | None) -> list[str]:
     names = []
-    for name, array in parts.items():
-        names += names_of_values(name, array[0].size // (n_envs or 1))
+    for path, array in parts.items():
+        names += names_of_values(_dotted(path), array[0].size // (n_envs or 1))
     return names
+
+
+def _dotted(path: tuple[Hashable, ...]) -> str:
+    return ".".join(map(str, path))

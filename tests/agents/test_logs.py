@@ -80,6 +80,14 @@ def test_a_list_of_nested_dicts():
         selector.select({"arm": {"position": 0.5}, "battery": 1})
 
 
+def test_keys_that_read_alike_stay_apart():
+    rng = np.random.default_rng(0)
+    states = rng.normal(size=(2, 500))
+    actions = rng.uniform(-1, 1, (500, 3))
+    before, after = ({"a": {"b": nested}, "a.b": flat} for nested, flat in (states, states + actions.T[:2]))
+    assert fitted(before, actions, after).get_support().tolist() == [True, True, False]
+
+
 @pytest.mark.parametrize("noise", [0, 0.05, 0.3])
 @pytest.mark.parametrize("delay", [0, 2])
 def test_a_policys_log_gives_the_right_answer_or_a_warning(noise, delay):
