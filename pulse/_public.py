@@ -9,7 +9,9 @@ from pulse._basis import Basis
 from pulse._conditions.kinds.absence import Absent
 from pulse._conditions.kinds.age import Age
 from pulse._conditions.kinds.count import AtLeast
+from pulse._conditions.kinds.count_since import Since
 from pulse._conditions.kinds.ever import Ever
+from pulse._conditions.kinds.exact_count import Exactly
 from pulse._conditions.kinds.first_value import First
 from pulse._conditions.kinds.last_value import Last
 from pulse._conditions.kinds.symbol_set import OneOf
@@ -40,6 +42,7 @@ __all__ = [
     "Certificate",
     "Condition",
     "Ever",
+    "Exactly",
     "Expansion",
     "Feature",
     "First",
@@ -53,6 +56,7 @@ __all__ = [
     "Regressor",
     "Rule",
     "Scalar",
+    "Since",
     "Stream",
     "TEFObservation",
     "UTreeModelAgent",

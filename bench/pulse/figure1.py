@@ -15,7 +15,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import pulse
-from pulse._cli.maze import AGENTS, MAZES
+from pulse._cli.agents import AGENTS
+from pulse._cli.maze import MAZES
 from pulse._envs.solving import best_reward_per_step
 from swar._io.csv_output import write_csv
 

@@ -1,17 +1,25 @@
-"""What all four agents do alike: fit, act, show their rules and save."""
+"""What all four agents do alike: fit, learn by acting, act, show their rules and save."""
 
+import math
+import warnings
 from abc import ABC, abstractmethod
 from numbers import Real
 from typing import Any, ClassVar, Self
 
+import gymnasium as gym
 import pandas as pd
 
 from pulse._agents.experience import Experience
 from pulse._agents.knowledge import VERSION, AgentRule, Head, Knowledge
 from pulse._agents.policies import Policy
+from pulse._agents.stored_steps import PREFIX, steps_from_stored, steps_to_stored
+from pulse._agents.turns import Turns
+from pulse._agents.watch import Watch
 from pulse._data.alphabet import STARTS
 from pulse._data.history import History, source_of
 from pulse._envs.channels import ACTION
+from pulse._envs.recording import Steps
+from pulse._execution.workers import say_nothing
 from pulse._expansion import Gradual
 from pulse._limits import MAX_ACTIONS, MAX_BINS, MAX_HORIZON, check_count
 from pulse._model.parameters import raise_not_fitted
@@ -19,49 +27,90 @@ from pulse._rules.wording import conditions_in_words
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
 from swar._io.damage import require
+from swar._io.printable import print_progress
 
 
 class Agent(ABC):
     _KIND: ClassVar[str]
-    _SETTINGS: ClassVar[tuple[str, ...]]  # those beside horizon, discount and bins that a file keeps
+    _SETTINGS: ClassVar[tuple[str, ...]]  # those that a file keeps, beside the ones that all agents have
 
-    def __init__(self, horizon: int, discount: float = 0.95, bins: int = 5) -> None:
+    def __init__(
+        self,
+        horizon: int,
+        discount: float = 0.95,
+        bins: int = 5,
+        max_seconds: float | None = None,
+        verbose: bool = False,
+    ) -> None:
         self.horizon = horizon
         self.discount = discount
         self.bins = bins
+        self.max_seconds = max_seconds
+        self.verbose = verbose
         self._learned: Knowledge | None = None
+        self._gathered: Steps | None = None  # by `learn`
+        self._fitted_to: History | None = None  # by `fit` or `refit`. It is the caller's, so no file or pickle has it
         self._policy: Policy | None = None
         self._state: int | None = None
-        self._choice: int | None = None  # kept until the next step, since a planner that is asked again searches on
         self._check()
 
     def fit(self, history: History) -> Self:
         """Learn from a history with the channels "action" and "reward", such as `pulse.collect` records."""
-        return self._fit(history, None)
+        return self._fit_to(history, None)
 
     def refit(self, history: History) -> Self:
         """Like `fit`, but from the present features and bins. Those that this history does not suit are dropped."""
-        return self._fit(history, self._learned)
+        return self._fit_to(history, self._learned)
+
+    def learn(self, env: gym.Env, steps: int, seed: int = 0) -> Self:
+        """Act, record and refit in turns. It goes on from the agent's model and `history_`, in a new episode."""
+        self._check()
+        turns = Turns(env, self.history_, steps, seed)
+        if self._learned is not None:
+            turns.explorer.follow(self._acting, self._learned, self.history_)
+        was_cut_short = False
+        for turn in turns:
+            self._gathered = turn.steps
+            self._fitted_to = None
+            # An agent from a file may know more than its history holds.
+            if self._learned is None or turn.steps.n_actions >= self._learned.n_steps:
+                history = turn.steps.history()
+                was_cut_short |= self._fit(history, self._learned, is_a_turn=True).was_cut_short
+                if turn.n_played < steps:
+                    turns.explorer.follow(self._acting, self._knowledge, history)
+            self._say(
+                f"{turn.n_played:,} of {steps:,} steps: {turn.mean_reward:.4g} a step while exploring, "
+                f"{len(self.features_):,} features"
+            )
+        if was_cut_short:
+            self._warn_of_time(stacklevel=3)
+        if turn.steps.n_actions < self._knowledge.n_steps:
+            warnings.warn(
+                f"The agent kept its model, which is from {self._knowledge.n_steps:,} steps, since it has gathered "
+                f"only {turn.steps.n_actions:,}. Learn on, or call refit(agent.history_) to go by the new steps alone.",
+                stacklevel=2,
+            )
+        return self
+
+    @property
+    def history_(self) -> History | None:
+        """The steps of the last `fit` or `refit`, and all that `learn` has gathered since. None if it has no steps."""
+        return self._gathered.history() if self._gathered else self._fitted_to
 
     def reset(self, observation: Any) -> None:
         """Begin an episode."""
-        self._acting.reset()
         self._state = self._acting.memory.start(observation)
-        self._choice = None
 
     def act(self) -> Any:
         """The best of the actions seen in training. It changes nothing: tell the agent what happened with `observe`."""
-        if self._choice is None:
-            self._choice = self._acting.choose(self._present())
-        return self._knowledge.alphabets[ACTION].labels[self._choice]
+        return self._knowledge.alphabets[ACTION].labels[self._acting.choose(self._present())]
 
     def observe(self, action: Any, observation: Any, reward: float) -> None:
         """Take note of a step. The action need not be the agent's choice."""
         self._state = self._acting.memory.step(self._present(), action, observation, reward)
-        self._choice = None
 
     def action_values(self) -> dict[Any, float]:
-        """Each action's discounted value, now. A planner gives the middle of the bounds that `max_nodes` allows."""
+        """Each action's discounted value, now."""
         values = self._acting.values(self._present()).tolist()
         return dict(zip(self._knowledge.alphabets[ACTION].labels, values, strict=True))
 
@@ -79,22 +128,26 @@ class Agent(ABC):
         return pd.DataFrame(rows, columns=["rule", "weight", "support"])
 
     def save(self, path: PathLike) -> None:
-        """Write the agent and its memory of the running episode, for `pulse.load`."""
+        """Write the agent for `pulse.load`, with its memory of the running episode and, after `learn`, `history_`."""
         content, arrays = self._knowledge.to_stored()
-        content["settings"] = {name: getattr(self, name) for name in ("horizon", "discount", "bins", *self._SETTINGS)}
+        names = ("horizon", "discount", "bins", "max_seconds", *self._SETTINGS)
+        content["settings"] = {name: getattr(self, name) for name in names}
+        if self._gathered:
+            content["history"], of_history = steps_to_stored(self._gathered)
+            arrays |= of_history
         expansion = getattr(self, "expansion", None)
         content["stride"] = expansion.stride if isinstance(expansion, Gradual) else None
         content["memory"] = None if self._state is None else f"{self._state:x}"
         save_archive(path, Archive(self._KIND, VERSION, content, arrays))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_policy": None}  # compiled, and made again on demand
+        return vars(self) | {"_policy": None, "_fitted_to": None}  # the policy is compiled, and made again on demand
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(horizon={self.horizon}, discount={self.discount})"
 
     @abstractmethod
-    def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]: ...
+    def _learn(self, experience: Experience, earlier: list[Head], watch: Watch) -> list[Head]: ...
 
     @abstractmethod
     def _make_policy(self, knowledge: Knowledge) -> Policy: ...
@@ -108,6 +161,11 @@ class Agent(ABC):
         check_count("bins", self.bins, 2, MAX_BINS)
         if not isinstance(self.discount, Real) or not 0 <= self.discount < 1:
             raise ValueError(f"discount must be at least 0 and below 1, not {self.discount!r}.")
+        seconds = self.max_seconds
+        if seconds is not None and (
+            isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < seconds < math.inf
+        ):
+            raise ValueError(f"max_seconds must be a number above 0, or None, not {seconds!r}.")
 
     def _check_saved(self) -> None:
         """The policy is made only to be tried, since the settings may yet be changed."""
@@ -117,16 +175,36 @@ class Agent(ABC):
         for rule in {rule.outcome: rule for rule in self.features_}.values():
             self._effect(rule)  # fails on an outcome that this kind of agent cannot have
 
-    def _fit(self, history: History, earlier: Knowledge | None) -> Self:
+    def _fit_to(self, history: History, earlier: Knowledge | None) -> Self:
         self._check()
-        experience = Experience(source_of(history), self.bins, earlier.alphabets if earlier else {})
+        watch = self._fit(history, earlier, is_a_turn=False)
+        self._gathered = None
+        self._fitted_to = history
+        if watch.was_cut_short:
+            self._warn_of_time(stacklevel=4)
+        return self
+
+    def _fit(self, history: History, earlier: Knowledge | None, is_a_turn: bool) -> Watch:
+        watch = Watch(self.max_seconds, say_nothing if is_a_turn else self._say)
+        experience = Experience(source_of(history), self.bins, earlier.alphabets if earlier else {}, is_a_turn)
         if experience.n_actions > MAX_ACTIONS:
             raise ValueError(f"The history has {experience.n_actions:,} actions; the limit is {MAX_ACTIONS:,}.")
-        heads = self._learn(experience, earlier.heads if earlier else [])
+        heads = self._learn(experience, earlier.heads if earlier else [], watch)
         alphabets = experience.alphabets | ({history.episode: STARTS} if history.n_episodes > 1 else {})
-        self._learned = Knowledge(alphabets, heads, experience.mean_rewards())
-        self._policy = self._state = self._choice = None
-        return self
+        n_steps = int(experience.acted.sum())
+        self._learned = Knowledge(alphabets, heads, experience.mean_rewards(), experience.starts(alphabets), n_steps)
+        self._policy = self._state = None
+        return watch
+
+    def _say(self, message: str) -> None:
+        if self.verbose:
+            print_progress(message)
+
+    def _warn_of_time(self, stacklevel: int) -> None:
+        warnings.warn(
+            f"A fit stopped at max_seconds={self.max_seconds:g}, and kept the best model that it had by then.",
+            stacklevel=stacklevel,
+        )
 
     @property
     def _knowledge(self) -> Knowledge:
@@ -157,7 +235,11 @@ def restore_agent(cls: type[Agent], archive: Archive) -> Agent:
     content = archive.content
     expansion = {"expansion": Gradual(content["stride"])} if content["stride"] else {}
     agent = cls(**content["settings"] | expansion)
-    agent._learned = Knowledge.from_stored(content, archive.arrays)
+    arrays = dict(archive.arrays)
+    if "history" in content:
+        of_history = {name: arrays.pop(name) for name in archive.arrays if name.startswith(PREFIX)}
+        agent._gathered = steps_from_stored(content["history"], of_history)
+    agent._learned = Knowledge.from_stored(content, arrays, archive.version)
     agent._state = None if content["memory"] is None else int(content["memory"], 16)
     agent._check_saved()
     return agent

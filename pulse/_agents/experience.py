@@ -1,19 +1,27 @@
 """An agent's history, checked and counted: equal windows appear once, with their number."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from pulse._agents.binning import still_fit, with_jackpots_apart
+from pulse._agents.knowledge import MAX_STARTS
+from pulse._agents.rich import HOLDS, Tallies, rich_channels
+from pulse._conditions.predicate import parse
 from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import MISSING, Alphabet, learn_alphabets, require_usable
 from pulse._data.chunk import Chunk
+from pulse._data.columns import Column
 from pulse._data.folds import assign_folds
 from pulse._data.source import MemorySource, Source, whole_log
 from pulse._data.windows import earlier, first_rows, joint_ids, window_ids, with_context
 from pulse._envs.channels import ACTION, REWARD, TERMINATED
 from pulse._execution.workers import Workers
+from pulse._features import Condition, Conjunction
 from pulse._shards.encoded import EncodedLog, atoms_of
 
 
@@ -35,7 +43,10 @@ class Transitions:
 class Experience:
     """The channels "action" and "reward" are required, and "terminated" is optional. All others are observed."""
 
-    def __init__(self, source: Source, bins: int, kept_bins: Mapping[Hashable, Alphabet]) -> None:
+    def __init__(
+        self, source: Source, bins: int, kept_bins: Mapping[Hashable, Alphabet], is_a_turn: bool = False
+    ) -> None:
+        self.is_a_turn = is_a_turn  # of `learn`
         self.log = log = whole_log(source)
         self._lengths = log.timeline.episode_lengths
         if log.schema.step is not None:
@@ -70,6 +81,12 @@ class Experience:
         if self.terminal.sum() > self.terminal[np.cumsum(self._lengths) - 1].sum():
             raise ValueError("An episode goes on after a terminated step. Name each row's episode with episode=.")
         self._row_ids = joint_ids([*self.codes.values(), log.timeline.depth(1)])
+        self._rich: dict[Condition, np.ndarray] = {}
+
+    def add_rich_conditions(self, kept: list[Condition]) -> None:
+        """To the logs that it encodes, each as a channel."""
+        codes = {name: self.codes[name] for name in self.remembered}
+        self._rich = rich_channels(Tallies(codes, self.remembered, self._lengths), kept)
 
     def _alphabets(self, bins: int, earlier: Mapping[Hashable, Alphabet]) -> dict[Hashable, Alphabet]:
         alphabets = learn_alphabets(MemorySource(self.log), bins)
@@ -99,6 +116,10 @@ class Experience:
     def n_actions(self) -> int:
         return len(self.alphabets[ACTION].labels)
 
+    def actions(self) -> list[Conjunction]:
+        """Each as a condition on this step."""
+        return [(Condition(ACTION, 0, label),) for label in self.alphabets[ACTION].labels]
+
     def mean_rewards(self) -> np.ndarray:
         """Per symbol or bin of the reward."""
         codes = self.codes[REWARD][self.acted]
@@ -107,21 +128,58 @@ class Experience:
         counts = np.bincount(codes, minlength=size)
         return sums / np.maximum(counts, 1)
 
+    def starts(self, channels: Iterable[Hashable]) -> np.ndarray:
+        """The first rows of some episodes, as positions in the alphabets of these channels."""
+        rows = self.log.timeline.episode_starts
+        rows = rows[:: math.ceil(len(rows) / MAX_STARTS)]
+        missing = np.full(len(rows), MISSING)
+        columns = [self.codes[name][rows] if name in self.remembered else missing for name in channels]
+        return np.column_stack(columns).astype(np.int32)
+
     def encode(self, log: Chunk, horizon: int, workers: Workers) -> EncodedLog:
         """Of an excerpt, the channels that an agent remembers."""
         source = MemorySource(log)
-        return EncodedLog(source, Vocabulary(atoms_of(source, self.remembered, horizon)), workers)
+        alphabets = self.remembered | dict.fromkeys(self._rich, HOLDS)
+        return EncodedLog(source, Vocabulary(atoms_of(source, alphabets, horizon)), workers)
+
+    def basis(self, log: EncodedLog, known_now: list[Hashable]) -> np.ndarray:
+        atoms = log.vocabulary.atoms
+        plain = atoms.basis(known_now)
+        lags, of_plain = atoms.locate(plain)
+        return plain[(lags == 1) | (self.counts(log.vocabulary)[of_plain] == 0)]
+
+    def counts(self, vocabulary: Vocabulary) -> np.ndarray:
+        """Per atom, how many events its rich condition counts, or 0 if it has none."""
+        counts: dict[Hashable, int] = {each: parse(each).clause(self.remembered).at_least for each in self._rich}
+        return np.array([counts.get(name, 0) for name, _ in vocabulary.atoms.pairs], int)
+
+    def _excerpt(
+        self, rows: np.ndarray, lengths: np.ndarray, weights: np.ndarray, folds: np.ndarray | None = None
+    ) -> Chunk:
+        excerpt = self.log.excerpt(rows, lengths, weights, folds)
+        rich: dict[Hashable, Column] = {}
+        for condition, holds in self._rich.items():
+            rich[condition] = Column(condition, pd.Series(holds[rows].view(np.int8)), "symbol")
+        return replace(excerpt, columns={**excerpt.columns, **rich})
+
+    @cached_property
+    def _rich_ids(self) -> np.ndarray:
+        """Rows after which the same rich conditions hold share a number."""
+        if not self._rich:
+            return np.zeros(len(self.acted), int)
+        return joint_ids(np.packbits(list(self._rich.values()), axis=0).astype(np.int64))
 
     def distinct_steps(self, horizon: int, in_folds: bool) -> Chunk:
         """A log with each distinct window once, or once per fold, weighted by its count."""
         timeline = self.log.timeline
         folds = assign_folds(self.log, self.acted) if in_folds else np.zeros(len(self.acted), np.int8)
-        windows = joint_ids([window_ids(self._row_ids, timeline.depth(horizon), horizon + 1), folds])
+        depth = timeline.depth(horizon)
+        windows = joint_ids([window_ids(self._row_ids, depth, horizon + 1), earlier(self._rich_ids, depth, 1), folds])
         firsts = first_rows(windows)
         weights = np.zeros(len(windows))
         weights[firsts] = np.bincount(windows) * self.acted[firsts]
         steps, lengths = with_context(np.flatnonzero(weights), self._lengths, horizon)
-        return self.log.excerpt(steps, lengths, weights[steps], folds[steps])
+        return self._excerpt(steps, lengths, weights[steps], folds[steps])
 
     def transitions(self, horizon: int) -> Transitions:
         # Each episode's last row comes twice, so that the state after it has a row too.
@@ -130,6 +188,7 @@ class Experience:
         step_of_row = np.insert(np.arange(ends[-1]), ends, ends - 1)
         depth = np.arange(len(step_of_row)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         states = window_ids(earlier(self._row_ids[step_of_row], depth, 1), depth, horizon)
+        states = joint_ids([states, earlier(self._rich_ids[step_of_row], depth, 1)])
         steps = np.flatnonzero(self.acted)
         rows = steps + np.searchsorted(ends, steps, side="right")
         transition = joint_ids([states[rows], self._row_ids[steps]])
@@ -148,7 +207,7 @@ class Experience:
         positions = np.searchsorted(excerpt_rows, state_rows)
         weights[positions] = visits[visits > 0]
         return Transitions(
-            self.log.excerpt(step_of_row[excerpt_rows], excerpt_lengths, weights),
+            self._excerpt(step_of_row[excerpt_rows], excerpt_lengths, weights),
             positions,
             steps[firsts],
             number[state],

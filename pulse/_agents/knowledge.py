@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from pulse._conditions.predicate import cases_of, parse
-from pulse._data.alphabet import Alphabet
+from pulse._data.alphabet import MISSING, Alphabet
 from pulse._data.timescale import Timescale
 from pulse._envs.channels import ACTION, REWARD
 from pulse._features import Conjunction
@@ -19,7 +19,8 @@ from pulse._rules.soundness import check_condition
 from pulse._targets.classes import require_classes
 from swar._io.damage import COUNT, require, require_array, require_fields, require_finite, require_names
 
-VERSION = 2
+VERSION = 3
+MAX_STARTS = 256
 _MAX_CONDITIONS_IN_CASES = 1_000_000  # of one rule, whose windows multiply its cases
 
 
@@ -61,19 +62,21 @@ class Knowledge:
     alphabets: dict[Hashable, Alphabet]
     heads: list[Head]
     rewards: np.ndarray  # the mean of each symbol or bin of the reward
+    starts: np.ndarray  # some episodes x channels: their first rows, as positions in the alphabets
+    n_steps: int  # that it was learned from
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         book = Codebook(self.alphabets)
-        arrays = {"rewards": self.rewards}
+        arrays = {"rewards": self.rewards, "starts": self.starts}
         heads = []
         for number, head in enumerate(self.heads):
             rules = [[book.encode(r.conditions), book.encode(r.outcome), r.weight, r.support] for r in head.rules]
             heads.append({"channels": [book.names.index(name) for name in head.channels], "rules": rules})
             arrays |= {f"classes.{number}": head.classes, f"intercepts.{number}": head.intercepts}
-        return {"channels": book.to_json(), "heads": heads}, arrays
+        return {"channels": book.to_json(), "heads": heads, "n_steps": self.n_steps}, arrays
 
     @classmethod
-    def from_stored(cls, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+    def from_stored(cls, content: dict[str, Any], arrays: dict[str, np.ndarray], version: int) -> Self:
         book = Codebook.from_json(content["channels"])
         heads = [_stored_head(stored, number, book, arrays) for number, stored in enumerate(content["heads"])]
         require(heads, "it has learned nothing")
@@ -81,10 +84,19 @@ class Knowledge:
         require(not actions.numeric, "its actions are no symbols")
         require(0 < len(actions.labels) <= MAX_ACTIONS, f"it cannot have {len(actions.labels):,} actions")
         of_heads = [f"{name}.{number}" for name in ("classes", "intercepts") for number in range(len(heads))]
-        require_names(arrays, ["rewards", *of_heads])
+        if version < 3:  # an episode's start is unknown, and the steps were at least as many as a rule's support
+            arrays = arrays | {"starts": np.full((1, len(book.names)), MISSING, np.int32)}
+            content = content | {"n_steps": max((rule.support for head in heads for rule in head.rules), default=0)}
+        require_names(arrays, ["rewards", "starts", *of_heads])
+        require_fields(content, n_steps=COUNT)
+        starts = arrays["starts"]
+        require_array(arrays, "starts", (len(starts), len(book.names)), np.int32)
+        sizes = [len(alphabet.labels) for alphabet in book.alphabets.values()]
+        is_in_range = (starts >= MISSING).all() and (starts < sizes).all()
+        require(0 < len(starts) <= MAX_STARTS and is_in_range, "the array 'starts' names no first steps")
         require_array(arrays, "rewards", (len(book.alphabets[REWARD].labels),), np.float64)
         require_finite(arrays, "rewards")
-        return cls(book.alphabets, heads, arrays["rewards"])
+        return cls(book.alphabets, heads, arrays["rewards"], starts, content["n_steps"])
 
 
 def _stored_head(stored: dict[str, Any], number: int, book: Codebook, arrays: dict[str, np.ndarray]) -> Head:
@@ -105,9 +117,9 @@ def _check_rules(rules: list[AgentRule], channels: list[Hashable], alphabets: di
     n_lags = {}
     for condition in dict.fromkeys(each for rule in rules for each in (*rule.conditions, *rule.outcome)):
         predicate = parse(condition)
-        require(not predicate.NEEDS_INTERVALS, f"an agent cannot remember {condition}")
+        require(not predicate.NEEDS_INTERVALS or condition.lag is None, f"an agent cannot remember {condition}")
         check_condition(condition, alphabets, Timescale(), scalars=())
-        n_lags[condition] = len(predicate.lags)
+        n_lags[condition] = 1 if condition.lag is None else len(predicate.lags)
     for rule in rules:
         widths = [n_lags[condition] for condition in rule.conditions]
         require(math.prod(widths) * sum(widths) <= _MAX_CONDITIONS_IN_CASES, "a rule's windows are too wide")

@@ -13,6 +13,7 @@ from pulse._agents.experience import Experience, Transitions
 from pulse._agents.knowledge import AgentRule, Head, Knowledge
 from pulse._agents.policies import Greedy, Planning
 from pulse._agents.utree import MAX_LEAVES, Tree, chi_square, kolmogorov_smirnov
+from pulse._agents.watch import Watch
 from pulse._envs.channels import ACTION
 from pulse._features import Condition
 from pulse._limits import MAX_NODES, check_count
@@ -24,19 +25,22 @@ MAX_POLICY_ITERATIONS = 50  # after those: a discount near 1 needs them
 
 
 class _UTreeAgent(Agent):
-    def __init__(self, horizon: int, discount: float, threshold: float, bins: int) -> None:
+    def __init__(
+        self, horizon: int, discount: float, threshold: float, bins: int, max_seconds: float | None, verbose: bool
+    ) -> None:
         self.threshold = threshold
-        super().__init__(horizon, discount, bins)
+        super().__init__(horizon, discount, bins, max_seconds, verbose)
 
     def _check(self) -> None:
         super()._check()
         if not isinstance(self.threshold, Real) or not 0 < self.threshold < math.inf:
             raise ValueError(f"threshold must be a number above 0, not {self.threshold!r}.")
 
-    def _has_room(self, tree: Tree) -> bool:
+    def _may_grow(self, tree: Tree, watch: Watch) -> bool:
+        watch.report(f"The tree has {len(tree.leaves):,} leaves")
         if len(tree.leaves) >= MAX_LEAVES:
             warnings.warn(f"The tree stopped at {MAX_LEAVES:,} leaves. A larger threshold keeps fewer.", stacklevel=5)
-        return len(tree.leaves) < MAX_LEAVES
+        return len(tree.leaves) < MAX_LEAVES and not watch.must_stop()
 
 
 class UTreeModelAgent(_UTreeAgent):
@@ -50,16 +54,24 @@ class UTreeModelAgent(_UTreeAgent):
     _SETTINGS = ("threshold", "max_nodes")
 
     def __init__(
-        self, horizon: int = 3, discount: float = 0.95, *, threshold: float = 2, bins: int = 5, max_nodes: int = 10_000
+        self,
+        horizon: int = 3,
+        discount: float = 0.95,
+        *,
+        threshold: float = 2,
+        bins: int = 5,
+        max_nodes: int = 10_000,
+        max_seconds: float | None = None,
+        verbose: bool = False,
     ) -> None:
         self.max_nodes = max_nodes
-        super().__init__(horizon, discount, threshold, bins)
+        super().__init__(horizon, discount, threshold, bins, max_seconds, verbose)
 
     def _check(self) -> None:
         super()._check()
         check_count("max_nodes", self.max_nodes, 1, MAX_NODES)
 
-    def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
+    def _learn(self, experience: Experience, earlier: list[Head], watch: Watch) -> list[Head]:
         data = experience.transitions(self.horizon)
         alphabets = experience.alphabets
         channels = experience.predicted(self.discount)
@@ -69,7 +81,7 @@ class UTreeModelAgent(_UTreeAgent):
         classes, outcome = np.unique(values, axis=0, return_inverse=True)
         tree = Tree(experience, data, self.horizon)
         pending = list(tree.leaves)
-        while pending and self._has_room(tree):
+        while pending and self._may_grow(tree, watch):
             leaf = pending.pop(0)
             present = np.unique(outcome[leaf.transitions], return_inverse=True)[1]
             evidence, condition = tree.best_split(leaf, present, chi_square)
@@ -104,10 +116,19 @@ class UTreeValueAgent(_UTreeAgent):
     _KIND = "pulse.UTreeValueAgent"
     _SETTINGS = ("threshold",)
 
-    def __init__(self, horizon: int = 3, discount: float = 0.95, *, threshold: float = 0.1, bins: int = 5) -> None:
-        super().__init__(horizon, discount, threshold, bins)
+    def __init__(
+        self,
+        horizon: int = 3,
+        discount: float = 0.95,
+        *,
+        threshold: float = 0.1,
+        bins: int = 5,
+        max_seconds: float | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(horizon, discount, threshold, bins, max_seconds, verbose)
 
-    def _learn(self, experience: Experience, earlier: list[Head]) -> list[Head]:
+    def _learn(self, experience: Experience, earlier: list[Head], watch: Watch) -> list[Head]:
         data = experience.transitions(self.horizon)
         n_actions = experience.n_actions
         tree = Tree(experience, data, self.horizon)
@@ -118,7 +139,7 @@ class UTreeValueAgent(_UTreeAgent):
                 for leaf in tree.leaves
             ]
             best = max(evidence for evidence, _, _ in splits)
-            if best <= self.threshold or not self._has_room(tree):
+            if best <= self.threshold or not self._may_grow(tree, watch):
                 break
             # Each split changes the targets, so the weaker ones wait for new values.
             for evidence, condition, leaf in splits:

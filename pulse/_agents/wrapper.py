@@ -1,17 +1,14 @@
 """Lends a model's memory to any agent."""
 
-from collections.abc import Iterator
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space, iterate
 
-from pulse._agents.base import Agent, knowledge_of
-from pulse._agents.memory import Memory
-from pulse._conditions.predicate import cases_of, parse
-from pulse._features import Conjunction
-from pulse._model.estimator import RuleModel, rule_set_of
+from pulse._agents.parts import Model, Parts
+from swar._io.environments import autoreset_mode_of, final_observations
 
 
 class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -22,60 +19,76 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     steps before the reward" so shows first as cell 0 at lag 0 and then at lag 1, in time for the agent to act.
 
     Args:
-        model: A `pulse.CRF`, a `pulse.Regressor` or an agent, without scalars or rich conditions,
+        env: One environment, or a Gymnasium vector environment, whose copies each get a memory of their own.
+        model: A `pulse.CRF`, a `pulse.Regressor` or an agent, with a horizon in steps and without scalars,
             fitted to the channels of `pulse.collect(env, ...)`.
     """
 
-    def __init__(self, env: gym.Env, model: RuleModel[Any] | Agent) -> None:
-        if not isinstance(model, RuleModel | Agent):
-            raise TypeError(f"Expected a fitted pulse.CRF or agent, not a {type(model).__name__}.")
+    def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
+        return VectorTEFObservation(env, *arguments, **options) if isinstance(env, VectorEnv) else super().__new__(cls)
+
+    def __init__(self, env: gym.Env, model: Model) -> None:
+        if not isinstance(env, gym.Env):
+            raise TypeError(
+                f"Expected a Gymnasium environment, not a {type(env).__name__}. For Stable-Baselines3, wrap each copy: "
+                "make_vec_env(id, n, wrapper_class=pulse.TEFObservation, wrapper_kwargs={'model': model})."
+            )
         gym.utils.RecordConstructorArgs.__init__(self, model=model, _disable_deepcopy=True)
         gym.Wrapper.__init__(self, env)
-        alphabets = rule_set_of(model).alphabets if isinstance(model, RuleModel) else knowledge_of(model).alphabets
-        conjunctions = list(dict.fromkeys(each for rule in model.features_ for each in _at_exact_lags(rule.conditions)))
-        self._memory = Memory(conjunctions, alphabets)
+        self._parts = Parts(model, env.observation_space)
         self._state = 0
-        bits: dict[Conjunction, int] = {}
-        for conditions, final in zip(conjunctions, self._memory.final_bits.tolist(), strict=True):
-            for to_go in range(1, max((condition.lag for condition in conditions), default=0) + 1):
-                part = tuple(c._replace(lag=c.lag - to_go) for c in conditions if c.lag >= to_go)
-                bits.setdefault(part, final - to_go)
-        self.parts = list(bits)
-        self._bits = np.array(list(bits.values()), int)
-        flat = spaces.flatten_space(env.observation_space)
-        if not isinstance(flat, spaces.Box):
-            raise ValueError(f"The observations cannot be flattened into one vector: {env.observation_space}.")
-        low = np.r_[flat.low, np.zeros(len(bits))]
-        high = np.r_[flat.high, np.ones(len(bits))]
-        with np.errstate(over="ignore"):  # the largest float64, as a bound, means none
-            self.observation_space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
+        self.parts = self._parts.conjunctions
+        self.observation_space = self._parts.space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self._state = self._memory.start(observation)
-        return self._extended(observation), info
+        self._state = self._parts.memory.start(observation)
+        return self._parts.extended(observation, self._state), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._state = self._memory.step(self._state, action, observation, reward, bool(terminated))
-        return self._extended(observation), reward, terminated, truncated, info
-
-    def _extended(self, observation: Any) -> np.ndarray:
-        flat = np.asarray(spaces.flatten(self.env.observation_space, observation))
-        return np.concatenate([flat, self._memory.unpack(self._state)[self._bits]], dtype=np.float32)
+        self._state = self._parts.memory.step(self._state, action, observation, reward, bool(terminated))
+        return self._parts.extended(observation, self._state), reward, terminated, truncated, info
 
 
-def _at_exact_lags(conditions: Conjunction) -> Iterator[Conjunction]:
-    """The rule without its windows, and each window's event alone, remembered for as long as it can count.
+class VectorTEFObservation(VectorWrapper):
+    def __init__(self, env: VectorEnv, model: Model) -> None:
+        super().__init__(env)
+        self._parts = Parts(model, env.single_observation_space)
+        self._mode = autoreset_mode_of(env)
+        self._states = [0] * env.num_envs
+        self._ended = np.zeros(env.num_envs, bool)
+        self.parts = self._parts.conjunctions
+        self.single_observation_space = self._parts.space
+        self.observation_space = batch_space(self._parts.space, env.num_envs)
 
-    The ways in which several windows can hold together are too many to list.
-    """
-    predicates = [parse(condition) for condition in conditions]
-    for predicate in predicates:
-        if predicate.NEEDS_INTERVALS or not predicate.lags:
-            raise ValueError(
-                f"A memory cannot hold {predicate.in_words(None)!r}. "
-                "Fit the model with a horizon in steps, and with windows=True in place of conditions='rich'."
-            )
-    yield from cases_of(tuple(each.condition for each in predicates if len(each.lags) == 1))
-    yield from ((each.at(each.lags[-1]),) for each in predicates if len(each.lags) > 1)
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        restarted = (options or {}).get("reset_mask", slice(None))  # read first: the environment removes it
+        batch, info = self.env.reset(seed=seed, options=options)
+        observations = list(iterate(self.env.observation_space, batch))
+        for copy in np.arange(self.num_envs)[restarted]:
+            self._states[copy] = self._parts.memory.start(observations[copy])
+        self._ended[restarted] = False
+        return self._extended(observations), info
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        batch, rewards, terminated, truncated, info = self.env.step(actions)
+        observations = list(iterate(self.env.observation_space, batch))
+        ended = np.logical_or(terminated, truncated)
+        memory = self._parts.memory
+
+        def stepped(copy: int, observation: Any) -> int:
+            return memory.step(self._states[copy], actions[copy], observation, rewards[copy], bool(terminated[copy]))
+
+        restarted = self._ended if self._mode is AutoresetMode.NEXT_STEP else np.zeros_like(ended)
+        if self._mode is AutoresetMode.SAME_STEP:
+            restarted = ended
+            for copy, holder, key in final_observations(info, ended):
+                holder[key] = self._parts.extended(holder[key], stepped(copy, holder[key]))
+        for copy, observation in enumerate(observations):
+            self._states[copy] = memory.start(observation) if restarted[copy] else stepped(copy, observation)
+        self._ended = ended
+        return self._extended(observations), rewards, terminated, truncated, info
+
+    def _extended(self, observations: list[Any]) -> np.ndarray:
+        return np.stack(list(map(self._parts.extended, observations, self._states)))

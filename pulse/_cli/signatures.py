@@ -190,22 +190,61 @@ class GraphOptions(ReaderOptions):
     text: Text = None
 
 
+AgentKind = Annotated[
+    Literal["crf", "linear-q", "utree-model", "utree-value"] | None,
+    typer.Option(case_sensitive=False, help="By default, crf."),
+]
+AgentSteps = Annotated[int, typer.Option(min=1, max=10_000_000, help="Steps to learn from.")]
+Discount = Annotated[float | None, typer.Option(help="By default, the agent's.")]
+AgentL1 = Annotated[str | None, typer.Option(help="For crf and linear-q: significant, or a number.")]
+AgentConditions = Annotated[
+    Literal["exact", "rich"] | None,
+    typer.Option(
+        help="For crf and linear-q: rich adds first and last values and counts. By default, rich when acting."
+    ),
+]
+MaxSeconds = Annotated[float | None, typer.Option(help="Of each fit, which then keeps the best model that it has.")]
+TopRules = Annotated[int, typer.Option(min=1, help="How many rules of each kind to print.")]
+SaveAgent = Annotated[Path | None, typer.Option(help="Save the agent, for pulse.load or pulse train --resume.")]
+
+
 @dataclass(frozen=True)
 class MazeOptions:
-    """Learn a maze from random steps, then print the rules and the reward reached."""
+    """Learn one of the paper's mazes, then print the rules and the reward reached."""
 
     name: Annotated[Literal["2x2", "4x4", "cheese"], typer.Argument(case_sensitive=False)]
-    agent: Annotated[Literal["crf", "linear-q", "utree-model", "utree-value"], typer.Option(case_sensitive=False)] = (
-        "crf"
-    )
-    steps: Annotated[int, typer.Option(min=1, max=10_000_000, help="Random steps to learn from.")] = 10_000
+    agent: AgentKind = None
+    steps: AgentSteps = 10_000
+    learn: Annotated[bool, typer.Option("--learn", help="Act and refit in turns; else the steps are random.")] = False
     seed: Annotated[int, typer.Option(min=0)] = 0
     horizon: Annotated[int | None, typer.Option(help="By default, the paper's: 3 for 4x4, else 2.")] = None
-    discount: Annotated[float | None, typer.Option(help="By default, the agent's.")] = None
-    l1: Annotated[str | None, typer.Option(help="For crf and linear-q: significant, or a number.")] = None
+    discount: Discount = None
+    l1: AgentL1 = None
     lookahead: Lookahead = 1
-    top: Annotated[int, typer.Option(min=1, help="How many rules of each kind to print.")] = 12
-    save: Annotated[Path | None, typer.Option(help="Save the agent, for pulse.load.")] = None
+    conditions: AgentConditions = None
+    max_seconds: MaxSeconds = None
+    top: TopRules = 12
+    save: SaveAgent = None
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    """Learn a Gymnasium environment with discrete actions by acting in it, then print the rules and the reward."""
+
+    env: Annotated[str, typer.Argument(metavar="ENV_ID", help="As in FrozenLake-v1. MODULE:ID imports a module first.")]
+    agent: AgentKind = None
+    steps: AgentSteps = 20_000
+    seed: Annotated[int, typer.Option(min=0)] = 0
+    horizon: Annotated[int | None, typer.Option(help="How many past steps a rule may use; by default, 6.")] = None
+    discount: Discount = None
+    l1: AgentL1 = None
+    lookahead: Lookahead = 1
+    conditions: AgentConditions = None
+    max_seconds: MaxSeconds = None
+    test_steps: Annotated[int, typer.Option(min=1, help="Steps on which the agent is then scored.")] = 10_000
+    top: TopRules = 12
+    save: SaveAgent = None
+    resume: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on from a saved agent and its steps.")] = None
 
 
 @dataclass(frozen=True)

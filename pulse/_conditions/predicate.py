@@ -32,7 +32,7 @@ class Clause(NamedTuple):
     """Holds where the channel had any of these values at any of these lags; if negated, everywhere else.
 
     The kernels and the agents' memory both run on clauses, and know no kinds. Only intervals can count events, tell
-    the first or the last one, or look back FOREVER.
+    the first or the last one, or look back FOREVER. Only the agents' memory knows `no_more` and `since`.
     """
 
     channel: Hashable
@@ -41,6 +41,8 @@ class Clause(NamedTuple):
     negated: bool = False
     at_least: int = 1
     among: int = ALL  # of the channel's earlier events: or only the FIRST, or the LAST
+    no_more: bool = False  # than `at_least`
+    since: "Clause | None" = None  # only the steps after the last with one of its values count
 
     @property
     def timing(self) -> "Clause":
@@ -80,6 +82,7 @@ class Predicate(ABC):
     FITS_A_WINDOW: ClassVar[bool] = True
     IS_NUMBER: ClassVar[bool] = False  # whether it multiplies a feature, beyond holding or not
     NEEDS_INTERVALS: ClassVar[bool] = False  # whether its clause is beyond the shards of bits
+    AGENTS_ONLY: ClassVar[bool] = False  # whether it is beyond those of events too
 
     def __init_subclass__(cls, is_kind: bool = True) -> None:
         if is_kind:

@@ -231,7 +231,7 @@ class Vocabulary:
         lags = predicate.lags
         if not lags or lags[0] < 0 or (predicate.NEEDS_INTERVALS and not self.atoms.on_intervals):
             return False
-        return lags[-1] <= self.atoms.horizon or lags.stop == FOREVER
+        return not predicate.AGENTS_ONLY and (lags[-1] <= self.atoms.horizon or lags.stop == FOREVER)
 
     def _own_template(self, clause: Clause) -> int | None:
         """The one that has its timing, and that is tried on its channel."""

@@ -64,3 +64,7 @@ def _in_all_units(duration: pd.Timedelta) -> str:
         if amount:
             parts.append(f"{amount} {unit}")
     return " ".join(parts) or "0"
+
+
+def times_in_words(times: int) -> str:
+    return "once" if times == 1 else f"{times} times"

@@ -9,7 +9,7 @@ from pulse._data.timescale import Horizon
 from pulse._discovery import NPlus, Weights
 from pulse._execution import workers_for
 from pulse._features import Feature
-from pulse._model.preparing import Task, search_for
+from pulse._model.preparing import Task, search_for, spelt_out
 from pulse._search.settings import Names, Settings
 
 
@@ -28,7 +28,8 @@ class CRFObjective:
         source = source_of(history)
         workers = workers_for(source, self._settings.n_threads, self._settings.client)
         source.scan(workers)
-        self._search = search_for(Task(source, self._target, self._settings, workers, CRFProblem.prepare).problem())
+        target, settings = spelt_out(self._target, self._settings, source)
+        self._search = search_for(Task(source, target, settings, workers, CRFProblem.prepare).problem())
         return self._search.basis()
 
     def screen(self, weights: Weights, n_plus: NPlus) -> list[Feature]:

@@ -27,6 +27,15 @@ def observed_values(observation: Any, name: str = OBSERVATION) -> dict[str, Any]
     return {path: value for key, part in parts for path, value in observed_values(part, f"{name}.{key}").items()}
 
 
+def as_reward(reward: Any) -> float:
+    """Some environments give it as an array of one number."""
+    if isinstance(reward, float):
+        return reward
+    if np.size(reward) != 1:
+        raise ValueError(f"A reward must be one number, not {reward!r:.100}.")
+    return float(np.asarray(reward).item())
+
+
 def channel_spaces(space: spaces.Space, name: str = OBSERVATION) -> Iterator[tuple[str, spaces.Space]]:
     """The channels of `observed_values`, each with the space that it is a number of."""
     if isinstance(space, spaces.Dict | spaces.Tuple):

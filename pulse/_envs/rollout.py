@@ -4,17 +4,16 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from numbers import Real
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
-import pandas as pd
 from gymnasium import spaces
 
-from pulse._data.columns import FEW_FLOATS
 from pulse._data.history import History
-from pulse._envs.channels import ACTION, EPISODE, REWARD, TERMINATED, channel_spaces, observed_values
-from pulse._limits import MAX_OBSERVED, check_count
+from pulse._envs.channels import as_reward
+from pulse._envs.recording import Recording, Step
+from pulse._limits import check_count
 
 
 @runtime_checkable
@@ -26,15 +25,6 @@ class Acting(Protocol):
     def observe(self, action: Any, observation: Any, reward: float) -> None: ...
 
 
-class Step(NamedTuple):
-    """After a reset, only the observation has a value."""
-
-    observation: Any
-    action: Any = None
-    reward: float | None = None
-    terminated: bool | None = None
-
-
 def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = None, epsilon: float = 0.1) -> History:
     """Record `steps` actions: random ones, or an agent's with a share `epsilon` of random ones.
 
@@ -43,12 +33,10 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
     """
     if not isinstance(epsilon, Real) or not 0 <= epsilon <= 1:
         raise ValueError(f"epsilon must be from 0 to 1, not {epsilon!r}.")
-    actions = _actions(env)
-    observed = dict(channel_spaces(env.observation_space))
+    actions = actions_of(env)
+    recording = Recording(env)
     if agent is not None:
         _check_agent(agent)
-    if len(observed) > MAX_OBSERVED:
-        raise ValueError(f"An observation has {len(observed):,} numbers; the limit is {MAX_OBSERVED:,}.")
     rng = np.random.default_rng([check_count("seed", seed, 0, sys.maxsize), 1])  # apart from the environment's stream
     random_actions = rng.integers(actions.start, actions.stop, check_count("steps", steps, 1, sys.maxsize)).tolist()
     explores = (rng.random(steps) < epsilon).tolist()
@@ -56,34 +44,21 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
     def choose(step: int) -> int:
         return random_actions[step] if agent is None or explores[step] else agent.act()
 
-    rows = []
-    for step in _steps(env, steps, seed, choose, agent):
-        values = observed_values(step.observation)  # at once: an environment may write each into the same array
-        if values.keys() != observed.keys():
-            raise ValueError(f"The observation {step.observation!r} lacks the shape of {env.observation_space}.")
-        rows.append((step.action, *map(values.get, observed), step.reward, step.terminated))
-    names = [ACTION, *observed, REWARD, TERMINATED]
-    columns: dict[str, Any] = {name: [row[i] for row in rows] for i, name in enumerate(names)}
-    columns[ACTION] = pd.array(columns[ACTION], "Int64")
-    columns[REWARD] = np.array(columns[REWARD], float)
-    columns[EPISODE] = np.cumsum(columns[ACTION].isna()) - 1
-    terminated = pd.array(columns.pop(TERMINATED), "boolean")
-    columns |= {TERMINATED: terminated} if terminated.any() else {}
-    columns |= {name: np.array(columns[name], space.dtype) for name, space in observed.items()}
-    kinds = {name: _kind(columns[name]) if isinstance(s, spaces.Box) else "symbol" for name, s in observed.items()}
-    return History(columns, EPISODE, kinds=kinds | {ACTION: "symbol"})
+    for step in play(env, steps, seed, choose, agent):
+        recording.add(step)
+    return recording.steps().history()
 
 
 def evaluate(agent: Acting, env: gym.Env, steps: int, seed: int = 0) -> float:
     """The mean reward per step. It resets the environment and the agent first, and again at each episode's end."""
-    _actions(env)
+    actions_of(env)
     _check_agent(agent)
     check_count("seed", seed, 0, sys.maxsize)
-    played = _steps(env, check_count("steps", steps, 1, sys.maxsize), seed, lambda _: agent.act(), agent)
+    played = play(env, check_count("steps", steps, 1, sys.maxsize), seed, lambda _: agent.act(), agent)
     return math.fsum(step.reward or 0 for step in played) / steps
 
 
-def _steps(env: gym.Env, steps: int, seed: int, choose: Callable[[int], Any], agent: Acting | None) -> Iterator[Step]:
+def play(env: gym.Env, steps: int, seed: int, choose: Callable[[int], Any], agent: Acting | None) -> Iterator[Step]:
     ended = True
     for step in range(steps):
         if ended:
@@ -93,7 +68,7 @@ def _steps(env: gym.Env, steps: int, seed: int, choose: Callable[[int], Any], ag
             yield Step(observation)
         action = choose(step)
         observation, raw_reward, terminated, truncated, _ = env.step(action)
-        if not math.isfinite(reward := float(raw_reward)):
+        if not math.isfinite(reward := as_reward(raw_reward)):
             raise ValueError(f"The environment gave the reward {reward} at step {step + 1:,}.")
         if agent is not None:
             agent.observe(action, observation, reward)
@@ -106,14 +81,9 @@ def _check_agent(agent: object) -> None:
         raise TypeError(f"Expected an agent with reset, act and observe, such as a fitted CRFAgent, not {agent!r}.")
 
 
-def _actions(env: gym.Env) -> range:
+def actions_of(env: gym.Env) -> range:
     if not isinstance(env, gym.Env):
         raise TypeError(f"Expected one Gymnasium environment, as from gymnasium.make, not a {type(env).__name__}.")
     if not isinstance(space := env.action_space, spaces.Discrete):
         raise ValueError(f"PULSE's agents need Discrete actions, not {space}. swar's agents take continuous ones.")
     return range(int(space.start), int(space.start + space.n))
-
-
-def _kind(values: np.ndarray) -> str:
-    """A Box is binned, unless it only repeats a few values."""
-    return "symbol" if len(np.unique(values)) <= min(FEW_FLOATS, len(values) / 4) else "numeric"

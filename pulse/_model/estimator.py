@@ -29,7 +29,7 @@ from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitting import Fitted, fit_rules
 from pulse._model.inputs import Log, as_source, has_target, require_a_row_per_step, with_target
 from pulse._model.parameters import Parameters, raise_not_fitted
-from pulse._model.preparing import Task, names_an_attribute
+from pulse._model.preparing import Task, names_an_attribute, spelt_out
 from pulse._rules.rule_set import AnyTarget, RuleSet
 from pulse._rules.storage import Functions, from_archive, to_archive
 from pulse._rules.table import rules_table
@@ -245,10 +245,10 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         if isinstance(log, History):
             self._schema().require_met_by(source.schema)
         workers = self._workers(source, self.client)
-        settings = self._settings()
-        if self.within is None and names_an_attribute(self.target, source):
+        target, settings = spelt_out(self.target, self._settings(), source)
+        if self.within is None and names_an_attribute(target, source):
             settings = replace(settings, within=EPISODE)
-        return Task(source, self.target, settings, workers, self._problem, self._expansion())
+        return Task(source, target, settings, workers, self._problem, self._expansion())
 
     def _open(self, log: Log, y: Any = None) -> tuple[Source, Workers]:
         """For a fitted model. A frame is laid out as the log of the fit was."""

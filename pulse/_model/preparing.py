@@ -34,7 +34,7 @@ from pulse._targets.classes import target_channels
 from pulse._targets.outlook import Outlook
 from pulse._targets.spans import SpanTarget
 from pulse._targets.target import Target
-from swar._io.names import as_names, match_column
+from swar._io.names import as_names, match_column, with_parts
 
 MIN_THRESHOLD_BINS = 32  # the cuts that rules use are then refined
 
@@ -100,6 +100,13 @@ class Task:
         for name in as_names(self.settings.exclude):
             excluded += targets if name == self.target else [match_column(name, [*self.source.columns, *episode])]
         return excluded
+
+
+def spelt_out(target: Names, settings: Settings, source: Source) -> tuple[Names, Settings]:
+    """With a vector's channels in place of its name."""
+    given = with_parts(settings.given, source.columns)
+    exclude = with_parts(settings.exclude, source.columns)
+    return with_parts(target, source.columns), replace(settings, given=given, exclude=exclude)
 
 
 def names_an_attribute(target: Names, source: Source) -> bool:

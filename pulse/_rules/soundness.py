@@ -25,6 +25,7 @@ def check_rule_set(rule_set: RuleSet[Any]) -> None:
         require(rule_set.schema.step is None, "a forecast on a clock must count its span in steps")
     scalars = {scalar.atom for scalar in rule_set.scalars}
     for condition in dict.fromkeys(condition for rule in rule_set.rules for condition in rule.conditions):
+        require(not parse(condition).AGENTS_ONLY, f"only an agent can have {condition}")
         check_condition(condition, rule_set.alphabets, rule_set.timescale, scalars)
     for rule in rule_set.rules:
         require(rule.outcome in rule_set.target.terms.numbers, f"the target has no outcome {rule.outcome}")
@@ -42,6 +43,7 @@ def check_condition(condition: Condition, alphabets: Alphabets, timescale: Times
     clause = predicate.clause(alphabets)
     is_known = clause.channel in scalars or (clause.channel in alphabets and clause.positions)
     require(is_known, f"the channel {condition.channel!r} has no value {condition.value!r}")
+    require(clause.since is None or clause.since.positions, f"{condition} counts from an unknown value")
 
 
 def _check_layout(schema: Schema, timescale: Timescale) -> None:

@@ -108,6 +108,7 @@ class BeamSearch:
             width = int(np.clip(INTERVAL_BEAM / math.sqrt(look_ups), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH // 4))
             return width, width
         most = int(np.clip(SCANNED_CELLS / max(vocabulary.n_fine_bins, 1), MIN_SCANNED_WIDTH, MAX_BEAM_WIDTH))
+        most = min(most, self._candidates.max_beam_width or most)
         return int(np.clip(BEAM_CELLS / self._n_cells(), MIN_BEAM_WIDTH, most)), most
 
     def _n_cells(self) -> int:

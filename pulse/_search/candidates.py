@@ -39,6 +39,7 @@ class Candidates:
     def __init__(self, problem: Problem) -> None:
         self.vocabulary = problem.vocabulary
         self.n_events = problem.labels.encoded.source.n_events
+        self.max_beam_width = problem.max_beam_width
         self._basis = problem.basis
         self._labels = problem.labels
         self._parts = problem.labels.encoded.parts

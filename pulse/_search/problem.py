@@ -56,6 +56,7 @@ class Problem(ABC):
     terms: Terms
     settings: Settings
     n_targets: int = field(default=1, kw_only=True)  # of the searches that share one chance of a false feature
+    max_beam_width: int | None = field(default=None, kw_only=True)  # where the log's size alone should not decide
 
     def __post_init__(self) -> None:
         if self.settings.lookahead == 2 and len(self.basis) > MAX_LOOKAHEAD_BASIS:

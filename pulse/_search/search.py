@@ -1,6 +1,5 @@
 """Lets Algorithm 1, which speaks of features, drive a strategy, which knows them only by ids."""
 
-import contextlib
 import math
 import warnings
 from typing import Protocol
@@ -69,11 +68,7 @@ class Search:
         return grow_and_shrink(self.basis(among), expansion, self, self.weights(), on_round, max_rounds).rounds
 
     def start_from(self, weights: Weights) -> None:
-        usable = {}
-        for feature, weight in weights.items():
-            with contextlib.suppress(ValueError):
-                usable[self.translator.feature(self.translator.key(feature))] = weight
-        if usable:
+        if usable := self.translator.usable(weights):
             self.optimize(usable)
 
     def basis(self, among: np.ndarray | None = None) -> Basis:

@@ -35,11 +35,11 @@ class Significance:
 
     l1 = "significant"
 
-    def __init__(self, problem: Problem, strictness: float = 1, moving_targets: bool = False) -> None:
+    def __init__(self, problem: Problem, costs: Costs | None = None, moving_targets: bool = False) -> None:
         self.problem = problem
         self.candidates = Candidates(problem)
         self.loss = LastLoss(problem, RIDGE)
-        self._costs = Costs(problem, strictness)
+        self._costs = costs or Costs(problem, strictness=1)
         self._moving_targets = moving_targets
         self._has_scalars = bool(problem.vocabulary.atoms.scalars)
         self._best = Fit([], np.empty(0))

@@ -1,6 +1,7 @@
 """Between the features that users and expansions see, and the ids that a search works with."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -31,6 +32,14 @@ class Translator:
         if not feature.conditions or feature.outcome not in self._terms.numbers:
             raise ValueError(f"{feature} needs conditions, and an outcome such as {self._terms.outcomes[:1]}.")
         return self.ids(feature.conditions), self._terms.numbers[feature.outcome]
+
+    def usable(self, weights: Mapping[Feature, float]) -> dict[Feature, float]:
+        """Those features that suit this problem, spelt as it does."""
+        usable = {}
+        for feature, weight in weights.items():
+            with contextlib.suppress(ValueError):
+                usable[self.feature(self.key(feature))] = weight
+        return usable
 
     def conjunction(self, ids: Ids) -> Conjunction:
         if ids not in self._conjunctions:

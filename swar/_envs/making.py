@@ -6,15 +6,11 @@ import gymnasium as gym
 
 from swar._envs.stepping import Env
 from swar._envs.wrappers import RedundantActions
+from swar._io.environments import env_from_id
 
 
 def make_env(env_id: str, redundant: int = 0) -> gym.Env:
-    try:
-        env = gym.make(env_id)
-    except gym.error.DependencyNotInstalled as error:
-        raise ValueError(f"{error} For Box2D and MuJoCo: pip install 'swar-pulse[envs]'") from error
-    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
-        raise ValueError(f"Cannot make the environment {env_id!r}: {error}") from error
+    env = env_from_id(env_id)
     return RedundantActions(env, redundant) if redundant else env
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from swar._envs.observation_space import ObservationLayout
-from swar._envs.vectors import autoreset_mode_of, final_observations, is_sb3_vec_env
+from swar._io.environments import autoreset_mode_of, final_observations, is_sb3_vec_env
 
 Env = gym.Env | VectorEnv  # or a VecEnv
 

@@ -8,7 +8,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from swar._envs.pruning import Pruner, Pruning
-from swar._envs.vectors import autoreset_mode_of, final_observations
+from swar._io.environments import autoreset_mode_of, final_observations
 
 
 class PruneVectorActions(VectorWrapper):

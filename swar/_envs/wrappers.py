@@ -14,7 +14,7 @@ from sklearn.utils import check_scalar
 from swar._envs.action_space import MAX_ACTION_SIZE, is_discrete, limits_of, space_like, with_dimensions
 from swar._envs.pruning import Pruner, Pruning
 from swar._envs.vector_pruning import PruneVectorActions
-from swar._envs.vectors import is_sb3_vec_env
+from swar._io.environments import is_sb3_vec_env
 
 
 class RedundantActions(gym.ActionWrapper, RecordConstructorArgs):

@@ -61,6 +61,17 @@ def as_names(names: Any) -> tuple[Any, ...]:
     return tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
 
 
+def with_parts(names: Any, columns: Collection[Hashable]) -> Any:
+    """A name that is no column stands for its parts, as "observation" does for "observation.0" and "observation.1"."""
+    parts = {}
+    for name in as_names(names):
+        if isinstance(name, str) and not has_column(name, columns):
+            parts[name] = [column for column in columns if _folded(column).startswith(f"{_folded(name)}.")]
+    if not any(parts.values()):
+        return names
+    return [part for name in as_names(names) for part in parts.get(name) or [name]]
+
+
 def listed(values: Iterable[Any], most: int = _MAX_LISTED) -> str:
     shown = list(values)
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""

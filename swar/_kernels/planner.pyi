@@ -1,10 +1,18 @@
 import numpy as np
 
-class Planner:
+class MemoryGraph:
     n_nodes: int
+    n_edges: int
+    n_expanded: int
+    most_edges: int
+    memories: np.ndarray
+    expanded: np.ndarray
+    first_choice: np.ndarray
+    likeliest_entry: np.ndarray
     def __init__(
         self,
         firsts: np.ndarray,
+        gates: np.ndarray,
         action_masks: np.ndarray,
         head_starts: np.ndarray,
         head_finals: np.ndarray,
@@ -16,11 +24,13 @@ class Planner:
         class_reward: np.ndarray,
         class_ends: np.ndarray,
         softmax: bool,
-        discount: float,
-        max_nodes: int,
         least_chance: float,
-        tolerance: float,
+        max_expanded: int,
+        max_edges: int,
+        n_added: int,
     ) -> None: ...
-    def forget(self) -> None: ...
-    def decide(self, memory: np.ndarray) -> int: ...
-    def bounds(self, memory: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+    def add(self, memory: np.ndarray) -> int: ...
+    def expand(self, nodes: np.ndarray, max_expanded: int, max_edges: int) -> bool: ...
+    def shrink(self, n_nodes: int, n_expanded: int) -> None: ...
+    def action_values(self, nodes: np.ndarray, values: np.ndarray, discount: float) -> np.ndarray: ...
+    def draw(self, nodes: np.ndarray, actions: np.ndarray, uniforms: np.ndarray) -> np.ndarray: ...

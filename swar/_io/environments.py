@@ -1,11 +1,21 @@
-"""What the code here must know of the two kinds of vector environment."""
+"""Environments from their ids, and what both packages must know of vector environments."""
 
 import sys
 from collections.abc import Iterator
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
+
+
+def env_from_id(env_id: str) -> gym.Env:
+    try:
+        return gym.make(env_id)
+    except gym.error.DependencyNotInstalled as error:
+        raise ValueError(f"{error} For Box2D and MuJoCo: pip install 'swar-pulse[envs]'") from error
+    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
+        raise ValueError(f"Cannot make the environment {env_id!r}: {error}") from error
 
 
 def is_sb3_vec_env(env: object) -> bool:

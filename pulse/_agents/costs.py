@@ -1,0 +1,54 @@
+"""The evidence that a feature needs in `CRFAgent(l1="auto")`, in nats."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pulse._conditions.vocabulary import Ids
+from pulse._search.costs import Costs
+from pulse._search.problem import Problem
+
+STRICTNESS = 0.5
+REBATE = 6  # an agent needs no bound on the chance of a false feature
+LAG_POWER = 1.5  # a lag's prior falls with this power of it
+REUSE = 0.8  # the share of the prior that goes to the conditions of the fitted features
+# A rich condition can hold for ever. So a false one can trap a policy, where a false one at a lag would pass.
+RICH_SURCHARGE = 20
+
+
+class AgentCosts(Costs):
+    """Far less than significance asks, since to a policy a missing feature costs more than a false one.
+
+    A condition costs minus the log of its prior. That favours the recent past, which says the most about a hidden
+    state, and the conditions that several `fitted` features share. `counts` says, per atom, how many events its rich
+    condition counts, or 0 if it has none.
+    """
+
+    def __init__(self, problem: Problem, counts: np.ndarray, fitted: Sequence[Ids]) -> None:
+        super().__init__(problem, STRICTNESS)
+        vocabulary = problem.vocabulary
+        lags, atoms = vocabulary.atoms.locate(np.arange(vocabulary.n_plain))
+        is_rich = counts[atoms] > 0
+        exact = problem.basis[~is_rich[problem.basis]]
+        self.n_lagged_channels = max(len(np.unique(vocabulary.lagged_channels(exact))), 1)
+        of_lags = np.maximum(lags, 1.0) ** -LAG_POWER
+        of_lags /= of_lags[exact].mean() if len(exact) else 1
+        of_exact = of_lags * np.exp(-vocabulary.plain_costs) / self.n_lagged_channels
+        prior = np.where(is_rich, 1 / max(int(np.count_nonzero(counts)), 1), of_exact) / 2
+        uses = np.bincount([each for ids in fitted for each in ids], minlength=len(prior))
+        if (uses > 1).any():  # one use does not count, or a false feature would vouch for itself
+            prior = (1 - REUSE) * prior + REUSE * np.maximum(uses - 1, 0) / uses.sum()
+        surcharges = RICH_SURCHARGE * is_rich * (1 + np.log(np.maximum(counts[atoms], 1)))
+        self._of_conditions = surcharges - np.log(prior)
+        self._of_outcome -= REBATE
+
+    def __call__(self, ids: Ids) -> float:
+        of_conditions = sum(map(self._of_conditions.item, ids))
+        log_orderings = math.lgamma(len(ids) + 1)
+        return self._strictness * (self._of_outcome + of_conditions - log_orderings)
+
+    def of_extensions(self, parents: Sequence[Ids], numbers: np.ndarray, added: np.ndarray) -> np.ndarray:
+        of_parents = np.array([self(parent) for parent in parents])[numbers]
+        of_added = self._of_conditions[added] - np.log([len(parent) + 1 for parent in parents])[numbers]
+        return of_parents + self._strictness * np.where(added >= 0, of_added, 0)

@@ -1,0 +1,60 @@
+"""The acting half of `learn`: an explorer plays, and pauses now and then for a refit."""
+
+import math
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from pulse._agents.explorer import Explorer
+from pulse._data.history import History
+from pulse._envs.recording import Recording, Steps
+from pulse._envs.rollout import actions_of, play
+from pulse._limits import check_count
+
+GROWTH = 1 / 0.6  # of the history, from one refit to the next
+MAX_SHARE = 0.15  # of all steps, in one turn: a late policy's faults need several turns to show and be mended
+MAX_FIRST_TURN = 300
+
+
+class Turn(NamedTuple):
+    steps: Steps  # all so far, with those of earlier calls
+    n_played: int  # in this call
+    mean_reward: float  # of this turn
+
+
+class Turns:
+    def __init__(self, env: gym.Env, earlier: History | None, steps: int, seed: int) -> None:
+        self._env = env
+        self._steps = check_count("steps", steps, 1, sys.maxsize)
+        actions = actions_of(env)
+        self._recording = Recording(env, earlier)
+        self._n_earlier = self._recording.steps().n_actions
+        # A further call with the same seed must not meet the same luck again.
+        rng = np.random.default_rng([check_count("seed", seed, 0, sys.maxsize), 1, self._n_earlier])
+        self._env_seed = int(rng.integers(2**31)) if self._n_earlier else seed
+        self.explorer = Explorer(actions, rng)
+
+    def __iter__(self) -> Iterator[Turn]:
+        ends = turn_ends(self._n_earlier, self._steps)
+        n_played = 0
+        rewards = []
+        for step in play(self._env, self._steps, self._env_seed, lambda _: self.explorer.act(), self.explorer):
+            self._recording.add(step)
+            if step.reward is not None:
+                n_played += 1
+                rewards.append(step.reward)
+                if n_played in ends:
+                    yield Turn(self._recording.steps(), n_played, float(np.mean(rewards)))
+                    rewards.clear()
+
+
+def turn_ends(n_earlier: int, steps: int) -> set[int]:
+    """Counted from the first new step. The turns are short at first, when each step changes the model most."""
+    total = n_earlier + steps
+    sizes = [total]
+    while sizes[-1] > MAX_FIRST_TURN:
+        sizes.append(math.ceil(max(sizes[-1] / GROWTH, sizes[-1] - MAX_SHARE * total)))
+    return {size - n_earlier for size in sizes if size > n_earlier}

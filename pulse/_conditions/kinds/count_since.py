@@ -1,0 +1,76 @@
+"""A count since an event: "observation = left (at least 2 times since action = open)"."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from pulse._conditions.kinds.absence import Absent
+from pulse._conditions.kinds.count import AtLeast
+from pulse._conditions.predicate import Alphabets, Clause, Predicate, Spell, condition_from_json, parse
+from pulse._conditions.words import times_in_words
+from pulse._conditions.wrapper import EVER
+from pulse._data.timeline import Step
+from pulse._features import Condition
+
+
+@dataclass(frozen=True)
+class Since:
+    """As a condition's value: `count` holds for the steps after `channel` last had `value`. The lag is None.
+
+    `count` is an `AtLeast` or an `Absent`. Until that event first occurs, the whole episode counts.
+    """
+
+    count: AtLeast | Absent
+    channel: Hashable
+    value: Any
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.count, AtLeast | Absent):
+            raise TypeError(f"count must be a pulse.AtLeast or a pulse.Absent, not {self.count!r}.")
+
+
+class CountSince(Predicate):
+    PRECEDENCE = 2
+    JSON_KEYS = frozenset({"count", "since"})
+    FITS_A_WINDOW = False
+    NEEDS_INTERVALS = True
+    AGENTS_ONLY = True
+
+    @classmethod
+    def accepts(cls, condition: Condition) -> bool:
+        return isinstance(condition.value, Since)
+
+    @property
+    def lags(self) -> range:
+        return EVER
+
+    @property
+    def count(self) -> Predicate:
+        return parse(Condition(self.channel, None, self.value.count))
+
+    @property
+    def restart(self) -> Predicate:
+        return parse(Condition(self.value.channel, 1, self.value.value))
+
+    def clause(self, alphabets: Alphabets) -> Clause:
+        if not self.restart.FITS_A_WINDOW:
+            raise ValueError(f"{self.condition} is not in the basis: it must count from a symbol, a range or a set.")
+        return self.count.clause(alphabets)._replace(since=self.restart.clause(alphabets))
+
+    def statement(self) -> str:
+        return f"{self.count.statement()} since {self.restart.statement()}"
+
+    def in_words(self, step: Step | None) -> str:
+        if isinstance(self.value.count, Absent):
+            return f"{self.count.statement()} (since {self.restart.statement()})"
+        times = times_in_words(self.value.count.times)
+        return f"{self.count.event.statement()} (at least {times} since {self.restart.statement()})"
+
+    def value_to_json(self, spell: Spell) -> Any:
+        return {"count": self.count.value_to_json(spell), "since": self.restart.to_json(spell)}
+
+    @classmethod
+    def value_from_json(cls, stored: Any) -> Any:
+        count = condition_from_json({"channel": None, "lag": None, "value": stored["count"]})
+        restart = condition_from_json(stored["since"])
+        return Since(count.value, restart.channel, restart.value)
