@@ -1,11 +1,18 @@
 """A small world with hidden states as an environment, and a reference solver that is given its true model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
+
+from pulse._envs.rollout import Acting
+
+State = Any  # hashable
+Moves = Iterable[tuple[float, State, float]]  # chance, next state, reward
+Senses = Iterable[tuple[float, int]]  # chance, observation
 
 DISCOUNT = 0.95  # the agents' default
 N_BELIEFS = 600
@@ -19,34 +26,33 @@ class World(gym.Env, ABC):
     n_observations: int
 
     @abstractmethod
-    def starts(self) -> list[Hashable]:
+    def starts(self) -> list[State]:
         """Equally likely."""
 
     @abstractmethod
-    def moves(self, state: Hashable, action: int) -> Iterable[tuple[float, Hashable, float]]:
-        """(chance, next state, reward)."""
+    def moves(self, state: State, action: int) -> Moves: ...
 
     @abstractmethod
-    def senses(self, state: Hashable, action: int | None) -> Iterable[tuple[float, int]]:
-        """(chance, observation), in the state that the action has led to. A reset has no action."""
+    def senses(self, state: State, action: int | None) -> Senses:
+        """In the state that the action has led to. A reset has no action."""
 
     def __init__(self) -> None:
         self.action_space = gym.spaces.Discrete(self.n_actions)
         self.observation_space = gym.spaces.Discrete(self.n_observations)
 
-    def reset(self, *, seed=None, options=None):
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict]:
         super().reset(seed=seed)
         starts = self.starts()
         self.state = starts[self.np_random.integers(len(starts))]
         (observation,) = self._draw(self.senses(self.state, None))
         return observation, {}
 
-    def step(self, action):
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict]:
         self.state, reward = self._draw(self.moves(self.state, int(action)))
         (observation,) = self._draw(self.senses(self.state, int(action)))
         return observation, float(reward), False, False, {}
 
-    def _draw(self, outcomes):
+    def _draw(self, outcomes: Moves | Senses) -> list[Any]:
         left = self.np_random.random()
         for chance, *outcome in outcomes:  # noqa: B007
             left -= chance
@@ -79,7 +85,7 @@ class Model:
         for state in world.starts():
             for sensed, observation in world.senses(state, None):
                 self._first_sights[observation, states.index(state)] += sensed
-        self._world = world
+        self.world = world
 
     def first_belief(self, observation: int) -> np.ndarray:
         return self._first_sights[observation] / self._first_sights[observation].sum()
@@ -88,21 +94,21 @@ class Model:
         belief = belief @ self.chances[action, self.signals[observation, reward]]
         return belief / belief.sum()
 
-    def play(self, agent, steps: int, seed: int, epsilon: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    def play(self, agent: Acting, steps: int, seed: int, epsilon: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """The true belief before each step, and the action taken."""
         rng = np.random.default_rng([seed, 1])
-        observation, _ = self._world.reset(seed=seed)
+        observation, _ = self.world.reset(seed=seed)
         agent.reset(observation)
         beliefs = [self.first_belief(observation)]
         actions = []
         for is_random in rng.random(steps) < epsilon:
-            actions.append(int(rng.integers(self._world.n_actions)) if is_random else agent.act())
-            observation, reward, *_ = self._world.step(actions[-1])
+            actions.append(int(rng.integers(self.world.n_actions)) if is_random else agent.act())
+            observation, reward, *_ = self.world.step(actions[-1])
             agent.observe(actions[-1], observation, reward)
             beliefs.append(self.next_belief(beliefs[-1], actions[-1], observation, reward))
         return np.array(beliefs[:-1]), np.array(actions)
 
-    def reward_per_step(self, agent, steps: int, seed: int) -> float:
+    def reward_per_step(self, agent: Acting, steps: int, seed: int) -> float:
         """Each step counts with the reward that the true belief expects, which has the same mean and less noise."""
         beliefs, actions = self.play(agent, steps, seed)
         return float((beliefs * self.rewards[actions]).sum(axis=1).mean())

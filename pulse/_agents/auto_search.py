@@ -19,7 +19,7 @@ SHRINKAGE = 0.7  # in nats: what a feature pays for keeping its whole weight
 SHRINKAGE_TOLERANCE = 0.01  # in standard errors
 # An exact fit may have so many times the cautious one's features, and some more.
 MAX_GROWTH = 2
-SPARE_FEATURES = 40
+SPARE_FEATURES = 80
 NATS_PER_FEATURE = 3  # about what one feature can learn by heart
 PENALTY_PER_ROOT_STEP = 1.5e-4  # of the exact fit, in nats, beside the cautious fit's loss per step
 MAX_EXACT_ROUNDS = 12

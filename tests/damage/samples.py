@@ -179,7 +179,7 @@ SAMPLES = {
             kept(f"pulse_agents/saved/{kind}-{version}.safetensors"), "pulse/DelayedMaze2x2-v0"
         )
         for kind in ("CRFAgent", "LinearQAgent", "UTreeModelAgent", "UTreeValueAgent")
-        for version in (1, 2)
+        for version in (1, 2, 3)
     },
     "InvaseRegressor, fast": invase_sample("format-1-fast-regressor"),
     "InvaseRegressor 2": invase_sample("format-2-budget-regressor"),

@@ -97,7 +97,8 @@ def test_the_planner_has_room_for_chances_that_add_up_to_more_than_one():
     alphabets = {"action": Alphabet((0,)), "observation": Alphabet(tuple(range(n))), "reward": Alphabet((1.0,))}
     rule = AgentRule((pulse.Condition("observation", 1, 0),), (pulse.Condition("observation", 0, 0),), 1.0, 1)
     head = Head(["observation", "reward"], np.c_[np.arange(n), np.zeros(n, int)], np.ones(n), [rule])
-    policy = Planning(Knowledge(alphabets, [head], np.ones(1)), 0.5, max_nodes=1, softmax=False)
+    knowledge = Knowledge(alphabets, [head], np.ones(1), starts=np.zeros((1, 3), np.int32), n_steps=1)
+    policy = Planning(knowledge, 0.5, max_nodes=1, softmax=False)
     assert policy.values(0) == pytest.approx([2], abs=0.01)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from pulse import Condition, Not
-from pulse._agents import policies
+from pulse._agents import model_graph, policies
 from pulse._agents.knowledge import AgentRule, Head, Knowledge
 from pulse._agents.memory import Memory
 from pulse._data.alphabet import Alphabet
@@ -90,15 +90,45 @@ def exact_values(heads, discount):
     return rows, q
 
 
-@given(seeds, st.sampled_from([0, 0.5, 0.9]), st.sampled_from([1, 10_000]))
-def test_bounds_hold_the_exact_values_and_the_choice_is_best(monkeypatch, rng, discount, max_nodes):
-    monkeypatch.setattr(policies, "LEAST_CHANCE", 1e-5)
-    heads = [random_head(rng, channel) for channel in CHANNELS[1 : rng.choice([3, 4])]]
-    planning = policies.Planning(Knowledge(ALPHABETS, heads, np.array([-2.0, 3.0])), discount, max_nodes, softmax=True)
+def planning(heads, discount, max_nodes):
+    knowledge = Knowledge(ALPHABETS, heads, np.array([-2.0, 3.0]), np.array([[-1, 0, -1, -1]], np.int32), n_steps=1)
+    return policies.Planning(knowledge, discount, max_nodes, softmax=True)
+
+
+def random_heads(rng):
+    return [random_head(rng, channel) for channel in CHANNELS[1 : rng.choice([3, 4])]]
+
+
+@given(seeds, st.sampled_from([0, 0.5, 0.9]))
+def test_a_model_with_few_memories_is_solved_exactly(monkeypatch, rng, discount):
+    monkeypatch.setattr(model_graph, "LEAST_CHANCE", 1e-12)
+    heads = random_heads(rng)
+    policy = planning(heads, discount, max_nodes=100)
     for row, q in zip(*exact_values(heads, discount), strict=True):
-        state = planning.memory.step(planning.memory.start(0), *row)
-        lower, upper = 3 * np.array(planning._planner.bounds(planning.memory.words(state)))
-        assert (lower <= q + 5e-3).all()
-        assert (upper >= q - 5e-3).all()
-        assert max_nodes == 1 or q[planning.choose(state)] >= q.max() - 5e-3
-    assert planning._planner.n_nodes <= 12  # equal windows share a node
+        state = policy.memory.step(policy.memory.start(0), *row)
+        np.testing.assert_allclose(policy.values(state), q, atol=1e-3)
+    assert policy._plan._graph.n_nodes <= 13  # equal windows share a node
+
+
+@given(seeds, st.sampled_from([1, 3]))
+def test_with_few_nodes_the_values_stay_within_the_rewards_and_ignore_earlier_decisions(rng, max_nodes):
+    heads = random_heads(rng)
+    forward, backward = (planning(heads, 0.9, max_nodes) for _ in range(2))
+    rows = product(*(ALPHABETS[name].labels for name in CHANNELS[:3]))
+    states = [forward.memory.step(forward.memory.start(0), *row) for row in rows]
+    values = np.array([forward.values(state) for state in states])
+    np.testing.assert_array_equal(values[::-1], [backward.values(state) for state in states[::-1]])
+    assert -20.001 <= values.min() <= values.max() <= 30.001
+
+
+@given(seeds)
+def test_outcomes_are_drawn_by_their_chances(rng):
+    policy = planning(random_heads(rng), 0.9, max_nodes=1)
+    graph = policy._model.graph(1, 100, 1)
+    node = np.array([graph.add(policy.memory.words(policy.memory.start(0)))])
+    graph.expand(node, 1, 100)
+    uniforms = (np.arange(10_000) + 0.5) / 10_000
+    drawn = graph.draw(np.repeat(node, 10_000), np.ones(10_000, int), uniforms)
+    values = rng.random(graph.n_nodes)
+    expected = graph.action_values(node, values, 1) - graph.action_values(node, values, 0)
+    np.testing.assert_allclose(np.r_[values, 0][drawn].mean(), expected[0, 1], atol=2e-3)

@@ -164,11 +164,20 @@ def test_saved_and_copied_agents_go_on_alike(kind, tmp_path):
 
 @every_agent
 @pytest.mark.parametrize("version", [1, 2])
-def test_every_format_opens(kind, version):
+def test_the_first_two_formats_open(kind, version):
     agent = pulse.load(SAVED / f"{kind.__name__}-{version}.safetensors")
     assert agent.action_values() == pytest.approx(
         dict(enumerate(json.loads((SAVED / "values-1.json").read_text())[kind.__name__])), abs=1e-3
     )
+    assert pulse.evaluate(agent, maze(), 400) == 0.25
+
+
+@every_agent
+def test_the_third_format_opens_with_its_steps(kind):
+    agent = pulse.load(SAVED / f"{kind.__name__}-3.safetensors")
+    expected = json.loads((SAVED / "values-3.json").read_text())[kind.__name__]
+    assert list(agent.action_values().values()) == pytest.approx(expected, abs=1e-3)
+    assert len(agent.history_) == 601
     assert pulse.evaluate(agent, maze(), 400) == 0.25
 
 

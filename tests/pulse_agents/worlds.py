@@ -52,3 +52,41 @@ class Cue(gym.Env):
     def observe(self):
         self.cues.append(int(self.np_random.integers(2)))
         return self.show(self.cues[-1], self.np_random)
+
+
+class Sign(gym.Env):
+    """An episode begins with a sign, 0 or 1. After 5 to 14 steps of 2 comes a 3, where the sign's action pays."""
+
+    action_space = spaces.Discrete(2)
+    observation_space = spaces.Discrete(4)
+    best = 1 / 10.5
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sign = int(self.np_random.integers(2))
+        self.to_go = self.np_random.integers(5, 15)
+        return self.sign, {}
+
+    def step(self, action):
+        if self.to_go == 0:
+            return 2, float(action == self.sign), True, False, {}
+        self.to_go -= 1
+        return 2 if self.to_go else 3, 0.0, False, False, {}
+
+
+class Lock(gym.Env):
+    """Pays at the end of a chain of right actions. A wrong one leads back to its start."""
+
+    action_space = spaces.Discrete(3)
+    observation_space = spaces.Discrete(10)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = 0
+        return 0, {}
+
+    def step(self, action):
+        is_right = action == self.state**2 % 5 % 3
+        pays = is_right and self.state == 9
+        self.state = (self.state + 1) % 10 if is_right else 0
+        return self.state, float(pays), False, False, {}
