@@ -48,6 +48,8 @@ bench: build
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.large
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.reading
 	$(ONE_THREAD) $(BIN)/python -m bench.pulse.agents
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.noisy
+	$(ONE_THREAD) $(BIN)/python -m bench.pulse.memory_tasks
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.speed $(if $(DATA),--data $(DATA))
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.noise
 	$(ONE_THREAD) $(BIN)/python -m bench.swar.quality

@@ -1,26 +1,15 @@
-"""The pair search against a dense product, and agents on POPGym.  python -m bench.pulse.lookahead [PART …]"""
+"""The pair search against a dense product.  python -m bench.pulse.lookahead"""
 
 import time
 
-import gymnasium as gym
 import numpy as np
-from popgym.envs import repeat_first, repeat_previous
 from scipy.linalg import blas
 
 import pulse
-from bench.common import SEEDS, run_parts
 from pulse._model.estimator import task_of
 from pulse._search.candidates import Candidates
 
 BLOCK_ROWS = 4_096
-TRAINING_STEPS = 50_000
-EPISODES = 100
-TASKS = [
-    repeat_previous.RepeatPreviousEasy,
-    repeat_previous.RepeatPreviousMedium,
-    repeat_previous.RepeatPreviousHard,
-    repeat_first.RepeatFirstEasy,
-]
 
 
 def dense_gradients(inputs: np.ndarray, residuals: np.ndarray) -> np.ndarray:
@@ -68,21 +57,5 @@ def pairs() -> None:
     print(f"A whole fit: {default:.2f} s, and {time.perf_counter() - began:.2f} s with lookahead=2")
 
 
-def mean_return(agent: pulse.CRFAgent, env: gym.Env, seed: int) -> float:
-    """These tasks' episodes have one length."""
-    return pulse.evaluate(agent, env, EPISODES * env.max_episode_length, seed) * env.max_episode_length
-
-
-def popgym() -> None:
-    for task in TASKS:
-        for seed in SEEDS[:3]:
-            history = pulse.collect(task(), TRAINING_STEPS, seed)
-            began = time.perf_counter()
-            agent = pulse.CRFAgent(horizon=70, discount=0.0, lookahead=2, n_threads=1).fit(history)
-            seconds = time.perf_counter() - began
-            score = mean_return(agent, task(), 1_000 + seed)
-            print(f"{task.__name__}, seed {seed}: {score:.3f}, {len(agent.features_)} features, {seconds:.1f} s")
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, {"pairs": pairs, "popgym": popgym})
+    pairs()
