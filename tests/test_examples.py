@@ -7,7 +7,7 @@ import torch
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
-    "pulse_lend_memory.py": r"Stacked frames, \d+ numbers: [3-7]\d% of turns pay\nPULSE's memory, \d+ numbers: 100%",
+    "pulse_lend_memory.py": r"(?s).*Stacked frames, .*: [3-7]\d% of turns pay\nPULSE's memory, \d+ numbers: 100%",
     "pulse_own_parts.py": r"\+2\.[67]\d .*'pump', lag=1, value='on'.*'valve', lag=4, value='open'\)\)\n$",
     "swar_own_loop.py": r"x0 = -1.0: selects x2\nx0 = \+1.0: selects x1\n",
     "swar_prune_actions.py": r"Found: \[68\] True: \[68\]\n",

@@ -49,7 +49,7 @@ class Agent(ABC):
         self.verbose = verbose
         self._learned: Knowledge | None = None
         self._gathered: Steps | None = None  # by `learn`
-        self._fitted_to: History | None = None  # by `fit` or `refit`. It is the caller's, so no file or pickle has it
+        self._history: History | None = None  # those steps, or else a caller's, which no file or pickle has
         self._policy: Policy | None = None
         self._state: int | None = None
         self._check()
@@ -65,16 +65,19 @@ class Agent(ABC):
     def learn(self, env: gym.Env, steps: int, seed: int = 0) -> Self:
         """Act, record and refit in turns. It goes on from the agent's model and `history_`, in a new episode."""
         self._check()
+        if self._gathered:
+            self._gathered.require_from(env)
         turns = Turns(env, self.history_, steps, seed)
         if self._learned is not None:
             turns.explorer.follow(self._acting, self._learned, self.history_)
         was_cut_short = False
+        kept_model = False
         for turn in turns:
             self._gathered = turn.steps
-            self._fitted_to = None
+            self._history = history = turn.steps.history()
             # An agent from a file may know more than its history holds.
-            if self._learned is None or turn.steps.n_actions >= self._learned.n_steps:
-                history = turn.steps.history()
+            kept_model = self._learned is not None and turn.steps.n_steps < self._learned.n_steps
+            if not kept_model:
                 was_cut_short |= self._fit(history, self._learned, is_a_turn=True).was_cut_short
                 if turn.n_played < steps:
                     turns.explorer.follow(self._acting, self._knowledge, history)
@@ -84,10 +87,10 @@ class Agent(ABC):
             )
         if was_cut_short:
             self._warn_of_time(stacklevel=3)
-        if turn.steps.n_actions < self._knowledge.n_steps:
+        if kept_model:
             warnings.warn(
                 f"The agent kept its model, which is from {self._knowledge.n_steps:,} steps, since it has gathered "
-                f"only {turn.steps.n_actions:,}. Learn on, or call refit(agent.history_) to go by the new steps alone.",
+                "fewer. Learn on, or call refit(agent.history_) to go by the new steps alone.",
                 stacklevel=2,
             )
         return self
@@ -95,7 +98,9 @@ class Agent(ABC):
     @property
     def history_(self) -> History | None:
         """The steps of the last `fit` or `refit`, and all that `learn` has gathered since. None if it has no steps."""
-        return self._gathered.history() if self._gathered else self._fitted_to
+        if self._history is None and self._gathered:
+            self._history = self._gathered.history()
+        return self._history
 
     def reset(self, observation: Any) -> None:
         """Begin an episode."""
@@ -141,7 +146,11 @@ class Agent(ABC):
         save_archive(path, Archive(self._KIND, VERSION, content, arrays))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_policy": None, "_fitted_to": None}  # the policy is compiled, and made again on demand
+        return vars(self) | {"_policy": None, "_history": None}  # the policy is compiled, and made again on demand
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from the first release lacks what `learn` brought."""
+        vars(self).update({"max_seconds": None, "verbose": False, "_gathered": None, "_history": None} | state)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(horizon={self.horizon}, discount={self.discount})"
@@ -178,8 +187,9 @@ class Agent(ABC):
     def _fit_to(self, history: History, earlier: Knowledge | None) -> Self:
         self._check()
         watch = self._fit(history, earlier, is_a_turn=False)
-        self._gathered = None
-        self._fitted_to = history
+        if history is not self._history:
+            self._gathered = None
+        self._history = history
         if watch.was_cut_short:
             self._warn_of_time(stacklevel=4)
         return self
@@ -229,6 +239,11 @@ class Agent(ABC):
 
 def knowledge_of(agent: Agent) -> Knowledge:
     return agent._knowledge  # noqa: SLF001
+
+
+def known_steps(agent: Agent) -> int:
+    """Those that its model is from."""
+    return agent._learned.n_steps if agent._learned else 0  # noqa: SLF001
 
 
 def restore_agent(cls: type[Agent], archive: Archive) -> Agent:

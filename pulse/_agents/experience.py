@@ -82,11 +82,13 @@ class Experience:
             raise ValueError("An episode goes on after a terminated step. Name each row's episode with episode=.")
         self._row_ids = joint_ids([*self.codes.values(), log.timeline.depth(1)])
         self._rich: dict[Condition, np.ndarray] = {}
+        self._counts: dict[Hashable, int] = {}
 
     def add_rich_conditions(self, kept: list[Condition]) -> None:
         """To the logs that it encodes, each as a channel."""
         codes = {name: self.codes[name] for name in self.remembered}
         self._rich = rich_channels(Tallies(codes, self.remembered, self._lengths), kept)
+        self._counts = {each: parse(each).clause(self.remembered).at_least for each in self._rich}
 
     def _alphabets(self, bins: int, earlier: Mapping[Hashable, Alphabet]) -> dict[Hashable, Alphabet]:
         alphabets = learn_alphabets(MemorySource(self.log), bins)
@@ -150,8 +152,7 @@ class Experience:
 
     def counts(self, vocabulary: Vocabulary) -> np.ndarray:
         """Per atom, how many events its rich condition counts, or 0 if it has none."""
-        counts: dict[Hashable, int] = {each: parse(each).clause(self.remembered).at_least for each in self._rich}
-        return np.array([counts.get(name, 0) for name, _ in vocabulary.atoms.pairs], int)
+        return np.array([self._counts.get(name, 0) for name, _ in vocabulary.atoms.pairs], int)
 
     def _excerpt(
         self, rows: np.ndarray, lengths: np.ndarray, weights: np.ndarray, folds: np.ndarray | None = None

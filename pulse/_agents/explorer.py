@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pulse._agents.knowledge import Knowledge
-from pulse._agents.memory import Memory
+from pulse._agents.memory import Memory, position_of
 from pulse._agents.policies import Policy
 from pulse._data.alphabet import STARTS
 from pulse._data.chunk import Chunk
@@ -17,6 +17,7 @@ from pulse._data.source import whole_log
 from pulse._envs.channels import ACTION, REWARD, TERMINATED, observed_values
 
 NOVELTY_DISCOUNT = 0.9
+MOST_NOVELTY = 1 / (1 - NOVELTY_DISCOUNT)  # of an action that was never tried
 MAX_SWEEPS = 30
 MAX_BACKUPS = 20_000  # of all sweeps. With that many contexts, something new is always near
 FIRST_STEPS = 1_000  # all of which explore
@@ -40,16 +41,17 @@ class Novelty:
     """The discounted sum of the bonuses that each action can lead to (Strehl and Littman, 2008)."""
 
     def __init__(self, n_actions: int) -> None:
-        self._followers: dict[Hashable, list[Counter[Hashable]]] = defaultdict(
-            lambda: [Counter() for _ in range(n_actions)]
-        )
+        self._n_actions = n_actions
+        # By context and tried action, how often each context followed.
+        self._followers: dict[Hashable, dict[int, Counter[Hashable]]] = defaultdict(lambda: defaultdict(Counter))
         self._values: dict[Hashable, float] = {}
 
     def note(self, context: Hashable, action: int, following: Hashable) -> None:
         self._followers[context][action][following] += 1
 
     def back_up(self, context: Hashable) -> None:
-        self._values[context] = max(self.action_values(context))
+        if len(self._followers[context]) == self._n_actions:  # else it keeps the most novelty
+            self._values[context] = max(self.action_values(context))
 
     def sweep(self) -> None:
         for _ in range(min(MAX_SWEEPS, MAX_BACKUPS // max(len(self._followers), 1))):
@@ -57,12 +59,11 @@ class Novelty:
                 self.back_up(context)
 
     def action_values(self, context: Hashable) -> list[float]:
-        unknown = 1 / (1 - NOVELTY_DISCOUNT)
-        values = []
-        for followers in self._followers[context]:
+        values = [MOST_NOVELTY] * self._n_actions
+        for action, followers in self._followers[context].items():
             tries = followers.total()
-            ahead = sum(count * self._values.get(each, unknown) for each, count in followers.items())
-            values.append(bonus(tries) + NOVELTY_DISCOUNT * (ahead / tries if tries else unknown))
+            ahead = sum(count * self._values.get(each, MOST_NOVELTY) for each, count in followers.items())
+            values[action] = bonus(tries) + NOVELTY_DISCOUNT * ahead / tries
         return values
 
 
@@ -168,4 +169,4 @@ class Explorer:
 
     def _sight_of(self, observation: Any) -> Hashable:
         values: dict[Any, Any] = observed_values(observation)
-        return tuple(self._alphabets[name].position(values.get(name)) for name in self._observed)
+        return tuple(position_of(values.get(name), self._alphabets[name]) for name in self._observed)

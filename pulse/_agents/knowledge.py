@@ -65,6 +65,11 @@ class Knowledge:
     starts: np.ndarray  # some episodes x channels: their first rows, as positions in the alphabets
     n_steps: int  # that it was learned from
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "starts" not in state:  # a pickle from the first release
+            state = state | {"starts": _unknown_starts(state["alphabets"]), "n_steps": _fewest_steps(state["heads"])}
+        vars(self).update(state)
+
     def to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         book = Codebook(self.alphabets)
         arrays = {"rewards": self.rewards, "starts": self.starts}
@@ -84,9 +89,9 @@ class Knowledge:
         require(not actions.numeric, "its actions are no symbols")
         require(0 < len(actions.labels) <= MAX_ACTIONS, f"it cannot have {len(actions.labels):,} actions")
         of_heads = [f"{name}.{number}" for name in ("classes", "intercepts") for number in range(len(heads))]
-        if version < 3:  # an episode's start is unknown, and the steps were at least as many as a rule's support
-            arrays = arrays | {"starts": np.full((1, len(book.names)), MISSING, np.int32)}
-            content = content | {"n_steps": max((rule.support for head in heads for rule in head.rules), default=0)}
+        if version < 3:
+            arrays = arrays | {"starts": _unknown_starts(book.alphabets)}
+            content = content | {"n_steps": _fewest_steps(heads)}
         require_names(arrays, ["rewards", "starts", *of_heads])
         require_fields(content, n_steps=COUNT)
         starts = arrays["starts"]
@@ -97,6 +102,15 @@ class Knowledge:
         require_array(arrays, "rewards", (len(book.alphabets[REWARD].labels),), np.float64)
         require_finite(arrays, "rewards")
         return cls(book.alphabets, heads, arrays["rewards"], starts, content["n_steps"])
+
+
+def _unknown_starts(alphabets: dict[Hashable, Alphabet]) -> np.ndarray:
+    return np.full((1, len(alphabets)), MISSING, np.int32)
+
+
+def _fewest_steps(heads: list[Head]) -> int:
+    """That these rules can have been learned from."""
+    return max((rule.support for head in heads for rule in head.rules), default=0)
 
 
 def _stored_head(stored: dict[str, Any], number: int, book: Codebook, arrays: dict[str, np.ndarray]) -> Head:

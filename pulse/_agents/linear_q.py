@@ -41,7 +41,9 @@ class LinearQAgent(TEFAgent):
             where transitions are random.
         expansion: N+, as for `pulse.CRF`. Each conjunction is tried with each action, and with all.
         lookahead: 2 also tries every two conditions at once.
-        conditions, max_seconds, verbose: As for `CRFAgent`.
+        conditions: "exact" or "rich", as for `CRFAgent`. Use "rich" only where the task needs it: the weak evidence
+            of Bellman errors lets false ones in.
+        max_seconds, verbose: As for `CRFAgent`.
         bins: The number of quantile bins of a numeric channel.
         n_threads: For fitting. By default, one per core.
     """
@@ -58,7 +60,7 @@ class LinearQAgent(TEFAgent):
         method: str = "fixed-point",
         expansion: Expansion | None = None,
         lookahead: int = 1,
-        conditions: str | None = None,
+        conditions: str = "exact",
         bins: int = 5,
         n_threads: int | None = None,
         max_seconds: float | None = None,

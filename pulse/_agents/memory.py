@@ -79,7 +79,7 @@ class Memory:
             spans.append(reach(lagged))
             finals.append(self._new_bits(spans[-1] + 1)[-1])
             for lag in {each.lag for each in lagged}:
-                self.entering.add(1 << finals[-1] - lag, [clauses[each] for each in lagged if each.lag == lag])
+                self.entering.add(1 << (finals[-1] - lag), [clauses[each] for each in lagged if each.lag == lag])
         self.final_bits = np.array(finals, np.int64)  # lag 0; the bit of lag k is k lower
         self.finals = sum(1 << bit for bit in finals)
 
@@ -89,7 +89,7 @@ class Memory:
             self.gates += [Gate(*test, final) for each in conditions for test in tests.get(each, ())]
         self._gated: dict[tuple[int, bool], int] = {}
         for source, value, target in self.gates:
-            self._gated[source, value] = self._gated.get((source, value), 0) | 1 << target
+            self._gated[source, value] = self._gated.get((source, value), 0) | (1 << target)
 
         self.n_words = self.n_bits // 64 + 1
         self.everything = (1 << 64 * self.n_words) - 1
@@ -120,16 +120,16 @@ class Memory:
 
     def due(self, state: int) -> int:
         """The bits of the coming step, before any of its values is known."""
-        bits = state << 1 | self.firsts
+        bits = (state << 1) | self.firsts
         for (source, value), targets in self._gated.items():
-            if state >> source & 1 != value:
+            if ((state >> source) & 1) != value:
                 bits &= ~targets
         return bits
 
     def advance(self, state: int, positions: Positions) -> int:
         values = {name: positions.get(name, MISSING) for name in self._channels}
         bits = self.entering.survivors(self.due(state), values) & ~self.finals
-        return (bits | self.staying.survivors(state & self.counters, values)) & (1 << self.n_bits) - 1
+        return (bits | self.staying.survivors(state & self.counters, values)) & ((1 << self.n_bits) - 1)
 
     def _new_bits(self, length: int) -> range:
         self.firsts |= 1 << self.n_bits
@@ -141,8 +141,7 @@ class Memory:
         if clause.lags.start > 1:  # an age: so many steps have passed, whatever they held
             steps = self._counter(Clause(None, (), range(0)), clause.lags.start)
             return [(steps[clause.lags.start - 1], not clause.negated)]
-        events = clause._replace(negated=False, at_least=1, no_more=False)
-        bits = self._counter(events, _length(clause))
+        bits = self._counter(clause.events, _length(clause))
         too_many = [(bits[clause.at_least], False)] if clause.no_more else []
         return [(bits[clause.at_least - 1], not clause.negated), *too_many]
 
@@ -170,10 +169,18 @@ class Memory:
             if name in (ACTION, REWARD, TERMINATED):
                 positions[name] = alphabet.position(others.get(str(name)))
             elif name in values or f"{OBSERVATION}.{name}" in values:
-                positions[name] = alphabet.position(values[name if name in values else f"{OBSERVATION}.{name}"])
+                positions[name] = position_of(values[name if name in values else f"{OBSERVATION}.{name}"], alphabet)
             elif alphabet != STARTS:
                 raise ValueError(f"The rules use the channel {name!r}, but the observation gives {list(values)}.")
         return positions
+
+
+def position_of(observed: Any, alphabet: Alphabet) -> int:
+    """A history holds the type of the observation space, but environments often give a float64 for a float32."""
+    position = alphabet.position(observed)
+    if position == UNSEEN and isinstance(observed, float) and abs(observed) < np.finfo(np.float32).max:
+        return alphabet.position(float(np.float32(observed)))
+    return position
 
 
 def _length(clause: Clause) -> int:

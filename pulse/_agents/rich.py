@@ -50,7 +50,7 @@ class Tallies:
 
     def holds(self, condition: Condition) -> np.ndarray:
         clause = parse(condition).clause(self.alphabets)
-        events = clause._replace(negated=False, at_least=1, no_more=False)
+        events = clause.events
         if self._last_counted is None or self._last_counted[0] != events:
             self._last_counted = events, self._counts(events)
         counts = self._last_counted[1]

@@ -14,11 +14,12 @@ _LENGTHS = f"{PREFIX}episodes"
 
 def steps_to_stored(steps: Steps) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     arrays = {f"{PREFIX}{number}": values for number, values in enumerate(steps.channels.values())}
-    return {"channels": list(steps.channels), "numeric": steps.numeric}, arrays | {_LENGTHS: steps.episode_lengths}
+    content = {"channels": list(steps.channels), "numeric": steps.numeric, "environment": steps.env_id or ""}
+    return content, arrays | {_LENGTHS: steps.episode_lengths}
 
 
 def steps_from_stored(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Steps:
-    require_fields(content, channels=[str], numeric=[str])
+    require_fields(content, channels=[str], numeric=[str], environment=str)
     names = {name: f"{PREFIX}{number}" for number, name in enumerate(content["channels"])}
     require_names(arrays, [*names.values(), _LENGTHS])
     lengths = arrays[_LENGTHS]
@@ -27,6 +28,7 @@ def steps_from_stored(content: dict[str, Any], arrays: dict[str, np.ndarray]) ->
     require({ACTION, REWARD, TERMINATED, *content["numeric"]} <= names.keys(), "its history lacks a channel")
     for name in names.values():
         require_array(arrays, name, (sum(lengths.tolist()),), arrays[name].dtype)
-    steps = Steps({name: arrays[key] for name, key in names.items()}, lengths, content["numeric"])
+    channels = {name: arrays[key] for name, key in names.items()}
+    steps = Steps(channels, lengths, content["numeric"], content["environment"] or None)
     steps.history()  # only to be tried: it refuses an action that is no whole number, say
     return steps

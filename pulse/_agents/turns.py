@@ -31,7 +31,7 @@ class Turns:
         self._steps = check_count("steps", steps, 1, sys.maxsize)
         actions = actions_of(env)
         self._recording = Recording(env, earlier)
-        self._n_earlier = self._recording.steps().n_actions
+        self._n_earlier = self._recording.steps().n_steps
         # A further call with the same seed must not meet the same luck again.
         rng = np.random.default_rng([check_count("seed", seed, 0, sys.maxsize), 1, self._n_earlier])
         self._env_seed = int(rng.integers(2**31)) if self._n_earlier else seed

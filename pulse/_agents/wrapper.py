@@ -1,5 +1,6 @@
 """Lends a model's memory to any agent."""
 
+from functools import wraps
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -24,9 +25,6 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
             fitted to the channels of `pulse.collect(env, ...)`.
     """
 
-    def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
-        return VectorTEFObservation(env, *arguments, **options) if isinstance(env, VectorEnv) else super().__new__(cls)
-
     def __init__(self, env: gym.Env, model: Model) -> None:
         if not isinstance(env, gym.Env):
             raise TypeError(
@@ -39,6 +37,11 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._state = 0
         self.parts = self._parts.conjunctions
         self.observation_space = self._parts.space
+
+    # It shows the signature of __init__, but a copy is made without arguments, and a subclass may take others.
+    @wraps(__init__, assigned=())  # type: ignore[misc]
+    def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
+        return VectorTEFObservation(env, *arguments, **options) if isinstance(env, VectorEnv) else super().__new__(cls)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)

@@ -36,8 +36,9 @@ def new_agent(options: MazeOptions | TrainOptions, usual_horizon: int, verbose: 
 def print_rules(agent: Agent, top: int) -> None:
     rules = agent.rules()
     rules["on_reward"] = [[each.channel for each in feature.outcome] == [REWARD] for feature in agent.features_]
+    others = " on what is observed" if isinstance(agent, CRFAgent) else ""
     for is_reward, some in reversed(list(rules.groupby("on_reward"))):
-        kind = " on the reward" if is_reward else " on what is observed" * isinstance(agent, CRFAgent)
+        kind = " on the reward" if is_reward else others
         results.print(f"{min(top, len(some)):,} of {len(some):,} rules{kind}, with weight and support:")
         for rule, weight, support, _ in some.head(top).itertuples(index=False):
             results.print(f"  {weight:+7.2f} {support:>7,}  {rule}", soft_wrap=True)

@@ -199,9 +199,7 @@ Discount = Annotated[float | None, typer.Option(help="By default, the agent's.")
 AgentL1 = Annotated[str | None, typer.Option(help="For crf and linear-q: significant, or a number.")]
 AgentConditions = Annotated[
     Literal["exact", "rich"] | None,
-    typer.Option(
-        help="For crf and linear-q: rich adds first and last values and counts. By default, rich when acting."
-    ),
+    typer.Option(help="For crf and linear-q: rich adds first and last values and counts. crf uses it when acting."),
 ]
 MaxSeconds = Annotated[float | None, typer.Option(help="Of each fit, which then keeps the best model that it has.")]
 TopRules = Annotated[int, typer.Option(min=1, help="How many rules of each kind to print.")]
@@ -213,7 +211,7 @@ class MazeOptions:
     """Learn one of the paper's mazes, then print the rules and the reward reached."""
 
     name: Annotated[Literal["2x2", "4x4", "cheese"], typer.Argument(case_sensitive=False)]
-    agent: AgentKind = None
+    agent: AgentKind = "crf"
     steps: AgentSteps = 10_000
     learn: Annotated[bool, typer.Option("--learn", help="Act and refit in turns; else the steps are random.")] = False
     seed: Annotated[int, typer.Option(min=0)] = 0

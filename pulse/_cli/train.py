@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from pulse._agents.base import Agent
+from pulse._agents.base import Agent, known_steps
 from pulse._cli.agents import new_agent, print_rules
 from pulse._cli.signatures import TrainOptions
 from pulse._envs.channels import channel_spaces
@@ -25,15 +25,29 @@ def train(options: TrainOptions) -> None:
     with env_from_id(options.env) as whole_env:
         actions_of(whole_env)
         env = _without_text(whole_env)
-        agent.learn(env, options.steps, options.seed)
-        if options.save:
-            agent.save(options.save)
+        _learn(agent, env, options)
         print_rules(agent, options.top)
         _print_score(agent, env, options.test_steps, options.seed + 1)
 
 
+def _learn(agent: Agent, env: gym.Env, options: TrainOptions) -> None:
+    """After Ctrl-C or an error, the turns that have ended are saved too."""
+    earlier = known_steps(agent)
+    try:
+        agent.learn(env, options.steps, options.seed)
+    except BaseException:
+        if options.save and known_steps(agent) > earlier:
+            agent.save(options.save)
+            notices.print(f"Saved the agent after {known_steps(agent):,} steps. Go on with --resume {options.save}.")
+        raise
+    if options.save:
+        agent.save(options.save)
+
+
 def _resumed(options: TrainOptions) -> Agent:
-    given = [name for name in SETTINGS if getattr(options, name) is not None] + ["lookahead"] * (options.lookahead != 1)
+    given = [name for name in SETTINGS if getattr(options, name) is not None]
+    if options.lookahead != 1:
+        given.append("lookahead")
     if given:
         raise ValueError(f"A resumed agent keeps its settings. Leave out --{given[0]}.")
     agent = load(str(options.resume))

@@ -49,6 +49,11 @@ class Clause(NamedTuple):
         """All but its channel and values."""
         return self._replace(channel=None, positions=())
 
+    @property
+    def events(self) -> "Clause":
+        """What it counts: the clause that holds from the first of them on."""
+        return self._replace(negated=False, at_least=1, no_more=False)
+
 
 @dataclass(frozen=True)
 class Domain:

@@ -1,6 +1,5 @@
 """An environment's steps, on their way into a history."""
 
-from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -11,7 +10,7 @@ from gymnasium import spaces
 from pulse._data.columns import FEW_FLOATS
 from pulse._data.history import History, source_of
 from pulse._data.source import whole_log
-from pulse._envs.channels import ACTION, EPISODE, REWARD, TERMINATED, channel_spaces, observed_values
+from pulse._envs.channels import ACTION, EPISODE, OBSERVATION, REWARD, TERMINATED, channel_spaces, observed_values
 from pulse._limits import MAX_OBSERVED
 
 
@@ -30,10 +29,19 @@ class Steps(NamedTuple):
     channels: dict[str, np.ndarray]
     episode_lengths: np.ndarray
     numeric: list[str]  # the observed channels that are binned
+    env_id: str | None
 
     @property
-    def n_actions(self) -> int:
+    def n_steps(self) -> int:
         return int(np.count_nonzero(~np.isnan(self.channels[ACTION])))
+
+    def require_from(self, env: gym.Env) -> None:
+        env_id = _id_of(env)
+        if env_id and self.env_id and env_id != self.env_id:
+            raise ValueError(
+                f"The agent's steps are from {self.env_id!r}, not {env_id!r}. Learn with a new agent, "
+                "or first refit this one to steps of the new environment."
+            )
 
     def history(self) -> History:
         columns: dict[str, Any] = dict(self.channels)
@@ -51,6 +59,7 @@ class Recording:
     """It may go on from an `earlier` history of the same channels."""
 
     def __init__(self, env: gym.Env, earlier: History | None = None) -> None:
+        self._env_id = _id_of(env)
         self._space = env.observation_space
         self._observed = dict(channel_spaces(self._space))
         if len(self._observed) > MAX_OBSERVED:
@@ -79,20 +88,27 @@ class Recording:
         self._rows.clear()
         boxes = [name for name, space in self._observed.items() if isinstance(space, spaces.Box)]
         numeric = [name for name in boxes if _has_many_values(self._channels[name])]
-        return Steps(dict(self._channels), np.array(self._episode_lengths), numeric)
+        return Steps(dict(self._channels), np.array(self._episode_lengths), numeric, self._env_id)
 
     def _begin_with(self, history: History) -> None:
         log = whole_log(source_of(history))
-        if {*log.columns, TERMINATED} != {*self._types}:
+        # As for an agent's memory, "cue" may stand for "observation.cue".
+        names = {name: name if name in self._types else f"{OBSERVATION}.{name}" for name in log.columns}
+        if {*names.values(), TERMINATED} != {*self._types}:
+            earlier, given = ([name for name in each if name != TERMINATED] for each in (names, self._types))
             raise ValueError(
-                f"The agent's history has the channels {list(log.columns)!s:.200}, but this environment gives "
-                f"{list(self._types)[:-1]!s:.200}. Learn with a new agent."
+                f"The agent's history has the channels {earlier!s:.200}, but this environment gives {given!s:.200}. "
+                "Learn with a new agent."
             )
-        numbers: Mapping[Hashable, np.ndarray] = {name: column.numbers() for name, column in log.columns.items()}
+        numbers = {names[name]: column.numbers() for name, column in log.columns.items()}
         for name, dtype in self._types.items():
             values = numbers.get(name, 0 * numbers[ACTION])
             self._channels[name] = values if np.isnan(values).any() else values.astype(dtype)
         self._episode_lengths = log.timeline.episode_lengths.tolist()
+
+
+def _id_of(env: gym.Env) -> str | None:
+    return env.spec.id if env.spec else None
 
 
 def _has_many_values(values: np.ndarray) -> bool:

@@ -1,5 +1,7 @@
 """`pulse train`, and `pulse maze --learn`."""
 
+import itertools
+
 import gymnasium as gym
 import pytest
 
@@ -25,6 +27,22 @@ def test_train_goes_on_from_a_saved_agent(run_pulse):
     assert (type(agent), agent.horizon) == (pulse.LinearQAgent, 1)
     assert len(agent.history_) - agent.history_.n_episodes == 400
     assert "Leave out --horizon" in run_pulse(*short, "--resume", "agent", "--horizon", "2")[2]
+
+
+def test_train_saves_its_turns_when_it_is_stopped(run_pulse, monkeypatch):
+    steps = itertools.count()
+
+    def reward_or_ctrl_c(reward):
+        if next(steps) == 1_000:
+            raise KeyboardInterrupt
+        return reward
+
+    spec = gym.envs.registration.EnvSpec("Stopped-v0", lambda: gym.wrappers.TransformReward(Cue(), reward_or_ctrl_c))
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    status, _, err = run_pulse("train", spec.id, "--save", "agent")
+    assert status == 130
+    assert "Saved the agent after 648 steps" in err
+    assert len(pulse.load("agent").history_) == 649
 
 
 def test_train_leaves_out_an_observations_text(run_pulse, monkeypatch):

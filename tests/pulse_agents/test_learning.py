@@ -63,6 +63,36 @@ def test_it_goes_on_from_the_history_of_a_fit():
     assert len(agent.learn(maze(), 100).history_) == 602
 
 
+def test_a_history_may_name_a_dicts_parts_by_their_keys():
+    env = Cue(gym.spaces.Dict(cue=gym.spaces.Discrete(2)), lambda cue, _: {"cue": cue})
+    columns = numbers_of(pulse.collect(env, 300))
+    history = pulse.History({name.removeprefix("observation."): values for name, values in columns.items()})
+    assert pulse.evaluate(pulse.CRFAgent(2).fit(history).learn(env, 300), env, 200) > 0.98
+
+
+def test_a_refit_to_its_own_steps_keeps_them_for_a_file(tmp_path):
+    agent = pulse.CRFAgent(2).learn(maze(), 100)
+    agent.refit(agent.history_).save(tmp_path / "agent")
+    assert len(pulse.load(tmp_path / "agent").history_) == 101
+
+
+def test_a_float64_in_a_float32_space_is_recognised():
+    env = Cue(gym.spaces.Box(0, 1, (1,)), lambda cue, _: np.array([0.1 + 0.2 * cue]))
+    assert pulse.evaluate(pulse.CRFAgent(2).learn(env, 500), env, 200) > 0.98
+
+
+@every_agent
+def test_a_pickle_from_the_first_release_acts_and_learns(kind):
+    agent = kind(2, 0.5).fit(pulse.collect(maze(), 3_000))
+    for name in ("max_seconds", "verbose", "conditions", "_gathered"):
+        vars(agent).pop(name, None)
+    for name in ("starts", "n_steps"):
+        del vars(agent._learned)[name]
+    agent = pickle.loads(pickle.dumps(agent))
+    assert pulse.evaluate(agent, maze(), 400) == 0.25
+    assert pulse.evaluate(agent.learn(maze(), 3_000), maze(), 400) == 0.25
+
+
 def test_a_few_new_steps_do_not_undo_a_saved_model():
     agent = pulse.load(Path(__file__).parent / "saved" / "CRFAgent-1.safetensors")
     features = agent.features_
@@ -82,8 +112,10 @@ def test_an_environment_that_fails_leaves_the_last_turns_model():
 
 def test_another_environment_is_refused_and_nothing_is_lost():
     agent = pulse.CRFAgent(2).learn(maze(), 100)
+    with pytest.raises(ValueError, match="are from 'pulse/DelayedMaze2x2-v0', not 'pulse/DelayedMaze4x4-v0'"):
+        agent.learn(maze("DelayedMaze4x4"), 100)
     with pytest.raises(ValueError, match="this environment gives"):
-        agent.learn(gym.make("CartPole-v1"), 100)
+        agent.learn(Cue(gym.spaces.MultiBinary(1)), 100)
     with pytest.raises(ValueError, match="which this environment lacks"):
         agent.learn(Cue(), 100)
     assert len(agent.history_) == 101
