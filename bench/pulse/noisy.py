@@ -65,18 +65,21 @@ def worlds() -> None:
 
 
 def exploration() -> None:
+    ways = [learned, in_turns_with_random_actions]
+
     def rows() -> Iterator[list[str]]:
         maze = gym.make("pulse/DelayedMaze4x4-v0")
         cells = []
-        for way in (learned, in_turns_with_random_actions, fitted):
+        for way in ways:
             earned = [pulse.evaluate(way(pulse.CRFAgent(3), maze, 4_000, seed), maze, 21_000) for seed in SEEDS]
             cells.append(percents(np.array(earned) / best_reward_per_step(maze.unwrapped)))
         yield ["4x4 maze, 4,000 steps", *cells]
         for world in (Tiger, DarkRoom, Signpost):
             model = Model(world())
-            yield [world.__name__, "", percents(rewards(model, in_turns_with_random_actions) / solvers_reward(model))]
+            best = solvers_reward(model)
+            yield [world.__name__, *(percents(rewards(model, way) / best) for way in ways)]
 
-    print_table(["World", "`learn`", "Turns with 30% random actions", "Random steps, then `fit`"], rows())
+    print_table(["World", "`learn`", "Turns with 30% random actions"], rows())
 
 
 def other_agents() -> None:

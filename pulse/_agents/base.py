@@ -13,6 +13,7 @@ from pulse._agents.experience import Experience
 from pulse._agents.knowledge import VERSION, AgentRule, Head, Knowledge
 from pulse._agents.policies import Policy
 from pulse._agents.stored_steps import PREFIX, steps_from_stored, steps_to_stored
+from pulse._agents.trials import Trial, newest_unbeaten
 from pulse._agents.turns import Turns
 from pulse._agents.watch import Watch
 from pulse._data.alphabet import STARTS
@@ -72,18 +73,22 @@ class Agent(ABC):
             turns.explorer.follow(self._acting, self._learned, self.history_)
         was_cut_short = False
         kept_model = False
+        trials = []
         for turn in turns:
             self._gathered = turn.steps
             self._history = history = turn.steps.history()
-            # An agent from a file may know more than its history holds.
-            kept_model = self._learned is not None and turn.steps.n_steps < self._learned.n_steps
-            if not kept_model:
+            if self._learned is not None:
+                trials.append(Trial(self._learned, turn.greedy_rewards))
+                kept_model = turn.steps.n_steps < self._learned.n_steps  # a file may lack the steps of its model
+            if turn.is_trial:
+                self._end_with(newest_unbeaten(trials))
+            elif not kept_model:
                 was_cut_short |= self._fit(history, self._learned, is_a_turn=True).was_cut_short
                 if turn.n_played < steps:
                     turns.explorer.follow(self._acting, self._knowledge, history)
             self._say(
-                f"{turn.n_played:,} of {steps:,} steps: {turn.mean_reward:.4g} a step while exploring, "
-                f"{len(self.features_):,} features"
+                f"{turn.n_played:,} of {steps:,} steps: {turn.mean_reward:.4g} a step "
+                f"{'without' if turn.is_trial else 'while'} exploring, {len(self.features_):,} features"
             )
         if was_cut_short:
             self._warn_of_time(stacklevel=3)
@@ -202,9 +207,17 @@ class Agent(ABC):
         heads = self._learn(experience, earlier.heads if earlier else [], watch)
         alphabets = experience.alphabets | ({history.episode: STARTS} if history.n_episodes > 1 else {})
         n_steps = int(experience.acted.sum())
-        self._learned = Knowledge(alphabets, heads, experience.mean_rewards(), experience.starts(alphabets), n_steps)
-        self._policy = self._state = None
+        self._adopt(Knowledge(alphabets, heads, experience.mean_rewards(), experience.starts(alphabets), n_steps))
         return watch
+
+    def _end_with(self, best: Knowledge) -> None:
+        if best is not self._learned:
+            self._say(f"Going back to the model from {best.n_steps:,} steps, which earned clearly more.")
+        self._adopt(best)
+
+    def _adopt(self, knowledge: Knowledge) -> None:
+        self._learned = knowledge
+        self._policy = self._state = None
 
     def _say(self, message: str) -> None:
         if self.verbose:

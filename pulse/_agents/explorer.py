@@ -75,12 +75,13 @@ class Explorer:
     """
 
     def __init__(self, actions: range, rng: np.random.Generator) -> None:
+        self.explores = True
+        self.is_greedy = False  # whether its last action was the policy's
         self._actions = actions
         self._rng = rng
         self._policy: Policy | None = None
         self._steps_left_in_burst = 0
         self._n_steps = 0
-        self._is_greedy = False
         self._is_greedy_block = False
 
     def follow(self, policy: Policy, knowledge: Knowledge, history: History | None) -> None:
@@ -109,14 +110,14 @@ class Explorer:
             state = self._policy.memory.step(self._state, action, observation, reward)
             self._note(action, self._sight_of(observation), state)
             self._novelty.back_up(context)
-            if self._is_greedy:
+            if self.is_greedy:
                 self._greedy_rewards[reward] += 1
 
     def act(self) -> int:
         if not self._policy:
             return self._actions[self._rng.integers(len(self._actions))]
-        self._is_greedy = not self._is_idle() and not self._is_in_burst()
-        return self._labels[self._policy.choose(self._state)] if self._is_greedy else self._least_known()
+        self.is_greedy = not (self.explores and (self._is_idle() or self._is_in_burst()))
+        return self._labels[self._policy.choose(self._state)] if self.is_greedy else self._least_known()
 
     def _replay(self, memory: Memory, log: Chunk) -> None:
         names = [name for name in self._alphabets if name in log.columns]
@@ -144,9 +145,9 @@ class Explorer:
             share = max(LEAST_SHARE, self._early_share)
             if rng.random() < share / (share + (1 - share) * (BURST_CHANCES @ BURST_LENGTHS)):
                 self._steps_left_in_burst = int(rng.choice(BURST_LENGTHS, p=BURST_CHANCES))
-        explores = self._steps_left_in_burst > 0
-        self._steps_left_in_burst -= explores
-        return explores
+        is_in_burst = self._steps_left_in_burst > 0
+        self._steps_left_in_burst -= is_in_burst
+        return is_in_burst
 
     def _least_known(self) -> int:
         doubts = [bonus(self._tries[self._state, self._sight, action]) for action in self._actions]

@@ -60,6 +60,11 @@ class Tallies:
         is_first = self._episode_starts == self._rows
         return int(np.count_nonzero(holds & (is_first | ~np.roll(holds, 1))))
 
+    def only_ends_episodes(self, event: Event) -> bool:
+        occurs = self._occurs(parse(Condition(event.channel, 1, event.value)).clause(self.alphabets))
+        is_last = np.roll(self._episode_starts == self._rows, -1)
+        return not (occurs & ~is_last).any()
+
     def _counts(self, clause: Clause) -> np.ndarray:
         occurs = self._occurs(clause)
         has_value = self.codes[clause.channel] != MISSING
@@ -123,7 +128,8 @@ def _candidates(tallies: Tallies) -> Iterator[Condition]:
     for kind, (channel, value) in product([First, Last, Ever, Absent], [*sights, *rewards]):
         yield Condition(channel, None, kind(value))
     yield from (Condition(ACTION, None, AtLeast(times, any_step.value)) for times in STEP_COUNTS)
-    for restart in rewards[:1]:
+    for reward in rewards[:1]:
+        restart = None if tallies.only_ends_episodes(reward) else reward
         yield from _counts_since(restart, [any_step], STEP_COUNTS)
         yield from _counts_since(restart, [*sights, *actions], (0, *COUNTS))
     for kind, (channel, value) in product([Ever, Absent], actions):
@@ -142,6 +148,8 @@ def _unusual_rewards(tallies: Tallies) -> list[Event]:
     return [Event(REWARD, value) for value in [*together, *others]]
 
 
-def _counts_since(restart: Event, events: list[Event], counts: tuple[int, ...]) -> Iterator[Condition]:
+def _counts_since(restart: Event | None, events: list[Event], counts: tuple[int, ...]) -> Iterator[Condition]:
+    """Without a restart, since the episode began."""
     for (channel, value), times in product(events, counts):
-        yield Condition(channel, None, Since(AtLeast(times, value) if times else Absent(value), *restart))
+        count: Any = AtLeast(times, value) if times else Absent(value)
+        yield Condition(channel, None, Since(count, *restart) if restart else count)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from pulse._agents.explorer import Explorer
+from pulse._agents.explorer import BLOCK_STEPS, Explorer
+from pulse._agents.trials import MIN_BLOCKS
 from pulse._data.history import History
 from pulse._envs.recording import Recording, Steps
 from pulse._envs.rollout import actions_of, play
@@ -17,12 +18,15 @@ from pulse._limits import check_count
 GROWTH = 1 / 0.6  # of the history, from one refit to the next
 MAX_SHARE = 0.15  # of all steps, in one turn: a late policy's faults need several turns to show and be mended
 MAX_FIRST_TURN = 300
+TRIAL_SHARE = 0.04  # of the steps: the last ones, which only try the last model
 
 
 class Turn(NamedTuple):
     steps: Steps  # all so far, with those of earlier calls
     n_played: int  # in this call
     mean_reward: float  # of this turn
+    greedy_rewards: list[float]  # the mean of each of its blocks without exploration
+    is_trial: bool
 
 
 class Turns:
@@ -38,17 +42,38 @@ class Turns:
         self.explorer = Explorer(actions, rng)
 
     def __iter__(self) -> Iterator[Turn]:
-        ends = turn_ends(self._n_earlier, self._steps)
+        n_trial_steps = int(TRIAL_SHARE * self._steps)
+        n_fitted = self._steps - n_trial_steps if n_trial_steps >= MIN_BLOCKS * BLOCK_STEPS else self._steps
+        ends = turn_ends(self._n_earlier, n_fitted) | {self._steps}
         n_played = 0
         rewards = []
+        were_greedy = []
         for step in play(self._env, self._steps, self._env_seed, lambda _: self.explorer.act(), self.explorer):
             self._recording.add(step)
-            if step.reward is not None:
-                n_played += 1
-                rewards.append(step.reward)
-                if n_played in ends:
-                    yield Turn(self._recording.steps(), n_played, float(np.mean(rewards)))
-                    rewards.clear()
+            if step.reward is None:
+                continue
+            n_played += 1
+            rewards.append(step.reward)
+            were_greedy.append(self.explorer.is_greedy)
+            if n_played in ends:
+                steps = self._recording.steps()
+                blocks = greedy_blocks(rewards, were_greedy)
+                yield Turn(steps, n_played, float(np.mean(rewards)), blocks, is_trial=n_played > n_fitted)
+                self.explorer.explores = n_played < n_fitted
+                rewards.clear()
+                were_greedy.clear()
+
+
+def greedy_blocks(rewards: list[float], were_greedy: list[bool]) -> list[float]:
+    means = []
+    block = []
+    for reward, was_greedy in zip(rewards, were_greedy, strict=True):
+        block.append(reward)
+        if was_greedy and len(block) == BLOCK_STEPS:
+            means.append(float(np.mean(block)))
+        if not was_greedy or len(block) == BLOCK_STEPS:
+            block.clear()
+    return means
 
 
 def turn_ends(n_earlier: int, steps: int) -> set[int]:

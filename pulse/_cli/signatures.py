@@ -196,7 +196,7 @@ AgentKind = Annotated[
 ]
 AgentSteps = Annotated[int, typer.Option(min=1, max=10_000_000, help="Steps to learn from.")]
 Discount = Annotated[float | None, typer.Option(help="By default, the agent's.")]
-AgentL1 = Annotated[str | None, typer.Option(help="For crf and linear-q: significant, or a number.")]
+AgentL1 = Annotated[str | None, typer.Option(help="For crf and linear-q: auto, significant, a number, or cv for crf.")]
 AgentConditions = Annotated[
     Literal["exact", "rich"] | None,
     typer.Option(help="For crf and linear-q: rich adds first and last values and counts. crf uses it when acting."),

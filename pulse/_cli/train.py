@@ -38,7 +38,8 @@ def _learn(agent: Agent, env: gym.Env, options: TrainOptions) -> None:
     except BaseException:
         if options.save and known_steps(agent) > earlier:
             agent.save(options.save)
-            notices.print(f"Saved the agent after {known_steps(agent):,} steps. Go on with --resume {options.save}.")
+            again = f"--resume {options.save} --save {options.save}"
+            notices.print(f"Saved the agent after {known_steps(agent):,} steps. Add more with {again}.")
         raise
     if options.save:
         agent.save(options.save)
@@ -54,8 +55,7 @@ def _resumed(options: TrainOptions) -> Agent:
     if not isinstance(agent, Agent):
         raise ValueError(f"{options.resume} holds a {type(agent).__name__}, not an agent.")
     agent.verbose = True
-    if options.max_seconds is not None:
-        agent.max_seconds = options.max_seconds
+    agent.max_seconds = options.max_seconds
     return agent
 
 

@@ -38,10 +38,7 @@ class Steps(NamedTuple):
     def require_from(self, env: gym.Env) -> None:
         env_id = _id_of(env)
         if env_id and self.env_id and env_id != self.env_id:
-            raise ValueError(
-                f"The agent's steps are from {self.env_id!r}, not {env_id!r}. Learn with a new agent, "
-                "or first refit this one to steps of the new environment."
-            )
+            raise ValueError(f"The agent's steps are from {self.env_id!r}, not {env_id!r}. Learn with a new agent.")
 
     def history(self) -> History:
         columns: dict[str, Any] = dict(self.channels)

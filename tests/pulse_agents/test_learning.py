@@ -1,5 +1,6 @@
 """`learn`, and the progress and time budget of any fit."""
 
+import dataclasses
 import itertools
 import pickle
 import re
@@ -13,6 +14,8 @@ import pulse
 from bench.pulse.noisy_worlds import Signpost, Tiger
 from bench.pulse.pomdp import Model
 from pulse._agents import watch
+from pulse._agents.experience import Experience
+from pulse._data.history import source_of
 from tests.pulse.logs import numbers_of
 from tests.pulse_agents.test_acting import every_agent, maze
 from tests.pulse_agents.worlds import Cue, Lock, Sign
@@ -54,6 +57,28 @@ def test_a_saved_agent_learns_on_as_the_original_does(kind, tmp_path):
     assert np.isfinite(actions).sum() == 700
     for other in others:
         assert other.learn(env, 300).features_ == agent.features_
+
+
+def test_a_last_model_that_earns_less_is_dropped(monkeypatch, capsys):
+    agent = pulse.LinearQAgent(2, verbose=True)
+    sound_fit = agent._learn
+
+    def fit_that_fails_at_last(experience, *others):
+        (head,) = sound_fit(experience, *others)
+        return [dataclasses.replace(head, rules=[]) if experience.acted.sum() == 12_000 else head]
+
+    monkeypatch.setattr(agent, "_learn", fit_that_fails_at_last)
+    assert pulse.evaluate(agent.learn(maze(), 12_500), maze(), 400) == 0.25
+    assert "Going back to the model from 10,200 steps" in capsys.readouterr().err
+    assert len(agent.history_) == 12_501
+
+
+def test_counts_are_not_since_a_reward_that_ends_the_episode():
+    experience = Experience(source_of(pulse.collect(Sign(), 1_000)), 5, {})
+    experience.add_rich_conditions([])
+    kinds = {type(condition.value) for condition in experience._rich}
+    assert pulse.AtLeast in kinds
+    assert pulse.Since not in kinds
 
 
 def test_it_goes_on_from_the_history_of_a_fit():
