@@ -209,10 +209,14 @@ class TestTheLasso:
         assert skipping.parents.count(()) < without.parents.count(())
 
     def test_an_agents_finer_fit_prefers_the_significant_rules(self, monkeypatch):
-        history = pulse.collect(gym.make("pulse/DelayedMaze4x4-v0"), 10_000)
-        n_features = len(pulse.CRFAgent(3).fit(history).features_)
+        histories = [pulse.collect(gym.make("pulse/DelayedMaze4x4-v0"), 10_000, seed) for seed in range(3)]
+
+        def median_n_features():
+            return np.median([len(pulse.CRFAgent(3).fit(history).features_) for history in histories])
+
+        n_features = median_n_features()
         monkeypatch.setattr("pulse._search.penalties.UNFAVOURED_FACTOR", 1)
-        assert n_features < 0.75 * len(pulse.CRFAgent(3).fit(history).features_)
+        assert n_features < 0.75 * median_n_features()
 
 
 class TestCrossValidation:

@@ -272,8 +272,8 @@ def test_a_prediction_for_each_of_too_many_steps_is_refused(two_kinds):
 
 def test_a_memory_refuses_what_it_cannot_hold():
     rng = np.random.default_rng(0)
-    seen = rng.integers(4, size=(300, 8))
-    log = {"episode": np.repeat(np.arange(300), 8), "observation": seen.ravel(), "y": np.repeat(seen[:, 0] == 2, 8)}
-    model = pulse.CRF("y", 2, conditions="rich", exclude="y", episode="episode").fit(log)
+    seen = rng.normal(size=3_000)
+    log = {"observation": seen, "y": np.roll(seen, 1) + rng.normal(size=3_000) > 0}
+    model = pulse.CRF("y", 2, scalars=["observation"], exclude="y").fit(log)
     with pytest.raises(ValueError, match="A memory cannot hold"):
         pulse.TEFObservation(gym.make("pulse/CheeseMaze-v0"), model)
