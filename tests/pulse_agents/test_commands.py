@@ -41,9 +41,8 @@ def test_train_saves_its_turns_when_it_is_stopped(run_pulse, monkeypatch):
     monkeypatch.setitem(gym.registry, spec.id, spec)
     status, _, err = run_pulse("train", spec.id, "--save", "agent")
     assert status == 130
-    n_saved = len(pulse.load("agent").history_) - 1  # one row is the reset's
-    assert 500 < n_saved <= 1_000
-    assert f"Saved the agent after {n_saved} steps" in err
+    assert "Saved the agent after 623 steps" in err
+    assert len(pulse.load("agent").history_) == 624
 
 
 def test_train_leaves_out_an_observations_text(run_pulse, monkeypatch):
