@@ -8,6 +8,7 @@ MAX_HORIZON = 4_096  # in steps
 MAX_DURATION = datetime.timedelta(days=36_525)
 MAX_COUNT = 1_000_000  # in "at least so many times"
 MAX_EPISODE_COUNT = 32  # likewise in a whole episode, for which so many old events of each symbol are remembered
+MAX_LEAD = 4  # of one value's count over another's, where it stops growing
 MAX_SYMBOLS = 65_536  # in one channel
 MAX_BASIS = 4_000_000  # symbols of all channels x lags
 MAX_LOOKAHEAD_BASIS = 20_000

@@ -14,6 +14,7 @@ from pulse._conditions.kinds.ever import Ever
 from pulse._conditions.kinds.exact_count import Exactly
 from pulse._conditions.kinds.first_value import First
 from pulse._conditions.kinds.last_value import Last
+from pulse._conditions.kinds.lead import Ahead
 from pulse._conditions.kinds.symbol_set import OneOf
 from pulse._crf.model import CRF
 from pulse._crf.objective import CRFObjective
@@ -34,6 +35,7 @@ __all__ = [
     "START",
     "Absent",
     "Age",
+    "Ahead",
     "AllLags",
     "AtLeast",
     "Basis",

@@ -12,7 +12,6 @@ from bench.pulse.noisy_worlds import HELD_OUT_WORLDS, TUNING_WORLDS, DarkRoom, N
 from bench.pulse.pomdp import Model
 from bench.pulse.recurrent_ppo import recurrent_ppo
 from pulse._agents.base import Agent
-from pulse._cli.agents import AGENTS
 from pulse._envs.solving import best_reward_per_step
 
 HORIZON = 6
@@ -41,8 +40,8 @@ def in_turns_with_random_actions(agent: Agent, env: gym.Env, steps: int, seed: i
     return agent.refit(pulse.History.concat(turns))
 
 
-def rewards(model: Model, training: Training, kind: type[Agent] = pulse.CRFAgent) -> np.ndarray:
-    agents = (training(kind(HORIZON), model.world, STEPS, seed) for seed in SEEDS)
+def rewards(model: Model, training: Training) -> np.ndarray:
+    agents = (training(pulse.CRFAgent(HORIZON), model.world, STEPS, seed) for seed in SEEDS)
     return np.array([model.reward_per_step(agent, TEST_STEPS, TEST_SEED) for agent in agents])
 
 
@@ -82,18 +81,6 @@ def exploration() -> None:
     print_table(["World", "`learn`", "Turns with 30% random actions"], rows())
 
 
-def other_agents() -> None:
-    others = {name: kind for name, kind in AGENTS.items() if kind is not pulse.CRFAgent}
-
-    def rows() -> Iterator[list[str]]:
-        for world in (Tiger, NoisyCheese, Signpost):
-            model = Model(world())
-            best = solvers_reward(model)
-            yield [world.__name__, *(percents(rewards(model, learned, kind) / best) for kind in others.values())]
-
-    print_table(["World", *others], rows())
-
-
 def speed() -> None:
     def rows() -> Iterator[list[str]]:
         for world in (Tiger, DarkRoom, NoisyCheese):
@@ -111,4 +98,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"worlds": worlds, "exploration": exploration, "other-agents": other_agents, "speed": speed})
+    run_parts(__doc__, {"worlds": worlds, "exploration": exploration, "speed": speed})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pulse._agents.costs import AgentCosts
+from pulse._conditions.predicate import Clause
 from pulse._discovery import OnRound, Weights
 from pulse._expansion import Expansion
 from pulse._search.lasso import Lasso
@@ -29,7 +30,7 @@ MAX_EXACT_ROUNDS = 12
 class AutoSearch:
     problem: Problem
     expansion: Expansion
-    counts: np.ndarray  # as for `AgentCosts`
+    rich: list[Clause | None]  # as for `AgentCosts`
     on_round: OnRound
 
     def run(self, start: Weights, n_passes: int, max_rounds: float) -> Search:
@@ -38,7 +39,7 @@ class AutoSearch:
         weights = translator.usable(start)
         for _ in range(n_passes):
             fitted = [translator.ids(feature.conditions) for feature in weights]
-            search = Search(Significance(self.problem, AgentCosts(self.problem, self.counts, fitted)))
+            search = Search(Significance(self.problem, AgentCosts(self.problem, self.rich, fitted)))
             search.run(self.expansion, weights, self.on_round, max_rounds=max_rounds)
             if search.weights().keys() == weights.keys():
                 break
@@ -60,7 +61,7 @@ class AutoSearch:
         bounded = problem.but(max_features=budget, lookahead=1)
         exact = Search(Lasso(bounded, penalty, factors=favouring(cautious.fit.keys)))
         _, atoms = problem.vocabulary.atoms.locate(problem.basis)
-        at_lags = problem.basis[self.counts[atoms] == 0]
+        at_lags = problem.basis[[self.rich[atom] is None for atom in atoms]]
         exact.run(self.expansion, cautious.weights(), self.on_round, among=at_lags, max_rounds=MAX_EXACT_ROUNDS)
         return None if exact.is_full else exact
 

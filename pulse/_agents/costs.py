@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pulse._conditions.predicate import Clause
 from pulse._conditions.vocabulary import Ids
 from pulse._search.costs import Costs
 from pulse._search.problem import Problem
@@ -13,7 +14,6 @@ STRICTNESS = 0.5
 REBATE = 6  # an agent needs no bound on the chance of a false feature
 LAG_POWER = 1.5  # a lag's prior falls with this power of it
 REUSE = 0.8  # the share of the prior that goes to the conditions of the fitted features
-# A rich condition can hold for ever. So a false one can trap a policy, where a false one at a lag would pass.
 RICH_SURCHARGE = 20
 
 
@@ -21,25 +21,26 @@ class AgentCosts(Costs):
     """Far less than significance asks, since to a policy a missing feature costs more than a false one.
 
     A condition costs minus the log of its prior. That favours the recent past, which says the most about a hidden
-    state, and the conditions that several `fitted` features share. `counts` says, per atom, how many events its rich
-    condition counts, or 0 if it has none.
+    state, and the conditions that several `fitted` features share. `rich` has, per atom, the clause of its rich
+    condition, or None.
     """
 
-    def __init__(self, problem: Problem, counts: np.ndarray, fitted: Sequence[Ids]) -> None:
+    def __init__(self, problem: Problem, rich: Sequence[Clause | None], fitted: Sequence[Ids]) -> None:
         super().__init__(problem, STRICTNESS)
         vocabulary = problem.vocabulary
         lags, atoms = vocabulary.atoms.locate(np.arange(vocabulary.n_plain))
-        is_rich = counts[atoms] > 0
+        is_rich = np.array([clause is not None for clause in rich])[atoms]
         exact = problem.basis[~is_rich[problem.basis]]
         self.n_lagged_channels = max(len(np.unique(vocabulary.lagged_channels(exact))), 1)
         of_lags = np.maximum(lags, 1.0) ** -LAG_POWER
         of_lags /= of_lags[exact].mean() if len(exact) else 1
         of_exact = of_lags * np.exp(-vocabulary.plain_costs) / self.n_lagged_channels
-        prior = np.where(is_rich, 1 / max(int(np.count_nonzero(counts)), 1), of_exact) / 2
+        n_rich = sum(clause is not None for clause in rich)
+        prior = np.where(is_rich, 1 / max(n_rich, 1), of_exact) / 2
         uses = np.bincount([each for ids in fitted for each in ids], minlength=len(prior))
         if (uses > 1).any():  # one use does not count, or a false feature would vouch for itself
             prior = (1 - REUSE) * prior + REUSE * np.maximum(uses - 1, 0) / uses.sum()
-        surcharges = RICH_SURCHARGE * is_rich * (1 + np.log(np.maximum(counts[atoms], 1)))
+        surcharges = np.array([_surcharge(clause) for clause in rich])[atoms]
         self._of_conditions = surcharges - np.log(prior)
         self._of_outcome -= REBATE
 
@@ -52,3 +53,10 @@ class AgentCosts(Costs):
         of_parents = np.array([self(parent) for parent in parents])[numbers]
         of_added = self._of_conditions[added] - np.log([len(parent) + 1 for parent in parents])[numbers]
         return of_parents + self._strictness * np.where(added >= 0, of_added, 0)
+
+
+def _surcharge(clause: Clause | None) -> float:
+    """A count can hold for ever, so a false one can trap a policy. A value at a lag passes, and a lead can be lost."""
+    if clause is None or clause.rivals:
+        return 0
+    return RICH_SURCHARGE * (1 + math.log(clause.at_least))

@@ -44,7 +44,7 @@ class CRFAgent(TEFAgent):
         expansion: N+, as for `pulse.CRF`.
         lookahead: 2 also tries every two conditions at once.
         conditions: "exact" means a value at a lag. "rich" adds what reaches beyond the horizon: first and last values,
-            counts, and whether something ever happened. By default `learn` uses "rich", and `fit` "exact".
+            counts, leads, and whether something ever happened. By default `learn` uses "rich", and `fit` "exact".
         bins: The number of quantile bins of a numeric channel.
         max_nodes: The most memories whose outcomes the plan works out. The others take the value of similar ones.
         n_threads: For fitting. By default, one per core.
@@ -125,7 +125,7 @@ class CRFAgent(TEFAgent):
             return cross_validated(problem, expansion, watch.report)[0]
         if self.l1 == "auto":
             with_actions = WithEachAction(expansion, experience.actions())
-            auto = AutoSearch(problem, with_actions, experience.counts(problem.vocabulary), report)
+            auto = AutoSearch(problem, with_actions, experience.rich_clauses(problem.vocabulary), report)
             return auto.run(start, 1 if experience.is_a_turn else N_PASSES, self._max_rounds(experience))
         search = Search(Significance(problem) if isinstance(self.l1, str) else Lasso(problem, self.l1 * problem.n_rows))
         search.run(expansion, start, report)

@@ -11,7 +11,7 @@ import pandas as pd
 from pulse._agents.binning import still_fit, with_jackpots_apart
 from pulse._agents.knowledge import MAX_STARTS
 from pulse._agents.rich import HOLDS, Tallies, rich_channels
-from pulse._conditions.predicate import parse
+from pulse._conditions.predicate import Clause, parse
 from pulse._conditions.vocabulary import Vocabulary
 from pulse._data.alphabet import MISSING, Alphabet, learn_alphabets, require_usable
 from pulse._data.chunk import Chunk
@@ -82,13 +82,13 @@ class Experience:
             raise ValueError("An episode goes on after a terminated step. Name each row's episode with episode=.")
         self._row_ids = joint_ids([*self.codes.values(), log.timeline.depth(1)])
         self._rich: dict[Condition, np.ndarray] = {}
-        self._counts: dict[Hashable, int] = {}
+        self._clauses: dict[Hashable, Clause] = {}
 
     def add_rich_conditions(self, kept: list[Condition]) -> None:
         """To the logs that it encodes, each as a channel."""
         codes = {name: self.codes[name] for name in self.remembered}
         self._rich = rich_channels(Tallies(codes, self.remembered, self._lengths), kept)
-        self._counts = {each: parse(each).clause(self.remembered).at_least for each in self._rich}
+        self._clauses = {each: parse(each).clause(self.remembered) for each in self._rich}
 
     def _alphabets(self, bins: int, earlier: Mapping[Hashable, Alphabet]) -> dict[Hashable, Alphabet]:
         alphabets = learn_alphabets(MemorySource(self.log), bins)
@@ -148,11 +148,12 @@ class Experience:
         atoms = log.vocabulary.atoms
         plain = atoms.basis(known_now)
         lags, of_plain = atoms.locate(plain)
-        return plain[(lags == 1) | (self.counts(log.vocabulary)[of_plain] == 0)]
+        is_exact = np.array([clause is None for clause in self.rich_clauses(log.vocabulary)])
+        return plain[(lags == 1) | is_exact[of_plain]]
 
-    def counts(self, vocabulary: Vocabulary) -> np.ndarray:
-        """Per atom, how many events its rich condition counts, or 0 if it has none."""
-        return np.array([self._counts.get(name, 0) for name, _ in vocabulary.atoms.pairs], int)
+    def rich_clauses(self, vocabulary: Vocabulary) -> list[Clause | None]:
+        """Per atom, that of its rich condition, if it has one."""
+        return [self._clauses.get(name) for name, _ in vocabulary.atoms.pairs]
 
     def _excerpt(
         self, rows: np.ndarray, lengths: np.ndarray, weights: np.ndarray, folds: np.ndarray | None = None

@@ -9,6 +9,7 @@ from pulse._conditions.predicate import Clause, parse
 from pulse._data.alphabet import MISSING, STARTS, UNSEEN, Alphabet
 from pulse._envs.channels import ACTION, OBSERVATION, REWARD, TERMINATED, as_reward, observed_values
 from pulse._features import Conjunction, reach
+from pulse._limits import MAX_LEAD
 from swar._kernels.intervals import FIRST, FOREVER, LAST
 
 Positions = Mapping[Hashable, int]  # a step's values, by their positions in the alphabets
@@ -55,7 +56,8 @@ class Memory:
 
     A condition on the whole episode reads a counter: a run of bits of which the first k are set after k events. An
     event shifts them as it does any others, but they also stay set until something clears them. A `Gate` ties the
-    counter to the conjunction's last bit.
+    counter to the conjunction's last bit. A lead is a counter that a rival's event shifts back again. The rival has one
+    too, and either can leave zero only while the other is at zero.
 
     States are Python integers. Any other condition must have one lag: `cases_of` turns windows into such.
     """
@@ -64,10 +66,12 @@ class Memory:
         self._alphabets = alphabets
         self.entering = Masks()  # of the bits that the shift sets
         self.staying = Masks()  # of the counters' bits that were set before
+        self.falling = Masks()  # of the leads' bits that a shift back sets
         self.gates: list[Gate] = []
         self.n_bits = 0
         self.firsts = 0  # the bits that the shift always sets
         self.counters = 0
+        self.leads = 0  # of those, the bits that a shift back can set
         self._counter_bits: dict[Clause, range] = {}
 
         clauses = {each: parse(each).clause(alphabets) for conditions in conjunctions for each in conditions}
@@ -129,7 +133,10 @@ class Memory:
     def advance(self, state: int, positions: Positions) -> int:
         values = {name: positions.get(name, MISSING) for name in self._channels}
         bits = self.entering.survivors(self.due(state), values) & ~self.finals
-        return (bits | self.staying.survivors(state & self.counters, values)) & ((1 << self.n_bits) - 1)
+        bits |= self.staying.survivors(state & self.counters, values)
+        if self.leads:
+            bits |= self.falling.survivors((state >> 1) & self.leads, values)
+        return bits & ((1 << self.n_bits) - 1)
 
     def _new_bits(self, length: int) -> range:
         self.firsts |= 1 << self.n_bits
@@ -156,10 +163,22 @@ class Memory:
         not_restarted = [events.since._replace(negated=True)] if events.since else []
         self.entering.add(bits, [events, *not_restarted])
         any_value = Clause(events.channel, (UNSEEN, *range(len(self._alphabets[events.channel].labels))), events.lags)
-        self.staying.add(bits, [any_value._replace(negated=True)] if events.among == LAST else not_restarted)
+        no_rival = [events._replace(positions=events.rivals, negated=True)] if events.rivals else []
+        no_value = [any_value._replace(negated=True)] if events.among == LAST else []
+        self.staying.add(bits, [*no_value, *no_rival, *not_restarted])
+        if events.rivals:
+            self._let_fall(numbers, events, not_restarted)
         if events.among == FIRST:
             self.gates.append(Gate(self._counter(any_value, 1)[0], False, numbers[0]))
         return numbers
+
+    def _let_fall(self, numbers: range, events: Clause, not_restarted: list[Clause]) -> None:
+        bits = sum(1 << number for number in numbers)
+        below_the_top = bits & (bits >> 1)
+        rival = events._replace(positions=events.rivals, rivals=events.positions)
+        self.leads |= below_the_top
+        self.falling.add(below_the_top, not_restarted)
+        self.gates.append(Gate(self._counter(rival, MAX_LEAD)[0], False, numbers[0]))
 
     def _positions(self, observation: Any, others: Mapping[str, Any]) -> dict[Hashable, int]:
         values: dict[Any, Any] = observed_values(observation)
@@ -185,4 +204,4 @@ def position_of(observed: Any, alphabet: Alphabet) -> int:
 
 def _length(clause: Clause) -> int:
     """Of the counter that a clause on the whole episode needs."""
-    return max(clause.lags.start, clause.at_least + clause.no_more)
+    return MAX_LEAD if clause.rivals else max(clause.lags.start, clause.at_least + clause.no_more)

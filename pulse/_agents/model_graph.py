@@ -58,7 +58,11 @@ class PackedModel:
 
     def _masks(self, steps: Iterable[Positions]) -> np.ndarray:
         memory = self.memory
-        kinds = [(memory.entering, (1 << memory.n_bits) - 1), (memory.staying, memory.counters)]
+        kinds = [
+            (memory.entering, (1 << memory.n_bits) - 1),
+            (memory.staying, memory.counters),
+            (memory.falling, memory.leads),
+        ]
         return np.array([[memory.words(masks.survivors(bits, step)) for masks, bits in kinds] for step in steps])
 
 

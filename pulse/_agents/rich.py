@@ -8,6 +8,7 @@ from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pulse._conditions.kinds.absence import Absent
 from pulse._conditions.kinds.any_symbol import AllSymbols
@@ -17,19 +18,23 @@ from pulse._conditions.kinds.ever import Ever
 from pulse._conditions.kinds.exact_count import Exactly
 from pulse._conditions.kinds.first_value import First
 from pulse._conditions.kinds.last_value import Last
+from pulse._conditions.kinds.lead import Ahead
 from pulse._conditions.kinds.symbol_set import MAX_SET_SIZE, OneOf
 from pulse._conditions.predicate import Alphabets, Clause, parse
 from pulse._data.alphabet import MISSING, Alphabet
+from pulse._data.windows import joint_ids
 from pulse._envs.channels import ACTION, REWARD
 from pulse._features import Condition, Conjunction
-from pulse._limits import MAX_EPISODE_COUNT
+from pulse._limits import MAX_EPISODE_COUNT, MAX_LEAD
 from swar._kernels.intervals import FIRST, LAST
+from swar._kernels.leads import running_leads
 
 HOLDS = Alphabet((1,))  # of such a channel
 MAX_CONDITIONS = 512
 MAX_TRIED = 8 * MAX_CONDITIONS
 MIN_ONSETS = 5  # a condition that comes true less often marks a few stretches of the log, whatever happened in them
 COUNTS = (1, 2, 3, 4)
+LEADS = (1, 2, 3)
 STEP_COUNTS = (2, 3, 4, 5, 6, 8, 12, 16, 24, 32)
 
 
@@ -72,18 +77,24 @@ class Tallies:
             return self._running(occurs & (self._running(has_value) == 1))
         if clause.among == LAST:
             return self._running(occurs, restarts=has_value & ~occurs)
-        return self._running(occurs, clause.since and self._occurs(clause.since))
+        restarts = clause.since and self._occurs(clause.since)
+        if clause.rivals:
+            against = self._occurs(clause._replace(positions=clause.rivals))
+            return running_leads(np.subtract(occurs, against, dtype=np.int8), self._firsts(restarts), MAX_LEAD)
+        return self._running(occurs, restarts)
 
     def _occurs(self, clause: Clause) -> np.ndarray:
         return np.isin(self.codes[clause.channel], clause.positions)
 
     def _running(self, occurs: np.ndarray, restarts: np.ndarray | None = None) -> np.ndarray:
-        """The events from the episode's start, or from the row after the last restart."""
-        firsts = self._episode_starts
-        if restarts is not None:
-            firsts = np.maximum(firsts, np.maximum.accumulate(restarts * (self._rows + 1)))
         before = np.r_[0, np.cumsum(occurs)]
-        return before[1:] - before[firsts]
+        return before[1:] - before[self._firsts(restarts)]
+
+    def _firsts(self, restarts: np.ndarray | None) -> np.ndarray:
+        """The row from which each one counts: its episode's first, or that after the last restart."""
+        if restarts is None:
+            return self._episode_starts
+        return np.maximum(self._episode_starts, np.maximum.accumulate(restarts * (self._rows + 1)))
 
 
 def rich_channels(tallies: Tallies, kept: list[Condition]) -> dict[Condition, np.ndarray]:
@@ -132,6 +143,8 @@ def _candidates(tallies: Tallies) -> Iterator[Condition]:
         restart = None if tallies.only_ends_episodes(reward) else reward
         yield from _counts_since(restart, [any_step], STEP_COUNTS)
         yield from _counts_since(restart, [*sights, *actions], (0, *COUNTS))
+        for channel in dict.fromkeys(channel for channel, _ in sights):
+            yield from _leads_since(restart, tallies, channel)
     for kind, (channel, value) in product([Ever, Absent], actions):
         yield Condition(channel, None, kind(value))
     for (channel, value), times in product(sights, range(1, MAX_EPISODE_COUNT + 1)):
@@ -153,3 +166,25 @@ def _counts_since(restart: Event | None, events: list[Event], counts: tuple[int,
     for (channel, value), times in product(events, counts):
         count: Any = AtLeast(times, value) if times else Absent(value)
         yield Condition(channel, None, Since(count, *restart) if restart else count)
+
+
+def _leads_since(restart: Event | None, tallies: Tallies, channel: Hashable) -> Iterator[Condition]:
+    """A noisy sensor's evidence for one state against another."""
+    labels = tallies.alphabets[channel].labels
+    for (one, other), times in product(_rival_pairs(tallies.codes[channel], tallies.codes[ACTION]), LEADS):
+        lead = Ahead(times, labels[one], labels[other])
+        yield Condition(channel, None, Since(lead, *restart) if restart else lead)
+
+
+def _rival_pairs(codes: np.ndarray, actions: np.ndarray) -> list[tuple[int, int]]:
+    """Each value and the one that most nearly follows the same values and actions, both ways round."""
+    situations = joint_ids([np.roll(codes, 1), actions])
+    has_value = codes != MISSING
+    if len(np.unique(codes[has_value])) < 2:
+        return []
+    counts = sparse.csr_array((np.ones(has_value.sum()), (codes[has_value], situations[has_value])))
+    overlaps = (counts @ counts.T).toarray()
+    similarities = overlaps / np.sqrt(np.maximum(overlaps.diagonal(), 1))  # in each row, as their cosines
+    np.fill_diagonal(similarities, -1)
+    pairs = list(enumerate(similarities.argmax(axis=1).tolist()))
+    return sorted({*pairs, *((rival, value) for value, rival in pairs)})

@@ -199,7 +199,9 @@ Discount = Annotated[float | None, typer.Option(help="By default, the agent's.")
 AgentL1 = Annotated[str | None, typer.Option(help="For crf and linear-q: auto, significant, a number, or cv for crf.")]
 AgentConditions = Annotated[
     Literal["exact", "rich"] | None,
-    typer.Option(help="For crf and linear-q: rich adds first and last values and counts. crf uses it when acting."),
+    typer.Option(
+        help="For crf and linear-q: rich adds first and last values, counts and leads. crf uses it when acting."
+    ),
 ]
 MaxSeconds = Annotated[float | None, typer.Option(help="Of each fit, which then keeps the best model that it has.")]
 TopRules = Annotated[int, typer.Option(min=1, help="How many rules of each kind to print.")]

@@ -32,7 +32,7 @@ class Clause(NamedTuple):
     """Holds where the channel had any of these values at any of these lags; if negated, everywhere else.
 
     The kernels and the agents' memory both run on clauses, and know no kinds. Only intervals can count events, tell
-    the first or the last one, or look back FOREVER. Only the agents' memory knows `no_more` and `since`.
+    the first or the last one, or look back FOREVER. Only the agents' memory knows `no_more`, `since` and `rivals`.
     """
 
     channel: Hashable
@@ -43,6 +43,7 @@ class Clause(NamedTuple):
     among: int = ALL  # of the channel's earlier events: or only the FIRST, or the LAST
     no_more: bool = False  # than `at_least`
     since: "Clause | None" = None  # only the steps after the last with one of its values count
+    rivals: tuple[int, ...] = ()  # positions that count -1, in a sum that stays within ±MAX_LEAD
 
     @property
     def timing(self) -> "Clause":

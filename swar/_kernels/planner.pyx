@@ -10,14 +10,17 @@ from swar._kernels.simd cimport lowest_bit
 
 cdef enum:
     SOURCE, VALUE, TARGET
+cdef enum:
+    ENTERING, STAYING, FALLING, N_MASKS
 
 
 cdef class MemoryGraph:
     """A node is a memory. An expanded one has a *choice* for each action, with a mean reward and edges to outcomes.
 
     A step shifts the memory's bits, sets `firsts`, and clears the target of each of the `gates` whose source lacked
-    its value. Then the action, and one class of each head in turn, ANDs its masks[0] into those bits and its masks[1]
-    into the memory's own. The next memory is the OR of the two.
+    its value. Then the action, and one class of each head in turn, ANDs its ENTERING mask into those bits, its
+    STAYING mask into the memory's own, and its FALLING mask into the memory shifted back. The next memory is the OR of
+    the three.
 
     Head h has the classes head_starts[h]:head_starts[h + 1]. It scores them with `intercepts` plus the entries of
     every set bit in head_finals[h], and takes the softmax, or the scores as chances. Only classes of the last head may
@@ -73,7 +76,7 @@ cdef class MemoryGraph:
         self.most_edges = self.n_actions * int(n_outcomes)
         capacity = max_edges + self.most_edges + n_added
         self.memories = np.empty((capacity, self.n_words), np.uint64)
-        self.work = np.empty((self.n_heads + 1, 2, self.n_words), np.uint64)
+        self.work = np.empty((self.n_heads + 1, N_MASKS, self.n_words), np.uint64)
         self.table = np.full(1 << (2 * capacity).bit_length(), -1, np.int32)
         self.slot, self.first_choice, self.child = np.empty((3, capacity), np.int32)
         self.likeliest_entry, self.chance = np.empty((2, capacity))
@@ -149,29 +152,32 @@ cdef class MemoryGraph:
 
     cdef void expand_node(self, Py_ssize_t node) noexcept nogil:
         cdef const uint64_t* memory = &self.memories[node, 0]
-        cdef Py_ssize_t action, word, gate, source, target, choice = self.n_expanded * self.n_actions
-        cdef uint64_t carry
+        cdef Py_ssize_t action, word, mask, gate, source, target, choice = self.n_expanded * self.n_actions
+        cdef uint64_t from_below, from_above
         self.first_choice[node] = choice
         self.expanded[self.n_expanded] = node
         self.n_expanded += 1
         for action in range(self.n_actions):
-            carry = 0
             for word in range(self.n_words):
-                self.work[0, 0, word] = (memory[word] << 1 | carry | self.firsts[word]) & self.action_masks[action, 0, word]
-                self.work[0, 1, word] = memory[word] & self.action_masks[action, 1, word]
-                carry = memory[word] >> 63
+                from_below = memory[word - 1] >> 63 if word else 0
+                from_above = memory[word + 1] << 63 if word + 1 < self.n_words else 0
+                self.work[0, ENTERING, word] = memory[word] << 1 | from_below | self.firsts[word]
+                self.work[0, STAYING, word] = memory[word]
+                self.work[0, FALLING, word] = memory[word] >> 1 | from_above
+                for mask in range(N_MASKS):
+                    self.work[0, mask, word] &= self.action_masks[action, mask, word]
             for gate in range(self.gates.shape[0]):
                 source = self.gates[gate, SOURCE]
                 target = self.gates[gate, TARGET]
                 if <int64_t>(memory[source >> 6] >> (source & 63) & 1) != self.gates[gate, VALUE]:
-                    self.work[0, 0, target >> 6] &= ~(<uint64_t>1 << (target & 63))
+                    self.work[0, ENTERING, target >> 6] &= ~(<uint64_t>1 << (target & 63))
             self.reward[choice + action] = 0
             self.branch(choice + action, 0, 1)
             self.edge_starts[choice + action + 1] = self.n_edges
 
     cdef void branch(self, Py_ssize_t choice, Py_ssize_t head, double mass) noexcept nogil:
         """Add the edges of every outcome from this head on, which together have the chance `mass`."""
-        cdef Py_ssize_t k, word, likeliest = -1
+        cdef Py_ssize_t k, word, mask, likeliest = -1
         cdef double going_on = 0, followed = 0
         if head == self.n_heads:
             self.add_edge(mass)
@@ -190,17 +196,16 @@ cdef class MemoryGraph:
         for k in range(self.head_starts[head], self.head_starts[head + 1]):
             if self.scores[k] > 0:
                 for word in range(self.n_words):
-                    self.work[head + 1, 0, word] = (
-                        self.work[head, 0, word] & self.class_masks[k, 0, word] & ~self.head_finals[head, word]
-                    )
-                    self.work[head + 1, 1, word] = self.work[head, 1, word] & self.class_masks[k, 1, word]
+                    for mask in range(N_MASKS):
+                        self.work[head + 1, mask, word] = self.work[head, mask, word] & self.class_masks[k, mask, word]
+                    self.work[head + 1, ENTERING, word] &= ~self.head_finals[head, word]
                 self.branch(choice, head + 1, self.scores[k] * going_on / followed)
 
     cdef void add_edge(self, double chance) noexcept nogil:
-        cdef Py_ssize_t word, node
+        cdef Py_ssize_t word, node, last = self.n_heads
         for word in range(self.n_words):
-            self.work[self.n_heads, 0, word] |= self.work[self.n_heads, 1, word]
-        node = self.node_of(&self.work[self.n_heads, 0, 0])
+            self.work[last, ENTERING, word] |= self.work[last, STAYING, word] | self.work[last, FALLING, word]
+        node = self.node_of(&self.work[last, ENTERING, 0])
         self.likeliest_entry[node] = max(self.likeliest_entry[node], chance)
         self.child[self.n_edges] = node
         self.chance[self.n_edges] = chance
@@ -214,7 +219,7 @@ cdef class MemoryGraph:
         cdef double top, total = 0
         memcpy(&self.scores[first], &self.intercepts[first], 8 * (past - first))
         for word in range(self.n_words):
-            bits = self.work[head, 0, word] & self.head_finals[head, word]
+            bits = self.work[head, ENTERING, word] & self.head_finals[head, word]
             while bits:
                 bit = 64 * word + lowest_bit(bits)
                 for entry in range(self.entry_starts[bit], self.entry_starts[bit + 1]):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 import pulse
-from pulse import Absent, AtLeast, Condition, Ever, Exactly, First, Last, OneOf, Since
+from pulse import Absent, Ahead, AtLeast, Condition, Ever, Exactly, First, Last, OneOf, Since
 from pulse._agents.knowledge import AgentRule, Head, Knowledge
 from pulse._agents.memory import Memory
 from pulse._agents.model_graph import PackedModel
@@ -27,6 +27,10 @@ CONDITIONS = [
         AtLeast(3, 1),
         AtLeast(32, OneOf([0, 1])),
         Exactly(2, 1),
+        Ahead(1, 0, 1),
+        Ahead(4, 1, 0),
+        Since(Ahead(2, 1, 0), "reward", 1),
+        Since(Ahead(1, 0, 1), "observation", 2),
         Since(AtLeast(2, 1), "reward", 1),
         Since(AtLeast(1, 1), "observation", 1),
         Since(Absent(0), "action", 1),
@@ -56,6 +60,11 @@ def holds(condition, rows):
             return count >= value.times
         case Exactly():
             return count == value.times
+        case Ahead():
+            lead = 0
+            for each in seen:
+                lead = np.clip(lead + (each == value.value) - (each == value.rival), -4, 4)
+            return lead >= value.times
 
 
 def random_episode(rng):
@@ -115,6 +124,11 @@ def test_the_planners_kernel_steps_a_memory_as_python_does(rng):
     [
         (Exactly(2, "left"), "sound = left (exactly 2 times in this episode)"),
         (Since(AtLeast(3, "left"), "action", "open"), "sound = left (at least 3 times since action = open)"),
+        (Ahead(2, "left", "right"), "sound = left (at least 2 ahead of sound = right in this episode)"),
+        (
+            Since(Ahead(1, "left", "right"), "action", "open"),
+            "sound = left (at least 1 ahead of sound = right since action = open)",
+        ),
         (Since(Absent("left"), "action", "open"), "no sound = left (since action = open)"),
     ],
 )
@@ -133,3 +147,27 @@ def test_a_sign_is_remembered_beyond_the_horizon_and_in_a_file(kind, tmp_path):
     loaded = pulse.load(tmp_path / "agent")
     assert loaded.features_ == agent.features_
     assert pulse.evaluate(loaded, Sign(), 3_000) > 0.95 * Sign.best
+
+
+def test_a_lead_falls_across_the_end_of_a_word():
+    lead = (Condition("observation", None, Ahead(4, 1, 0)),)
+    for lag in range(56, 62):
+        rules = [
+            AgentRule(each, (Condition("observation", 0, 1),), 0.1, 1)
+            for each in [(Condition("action", lag, 0),), lead]
+        ]
+        head = Head(["observation"], np.arange(3)[:, None], np.zeros(3), rules)
+        model = PackedModel(Knowledge(ALPHABETS, [head], np.arange(2.0), np.zeros((1, 3), np.int32), 1), softmax=True)
+        memory = model.memory
+        state = memory.start(1)
+        for _ in range(3):
+            state = memory.step(state, 0, 1, 0)
+        graph = model.graph(1, 0, 1)
+        graph.expand(np.array([graph.add(memory.words(state))]), 1, 0)
+        in_kernel = np.asarray(graph.memories)[: graph.n_nodes].tolist()
+        assert memory.words(memory.step(state, 0, 0, 0)).tolist() in in_kernel
+
+
+def test_a_value_is_not_its_own_rival():
+    with pytest.raises(ValueError, match="its own rival"):
+        Memory([(Condition("observation", None, Ahead(1, 0, OneOf([0, 1]))),)], ALPHABETS)

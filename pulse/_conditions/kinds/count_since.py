@@ -6,6 +6,7 @@ from typing import Any
 
 from pulse._conditions.kinds.absence import Absent
 from pulse._conditions.kinds.count import AtLeast
+from pulse._conditions.kinds.lead import Ahead, Lead
 from pulse._conditions.predicate import Alphabets, Clause, Predicate, Spell, condition_from_json, parse
 from pulse._conditions.words import times_in_words
 from pulse._conditions.wrapper import EVER
@@ -17,16 +18,16 @@ from pulse._features import Condition
 class Since:
     """As a condition's value: `count` holds for the steps after `channel` last had `value`. The lag is None.
 
-    `count` is an `AtLeast` or an `Absent`. Until that event first occurs, the whole episode counts.
+    `count` is an `AtLeast`, an `Ahead` or an `Absent`. Until that event first occurs, the whole episode counts.
     """
 
-    count: AtLeast | Absent
+    count: AtLeast | Ahead | Absent
     channel: Hashable
     value: Any
 
     def __post_init__(self) -> None:
-        if not isinstance(self.count, AtLeast | Absent):
-            raise TypeError(f"count must be a pulse.AtLeast or a pulse.Absent, not {self.count!r}.")
+        if not isinstance(self.count, AtLeast | Ahead | Absent):
+            raise TypeError(f"count must be a pulse.AtLeast, a pulse.Ahead or a pulse.Absent, not {self.count!r}.")
 
 
 class CountSince(Predicate):
@@ -63,8 +64,9 @@ class CountSince(Predicate):
     def in_words(self, step: Step | None) -> str:
         if isinstance(self.value.count, Absent):
             return f"{self.count.statement()} (since {self.restart.statement()})"
-        times = times_in_words(self.value.count.times)
-        return f"{self.count.event.statement()} (at least {times} since {self.restart.statement()})"
+        count = self.count
+        times = count.count_in_words() if isinstance(count, Lead) else f"at least {times_in_words(count.value.times)}"
+        return f"{count.event.statement()} ({times} since {self.restart.statement()})"
 
     def value_to_json(self, spell: Spell) -> Any:
         return {"count": self.count.value_to_json(spell), "since": self.restart.to_json(spell)}

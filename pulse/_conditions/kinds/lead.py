@@ -1,0 +1,62 @@
+"""A lead of one value over another: "sound = left (at least 2 ahead of sound = right in this episode)"."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pulse._conditions.predicate import Alphabets, Clause, Predicate, Spell, parse
+from pulse._conditions.wrapper import Wrapper, event_from_json
+from pulse._data.timeline import Step
+from pulse._features import Condition
+from pulse._limits import MAX_LEAD, check_count
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """As a condition's value: the channel had `value` at least so many `times` more than `rival`. The lag is None.
+
+    A lead stops growing at 4, either way, so that new evidence can soon overturn it.
+    """
+
+    times: int
+    value: Any
+    rival: Any
+
+    def __post_init__(self) -> None:
+        check_count("times", self.times, 1, MAX_LEAD)
+
+
+class Lead(Wrapper):
+    VALUE = Ahead
+    JSON_KEYS = frozenset({"ahead", "of", "rival"})
+    AGENTS_ONLY = True
+
+    @property
+    def rival(self) -> Predicate:
+        return parse(Condition(self.channel, 1, self.value.rival))
+
+    def clause(self, alphabets: Alphabets) -> Clause:
+        clause = super().clause(alphabets)
+        rivals = self.rival.clause(alphabets).positions if self.rival.FITS_A_WINDOW else ()
+        if set(rivals) & set(clause.positions):
+            raise ValueError(f"{self.condition} is not in the basis: a value cannot be its own rival.")
+        return clause._replace(positions=clause.positions if rivals else (), at_least=self.value.times, rivals=rivals)
+
+    def statement(self) -> str:
+        return f"{self.event.statement()}, {self.count_in_words()}"
+
+    def count_in_words(self) -> str:
+        return f"at least {self.value.times} ahead of {self.rival.statement()}"
+
+    def in_words(self, step: Step | None) -> str:
+        return f"{self.event.statement()} ({self.count_in_words()} in this episode)"
+
+    def value_to_json(self, spell: Spell) -> Any:
+        return {
+            "ahead": self.value.times,
+            "of": self.event.value_to_json(spell),
+            "rival": self.rival.value_to_json(spell),
+        }
+
+    @classmethod
+    def value_from_json(cls, stored: Any) -> Any:
+        return Ahead(stored["ahead"], event_from_json(stored["of"]), event_from_json(stored["rival"]))

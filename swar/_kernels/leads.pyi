@@ -1,0 +1,3 @@
+import numpy as np
+
+def running_leads(changes: np.ndarray, firsts: np.ndarray, bound: int) -> np.ndarray: ...
