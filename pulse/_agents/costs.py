@@ -37,7 +37,7 @@ class AgentCosts(Costs):
         of_exact = of_lags * np.exp(-vocabulary.plain_costs) / self.n_lagged_channels
         n_rich = sum(clause is not None for clause in rich)
         prior = np.where(is_rich, 1 / max(n_rich, 1), of_exact) / 2
-        uses = np.bincount([each for ids in fitted for each in ids], minlength=len(prior))
+        uses = np.bincount([vocabulary.plain_part(each) for ids in fitted for each in ids], minlength=len(prior))
         if (uses > 1).any():  # one use does not count, or a false feature would vouch for itself
             prior = (1 - REUSE) * prior + REUSE * np.maximum(uses - 1, 0) / uses.sum()
         surcharges = np.array([_surcharge(clause) for clause in rich])[atoms]
@@ -45,7 +45,7 @@ class AgentCosts(Costs):
         self._of_outcome -= REBATE
 
     def __call__(self, ids: Ids) -> float:
-        of_conditions = sum(map(self._of_conditions.item, ids))
+        of_conditions = sum(map(self._of_condition, ids))
         log_orderings = math.lgamma(len(ids) + 1)
         return self._strictness * (self._of_outcome + of_conditions - log_orderings)
 
@@ -53,6 +53,13 @@ class AgentCosts(Costs):
         of_parents = np.array([self(parent) for parent in parents])[numbers]
         of_added = self._of_conditions[added] - np.log([len(parent) + 1 for parent in parents])[numbers]
         return of_parents + self._strictness * np.where(added >= 0, of_added, 0)
+
+    def _of_condition(self, number: int) -> float:
+        """A window, or a range of several bins, also pays for what sets it apart from its plain part."""
+        plain = self._vocabulary.plain_part(number)
+        if number == plain:
+            return self._of_conditions.item(plain)
+        return self._of_conditions.item(plain) + self._vocabulary.cost(number) - self._vocabulary.cost(plain)
 
 
 def _surcharge(clause: Clause | None) -> float:

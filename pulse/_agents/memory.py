@@ -71,7 +71,7 @@ class Memory:
         self.n_bits = 0
         self.firsts = 0  # the bits that the shift always sets
         self.counters = 0
-        self.leads = 0  # of those, the bits that a shift back can set
+        self.can_fall = 0  # of those, the bits that a shift back can set
         self._counter_bits: dict[Clause, range] = {}
 
         clauses = {each: parse(each).clause(alphabets) for conditions in conjunctions for each in conditions}
@@ -134,8 +134,8 @@ class Memory:
         values = {name: positions.get(name, MISSING) for name in self._channels}
         bits = self.entering.survivors(self.due(state), values) & ~self.finals
         bits |= self.staying.survivors(state & self.counters, values)
-        if self.leads:
-            bits |= self.falling.survivors((state >> 1) & self.leads, values)
+        if self.can_fall:
+            bits |= self.falling.survivors((state >> 1) & self.can_fall, values)
         return bits & ((1 << self.n_bits) - 1)
 
     def _new_bits(self, length: int) -> range:
@@ -176,7 +176,7 @@ class Memory:
         bits = sum(1 << number for number in numbers)
         below_the_top = bits & (bits >> 1)
         rival = events._replace(positions=events.rivals, rivals=events.positions)
-        self.leads |= below_the_top
+        self.can_fall |= below_the_top
         self.falling.add(below_the_top, not_restarted)
         self.gates.append(Gate(self._counter(rival, MAX_LEAD)[0], False, numbers[0]))
 

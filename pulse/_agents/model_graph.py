@@ -61,7 +61,7 @@ class PackedModel:
         kinds = [
             (memory.entering, (1 << memory.n_bits) - 1),
             (memory.staying, memory.counters),
-            (memory.falling, memory.leads),
+            (memory.falling, memory.can_fall),
         ]
         return np.array([[memory.words(masks.survivors(bits, step)) for masks, bits in kinds] for step in steps])
 

@@ -32,6 +32,7 @@ from swar._kernels.leads import running_leads
 HOLDS = Alphabet((1,))  # of such a channel
 MAX_CONDITIONS = 512
 MAX_TRIED = 8 * MAX_CONDITIONS
+MAX_LEAD_CONDITIONS = 96  # or a channel of many values would leave no room for exact counts
 MIN_ONSETS = 5  # a condition that comes true less often marks a few stretches of the log, whatever happened in them
 COUNTS = (1, 2, 3, 4)
 LEADS = (1, 2, 3)
@@ -143,8 +144,9 @@ def _candidates(tallies: Tallies) -> Iterator[Condition]:
         restart = None if tallies.only_ends_episodes(reward) else reward
         yield from _counts_since(restart, [any_step], STEP_COUNTS)
         yield from _counts_since(restart, [*sights, *actions], (0, *COUNTS))
-        for channel in dict.fromkeys(channel for channel, _ in sights):
-            yield from _leads_since(restart, tallies, channel)
+        sensors = dict.fromkeys(channel for channel, _ in sights)
+        leads = (lead for sensor in sensors for lead in _leads_since(restart, tallies, sensor))
+        yield from islice(leads, MAX_LEAD_CONDITIONS)
     for kind, (channel, value) in product([Ever, Absent], actions):
         yield Condition(channel, None, kind(value))
     for (channel, value), times in product(sights, range(1, MAX_EPISODE_COUNT + 1)):
@@ -152,13 +154,21 @@ def _candidates(tallies: Tallies) -> Iterator[Condition]:
 
 
 def _unusual_rewards(tallies: Tallies) -> list[Event]:
-    """Any but the commonest, and then each of those. Such a reward often ends a trial."""
+    """Any but the usual one, and then each of those. Such a reward often ends a trial."""
     alphabet = tallies.alphabets[REWARD]
-    codes = tallies.codes[REWARD]
-    commonest = np.bincount(codes[codes >= 0]).argmax()
-    others = [label for position, label in enumerate(alphabet.labels) if position != commonest]
+    usual = _usual_reward(tallies.codes[REWARD], alphabet)
+    others = [label for position, label in enumerate(alphabet.labels) if position != usual]
     together = [OneOf(others)] if not alphabet.numeric and 1 < len(others) <= MAX_SET_SIZE else []
     return [Event(REWARD, value) for value in [*together, *others]]
+
+
+def _usual_reward(codes: np.ndarray, alphabet: Alphabet) -> int:
+    """The position of the commonest. Random actions can make several about as common: then that nearest to zero."""
+    counts = np.bincount(codes[codes >= 0])
+    if alphabet.numeric:
+        return int(counts.argmax())
+    common = np.flatnonzero(2 * counts >= counts.max()).tolist()
+    return min(common, key=lambda position: (abs(alphabet.labels[position]), -counts[position]))
 
 
 def _counts_since(restart: Event | None, events: list[Event], counts: tuple[int, ...]) -> Iterator[Condition]:
@@ -171,20 +181,23 @@ def _counts_since(restart: Event | None, events: list[Event], counts: tuple[int,
 def _leads_since(restart: Event | None, tallies: Tallies, channel: Hashable) -> Iterator[Condition]:
     """A noisy sensor's evidence for one state against another."""
     labels = tallies.alphabets[channel].labels
-    for (one, other), times in product(_rival_pairs(tallies.codes[channel], tallies.codes[ACTION]), LEADS):
-        lead = Ahead(times, labels[one], labels[other])
+    for (one, other), by in product(_rival_pairs(tallies.codes[channel], tallies.codes[ACTION]), LEADS):
+        lead = Ahead(by, labels[one], labels[other])
         yield Condition(channel, None, Since(lead, *restart) if restart else lead)
 
 
 def _rival_pairs(codes: np.ndarray, actions: np.ndarray) -> list[tuple[int, int]]:
-    """Each value and the one that most nearly follows the same values and actions, both ways round."""
+    """Each value with its rival, in both orders. The rival is the value that comes in the most similar situations.
+
+    A situation is the previous value and the action.
+    """
     situations = joint_ids([np.roll(codes, 1), actions])
     has_value = codes != MISSING
     if len(np.unique(codes[has_value])) < 2:
         return []
     counts = sparse.csr_array((np.ones(has_value.sum()), (codes[has_value], situations[has_value])))
     overlaps = (counts @ counts.T).toarray()
-    similarities = overlaps / np.sqrt(np.maximum(overlaps.diagonal(), 1))  # in each row, as their cosines
+    similarities = overlaps / np.sqrt(np.maximum(overlaps.diagonal(), 1))  # orders each row as cosines would
     np.fill_diagonal(similarities, -1)
     pairs = list(enumerate(similarities.argmax(axis=1).tolist()))
     return sorted({*pairs, *((rival, value) for value, rival in pairs)})

@@ -59,6 +59,8 @@ class Vocabulary:
         clause = predicate.clause(self.atoms.alphabets)
         if clause in self._ids:
             return self._ids[clause]
+        if predicate.AGENTS_ONLY:
+            raise ValueError(f"{predicate.condition} is not in the basis: only an agent's conditions='rich' adds it.")
         if not (self._is_in_reach(predicate) and clause.positions and clause.channel in self.atoms.spans):
             raise ValueError(f"{predicate.condition} is not in the basis: check its channel, lag and value.")
         if len(clause.positions) == 1 and self._own_template(clause) is not None:
@@ -231,7 +233,7 @@ class Vocabulary:
         lags = predicate.lags
         if not lags or lags[0] < 0 or (predicate.NEEDS_INTERVALS and not self.atoms.on_intervals):
             return False
-        return not predicate.AGENTS_ONLY and (lags[-1] <= self.atoms.horizon or lags.stop == FOREVER)
+        return lags[-1] <= self.atoms.horizon or lags.stop == FOREVER
 
     def _own_template(self, clause: Clause) -> int | None:
         """The one that has its timing, and that is tried on its channel."""

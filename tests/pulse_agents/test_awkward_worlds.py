@@ -66,3 +66,22 @@ def test_a_planner_that_is_asked_again_gives_the_same_action():
     for _ in range(30):
         [action] = {agent.act() for _ in range(4)}
         agent.observe(action, *env.step(action)[:2])
+
+
+def test_a_kept_range_may_span_several_of_the_new_bins():
+    env = Cue(spaces.Box(-1, 1, (1,)), lambda cue, rng: np.float32([(2 * cue - 1) * rng.random()]), delay=1)
+    history = pulse.collect(env, 4_000)
+    agent = pulse.CRFAgent(1, 0, bins=2).fit(history)
+    agent.bins = 8  # zero is still an edge
+    assert pulse.evaluate(agent.refit(history), env, 300) > 0.98
+    assert agent.rules()["rule"].str.startswith("observation.0 ≥ 0 ").any()
+
+
+def test_an_expansion_may_offer_windows():
+    class Windows:
+        def expand(self, kept, basis):
+            yield from pulse.AllLags().expand(kept, basis)
+            yield (pulse.Condition("observation", pulse.Window(1, 2), 1),), basis
+
+    env = Cue(delay=2)
+    assert pulse.evaluate(pulse.CRFAgent(3, 0, expansion=Windows()).fit(pulse.collect(env, 1_000)), env, 300) > 0.98

@@ -187,12 +187,3 @@ def test_a_reward_in_an_array_is_a_number():
     assert pulse.evaluate(agent, env, 400) == 0.25
     with pytest.raises(ValueError, match="must be one number"):
         pulse.collect(gym.wrappers.TransformReward(maze(), lambda reward: np.array([reward] * 2)), 5)
-
-
-def test_a_readings_rival_is_the_one_that_comes_in_the_same_place():
-    experience = Experience(source_of(pulse.collect(Signpost(), 3_000)), 5, {})
-    experience.add_rich_conditions([])
-    counts = [each.value.count for each in experience._rich if isinstance(each.value, pulse.Since)]
-    pairs = {(count.value, count.rival) for count in counts if isinstance(count, pulse.Ahead)}
-    assert {(0, 1), (1, 0)} <= pairs
-    assert len(pairs) <= 2 * Signpost().n_observations

@@ -64,7 +64,7 @@ def holds(condition, rows):
             lead = 0
             for each in seen:
                 lead = np.clip(lead + (each == value.value) - (each == value.rival), -4, 4)
-            return lead >= value.times
+            return lead >= value.by
 
 
 def random_episode(rng):
@@ -171,3 +171,14 @@ def test_a_lead_falls_across_the_end_of_a_word():
 def test_a_value_is_not_its_own_rival():
     with pytest.raises(ValueError, match="its own rival"):
         Memory([(Condition("observation", None, Ahead(1, 0, OneOf([0, 1]))),)], ALPHABETS)
+
+
+def test_a_rival_is_a_plain_value():
+    with pytest.raises(ValueError, match="its rival must be a symbol"):
+        Memory([(Condition("observation", None, Ahead(1, 0, Ever(1))),)], ALPHABETS)
+
+
+def test_a_basis_says_that_leads_are_for_agents():
+    basis = pulse.Basis(pulse.History({"sound": [0, 1, 1, 0]}), 2)
+    with pytest.raises(ValueError, match="only an agent"):
+        basis.evaluate([(Condition("sound", None, Ahead(1, 0, 1)),)])

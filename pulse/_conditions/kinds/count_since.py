@@ -65,8 +65,8 @@ class CountSince(Predicate):
         if isinstance(self.value.count, Absent):
             return f"{self.count.statement()} (since {self.restart.statement()})"
         count = self.count
-        times = count.count_in_words() if isinstance(count, Lead) else f"at least {times_in_words(count.value.times)}"
-        return f"{count.event.statement()} ({times} since {self.restart.statement()})"
+        amount = count.count_in_words() if isinstance(count, Lead) else f"at least {times_in_words(count.value.times)}"
+        return f"{count.event.statement()} ({amount} since {self.restart.statement()})"
 
     def value_to_json(self, spell: Spell) -> Any:
         return {"count": self.count.value_to_json(spell), "since": self.restart.to_json(spell)}

@@ -12,17 +12,18 @@ from pulse._limits import MAX_LEAD, check_count
 
 @dataclass(frozen=True)
 class Ahead:
-    """As a condition's value: the channel had `value` at least so many `times` more than `rival`. The lag is None.
+    """As a condition's value: `value` leads `rival` on this channel `by` so much, or more. The lag is None.
 
-    A lead stops growing at 4, either way, so that new evidence can soon overturn it.
+    The lead goes up by 1 with each `value`, and down by 1 with each `rival`. It stays between −4 and 4, so that new
+    evidence can soon overturn it.
     """
 
-    times: int
+    by: int
     value: Any
     rival: Any
 
     def __post_init__(self) -> None:
-        check_count("times", self.times, 1, MAX_LEAD)
+        check_count("by", self.by, 1, MAX_LEAD)
 
 
 class Lead(Wrapper):
@@ -36,23 +37,25 @@ class Lead(Wrapper):
 
     def clause(self, alphabets: Alphabets) -> Clause:
         clause = super().clause(alphabets)
-        rivals = self.rival.clause(alphabets).positions if self.rival.FITS_A_WINDOW else ()
+        if not self.rival.FITS_A_WINDOW:
+            raise ValueError(f"{self.condition} is not in the basis: its rival must be a symbol, a range or a set.")
+        rivals = self.rival.clause(alphabets).positions
         if set(rivals) & set(clause.positions):
             raise ValueError(f"{self.condition} is not in the basis: a value cannot be its own rival.")
-        return clause._replace(positions=clause.positions if rivals else (), at_least=self.value.times, rivals=rivals)
+        return clause._replace(positions=clause.positions if rivals else (), at_least=self.value.by, rivals=rivals)
 
     def statement(self) -> str:
         return f"{self.event.statement()}, {self.count_in_words()}"
 
     def count_in_words(self) -> str:
-        return f"at least {self.value.times} ahead of {self.rival.statement()}"
+        return f"at least {self.value.by} ahead of {self.rival.statement()}"
 
     def in_words(self, step: Step | None) -> str:
         return f"{self.event.statement()} ({self.count_in_words()} in this episode)"
 
     def value_to_json(self, spell: Spell) -> Any:
         return {
-            "ahead": self.value.times,
+            "ahead": self.value.by,
             "of": self.event.value_to_json(spell),
             "rival": self.rival.value_to_json(spell),
         }
