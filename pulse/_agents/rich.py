@@ -168,7 +168,7 @@ def _usual_reward(codes: np.ndarray, alphabet: Alphabet) -> int:
     if alphabet.numeric:
         return int(counts.argmax())
     common = np.flatnonzero(2 * counts >= counts.max()).tolist()
-    return min(common, key=lambda position: (abs(alphabet.labels[position]), -counts[position]))
+    return min(common, key=lambda position: (abs(float(alphabet.labels[position])), -counts[position]))
 
 
 def _counts_since(restart: Event | None, events: list[Event], counts: tuple[int, ...]) -> Iterator[Condition]:

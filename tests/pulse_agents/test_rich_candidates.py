@@ -42,3 +42,12 @@ def test_the_leads_of_many_values_leave_room_for_exact_counts():
     }
     history = pulse.History(columns, episode="episode")
     assert {pulse.Ahead, pulse.Exactly} <= set(map(type, offered(history)))
+
+
+def test_rewards_stored_as_text_get_the_same_leads():
+    rng = np.random.default_rng(0)
+    rewards = rng.choice([-100, -1, 10], 3_000)
+    others = {"observation": rng.integers(2, size=3_000), "action": rng.integers(3, size=3_000)}
+    of_numbers = leads(pulse.History({**others, "reward": rewards}))
+    assert pulse.Ahead(2, 0, 1) in of_numbers
+    assert leads(pulse.History({**others, "reward": rewards.astype(str)})) == of_numbers
