@@ -123,6 +123,12 @@ class Predicate(ABC):
     def clause(self, alphabets: Alphabets) -> Clause:
         """With no positions if the alphabets lack its value."""
 
+    def _clause_of(self, part: "Predicate", alphabets: Alphabets, demand: str) -> Clause:
+        """Of an event that this is built on. `demand` begins the error for a part of any other kind."""
+        if not part.FITS_A_WINDOW:
+            raise ValueError(f"{self.condition} is not in the basis: {demand} a symbol, a range or a set.")
+        return part.clause(alphabets)
+
     def cases(self) -> list[Conjunction]:
         """For a memory that takes a step at a time: the ways in which it can hold, in conditions of one lag each.
 

@@ -36,9 +36,7 @@ class Wrapper(Predicate, is_kind=False):
         return EVER if self.lag is None else super().lags
 
     def clause(self, alphabets: Alphabets) -> Clause:
-        if not self.event.FITS_A_WINDOW:
-            raise ValueError(f"{self.condition} is not in the basis: it must be about a symbol, a range or a set.")
-        return self.event.clause(alphabets)._replace(lags=self.lags)
+        return self._clause_of(self.event, alphabets, "it must be about")._replace(lags=self.lags)
 
     def statement(self) -> str:
         return self.event.statement()

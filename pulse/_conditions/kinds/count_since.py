@@ -54,9 +54,8 @@ class CountSince(Predicate):
         return parse(Condition(self.value.channel, 1, self.value.value))
 
     def clause(self, alphabets: Alphabets) -> Clause:
-        if not self.restart.FITS_A_WINDOW:
-            raise ValueError(f"{self.condition} is not in the basis: it must count from a symbol, a range or a set.")
-        return self.count.clause(alphabets)._replace(since=self.restart.clause(alphabets))
+        since = self._clause_of(self.restart, alphabets, "it must count from")
+        return self.count.clause(alphabets)._replace(since=since)
 
     def statement(self) -> str:
         return f"{self.count.statement()} since {self.restart.statement()}"

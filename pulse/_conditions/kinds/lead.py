@@ -37,9 +37,7 @@ class Lead(Wrapper):
 
     def clause(self, alphabets: Alphabets) -> Clause:
         clause = super().clause(alphabets)
-        if not self.rival.FITS_A_WINDOW:
-            raise ValueError(f"{self.condition} is not in the basis: its rival must be a symbol, a range or a set.")
-        rivals = self.rival.clause(alphabets).positions
+        rivals = self._clause_of(self.rival, alphabets, "its rival must be").positions
         if set(rivals) & set(clause.positions):
             raise ValueError(f"{self.condition} is not in the basis: a value cannot be its own rival.")
         return clause._replace(positions=clause.positions if rivals else (), at_least=self.value.by, rivals=rivals)
