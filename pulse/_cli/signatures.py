@@ -253,3 +253,13 @@ class DemoOptions:
 
     plot: Plot = None
     log: Annotated[Path | None, typer.Option(help="Also write the log here as CSV, to try pulse discover on.")] = None
+
+
+@dataclass(frozen=True)
+class SampleOptions:
+    """Write a simulated log to try the other commands on, as CSV files in a folder of the same name."""
+
+    name: Annotated[
+        Literal["fleet", "alarms"],
+        typer.Argument(help="A year of 150 pumps that fail, or a month of alarms that set each other off."),
+    ]

@@ -1,0 +1,1 @@
+"""Simulated logs whose causes are known, for the demo and the tutorials."""
