@@ -10,6 +10,7 @@ from pulse._conditions.predicate import parse
 from pulse._data.moments import Moment
 from pulse._forecasts.snapshot import Snapshot
 from pulse._rules.rule_set import RuleSet
+from pulse._rules.wording import conjunction_in_words
 from pulse._targets.number import NumericTarget
 
 MAX_REASONS = 3
@@ -45,9 +46,9 @@ class Ranking:
         predictions = snapshot.predictions.reshape(len(episodes.names), -1)
         classes = _classes(rule_set, predictions)
         risks = predictions[np.arange(len(classes)), classes]
-        weights = _weights_against_the_rest(rule_set)
-        usual = _mean_activations(rule_set, snapshot.activations[listed])
-        events = [{parse(each).event.statement() for each in rule.conditions} for rule in rule_set.rules]
+        by_risk = listed[np.argsort(-risks[listed], kind="stable")]
+        reasons = _reasons_of_each(rule_set, snapshot.activations[listed], classes[listed])
+        reasons_by_episode = dict(zip(listed, reasons, strict=True))
         names = episodes.names.tolist()
         last_times = [None] * len(names) if episodes.last_times is None else pd.Series(episodes.last_times).tolist()
         ranked = [
@@ -57,11 +58,31 @@ class Ranking:
                 risk=float(risks[each]),
                 class_number=int(classes[each]),
                 predictions=predictions[each],
-                reasons=_reasons(snapshot.activations[each], usual, weights[:, classes[each]], events),
+                reasons=reasons_by_episode[each],
             )
-            for each in listed[np.argsort(-risks[listed], kind="stable")]
+            for each in by_risk
         ]
         return cls(ranked, episodes.moment, _step_end(rule_set, snapshot))
+
+
+def reasons_in_words(rule_set: RuleSet[Any], snapshot: Snapshot) -> list[tuple[str, ...]]:
+    """Those of each episode, in the snapshot's order."""
+    predictions = snapshot.predictions.reshape(len(snapshot.episodes.names), -1)
+    of_each = _reasons_of_each(rule_set, snapshot.activations, _classes(rule_set, predictions))
+    words = [reason_in_words(rule_set, rule) for rule in range(len(rule_set.rules))]
+    return [tuple(words[reason.rule] for reason in reasons) for reasons in of_each]
+
+
+def reason_in_words(rule_set: RuleSet[Any], rule: int) -> str:
+    return conjunction_in_words(rule_set.rules[rule].conditions, rule_set.schema.step)
+
+
+def _reasons_of_each(rule_set: RuleSet[Any], activations: np.ndarray, classes: np.ndarray) -> list[list[Reason]]:
+    """Why each of these episodes is of its class, compared with the others."""
+    weights = _weights_against_the_rest(rule_set)
+    usual = _mean_activations(rule_set, activations)
+    events = [{parse(each).event.statement() for each in rule.conditions} for rule in rule_set.rules]
+    return [_reasons(row, usual, weights[:, number], events) for row, number in zip(activations, classes, strict=True)]
 
 
 def _classes(rule_set: RuleSet[Any], predictions: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from pulse._execution.workers import Workers
 from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
 from pulse._features import Rule
 from pulse._forecasts.last_step import warn_if_unfinished
+from pulse._forecasts.ranking import reasons_in_words
 from pulse._forecasts.snapshot import snapshot
 from pulse._forecasts.stream import Stream, stream_after
 from pulse._limits import MAX_FEATURES, check_predictions
@@ -159,17 +160,22 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         """The features in words, strongest first, with their weights, the outcome's averages and their evidence."""
         return rules_table(self._rule_set, self._AVERAGE)
 
-    def forecast(self, history: Log, at: Any = None) -> pd.DataFrame:
+    def forecast(self, history: Log, at: Any = None, *, reasons: bool = False) -> pd.DataFrame:
         """A row per episode that has begun, indexed by it, with each class's probability, or with the number.
 
         Only events up to the time `at` count; by default, all. A model without `within` forecasts the next step.
+        With `reasons`, a last column "reasons" holds up to three for each episode, as `pulse forecast` prints them.
         """
         source, workers = self._open(history)
-        episodes, _, predictions = snapshot(self._rule_set, source, workers, at)
-        warn_if_unfinished(self._rule_set.untied(source), episodes.moment, workers)
+        seen = snapshot(self._rule_set, source, workers, at)
+        warn_if_unfinished(self._rule_set.untied(source), seen.episodes.moment, workers)
         target = self._rule_set.target
         columns = [target.name] if isinstance(target, NumericTarget) else cast(ClassTarget, target).labels
-        return pd.DataFrame(predictions, episodes.names, pd.Index(columns, tupleize_cols=False))
+        table = pd.DataFrame(seen.predictions, seen.episodes.names, pd.Index(columns, tupleize_cols=False))
+        if reasons:
+            words = pd.Series(reasons_in_words(self._rule_set, seen), table.index, object)
+            table.insert(len(columns), "reasons", words, allow_duplicates=True)  # a class may have that name too
+        return table
 
     def explain(self, history: Log) -> pd.DataFrame:
         """A row per history row and a column per rule: what it adds to the logit of its outcome, or to the number."""

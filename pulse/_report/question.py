@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pulse._conditions.words import lag_in_words, printable
-from pulse._forecasts.ranking import RankedEpisode, Ranking
+from pulse._forecasts.ranking import RankedEpisode, Ranking, reason_in_words
 from pulse._report.figures import amount_in_words, chance_in_words, moment_in_words, percent
 from pulse._rules.rule_set import RuleSet
-from pulse._rules.wording import conjunction_in_words
 from pulse._targets.number import NumericTarget
 from pulse._targets.spans import OccurrenceTarget, SpanTarget
 
@@ -95,7 +94,7 @@ class Question:
         return amount_in_words(episode.risk) if self.is_number else chance_in_words(episode.risk)
 
     def reason(self, rule: int) -> str:
-        return conjunction_in_words(self.rule_set.rules[rule].conditions, self.rule_set.schema.step)
+        return reason_in_words(self.rule_set, rule)
 
     def episode_name(self, episode: RankedEpisode) -> str:
         column = self.rule_set.schema.episode

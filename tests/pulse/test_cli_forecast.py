@@ -55,6 +55,21 @@ def test_forecast_ranks_the_models_forecasts_and_gives_reasons(run):
     assert listed["episodes"][0]["reasons"][0]["conditions"] == written["reason 1"].iloc[0]
 
 
+@pytest.mark.parametrize("outcome", ["fault", "grade", "cost"])
+def test_python_gives_the_reasons_that_the_command_writes(run, outcome):
+    at = "2025-02-19 23:00" if outcome == "fault" else None
+    run(*(FAULT_SOON if outcome == "fault" else write_cases(outcome)), "--save", "model")
+    run(*FORECAST, *(["--at", at] if at else []), "--out", "risks.csv")
+    written = pd.read_csv("risks.csv", index_col="unit")[["reason 1", "reason 2", "reason 3"]]
+    model = pulse.load("model")
+    log = pd.read_csv("log.csv")
+    table = model.forecast(log, at, reasons=True)
+    assert table.columns[-1] == "reasons"
+    assert table["reasons"].to_dict() == {unit: tuple(row.dropna()) for unit, row in written.iterrows()}
+    assert any(table["reasons"])
+    pd.testing.assert_frame_equal(table.drop(columns="reasons"), model.forecast(log, at), check_column_type=False)
+
+
 def test_a_rule_that_holds_for_all_is_no_reason_unless_there_is_one_episode(run):
     run(*FAULT_SOON, "--save", "model")
     log = pd.DataFrame({"unit": range(30), "time": START, "event": "leak"})
