@@ -54,21 +54,68 @@ def checked_horizon(horizon: int) -> int:
 
 
 class ActionSelector(BaseEstimator):
-    """Finds, from logged transitions, the action dimensions that move the state or the reward, how late each does so,
-    and in which states.
+    """Find, from logged transitions, the action dimensions that have an effect, and how many steps late.
 
-    A dimension is dropped only if the log could have shown its effect. One that the log never varies by itself is
-    kept, with a warning, and so are all if none shows any effect.
+    It needs no agent: a log of random actions is best. `PruneActions` then gives any agent the smaller action space.
+    A dimension is dropped only if the log could have shown its effect. Otherwise it is kept with a warning, and
+    `evidence` says why.
 
-    Parameters:
-        recipe: "fast", the paper's "ic-invase" or "invase", or a `FastRecipe` or an `InvaseRecipe`.
-        horizon: The longest delay to look for, in steps. The paper's recipes look for none.
-        random_state, device, verbose: As in `InvaseClassifier`.
+    Parameters
+    ----------
+    recipe
+        How to decide. "fast" tests each dimension, at each delay, against the errors of a model of the dynamics.
+        "ic-invase" and "invase" are the SWAR paper's selectors, which look for no delays and tend to keep useless
+        dimensions. A `FastRecipe` or an `InvaseRecipe` gives other settings: see the notes.
+    horizon
+        The longest delay to look for, from 0 to 100 steps. A dimension that acts later than that is dropped, unless
+        the reward charges for it: then it is kept with a delay of 0.
+    random_state
+        Fixes the result. None takes a fresh seed.
+    device
+        "cpu", "cuda", "cuda:1", or "auto" for CUDA if there is one.
+    verbose
+        Show a progress bar.
 
-    Attributes:
-        support_: The mask that `get_support` copies.
-        delays_: For each dimension, the steps before its effect shows: 0 for at once, and -1 if it is dropped.
-        horizon_: The longest delay that was tested. It is less than `horizon` if the log's episodes are too short.
+    Attributes
+    ----------
+    support_ : ndarray of bool
+        For each dimension, whether it matters in any state.
+    delays_ : ndarray of int
+        For each dimension, the steps before it first moves the observation, or the reward if it moves only that.
+        It is 0 for at once, and -1 for a dimension that is dropped.
+    horizon_ : int
+        The longest delay that was tested. It is less than `horizon` if the episodes are too short: each delay needs
+        100 transitions that far into their episode.
+
+    Notes
+    -----
+    The recipes' own defaults are for tables, so start from what the names mean here:
+
+    - "fast" is `FastRecipe(significance=1e-4, min_gain=0.001, steps=600)`.
+    - "ic-invase" is `InvaseRecipe(penalty=0.2, steps=2_500, batch_size=256, learning_rate=3e-4, batch_norm=False)`.
+    - "invase" is the same, with `penalty=0.1` and both curricula off.
+
+    Limits:
+
+    - A dimension that matters only in states which the log never reaches is dropped. Log from a better policy with
+      noise, or use `TDSWAR`.
+    - Under a trained policy, useless dimensions often pass weakly. They are kept, with a doubt.
+    - If a delay varies from step to step, or a motor responds gradually, the first response counts.
+    - Three dimensions that act only as a product, with no trace of any one or two, are missed.
+    - "fast" learns from 100,000 transitions at most, drawn in stretches of 1,000 rows.
+
+    Examples
+    --------
+    >>> import gymnasium as gym
+    >>> import swar
+    >>> env = swar.RedundantActions(gym.make("Pendulum-v1"), 3)
+    >>> selector = swar.ActionSelector(random_state=0).fit(*swar.random_transitions(env, 1_000))
+    >>> selector.get_support()
+    array([ True, False, False, False])
+    >>> selector.delays_
+    array([ 0, -1, -1, -1])
+    >>> selector.evidence().loc[0, "moves"]
+    'observation[2]'
     """
 
     def __init__(
@@ -89,36 +136,118 @@ class ActionSelector(BaseEstimator):
     def fit(
         self, observations: Rows, actions: ArrayLike, next_observations: Rows, rewards: ArrayLike | None = None
     ) -> Self:
-        """Each argument has one entry for each transition, or begins with the axes (steps, environments).
+        """Find the dimensions that matter in a log.
 
-        A transition follows the one that ended in its observation. Observations may be a DataFrame, a dict of arrays
-        or a list of dicts, and `rewards` may have several columns.
+        Each argument has one entry for each transition. Or all begin with the axes (steps, environments), and the
+        actions have a third, as in a replay buffer of Stable-Baselines3. Its unwritten rows are left out.
+
+        Parameters
+        ----------
+        observations
+            An array, a DataFrame, a dict of arrays or a list of dicts, with at most 10,000 values a transition.
+        actions
+            Continuous or discrete, with at most 10,000 dimensions.
+        next_observations
+            In the same form as `observations`. Named parts are matched by name. At an episode's end, give the true
+            last observation, not the next reset's.
+        rewards
+            One column or several. With them, dimensions that move only a reward are kept too. So leave them out if
+            every dimension has a cost.
+
+        Returns
+        -------
+        ActionSelector
+            This selector, fitted.
+
+        Warns
+        -----
+        UserWarning
+            If the log cannot tell whether a dimension matters, or its episodes seem broken.
+
+        Notes
+        -----
+        Delays are traced within episodes, which are found from the log: a transition follows the one whose next
+        observation is its observation. So rows may be shuffled, or come from several environments in turn, as long
+        as no observation repeats. With discrete observations, keep each episode's rows together and in order.
+
+        A random sample of rows breaks the episodes, and hides delays. So does reading the sensors once for
+        `next_observations` and again for `observations`. A very thin sample may get no warning: check `horizon_`.
+
+        Without `rewards`, one robot's matrices can look like a replay buffer. To be sure, flatten them.
         """
         return self._fit(read_log(observations, actions, next_observations, rewards), keys_of(observations))
 
     def evidence(self) -> pd.DataFrame:
-        """A row for each dimension, with these columns:
+        """Say why each dimension was kept or dropped.
 
-        kept, delay: As in `support_` and `delays_`.
-        strength: The share that it explains of the variance of the outcome that it moves most.
-        moves: The values of the observation, and the rewards, that it moves most.
-        score: Its best test statistic over that test's threshold. Above 1 it is kept.
-        near_threshold: Whether the score is so near 1 that another log might decide otherwise.
-        doubt: Why this log cannot tell, if it cannot.
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each dimension, with these columns. The paper's recipes measure no strength and no score.
+
+            - `kept`, `delay`: as in `support_` and `delays_`.
+            - `strength`: for the first value under `moves`, the share of the variance of its change that this
+              dimension explains.
+            - `moves`: the values of the observation, and the rewards, that it moves most.
+            - `score`: the test statistic over its threshold. Above 1 the dimension is kept. Useless ones score
+              about 0.5.
+            - `near_threshold`: whether the score is from 0.75 to 1.5, so that another log might decide otherwise.
+              Log more steps.
+            - `doubt`: why this log cannot tell, or "" if it can.
+
+        Notes
+        -----
+        A dimension with a doubt is kept. The doubts are:
+
+        "untested"
+            It never varies, or the state and the other dimensions leave it too little freedom to show an effect.
+            Add independent noise to each dimension.
+        "follows the state"
+            A policy chose it, and its effect is weak or shows at another delay too. The policy alone can cause
+            that. Add more noise, or log random actions.
+        "too smooth"
+            Its own past fixes its value, so one delay cannot be told from another. It gets a delay of 0. Add
+            independent noise to each step.
+        "no effect in the log"
+            No dimension shows one, or there are under 200 transitions. Log more steps.
         """
         check_is_fitted(self)
         return as_table(self._findings)
 
     def get_support(self, indices: bool = False) -> np.ndarray:
-        """The global mask: for each dimension, whether it matters in any state. Or the indices of those that do."""
+        """Say which dimensions matter in any state.
+
+        Parameters
+        ----------
+        indices
+            Give the positions of those dimensions, instead of a mask.
+
+        Returns
+        -------
+        numpy.ndarray
+            One boolean for each dimension, or the positions.
+        """
         check_is_fitted(self)
         return np.flatnonzero(self.support_) if indices else self.support_.copy()
 
     @own_torch_settings()
     def select(self, observations: Rows, actions: ArrayLike | None = None) -> np.ndarray:
-        """The state-wise masks: a row of booleans for each observation of a batch.
+        """Say which dimensions matter in each of these states.
 
-        Only the paper's recipes look at `actions`, for which the log's mean action stands in.
+        With "fast", a kept dimension is masked only in states where the log shows that it has no effect. A late
+        dimension is on in all.
+
+        Parameters
+        ----------
+        observations
+            A batch, in the form that `fit` was given.
+        actions
+            One for each observation. Only the paper's recipes look at them. By default, the log's mean action.
+
+        Returns
+        -------
+        numpy.ndarray
+            Booleans, of shape (observations, dimensions).
         """
         support = self.get_support()
         states = read_rows(observations, "observations", self._keys)
@@ -140,7 +269,13 @@ class ActionSelector(BaseEstimator):
         return masks
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted selector to a file for `swar.load`."""
+        """Write the fitted selector to a file, which `swar.load` opens.
+
+        Parameters
+        ----------
+        path
+            The file to write or replace.
+        """
         check_is_fitted(self)
         save_archive(path, self._to_archive())
 

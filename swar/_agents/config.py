@@ -19,13 +19,39 @@ _MAXIMA = {"batch_size": 2**20, "draws": 2**10}
 
 @dataclass(frozen=True, kw_only=True)
 class TD3Config:
-    """The settings that all three agents share. Noise is relative to half of each dimension's range.
+    """The settings that `TD3`, `TDSWAR` and `DynSWAR` share.
 
-    Attributes:
-        warmup: Steps of uniformly random actions, without updates. After them each step has one update.
-        tau: The share of the way that the target networks move, once in `policy_delay` updates.
-        bf16: Do the large matrix products in bfloat16. Weights, values and the optimiser stay in float32.
-        cuda_graph: Capture the update as a CUDA graph. It has no effect on the CPU.
+    Noise is relative to half of each action dimension's range.
+
+    Parameters
+    ----------
+    warmup
+        Steps of uniformly random actions, without updates. After them, each transition brings one update.
+    buffer_size
+        The most transitions that the replay buffer holds.
+    batch_size
+        The transitions in each update.
+    hidden
+        The widths of the ReLU layers of the actor and of each critic.
+    learning_rate
+        Adam's, for the actor and the critics.
+    discount
+        What a reward counts for if it comes one step later, from 0 to 1.
+    tau
+        The share of the way that the target networks move at each update of the actor.
+    policy_delay
+        The actor is updated once in this many updates of the critics.
+    exploration_noise
+        The standard deviation of the noise on the actions that the agent takes as it learns.
+    target_noise
+        The standard deviation of the noise on the next action in a critic's target.
+    target_noise_clip
+        The bound on that noise.
+    bf16
+        Do the large matrix products in bfloat16. Weights, values and the optimiser stay in float32. Use it only on
+        hardware with bfloat16 instructions.
+    cuda_graph
+        Capture the update as a CUDA graph. It has no effect on the CPU, and has not been run on a GPU.
     """
 
     warmup: int = 10_000
@@ -51,14 +77,46 @@ class TD3Config:
 
 @dataclass(frozen=True, kw_only=True)
 class TDRecipe:
-    """How TD-SWAR trains its selector.
+    """How `TDSWAR` trains its selector.
 
-    Attributes:
-        curriculum: λ and p_r, which reach their last values after `updates` updates.
-        draws: Masks for each row, each judged against the others. With 1, as in the paper, twin baselines judge it.
-        relative: Divide the errors by their batch mean, so that λ does not depend on the rewards' scale.
-        protect: Never mask a dimension once a test on the warm-up has shown that it moves the TD target.
-        invert_gradients: Let an action that sits at a bound leave it at full speed, where tanh's slope would hold it.
+    The defaults are the recipe "fast". The notes give the paper's settings.
+
+    Parameters
+    ----------
+    curriculum
+        How the sparsity penalty λ and the proportion to select, p_r, change as the selector trains. By default λ
+        rises from 0 to 1, and p_r falls from 0.5 to 0.05.
+    updates
+        The curriculum's length, in updates.
+    draws
+        The masks drawn for each transition. Several are judged against one another. A single one is judged against
+        two more critics, which see every dimension.
+    relative
+        Divide the critics' errors by their mean, so that λ does not depend on the rewards' scale.
+    protect
+        Never mask a dimension once `ActionSelector`'s test has shown, on the warm-up's transitions, that it moves the
+        TD target. The test runs after 256 updates, at each doubling of that, and last when the replay buffer is
+        about to overwrite them. Without it, true dimensions get masked where one step hardly changes the value.
+    invert_gradients
+        Let an action that sits at a bound leave it at full speed. Without it, poor early critics can drive the
+        actor so far into tanh's flat ends that no gradient brings it back.
+    selector_hidden
+        The widths of the selector's hidden layers.
+    learning_rate
+        Adam's, for the selector.
+
+    Notes
+    -----
+    The paper's recipe, "ic-invase", is::
+
+        TDRecipe(
+            curriculum=Curriculum(penalty=(0.0, 0.1), proportion=(0.5, 0.0)),
+            updates=40_000,
+            draws=1,
+            relative=False,
+            protect=False,
+            invert_gradients=False,
+        )
     """
 
     curriculum: Curriculum = _DEFAULT_CURRICULUM

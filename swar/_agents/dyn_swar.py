@@ -23,10 +23,47 @@ _PRUNER_PREFIX = "pruner."  # of its arrays' names in a saved agent
 
 
 class DynSWAR(TD3):
-    """TD3 that fits an `ActionSelector` to its warm-up, and then drops the dimensions that matter nowhere. Where a
-    dimension is late, its networks also see the pending commands.
+    """A TD3 agent that drops the action dimensions which show no effect in its warm-up.
 
-    `recipe` and `horizon` are the selector's. The rest is as in `TD3`.
+    It fits an `ActionSelector` to the warm-up's random actions, and then learns with smaller networks. Choose it
+    if random actions show what each dimension does. Its methods and attributes are those of `TD3`.
+
+    Parameters
+    ----------
+    env
+        A single or a vector environment, with actions in a bounded `Box` of floats. `TD3` has the details.
+    seed
+        Fixes the result. None takes a fresh one.
+    device
+        "cpu", "cuda", "cuda:1", or "auto" for CUDA if there is one.
+    config
+        The settings of the update and the length of the warm-up. By default, `TD3Config()`.
+    recipe
+        How the selector decides, as in `ActionSelector`.
+    horizon
+        The longest delay to look for, from 0 to 100 steps.
+
+    Notes
+    -----
+    If the selector finds no effect at all, the agent keeps every dimension and warns.
+
+    If a dimension acts late, the networks also see its pending commands. `learn` and `evaluate` keep track of
+    them. In your own loop they are the `state` of `predict`: start each episode with None, and pass it back.
+
+    Examples
+    --------
+    A real run needs the default warm-up, and tens of thousands of steps.
+
+    >>> import gymnasium as gym
+    >>> import swar
+    >>> env = swar.RedundantActions(gym.make("Pendulum-v1"), 3)
+    >>> agent = swar.DynSWAR(env, seed=0, config=swar.TD3Config(warmup=500)).learn(510)
+    >>> agent.pruner.get_support()
+    array([ True, False, False, False])
+    >>> observation, _ = env.reset(seed=0)
+    >>> action, state = agent.predict(observation)
+    >>> action[1:].tolist()  # the dropped dimensions are at rest
+    [0.0, 0.0, 0.0]
     """
 
     def __init__(
@@ -44,6 +81,7 @@ class DynSWAR(TD3):
 
     @property
     def recipe(self) -> Recipe:
+        """The selector's `FastRecipe` or `InvaseRecipe`, also where it was given by name."""
         return self._masking.recipe
 
     @recipe.setter
@@ -52,7 +90,7 @@ class DynSWAR(TD3):
 
     @property
     def pruner(self) -> ActionSelector | None:
-        """The fitted selector, or None until the warm-up ends."""
+        """The fitted `ActionSelector`, which takes flattened observations. None during the warm-up."""
         return self._masking.pruner
 
     @property

@@ -26,15 +26,40 @@ _MAX_STATELESS_CALLS = 50  # in a row, each on one observation: that is a contro
 
 
 class TD3:
-    """Twin delayed deterministic policy gradients, on a single or a vector environment with bounded Box actions.
+    """An agent for continuous actions that uses every dimension: twin delayed deterministic policy gradients.
 
-    Parameters:
-        seed: Fixes the result, episodes included. None takes a fresh one.
-        device: "cpu", "cuda", "cuda:1", or "auto" for CUDA if there is one.
+    `DynSWAR` and `TDSWAR` have the same update and methods, and also learn which action dimensions matter.
 
-    Attributes:
-        num_timesteps: The transitions learned from so far.
-        metadata: Yours: anything that JSON can hold, saved and loaded with the agent.
+    Parameters
+    ----------
+    env
+        A single environment, a Gymnasium vector environment in any autoreset mode, or a Stable-Baselines3 `VecEnv`.
+        Actions are in a `Box` of floats with finite bounds, of any shape. Observations are in any space of fixed
+        size, such as `Box`, `Discrete`, `Dict` or `Tuple`. Both have at most 10,000 values.
+    seed
+        Fixes the result, episodes included, for one machine and number of threads. None takes a fresh one.
+    device
+        "cpu", "cuda", "cuda:1", or "auto" for CUDA if there is one.
+    config
+        The settings of the update. By default, `TD3Config()`.
+
+    Attributes
+    ----------
+    env : environment or None
+        Where it learns. It is None for an agent that was loaded without one.
+    seed : int
+        The seed in use.
+    device : torch.device
+        The device in use.
+    metadata : dict
+        For your own use: anything that JSON can hold. It is saved and loaded with the agent.
+
+    Notes
+    -----
+    Observations are flattened but not normalised, and there are no convolutions. A NaN or an infinity in an
+    observation or a reward is an error. Values bootstrap through truncation, and never through termination.
+
+    It looks for no delays. If an action dimension acts late, give it an environment in `PruneActions`.
     """
 
     def __init__(
@@ -43,7 +68,18 @@ class TD3:
         self._start(env, seed, device, config, Masking())
 
     def learn(self, total_timesteps: int) -> Self:
-        """Take that many more steps; a vector environment may add a few. A second call goes on from the first."""
+        """Act and learn for some more steps. A second call goes on from the first.
+
+        Parameters
+        ----------
+        total_timesteps
+            How many more transitions to take, those of the warm-up included. A vector environment may add a few.
+
+        Returns
+        -------
+        TD3
+            This agent.
+        """
         goal = self.num_timesteps + int(check_scalar(total_timesteps, "total_timesteps", Integral, min_val=0))
         trainer = self._trainer
         rollout = self._rollout
@@ -57,11 +93,27 @@ class TD3:
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[np.ndarray, Any]:
-        """The action for an observation or a batch of them, and the state for the next call, as in Stable-Baselines3.
+        """Choose an action, as a model of Stable-Baselines3 does, so that its `evaluate_policy` works.
 
-        Masked dimensions rest at the middle of their range. Unless `deterministic`, the others get exploration noise.
-        With a late dimension, the state holds its pending commands: pass it back, and pass None, or `episode_start`,
-        when an episode begins. Otherwise it is returned unchanged.
+        Parameters
+        ----------
+        observation
+            One observation, or a batch.
+        state
+            What the last call returned, or None at an episode's start. It matters only to a `DynSWAR` that has
+            found a late dimension.
+        episode_start
+            For a batch: a boolean for each row, true where an episode has just begun.
+        deterministic
+            If False, add exploration noise to the dimensions in use.
+
+        Returns
+        -------
+        action : numpy.ndarray
+            One action, or a batch. Masked dimensions rest at the middle of their range.
+        state : numpy.ndarray or None
+            For the next call. With a late dimension, it holds the pending commands, scaled to [−1, 1]. Otherwise
+            it is `state`, unchanged.
         """
         interface = self._trainer.interface
         inputs = interface.inputs(observation, state, episode_start)
@@ -73,22 +125,64 @@ class TD3:
         return actions if interface.layout.is_batch(observation) else actions[0], state
 
     def action_mask(self, observations: Any) -> np.ndarray:
-        """One boolean for each action dimension in each state: whether the agent uses it there."""
+        """Say which action dimensions the agent uses in each state.
+
+        Parameters
+        ----------
+        observations
+            One observation, or a batch.
+
+        Returns
+        -------
+        numpy.ndarray
+            Booleans in the shape of one action, or of a batch.
+        """
         interface = self._trainer.interface
         masks = self._trainer.masks(interface.inputs(observations))
         masks = masks.reshape(len(masks), *interface.bounds.space.shape)
         return masks if interface.layout.is_batch(observations) else masks[0]
 
     def q_values(self, observations: Any, actions: Any = None, state: Any = None) -> np.ndarray:
-        """The lower of the two critics' values, for these actions or else the agent's own. `state` is `predict`'s."""
+        """Estimate the discounted return of actions, by the lower of the two critics.
+
+        Parameters
+        ----------
+        observations
+            One observation, or a batch.
+        actions
+            One for each observation, in the environment's units. By default, the agent's own.
+        state
+            As in `predict`.
+
+        Returns
+        -------
+        numpy.ndarray
+            A value for each observation of a batch, or a single number for one.
+        """
         interface = self._trainer.interface
         inputs = interface.inputs(observations, state)
         values = self._trainer.values(inputs, None if actions is None else interface.bounds.to_rows(actions))
         return values if interface.layout.is_batch(observations) else values[0]
 
     def evaluate(self, env: gym.Env, episodes: int = 10, seed: int = 0, max_steps: int = 10_000) -> np.ndarray:
-        """The return of each episode, without noise. The same seed gives the same starts. Training is not touched,
-        unless `env` is the training environment, whose episode then starts again."""
+        """Play episodes without noise, and without learning from them.
+
+        Parameters
+        ----------
+        env
+            A single environment. If it is the one that the agent learns in, the training episode starts again.
+        episodes
+            How many to play.
+        seed
+            The same seed gives the same starts.
+        max_steps
+            An episode is cut off after this many steps.
+
+        Returns
+        -------
+        numpy.ndarray
+            Each episode's sum of rewards.
+        """
         if not isinstance(env, gym.Env):
             raise TypeError(f"Evaluate on a single environment, not {env!r}.")
         check_scalar(episodes, "episodes", Integral, min_val=1)
@@ -100,10 +194,12 @@ class TD3:
 
     @property
     def num_timesteps(self) -> int:
+        """The transitions taken so far, those of the warm-up included."""
         return self._trainer.replay.added
 
     @property
     def config(self) -> TD3Config:
+        """The agent's `TD3Config`."""
         return self._trainer.config
 
     @config.setter
@@ -111,7 +207,16 @@ class TD3:
         self._trainer.config = config
 
     def save(self, path: PathLike) -> None:
-        """Write everything that learning needs to go on, replay included, to a file for `swar.load`."""
+        """Write the agent, with its replay buffer, to a file that `swar.load` opens.
+
+        An agent that is saved at an episode's end goes on, once loaded, exactly as the original would. The
+        environment's own state is not saved, so unfinished episodes start again.
+
+        Parameters
+        ----------
+        path
+            The file to write or replace. If writing fails, an earlier file stays whole.
+        """
         content = {"rng": self._rng.bit_generator.state, "metadata": self.metadata}
         save_archive(path, trainer_to_archive(self._trainer, content))
 

@@ -37,9 +37,33 @@ _FIRST_TEST_UPDATES = 256  # the next tests come each time that the number of up
 
 
 class TDSWAR(TD3):
-    """TD3 whose critics see only the action dimensions that a selector, trained beside them, finds useful.
+    """A TD3 agent that keeps learning which action dimensions its critics need.
 
-    `recipe` is "fast", "ic-invase" for the paper's settings, or a `TDRecipe`. The rest is as in `TD3`.
+    A selector trains beside the critics, on their TD errors, for the whole run. Choose it over `DynSWAR` if a
+    dimension may start to matter in states that only a trained policy reaches. Its methods and attributes are
+    those of `TD3`.
+
+    Parameters
+    ----------
+    env
+        A single or a vector environment, with actions in a bounded `Box` of floats. `TD3` has the details.
+    seed
+        Fixes the result. None takes a fresh one.
+    device
+        "cpu", "cuda", "cuda:1", or "auto" for CUDA if there is one.
+    config
+        The settings of the update and the length of the warm-up. By default, `TD3Config()`.
+    recipe
+        How the selector trains: "fast", "ic-invase" for the paper's settings, or a `TDRecipe`.
+
+    Notes
+    -----
+    It explores with its masked dimensions too, since one that never moves could never be found to matter.
+
+    With "fast", a dimension that shows an effect in the warm-up stays on in every state. For state-wise masks on
+    all dimensions, use `TDRecipe(protect=False)` or `DynSWAR`.
+
+    It looks for no delays. If an action dimension acts late, give it an environment in `PruneActions`.
     """
 
     def __init__(
@@ -54,6 +78,7 @@ class TDSWAR(TD3):
 
     @property
     def recipe(self) -> TDRecipe:
+        """The selector's `TDRecipe`, also where it was given by name."""
         return self._masking.recipe
 
     @recipe.setter

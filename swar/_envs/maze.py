@@ -11,12 +11,19 @@ _PIXELS_PER_UNIT = 16
 
 
 class FourRewardMaze(gym.Env[np.ndarray, np.ndarray]):
-    """`swar/FourRewardMaze-v0`: reach the middle of any wall, and stay there.
+    """The SWAR paper's maze, `swar/FourRewardMaze-v0`: reach the middle of any wall, and stay there.
 
-    Observation: the position, in [0, 16]². It starts uniformly at random, or at (8, 8) with `random_start=False`.
-    Action: a step in [−1, 1]². It is clipped and added to the position, which is then clipped too.
-    Reward: 10 where the rounded position is (8, 0), (0, 8), (16, 8) or (8, 16), and −0.1 elsewhere. Rewards stay.
-    End: never terminated. `gymnasium.make` truncates an episode after 32 steps.
+    - The observation is the position, in [0, 16]².
+    - The action is a step in [−1, 1]². It is clipped and added to the position, which is then clipped too.
+    - The reward is 10 on each step whose rounded position is (8, 0), (0, 8), (16, 8) or (8, 16), and −0.1 elsewhere.
+    - An episode never terminates. `gymnasium.make` truncates it after 32 steps.
+
+    Parameters
+    ----------
+    random_start
+        Start at a uniformly random position. Otherwise, start at the centre.
+    render_mode
+        "rgb_array", or None for no pictures.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 8}  # noqa: RUF012 (Gymnasium declares it so)

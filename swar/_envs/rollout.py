@@ -104,9 +104,36 @@ class Rollout:
 
 
 def random_transitions(env: Env, steps: int, seed: int | None = 0) -> Transitions:
-    """That many transitions under uniformly random actions. Observations are flattened as the agents flatten them.
+    """Log an environment under uniformly random actions, for `ActionSelector.fit`.
 
-    A vector environment's transitions come copy by copy, so that each episode's stay together.
+    Parameters
+    ----------
+    env
+        A single environment, a Gymnasium vector environment or a Stable-Baselines3 `VecEnv`. It is reset first. Its
+        actions are in a `Box` with finite bounds, a `MultiDiscrete` or a `MultiBinary`.
+    steps
+        The number of transitions, over all copies of the environment.
+    seed
+        Fixes the actions and the episodes. None takes a fresh one.
+
+    Returns
+    -------
+    Transitions
+        A named tuple of the four arguments of `ActionSelector.fit`. Each is an array with an entry for each
+        transition, and each episode's entries are together.
+
+        - `observations`: flat rows, as from `gymnasium.spaces.flatten`.
+        - `actions`: flat rows, in the environment's own units.
+        - `next_observations`: flat rows too. At an episode's end, it is the true last observation.
+        - `rewards`: one number each.
+
+    Examples
+    --------
+    >>> import gymnasium as gym
+    >>> import swar
+    >>> log = swar.random_transitions(gym.make("Pendulum-v1"), 500)
+    >>> log.observations.shape, log.actions.shape, log.rewards.shape
+    ((500, 3), (500, 1), (500,))
     """
     check_scalar(steps, "steps", Integral, min_val=1)
     rollout = Rollout(env, np.random.default_rng(seed))
