@@ -1,4 +1,4 @@
-"""The basis features: every value of every channel at every lag."""
+"""The plain conditions that features are built from: every value of every channel at every lag."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Self
@@ -20,10 +20,47 @@ from swar._kernels.intervals import FOREVER
 
 
 class Basis:
-    """The conditions that features are built from: a lazy collection that can also evaluate them on its history.
+    """The conditions that features are built from: every value of every channel at every lag.
 
-    Every channel is offered at lags 1 to `horizon`, and the `given` ones at lag 0 too. If there are several episodes,
-    `Condition(episode column, lag, pulse.START)` says that the episode began `lag` steps ago.
+    An `Objective` of your own makes one, and an `Expansion` chooses from it. Iterating gives each
+    `Condition(channel, lag, value)`, and `len` counts them. No condition is built until it is asked for.
+
+    Parameters
+    ----------
+    history
+        The log that gives the channels and their values, and on which `evaluate` works.
+    horizon
+        The furthest lag, in steps, up to 4,096. Every channel is offered at lags 1 to `horizon`. Lags that reach past
+        the longest episode are left out.
+    given
+        The channels that are known in the step itself, such as an action. They are offered at lag 0 too.
+    bins
+        The number of quantile bins of each numeric channel, from 2 to 256. A bin is a `pandas.Interval`.
+    n_threads
+        The number of threads. None means one for each available core.
+
+    Attributes
+    ----------
+    horizon : int
+        As given. In the basis that a model passes to an expansion, it is the model's, and may be a duration.
+
+    Notes
+    -----
+    If there are several episodes, `Condition(episode column, lag, pulse.START)` says that the episode began `lag`
+    steps ago. An attribute of an episode has the lag None.
+
+    Examples
+    --------
+    >>> import pulse
+    >>> history = pulse.History({"door": ["open", "shut", "shut", "open", "shut"]})
+    >>> basis = pulse.Basis(history, horizon=2)
+    >>> len(basis)
+    4
+    >>> list(basis.where(lags=2))
+    [Condition(channel='door', lag=2, value='open'), Condition(channel='door', lag=2, value='shut')]
+    >>> was_open = pulse.Condition("door", 1, "open")
+    >>> basis.evaluate([[was_open]]).toarray().ravel()
+    array([0., 1., 0., 0., 1.])
     """
 
     def __init__(
@@ -54,9 +91,20 @@ class Basis:
         return map(vocabulary.domain.timescale.in_time, map(vocabulary.plain_condition, self._ids.tolist()))
 
     def where(self, lags: int | Iterable[int] | None = None, channels: str | Iterable[Hashable] | None = None) -> Self:
-        """The part of the basis at these lags and on these channels. A `Window` stands for all of its lags.
+        """Select a part of the basis, without listing its conditions.
 
-        A condition counts at its furthest lag, or at lag 1 if it has none, as with "ever".
+        Parameters
+        ----------
+        lags
+            One lag, several, or a `Window`, which stands for all of its lags. None keeps all. A condition counts at its
+            furthest lag, or at lag 1 if it has none, as with `Ever`.
+        channels
+            The name of one channel, or several. None keeps all.
+
+        Returns
+        -------
+        Basis
+            The conditions at these lags and on these channels.
         """
         atoms = self._log.vocabulary.atoms
         template, atom = atoms.locate(self._ids)
@@ -71,7 +119,24 @@ class Basis:
         return self._over(self._log, self._ids[keep], self.horizon)
 
     def evaluate(self, conjunctions: Iterable[Iterable[Condition]]) -> sparse.csr_matrix:
-        """1 where a conjunction holds: a row per history row, in the order given, and a column per conjunction."""
+        """Compute on which rows of the history each conjunction holds.
+
+        Parameters
+        ----------
+        conjunctions
+            Each is a tuple or list of `Condition`, which must all hold.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix
+            1 where a conjunction holds, with a column for each conjunction. It has a row for each row of the history,
+            in the order given, or on a clock for each step.
+
+        Raises
+        ------
+        ValueError
+            If a condition has a channel or a value that the history lacks, or a lag past the horizon.
+        """
         return self._log.evaluate([self._log.vocabulary.ids(as_conjunction(each)) for each in conjunctions])
 
     @classmethod

@@ -17,24 +17,73 @@ class PreparedObjective(Protocol):
     """An objective that has its data."""
 
     def screen(self, weights: Weights, n_plus: NPlus) -> Iterable[Feature]:
-        """The candidates in `n_plus(kept conjunctions)` that could earn a weight. All of them is a valid answer."""
+        """Choose the features to try in this round.
+
+        Parameters
+        ----------
+        weights
+            The features that are kept so far, as a mapping from `Feature` to weight.
+        n_plus
+            A function from a list of conjunctions, usually those of the kept features, to the pairs of
+            `(parent, conditions)` that `Expansion.expand` gives for them.
+
+        Returns
+        -------
+        iterable of Feature
+            The candidates that could earn a weight. Returning all of them is right, but slow.
+        """
         ...
 
     def optimize(self, weights: Weights) -> tuple[Weights, float]:
-        """The best weights for these features, starting from the given ones, and the objective's value there."""
+        """Fit the weights of the given features.
+
+        Parameters
+        ----------
+        weights
+            A mapping from each `Feature` to the weight to start from, which is 0 for a new one.
+
+        Returns
+        -------
+        weights : mapping of Feature to float
+            The best weights. A feature whose weight is exactly 0 is dropped.
+        value : float
+            The objective's value at those weights.
+        """
         ...
 
 
 @runtime_checkable
-class Objective(PreparedObjective, Protocol):
-    """What PULSE minimises. Its optimum should be sparse, and a feature of zero weight must not change its value."""
+class Objective(PreparedObjective, Protocol):  # numpydoc ignore=PR01
+    """The protocol for what `discover` minimises, such as a penalised loss.
+
+    Any object with the three methods `prepare`, `screen` and `optimize` will do. `CRFObjective` is the one that
+    `CRF` uses.
+
+    Notes
+    -----
+    The optimum should be sparse, as it is under an L1 penalty. A feature of zero weight must not change the value.
+    Then the value never rises from one round to the next.
+    """
 
     def prepare(self, history: History) -> Basis:
-        """Take the data, and say which conditions there are."""
+        """Take the data, once, before the first round.
+
+        Parameters
+        ----------
+        history
+            The log that was given to `discover`.
+
+        Returns
+        -------
+        Basis
+            The conditions that the expansion may offer.
+        """
         ...
 
 
 class Round(NamedTuple):
+    """What one round tried and kept. `discover` describes the fields."""
+
     n_candidates: int
     n_features: int
     objective: float
@@ -56,7 +105,47 @@ def discover(
     start: Weights | None = None,
     on_round: OnRound | None = None,
 ) -> Discovery:
-    """Find a sparse set of features that no candidate of the expansion improves, from `start` or from none."""
+    """Find a sparse set of features, with an expansion and an objective of your choice.
+
+    This is Algorithm 1 of Lieck and Toussaint's PULSE paper. Each round adds candidates to the features, optimises
+    the weights, and drops those that are zero. It ends when a round changes nothing. `CRF` and `Regressor` run this
+    loop for you; call it yourself to minimise another objective.
+
+    Parameters
+    ----------
+    history
+        The log, which is passed to `objective.prepare`.
+    expansion
+        Says which conjunctions to try next: `AllLags()`, `Gradual()` or any other `Expansion`.
+    objective
+        Says what to minimise: a `CRFObjective` or any other `Objective`.
+    start
+        The weights to resume from, as a mapping from `Feature` to weight. None starts without any feature.
+    on_round
+        A function that is called after each round, with that round's entry of `rounds`.
+
+    Returns
+    -------
+    weights : dict of Feature to float
+        The features that were kept, with their weights. The result is a named tuple of this and `rounds`.
+    rounds : list of named tuples
+        For each round: `n_candidates`, the number of new features that it tried; `n_features`, the number of
+        features that were left after it; and `objective`, the objective's value then.
+
+    Examples
+    --------
+    An alarm follows a restart by three steps.
+
+    >>> import numpy as np
+    >>> import pulse
+    >>> event = np.random.default_rng(0).choice(["idle", "load", "restart"], 1_000)
+    >>> history = pulse.History({"event": event, "alarm": np.roll(event == "restart", 3)})
+    >>> weights, rounds = pulse.discover(history, pulse.AllLags(), pulse.CRFObjective("alarm", horizon=5))
+    >>> [feature.conditions for feature in weights]
+    [(Condition(channel='event', lag=3, value='restart'),)]
+    >>> rounds[-1].n_features
+    1
+    """
     check_expansion(expansion)
     if not isinstance(objective, Objective) or isinstance(objective, type):
         raise TypeError(f"objective needs prepare, screen and optimize, like pulse.CRFObjective, not {objective!r}.")

@@ -13,26 +13,97 @@ Extension = tuple[Conjunction, Iterable[Condition]]
 """(parent, conditions): the parent alone, and the parent AND each of the conditions. None of them is built."""
 
 
-class Expansion(Protocol):
-    """N+, which says what the search may try next."""
+class Expansion(Protocol):  # numpydoc ignore=PR01
+    """The protocol for which conjunctions a search may try next: the PULSE paper's N+.
+
+    Any object with an `expand` method will do, as the `expansion` of a model, of an agent or of `discover`.
+    `AllLags` and `Gradual` are built in.
+
+    Notes
+    -----
+    A `CRF` pairs each conjunction with every outcome. To look ahead, a model also calls `expand` with promising
+    conjunctions that it has not kept. It also tries small changes to the rules that it has kept, such as a condition
+    left out or the end of a window moved, without asking the expansion.
+
+    Examples
+    --------
+    This one allows at most two conditions in a rule.
+
+    >>> import numpy as np
+    >>> import pulse
+    >>> class AtMostTwo:
+    ...     def expand(self, kept, basis):
+    ...         for parent in [(), *kept]:
+    ...             if len(parent) < 2:
+    ...                 yield parent, basis
+    >>> a, b, c = np.random.default_rng(0).random((3, 2_000)) < 0.5
+    >>> log = {"a": a, "b": b, "c": c, "y": np.roll(a & b & c, 1)}
+    >>> model = pulse.CRF("y", horizon=2).fit(log)
+    >>> max(len(rule.conditions) for rule in model.features_)
+    3
+    >>> model = pulse.CRF("y", horizon=2, expansion=AtMostTwo()).fit(log)
+    >>> max(len(rule.conditions) for rule in model.features_) <= 2
+    True
+    """
 
     def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterable[Extension]:
-        """N+ of the kept features. Conditions given as `basis` or `basis.where(...)` cost nothing to list."""
+        """Say which conjunctions to try beside the kept ones.
+
+        Parameters
+        ----------
+        kept
+            The conjunctions of the features that are kept so far. Each is a tuple of `Condition`.
+        basis
+            All the conditions that there are.
+
+        Returns
+        -------
+        iterable of (parent, conditions)
+            Each pair stands for the parent alone, and for the parent AND each of the conditions. The parent is a
+            tuple of `Condition`, and `()` offers the conditions by themselves. The conditions may be any iterable.
+            `basis` and `basis.where(...)` are the quickest, since they are scored without being listed.
+        """
         ...
 
 
 @dataclass(frozen=True)
 class AllLags:
-    """Any basis feature, alone or joined to a kept feature. It reaches a far cause that has no nearer signal."""
+    """The default expansion: any condition within the horizon, alone or added to a kept rule.
+
+    Unlike `Gradual`, it finds a far cause that has no nearer signal.
+    """
 
     def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterator[Extension]:
+        """Offer the whole basis, alone and beside each kept conjunction.
+
+        Parameters
+        ----------
+        kept
+            The conjunctions of the features that are kept so far. Each is a tuple of `Condition`.
+        basis
+            All the conditions that there are.
+
+        Yields
+        ------
+        tuple
+            A parent conjunction, and the `Basis` of the conditions that may extend it.
+        """
         for parent in [(), *kept]:
             yield parent, basis
 
 
 @dataclass(frozen=True)
 class Gradual:
-    """The paper's N+: like `AllLags`, but at most `stride` steps further back than any kept feature looks."""
+    """The PULSE paper's expansion, which looks a little further back in each round.
+
+    It is like `AllLags`, but offers only the lags up to `stride` steps past the furthest that a kept rule uses.
+    So it misses a far cause that has no nearer signal. It needs a horizon in steps, not a duration.
+
+    Parameters
+    ----------
+    stride
+        The number of steps by which a round may look further back.
+    """
 
     stride: int = 1
 
@@ -40,6 +111,20 @@ class Gradual:
         check_count("stride", self.stride, 1, MAX_HORIZON)
 
     def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterator[Extension]:
+        """Offer the lags that are in reach, alone and beside each kept conjunction.
+
+        Parameters
+        ----------
+        kept
+            The conjunctions of the features that are kept so far. Each is a tuple of `Condition`.
+        basis
+            All the conditions that there are.
+
+        Returns
+        -------
+        iterator of (parent, conditions)
+            Each parent conjunction, with the `Basis` of the conditions that may extend it.
+        """
         check_expansion(self, basis.horizon)
         furthest = max(map(reach, kept), default=0)
         return AllLags().expand(kept, basis.where(lags=range(furthest + self.stride + 1)))

@@ -15,7 +15,16 @@ from pulse._features import START, Condition, Window
 
 @dataclass(frozen=True)
 class Absent:
-    """As a condition's value: the channel did not have `value` in the window; with the lag None, in the episode."""
+    """A condition's value: the channel did not have `value` in a window.
+
+    `Condition("repair", Window(1, 45), Absent("pump"))` reads "no repair = pump (in the last 45 steps)". With the lag
+    None, it is about the whole episode so far. It also holds while the episode is younger than the window.
+
+    Parameters
+    ----------
+    value
+        A symbol, a `OneOf` or, for a numeric channel, a `pandas.Interval`.
+    """
 
     value: Any
 

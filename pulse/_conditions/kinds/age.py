@@ -16,7 +16,16 @@ from swar._kernels.intervals import FOREVER
 
 @dataclass(frozen=True)
 class Age:
-    """As the value of a condition on the episode column: its age has `reached` the condition's lag, or has not."""
+    """A condition's value: the episode has reached some age, or has not.
+
+    The condition's channel is the episode column, and its lag is the age, which the horizon does not limit.
+    `Condition("machine", 10, Age())` reads "the episode is at least 10 steps old".
+
+    Parameters
+    ----------
+    reached
+        True for "at least so old", and False for "under that age".
+    """
 
     reached: bool = True
 

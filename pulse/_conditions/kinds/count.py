@@ -19,9 +19,17 @@ SCANNED_COUNTS = (2, 3, 4, 6, 10, 20)  # `neighbours` finds the others
 
 @dataclass(frozen=True)
 class AtLeast:
-    """As a condition's value: the channel had `value` at least so many `times` in the window.
+    """A condition's value: the channel had `value` at least so many times in a window.
 
-    With the lag None, the whole episode so far counts.
+    `Condition("event", Window(1, 10), AtLeast(3, "retry"))` reads "event = retry (at least 3 times in the last 10
+    steps)". With the lag None, it counts in the whole episode so far.
+
+    Parameters
+    ----------
+    times
+        The least count, from 1 up. In a whole episode, it is at most 32.
+    value
+        A symbol, a `OneOf` or, for a numeric channel, a `pandas.Interval`.
     """
 
     times: int

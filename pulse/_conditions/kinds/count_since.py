@@ -16,9 +16,21 @@ from pulse._features import Condition
 
 @dataclass(frozen=True)
 class Since:
-    """As a condition's value: `count` holds for the steps after `channel` last had `value`. The lag is None.
+    """A condition's value: a count that starts again after each occurrence of another event.
 
-    `count` is an `AtLeast`, an `Ahead` or an `Absent`. Until that event first occurs, the whole episode counts.
+    `Condition("observation", None, Since(AtLeast(3, 2), "reward", 10))` reads "observation = 2 (at least 3 times
+    since reward = 10)". The lag is None. Until that event first occurs, the whole episode counts.
+
+    Only the agents search for it, with `conditions="rich"`.
+
+    Parameters
+    ----------
+    count
+        What must hold in the steps after the event last occurred: an `AtLeast`, an `Ahead` or an `Absent`.
+    channel
+        The channel of the event that restarts the count.
+    value
+        That event's value.
     """
 
     count: AtLeast | Ahead | Absent

@@ -13,7 +13,16 @@ from pulse._features import START, Condition
 
 @dataclass(frozen=True)
 class Ever:
-    """As a condition's value: the channel had `value` at some earlier step of the episode. The lag is None."""
+    """A condition's value: the channel had `value` at some earlier step of the episode.
+
+    `Condition("event", None, Ever("offer"))` reads "event = offer (earlier in this episode)". The lag is None, and
+    the horizon does not limit it.
+
+    Parameters
+    ----------
+    value
+        A symbol, a `OneOf` or, for a numeric channel, a `pandas.Interval`.
+    """
 
     value: Any
 

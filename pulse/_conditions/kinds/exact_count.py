@@ -12,7 +12,20 @@ from pulse._limits import MAX_EPISODE_COUNT, check_count
 
 @dataclass(frozen=True)
 class Exactly:
-    """As a condition's value: the channel had `value` just so many `times` in the episode. The lag is None."""
+    """A condition's value: the channel had `value` exactly so many times in the episode so far.
+
+    `Condition("card", None, Exactly(3, "heart"))` reads "card = heart (exactly 3 times in this episode)". The lag
+    is None.
+
+    Only the agents search for it, with `conditions="rich"`.
+
+    Parameters
+    ----------
+    times
+        The count, from 1 to 32.
+    value
+        A symbol, a `OneOf` or, for a numeric channel, a `pandas.Interval`.
+    """
 
     times: int
     value: Any

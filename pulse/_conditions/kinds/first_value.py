@@ -13,7 +13,16 @@ from swar._kernels.intervals import FIRST
 
 @dataclass(frozen=True)
 class First:
-    """As a condition's value: the channel's first value in the episode was `value`. The lag is None."""
+    """A condition's value: the channel's first value in the episode was `value`.
+
+    `Condition("card", None, First("heart"))` reads "card = heart (its first value in this episode)". The lag is None,
+    and the horizon does not limit it.
+
+    Parameters
+    ----------
+    value
+        A symbol, a `OneOf` or, for a numeric channel, a `pandas.Interval`.
+    """
 
     value: Any
 

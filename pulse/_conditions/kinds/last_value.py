@@ -13,7 +13,16 @@ from swar._kernels.intervals import LAST
 
 @dataclass(frozen=True)
 class Last:
-    """As a condition's value: the channel's latest earlier value in the episode was `value`. The lag is None."""
+    """A condition's value: the channel's latest earlier value in the episode was `value`.
+
+    `Condition("mode", None, Last("manual"))` reads "mode = manual (its last known value)". The lag is None, and the
+    horizon does not limit it: steps in which the channel has no value are passed over, however many they are.
+
+    Parameters
+    ----------
+    value
+        A symbol, a `OneOf` or, for a numeric channel, a `pandas.Interval`.
+    """
 
     value: Any
 

@@ -12,10 +12,24 @@ from pulse._limits import MAX_LEAD, check_count
 
 @dataclass(frozen=True)
 class Ahead:
-    """As a condition's value: `value` leads `rival` on this channel `by` so much, or more. The lag is None.
+    """A condition's value: one value of the channel has occurred more often than another.
+
+    It weighs the evidence of a noisy sensor. `Condition("sound", None, Ahead(2, "left", "right"))` reads
+    "sound = left (at least 2 ahead of sound = right in this episode)". The lag is None.
 
     The lead goes up by 1 with each `value`, and down by 1 with each `rival`. It stays between −4 and 4, so that new
     evidence can soon overturn it.
+
+    Only the agents search for it, with `conditions="rich"`.
+
+    Parameters
+    ----------
+    by
+        The least lead, from 1 to 4. A search tries 1 to 3.
+    value
+        The value that leads.
+    rival
+        Another value of the same channel, which counts against it.
     """
 
     by: int

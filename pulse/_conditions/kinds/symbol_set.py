@@ -23,7 +23,17 @@ ORDERINGS = 4  # per channel: its symbols are sorted by their effect at this man
 
 @dataclass(frozen=True, init=False, repr=False)
 class OneOf:
-    """As a condition's value: any of these symbols."""
+    """A condition's value: any of several symbols.
+
+    `Condition("code", 2, OneOf(["B", "E", "F"]))` reads "code is B, E or F (2 steps earlier)". With
+    `conditions="rich"`, symbols that act alike make one such rule, and pool their evidence. A search builds sets of up
+    to 32 symbols.
+
+    Parameters
+    ----------
+    values
+        The symbols, in any order. They are kept as a frozenset.
+    """
 
     values: frozenset[Any]
 
