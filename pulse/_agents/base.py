@@ -56,15 +56,73 @@ class Agent(ABC):
         self._check()
 
     def fit(self, history: History) -> Self:
-        """Learn from a history with the channels "action" and "reward", such as `pulse.collect` records."""
+        """Learn from steps that were recorded earlier.
+
+        Parameters
+        ----------
+        history
+            The steps, as `collect` records them. A `History` of your own works too: it needs the channels "action"
+            and "reward", and may have "terminated". All others count as the observation. It must fit in memory, and
+            have no `step`.
+
+        Returns
+        -------
+        self
+            The fitted agent. Call `reset` before it acts.
+        """
         return self._fit_to(history, None)
 
     def refit(self, history: History) -> Self:
-        """Like `fit`, but from the present features and bins. Those that this history does not suit are dropped."""
+        """Learn from recorded steps, starting from the present rules and bins.
+
+        Those that do not suit this history are dropped, so recent steps alone let the agent follow a world that
+        changes. The U-Tree agents grow a new tree.
+
+        Parameters
+        ----------
+        history
+            The steps, as for `fit`.
+
+        Returns
+        -------
+        self
+            The fitted agent. Call `reset` before it acts.
+        """
         return self._fit_to(history, self._learned)
 
     def learn(self, env: gym.Env, steps: int, seed: int = 0) -> Self:
-        """Act, record and refit in turns. It goes on from the agent's model and `history_`, in a new episode."""
+        """Learn by acting in an environment.
+
+        The agent acts, records and refits, in a dozen turns or so. Part of the time it follows its best policy. For the
+        rest it explores, by heading for the situations and actions of which it has seen least. Each call goes on from
+        the agent's model and `history_`, in a new episode. An error or Ctrl-C leaves the agent as its last turn did.
+
+        Parameters
+        ----------
+        env
+            A Gymnasium environment, with spaces as for `collect`. If earlier calls used one with another id, it is
+            refused.
+        steps
+            How many actions to take in this call.
+        seed
+            Seeds the environment and the exploration.
+
+        Returns
+        -------
+        self
+            The fitted agent. Call `reset` before it acts.
+
+        Warns
+        -----
+        UserWarning
+            If the agent keeps a loaded model, because that came from more steps than it has gathered. A file holds
+            the steps of `learn`, but not those of `fit`.
+
+        Notes
+        -----
+        A refit can make the policy worse. So a call of 12,500 steps or more spends its last 4% on trying the last
+        model. If an earlier one earned clearly more per step, the agent goes back to it.
+        """
         self._check()
         if self._gathered:
             self._gathered.require_from(env)
@@ -102,35 +160,79 @@ class Agent(ABC):
 
     @property
     def history_(self) -> History | None:
-        """The steps of the last `fit` or `refit`, and all that `learn` has gathered since. None if it has no steps."""
+        """The steps of the last `fit` or `refit`, and all that `learn` has gathered since.
+
+        It is a `History` in the form of `collect`, or None if the agent has no steps.
+        """
         if self._history is None and self._gathered:
             self._history = self._gathered.history()
         return self._history
 
     def reset(self, observation: Any) -> None:
-        """Begin an episode."""
+        """Begin an episode, and forget the last one.
+
+        Parameters
+        ----------
+        observation
+            What the environment's `reset` returned.
+        """
         self._state = self._acting.memory.start(observation)
 
     def act(self) -> Any:
-        """The best of the actions seen in training. It changes nothing: tell the agent what happened with `observe`."""
+        """Choose the best action for the episode so far.
+
+        This changes nothing in the agent. Tell it what happened with `observe`.
+
+        Returns
+        -------
+        action
+            The best of the actions that were seen in training.
+        """
         return self._knowledge.alphabets[ACTION].labels[self._acting.choose(self._present())]
 
     def observe(self, action: Any, observation: Any, reward: float) -> None:
-        """Take note of a step. The action need not be the agent's choice."""
+        """Take note of one step of the episode. The agent remembers it, but does not learn from it.
+
+        Parameters
+        ----------
+        action
+            The action that was taken. It need not be the agent's choice.
+        observation
+            The observation that followed.
+        reward
+            The reward that followed.
+        """
         self._state = self._acting.memory.step(self._present(), action, observation, reward)
 
     def action_values(self) -> dict[Any, float]:
-        """Each action's discounted value, now."""
+        """Estimate what each action is worth at this point of the episode.
+
+        Returns
+        -------
+        dict
+            From each action to its expected sum of discounted rewards.
+        """
         values = self._acting.values(self._present()).tolist()
         return dict(zip(self._knowledge.alphabets[ACTION].labels, values, strict=True))
 
     @property
     def features_(self) -> list[AgentRule]:
-        """Each with `conditions`, `outcome`, `weight` and `support`, without intercepts."""
+        """The learned rules, as a list of named tuples. Intercepts are left out.
+
+        Each has `conditions` and `outcome`, which are tuples of `Condition`; `weight`, which is added to the outcome's
+        score where all the conditions hold; and `support`, the number of training steps on which they do. The agent's
+        class says what its outcomes and scores are.
+        """
         return [rule for head in self._knowledge.heads for rule in head.rules]
 
     def rules(self) -> pd.DataFrame:
-        """The features in words, with weight and support."""
+        """Put the learned rules in words.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each of `features_`, with the columns `rule`, `weight` and `support`.
+        """
         rows = []
         for rule in self.features_:
             conditions = " and ".join(conditions_in_words(rule.conditions, None)) or "always"
@@ -138,7 +240,16 @@ class Agent(ABC):
         return pd.DataFrame(rows, columns=["rule", "weight", "support"])
 
     def save(self, path: PathLike) -> None:
-        """Write the agent for `pulse.load`, with its memory of the running episode and, after `learn`, `history_`."""
+        """Write the agent to a file that `pulse.load` opens.
+
+        The file has the agent's memory of the running episode. After `learn` it has `history_` too, so a loaded agent
+        can learn on. It does not have a history that was only given to `fit` or `refit`.
+
+        Parameters
+        ----------
+        path
+            The file to write, such as "agent.safetensors".
+        """
         content, arrays = self._knowledge.to_stored()
         names = ("horizon", "discount", "bins", "max_seconds", *self._SETTINGS)
         content["settings"] = {name: getattr(self, name) for name in names}

@@ -31,25 +31,99 @@ REWARDS_SHARE_OF_TIME = 0.5
 
 
 class CRFAgent(TEFAgent):
-    """Discovers a model of what follows each action, and plans in it.
+    """An agent that learns rules for what follows each action, and plans with them.
 
-    The model is a chain of CRFs: each observed channel in turn, then the reward, then whether the episode ends, each
-    given the action and those before it. With a discount of 0, only the reward is modelled.
+    It is for tasks with discrete actions in which the right action depends on what happened earlier. Start with this
+    one of the four agents. Train it with `learn`, which acts in an environment, or with `fit`, on recorded steps. Then
+    score it with `evaluate`, or run it yourself with `reset`, `act` and `observe`.
 
-    Args:
-        horizon: How many past steps the features may use.
-        discount: From 0 to below 1.
-        l1: "auto" keeps weaker rules than "significant" does, or an exact model if that is small, and bounds the
-            search. "significant", "cv" and a number are as for `pulse.CRF`.
-        expansion: N+, as for `pulse.CRF`.
-        lookahead: 2 also tries every two conditions at once.
-        conditions: "exact" means a value at a lag. "rich" adds what reaches beyond the horizon: first and last values,
-            counts, leads, and whether something ever happened. By default `learn` uses "rich", and `fit` "exact".
-        bins: The number of quantile bins of a numeric channel.
-        max_nodes: The most memories whose outcomes the plan works out. The others take the value of similar ones.
-        n_threads: For fitting. By default, one per core.
-        max_seconds: Of each fit, which then keeps the best model that it has, and warns.
-        verbose: Print progress to standard error.
+    Its model predicts each observed channel in turn, then the reward, then whether the episode ends. So a rule's
+    outcome is a value of one of those, and its weight is in log-odds. The PULSE paper calls this agent TEF+CRF, and its
+    rules temporally extended features.
+
+    Parameters
+    ----------
+    horizon
+        How many steps back a rule may look. Noisy sensors need about 6.
+    discount
+        What a reward is worth if it comes one step later: at least 0, and below 1. With 0, the agent cares for the next
+        reward alone, and models nothing else.
+    l1
+        Which rules are kept.
+
+        - "auto" serves the policy, to which a missing rule costs more than a false one. It keeps rules with modest
+          evidence, and a few more if they make the model exact. Even on pure noise it keeps a few dozen.
+        - "significant" keeps fewer. Use it to read the rules as findings. Unlike a `CRF`, the agent does not review
+          them for dependent rows, which would cost weak rules.
+        - "cv" takes the best held-out likelihood, and a number is the paper's L1 penalty, both as for `CRF`.
+    expansion
+        Which rules the search tries next, as for `CRF`. None means `AllLags()`.
+    lookahead
+        1 or 2. With 2, the search also tries pairs of conditions, to find those that matter only together.
+    conditions
+        "exact" allows only a value at a lag. "rich" adds conditions that reach beyond the horizon: see the notes.
+        With None, `learn` uses "rich" and `fit` uses "exact". `refit` uses "rich" if a present rule does.
+    bins
+        The number of quantile bins for each number of a `Box` observation, and for a reward with many values.
+        The plan uses the mean reward of each bin, and a rare large reward gets a bin of its own.
+    max_nodes
+        The plan is exact if the rules tell at most this many situations apart. Beyond that, a situation takes the value
+        of similar ones.
+    n_threads
+        The number of threads for fitting. None means one per core.
+    max_seconds
+        A time budget for each fit, of which `learn` has about a dozen. When it is spent, the fit ends its round, keeps
+        its best model and warns. None means no limit.
+    verbose
+        Whether to print progress to standard error.
+
+    Notes
+    -----
+    A rich condition is about the whole episode so far, and its lag is None. Its value says which kind it is:
+
+    - `First(2)` and `Last(2)`: the channel's first value, or its last known one, is 2.
+    - `Ever(2)` and `Absent(2)`: 2 has occurred, or has not.
+    - `AtLeast(5, ...)` of any action: so many steps have passed.
+    - `Exactly(3, 2)`: 2 has occurred exactly 3 times. Counts go up to 32.
+    - `Ahead(3, 2, 1)`: 2 has occurred at least 3 times more than 1, which weighs a noisy sensor's evidence. Leads of 1
+      to 3 are tried. A lead stops growing at 4, so that new evidence can soon overturn it.
+    - `Since(AtLeast(3, 2), "reward", 10)`: a count, a lead or an absence since an unusual reward, which often ends a
+      trial. Until that reward first comes, the whole episode counts.
+
+    A fit tries at most 512 of them, the plainest first. A step's cost does not grow with the episode.
+
+    The limits are these:
+
+    - An agent knows only what its history covers. Random steps rarely reach the end of a long chain of actions, so use
+      `learn` for such tasks.
+    - A rich condition is about one channel. A joint event, such as "used the key at the door", is remembered only
+      within the horizon.
+    - With dozens of observed channels, as in a picture, this agent is slow and plans poorly. Set `max_seconds`, or
+      `discount=0.0` if only the next reward matters.
+    - With a discount above 0.999, the plan's values fall short of the true ones.
+    - There may be at most 1,024 actions, and 1,024 numbers in an observation.
+
+    Examples
+    --------
+    This maze pays in cell 3, if the agent was in cell 0 two steps earlier. The best policy earns 1 in every 4 steps.
+
+    >>> import gymnasium as gym
+    >>> import pulse
+    >>> env = gym.make("pulse/DelayedMaze2x2-v0")
+    >>> agent = pulse.CRFAgent(horizon=2).learn(env, 500, seed=0)
+    >>> pulse.evaluate(agent, env, 1_000)
+    0.25
+
+    To run it in a loop of your own:
+
+    >>> observation, _ = env.reset()
+    >>> agent.reset(observation)
+    >>> for _ in range(2):
+    ...     action = agent.act()
+    ...     observation, reward, *_ = env.step(action)
+    ...     agent.observe(action, observation, reward)
+    >>> observation, reward
+    (3, 1.0)
     """
 
     _KIND = "pulse.CRFAgent"

@@ -29,23 +29,48 @@ MAX_LASSO_TRIES = 6  # of one feature: the policy can swing between two sets of 
 
 
 class LinearQAgent(TEFAgent):
-    """Discovers the features of a linear Q-function, and fits it by least-squares policy iteration.
+    """An agent that learns rules for each action's value, without a model of the world.
 
-    Args:
-        horizon: How many past steps the features may use.
-        discount: From 0 to below 1.
-        l1: "significant" keeps the features that explain more of the Bellman error than chance could. "auto" asks
-            half of that evidence, and bounds the search. A number gives the paper's objective: half the mean squared
-            error + l1 * sum |weight|, with rewards in units of the largest one.
-        method: "fixed-point" is LSPI's solution. "residual" minimises the Bellman error itself, which is biased
-            where transitions are random.
-        expansion: N+, as for `pulse.CRF`. Each conjunction is tried with each action, and with all.
-        lookahead: 2 also tries every two conditions at once.
-        conditions: "exact" or "rich", as for `CRFAgent`. Use "rich" only where the task needs it: the weak evidence
-            of Bellman errors lets false ones in.
-        max_seconds, verbose: As for `CRFAgent`.
-        bins: The number of quantile bins of a numeric channel.
-        n_threads: For fitting. By default, one per core.
+    Its Q-function is a sum of rules, fitted by least-squares policy iteration (LSPI), and it takes the action with the
+    best Q. A rule's outcome is an action, or is empty if the rule is about all actions. Its weight is in units of
+    reward. The PULSE paper calls this agent TEF+Linear Q. It is used as `CRFAgent` is, which has an example.
+
+    Parameters
+    ----------
+    horizon
+        How many steps back a rule may look.
+    discount
+        What a reward is worth if it comes one step later: at least 0, and below 1.
+    l1
+        Which rules are kept.
+
+        - "significant" keeps those that explain more of the Bellman error than chance could.
+        - "auto" asks half of that evidence, since to a policy a missing rule costs more than a false one. It also
+          bounds the search.
+        - A number gives the paper's objective: half the mean squared error, plus `l1` times the sum of the absolute
+          weights. Rewards are then in units of the largest one.
+    method
+        "fixed-point" is LSPI's solution. "residual" minimises the Bellman error itself. That is biased where
+        transitions are random, and fails on the Cheese Maze.
+    expansion
+        Which rules the search tries next, as for `CRF`. None means `AllLags()`.
+    lookahead
+        1 or 2. With 2, the search also tries pairs of conditions, to find those that matter only together.
+    conditions
+        "exact" allows only a value at a lag. "rich" adds the conditions on the whole episode that `CRFAgent` describes.
+        Use it only where the task needs them, since this agent keeps false ones more often.
+    bins
+        The number of quantile bins for each number of a `Box` observation, and for a reward with many values.
+    n_threads
+        The number of threads for fitting. None means one per core.
+    max_seconds
+        A time budget for each fit, which then keeps its best model and warns. None means no limit.
+    verbose
+        Whether to print progress to standard error.
+
+    Notes
+    -----
+    It keeps at most 2,000 rules. There may be at most 1,024 actions, and 1,024 numbers in an observation.
     """
 
     _KIND = "pulse.LinearQAgent"

@@ -44,10 +44,32 @@ class _UTreeAgent(Agent):
 
 
 class UTreeModelAgent(_UTreeAgent):
-    """Grows a context tree by chi-square tests on what follows each action, and plans in it as `CRFAgent` does.
+    """An agent that learns a decision tree for what follows each action, and plans with it.
 
-    `threshold` is the -log p that a split needs. The other arguments are those of `CRFAgent`. Its features are the
-    probabilities of outcomes, by leaf and action. `refit` grows a new tree.
+    It is a baseline from the PULSE paper, and is used as `CRFAgent` is. The tree sorts situations by their recent
+    steps, and splits a leaf where a chi-square test finds that what follows differs. Each rule is a leaf with an
+    action, and its weight is its outcome's probability there. A condition's value may be a `Not`.
+
+    Parameters
+    ----------
+    horizon
+        How many steps back a rule may look.
+    discount
+        What a reward is worth if it comes one step later: at least 0, and below 1.
+    threshold
+        The evidence that a split needs, as minus the natural log of its p-value. A larger one gives a smaller tree.
+    bins
+        The number of quantile bins for each number of a `Box` observation, and for a reward with many values.
+    max_nodes
+        The plan is exact if the tree tells at most this many situations apart, as for `CRFAgent`.
+    max_seconds
+        A time budget for each fit, which then keeps its best model and warns. None means no limit.
+    verbose
+        Whether to print progress to standard error.
+
+    Notes
+    -----
+    The tree has at most 2,000 leaves. There may be at most 1,024 actions, and 1,024 numbers in an observation.
     """
 
     _KIND = "pulse.UTreeModelAgent"
@@ -107,10 +129,31 @@ class UTreeModelAgent(_UTreeAgent):
 
 
 class UTreeValueAgent(_UTreeAgent):
-    """McCallum's U-Tree: grows a context tree by Kolmogorov-Smirnov tests on each action's reward + discounted value.
+    """An agent that learns a decision tree of each action's value: McCallum's U-Tree.
 
-    `threshold` is the -log p that a split needs, summed over the actions. The other arguments are those of
-    `LinearQAgent`. Its features are the Q-values, by leaf and action. `refit` grows a new tree.
+    It is a baseline from the PULSE paper, and is used as `CRFAgent` is. The tree sorts situations by their recent
+    steps, and splits a leaf where a Kolmogorov-Smirnov test finds that an action's value differs. Each rule is a leaf,
+    its outcome is an action, and its weight is that action's Q-value. A condition's value may be a `Not`.
+
+    Parameters
+    ----------
+    horizon
+        How many steps back a rule may look.
+    discount
+        What a reward is worth if it comes one step later: at least 0, and below 1.
+    threshold
+        The evidence that a split needs, as minus the natural log of its p-value, summed over the actions. A larger one
+        gives a smaller tree.
+    bins
+        The number of quantile bins for each number of a `Box` observation, and for a reward with many values.
+    max_seconds
+        A time budget for each fit, which then keeps its best model and warns. None means no limit.
+    verbose
+        Whether to print progress to standard error.
+
+    Notes
+    -----
+    The tree has at most 2,000 leaves. There may be at most 1,024 actions, and 1,024 numbers in an observation.
     """
 
     _KIND = "pulse.UTreeValueAgent"

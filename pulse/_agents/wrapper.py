@@ -13,16 +13,59 @@ from swar._io.environments import autoreset_mode_of, final_observations
 
 
 class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
-    """Adds to each observation which parts of the model's rules are already satisfied.
+    """A Gymnasium wrapper that lends a model's memory to any agent.
 
-    The new observation is one float32 vector: the old one flattened (one-hot if discrete), then a 0 or 1 for each
-    conjunction in `parts`. Their lags count back from the observation that they come with. A rule on "cell 0, two
-    steps before the reward" so shows first as cell 0 at lag 0 and then at lag 1, in time for the agent to act.
+    It adds to each observation which parts of the model's rules hold so far. An agent without a memory, such as a DQN,
+    can then act on what happened earlier. The new observation is one float32 vector: the old one flattened (one-hot if
+    it is discrete), then a 0 or 1 for each of `parts`. A step's cost does not grow with the episode. TEF is the PULSE
+    paper's word for a rule: a temporally extended feature.
 
-    Args:
-        env: One environment, or a Gymnasium vector environment, whose copies each get a memory of their own.
-        model: A `pulse.CRF`, a `pulse.Regressor` or an agent, with a horizon in steps and without scalars,
-            fitted to the channels of `pulse.collect(env, ...)`.
+    Parameters
+    ----------
+    env
+        A Gymnasium environment, or a Gymnasium vector environment, whose copies each get a memory of their own.
+        For Stable-Baselines3's, wrap each copy:
+        `make_vec_env(id, n, wrapper_class=pulse.TEFObservation, wrapper_kwargs={"model": model})`.
+    model
+        A `CRF`, a `Regressor` or an agent that was fitted to this environment's steps, as `collect` records them.
+        Its horizon must be in steps, and it may have no scalars.
+
+    Attributes
+    ----------
+    parts : list of tuple of Condition
+        What each added number stands for: as much of a rule as can be known so far. Lags count back from the
+        observation that the number comes with. So a rule on "cell 0, two steps before the reward" shows as cell 0 at
+        lag 0 and then at lag 1, in time to act. The event of a window shows alone, at each lag until the window closes.
+        A condition on the whole episode is one number.
+    observation_space : gymnasium.spaces.Box
+        The space of the new observations.
+
+    Warns
+    -----
+    UserWarning
+        If none of the model's rules is about the past, so that there is nothing to remember.
+
+    Examples
+    --------
+    This maze has four cells. It pays in cell 3, if the agent was in cell 0 two steps earlier.
+
+    >>> import gymnasium as gym
+    >>> import pulse
+    >>> env = gym.make("pulse/DelayedMaze2x2-v0")
+    >>> history = pulse.collect(env, 3_000)
+    >>> model = pulse.CRF("reward", horizon=2).fit(history)
+    >>> remembering = pulse.TEFObservation(env, model)
+    >>> for part in remembering.parts[:2]:
+    ...     print(part)
+    (Condition(channel='observation', lag=1, value=0),)
+    (Condition(channel='observation', lag=0, value=0),)
+
+    Those two follow the four numbers for the cell:
+
+    >>> remembering.reset()[0][:6]  # in cell 0
+    array([1., 0., 0., 0., 0., 1.], dtype=float32)
+    >>> remembering.step(3)[0][:6]  # in cell 1, a step after cell 0
+    array([0., 1., 0., 0., 1., 0.], dtype=float32)
     """
 
     def __init__(self, env: gym.Env, model: Model) -> None:
@@ -44,11 +87,35 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return VectorTEFObservation(env, *arguments, **options) if isinstance(env, VectorEnv) else super().__new__(cls)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Reset the environment, and clear the memory.
+
+        Parameters
+        ----------
+        seed, options
+            Passed on to the environment.
+
+        Returns
+        -------
+        tuple
+            The extended observation, and the environment's `info`.
+        """
         observation, info = self.env.reset(seed=seed, options=options)
         self._state = self._parts.memory.start(observation)
         return self._parts.extended(observation, self._state), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Take a step in the environment, and remember it.
+
+        Parameters
+        ----------
+        action
+            Passed on to the environment.
+
+        Returns
+        -------
+        tuple
+            The extended observation, and the environment's `reward`, `terminated`, `truncated` and `info`.
+        """
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._state = self._parts.memory.step(self._state, action, observation, reward, bool(terminated))
         return self._parts.extended(observation, self._state), reward, terminated, truncated, info

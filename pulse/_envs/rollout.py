@@ -26,10 +26,46 @@ class Acting(Protocol):
 
 
 def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = None, epsilon: float = 0.1) -> History:
-    """Record `steps` actions: random ones, or an agent's with a share `epsilon` of random ones.
+    """Record an environment's steps as a history, to fit an agent or a model to.
 
-    The channels are "action", one per number in the observation, "reward" and, if any episode reached a terminal
-    state, "terminated". Each episode begins with a further row, which holds the observation of its reset.
+    Parameters
+    ----------
+    env
+        A Gymnasium environment with `Discrete` actions. Its observations may be `Discrete`, `MultiDiscrete`,
+        `MultiBinary` or `Box`, also nested in `Tuple` and `Dict`, with at most 1,024 numbers in all.
+    steps
+        How many actions to take. The environment is reset first, and again at each episode's end.
+    seed
+        Seeds the environment and the random actions.
+    agent
+        Chooses the actions: a fitted agent, or any object with its `reset`, `act` and `observe`. With None, all actions
+        are random.
+    epsilon
+        The share of random actions among an agent's, from 0 to 1.
+
+    Returns
+    -------
+    History
+        A row for each action, with what followed it. Each episode begins with a further row, which holds only the
+        observation of its reset. The channels are:
+
+        - "action".
+        - "observation", or one for each of its numbers, as in "observation.0" and "observation.goal.1". The numbers of
+          a `Box` are numeric, unless they repeat a few values, and the others are symbols. In a model's `target`,
+          `given` and `exclude`, "observation" names all the channels of a vector.
+        - "reward". The environment may give a number, or an array of one.
+        - "terminated", if any episode reached a terminal state. Agents expect no rewards past one; they do past a
+          truncation.
+
+    Examples
+    --------
+    >>> import gymnasium as gym
+    >>> import pulse
+    >>> history = pulse.collect(gym.make("pulse/DelayedMaze2x2-v0"), 1_000, seed=0)
+    >>> len(history)
+    1001
+    >>> list(history.kinds)
+    ['action', 'observation', 'reward']
     """
     if not isinstance(epsilon, Real) or not 0 <= epsilon <= 1:
         raise ValueError(f"epsilon must be from 0 to 1, not {epsilon!r}.")
@@ -50,7 +86,35 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
 
 
 def evaluate(agent: Acting, env: gym.Env, steps: int, seed: int = 0) -> float:
-    """The mean reward per step. It resets the environment and the agent first, and again at each episode's end."""
+    """Score an agent by its mean reward per step, without exploring or learning.
+
+    Parameters
+    ----------
+    agent
+        A fitted agent, or any object with its `reset`, `act` and `observe`.
+    env
+        A Gymnasium environment with `Discrete` actions.
+    steps
+        How many actions to take. The environment and the agent are reset first, and again at each episode's end.
+    seed
+        Seeds the environment.
+
+    Returns
+    -------
+    float
+        The sum of the rewards, divided by `steps`.
+
+    Examples
+    --------
+    The best policy in this maze earns 1 in every 4 steps.
+
+    >>> import gymnasium as gym
+    >>> import pulse
+    >>> env = gym.make("pulse/DelayedMaze2x2-v0")
+    >>> agent = pulse.CRFAgent(horizon=2).fit(pulse.collect(env, 1_000))
+    >>> pulse.evaluate(agent, env, 1_000)
+    0.25
+    """
     actions_of(env)
     _check_agent(agent)
     check_count("seed", seed, 0, sys.maxsize)

@@ -44,17 +44,99 @@ def graph(
     client: Any = None,
     verbose: bool = False,
 ) -> pd.DataFrame:
-    """For all event kinds and numeric channels at once: which precedes which, given all the others.
+    """Find which events and numeric channels precede which others, and by how long.
 
-    Args:
-        horizon: The longest delay: a number of steps, or a duration such as "1h".
-        exclude: Channels to leave out.
-        n_threads, client, verbose: As for `pulse.CRF`.
+    It asks of every kind of event and every numeric channel at once: what precedes it, by how long, and how strongly,
+    given all the others? **An edge predicts. On observational data it is no proof of cause.**
 
-    Returns:
-        A row for each edge, strongest first. `source` and `target` are "channel=value", or a numeric channel's name.
-        `delay` is a duration if the horizon is one, and else a number of steps. `strength` is in nats.
-        An edge between events says that the source makes the target more likely.
+    Parameters
+    ----------
+    history
+        The log, in memory or on disk. The nodes are its numeric channels, and each value of its other channels. In a
+        column of flags, False or 0 is no event. Attributes are no nodes, but they can explain why an event is commoner
+        in some episodes.
+    horizon
+        The longest delay: a number of steps, or a duration such as "1h". With a duration, a log without a `step` is put
+        on a clock. Its step divides all gaps between the log's times, but is at least about 1/10,000 of the horizon.
+    exclude
+        Channels to leave out.
+    n_threads
+        The number of threads. None means one per core.
+    client
+        A Dask client, to run on its cluster.
+    verbose
+        Whether to print progress to standard error.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each edge, the strongest first, with these columns:
+
+        - `source` and `target`: "channel=value", or a numeric channel's name. A node can be its own source.
+        - `delay`: the typical delay. It is a duration if the horizon is one, and else a number of steps.
+        - `strength`: the log-likelihood, in nats, that the target would lose without the source. It grows with the log.
+
+    Notes
+    -----
+    **What an edge means** depends on its target:
+
+    - *A kind of event* is modelled as a Hawkes process: each source event adds to the target's rate for some time. So
+      an edge always makes the target more likely. A numeric source acts by its high or low readings. The delay is the
+      median over the events that the source accounts for.
+    - *A series*, which is a number with a value in most steps, is linear in the lagged channels, with either sign.
+      Hidden factors that move many series together are allowed for. The delay is the strongest lag.
+    - *A number with a value now and then* gets rules of one condition, as a `Regressor` finds them. The delay is the
+      median in the strongest rule's window.
+
+    **Dependent rows.** Two unrelated events go together if both are commoner on some devices, by day or in one season.
+    That makes no edge, because an edge has to pass two more tests:
+
+    - Its evidence must lie in the timing. A step is compared only with its neighbourhood: eight horizons of its own
+      episode, or 64 steps if that is more. So a horizon that is much longer than needed weakens this test.
+    - Dependent rows count as less evidence: along time, across episodes and over cycles. A source that shares a drift
+      or a cycle with its target is still found where it departs from that.
+
+    A node's edge to itself is not tested, since its own past is how a model follows a drift. `strength` is not
+    discounted either.
+
+    **Limits.**
+
+    - Events of one step cannot precede each other. If the step is longer than some delays, those edges are missed, and
+      false ones stand in for them.
+    - A cause that is not in the log gives edges between whatever it moves, if it changes within a neighbourhood and is
+      no cycle. A number with a value now and then has no test of timing, so for it a slow cause can too.
+    - A source that keeps to a cycle exactly, or hardly changes within a neighbourhood, gets no edge. It cannot be told
+      from one that only shares that with the target.
+    - Two series that share a cycle, and of which one drives the other, may get an edge in both directions.
+    - Causes that act only together are not found as such. A `CRF` finds those for one target.
+    - Linear effects that cancel are lost. With ten series or fewer, a hidden factor that reaches some later than others
+      leaves false edges.
+    - Series are linear only up to 4,096 lagged columns, and on a clock only in memory. Past that they get rules, which
+      know no hidden factors.
+    - A graph has at most 1,000 nodes. Its time grows with the events, and with the kinds of event that lie within a
+      horizon of each.
+
+    Examples
+    --------
+    A fault sets off an alarm after about 40 seconds, and the alarm a restart after about 10 minutes. So a fault
+    precedes a restart too, but the alarm explains that, and it is no edge.
+
+    >>> import numpy as np
+    >>> import pulse
+    >>> rng = np.random.default_rng(0)
+    >>> faults = rng.uniform(0, 30 * 86_400, 500)
+    >>> alarms = faults[:400] + rng.normal(40, 3, 400)
+    >>> restarts = alarms[:300] + rng.normal(600, 60, 300)
+    >>> events = ["fault"] * 500 + ["alarm"] * 400 + ["restart"] * 300
+    >>> log = {"time": np.r_[faults, alarms, restarts], "event": events}
+    >>> history = pulse.History(log, time="time", time_unit="s", step="1s")
+    >>> edges = pulse.graph(history, horizon="1h")
+    >>> edges[["source", "target"]]
+            source         target
+    0  event=fault    event=alarm
+    1  event=alarm  event=restart
+    >>> edges["delay"].dt.round("20s").dt.total_seconds().tolist()
+    [40.0, 600.0]
     """
     Settings(horizon, exclude=exclude, n_threads=n_threads, client=client)  # checks them
     source = source_of(history)
