@@ -100,6 +100,8 @@ def discover(options: DiscoverOptions) -> None:
         if not options.json:  # now, since a second fit would take about as long again
             if rule_set.timescale.sees_own_step:
                 report.show_question(question, training)
+            elif isinstance(model, CRF):
+                report.show_if_target_is_sparse(rule_set, training)
             show_rules(model, options.top)
         held_out = None
         if options.holdout:

@@ -17,9 +17,9 @@ from pulse._model.cautions import warn_if_no_better
 from pulse._model.estimator import rule_set_of, task_of
 from pulse._model.holdout import held_out
 from pulse._regression.model import Regressor
-from pulse._report.log_words import kinds_in_words, size_in_words, split_in_words, unknown_in_words
+from pulse._report.log_words import kinds_in_words, n_without_outcome, size_in_words, split_in_words, unknown_in_words
 from pulse._report.question import Question
-from pulse._rules.rule_set import HeldOut
+from pulse._rules.rule_set import HeldOut, RuleSet
 from pulse._shards.labels import NoRowsError
 from swar._io.terminal import notices, results
 
@@ -60,6 +60,17 @@ def show_question(question: Question, training: Source) -> None:
     results.print(f"Forecast: {question}.", style="bold", soft_wrap=True)
     results.print(unknown_in_words(question.rule_set, training), soft_wrap=True)
     results.print(question.lags(), soft_wrap=True)
+
+
+def show_if_target_is_sparse(rule_set: RuleSet[Any], training: Source) -> None:
+    """Who names a column of events as the target mostly wants to know whether one comes, and is told only which."""
+    n_known = int(rule_set.class_counts.sum())
+    has_clock = rule_set.schema.step is not None
+    if has_clock and n_without_outcome(rule_set, training) > n_known:
+        notices.print(
+            f"Only the {n_known:,} steps in which the target has a value count: the rules tell which value comes, "
+            "not whether one does. For that, give --target COL=VALUE, or --within."
+        )
 
 
 @contextlib.contextmanager

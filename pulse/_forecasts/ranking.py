@@ -15,7 +15,7 @@ from pulse._targets.number import NumericTarget
 
 MAX_REASONS = 3
 MIN_UNUSUAL_SHARE = 0.1  # of a reason's contribution, above the mean. A rule that nearly always holds tells nothing
-MIN_SHARE_OF_MAIN_REASON = 0.1
+MIN_SHARE_OF_MAIN_REASON = 1 / 3  # a lesser rule would read as an equal, and send people after the wrong thing
 
 
 class Reason(NamedTuple):

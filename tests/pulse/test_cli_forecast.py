@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import pulse
+from pulse._forecasts.ranking import _reasons
 from tests.pulse.plant_log import DAILY, DAY, DISCOVER, FAULT_SOON, START, plant_log, write_cases
 
 FORECAST = ["forecast", "model", "log.csv", "--threads", "1"]
@@ -157,3 +158,9 @@ def test_a_mistake_ends_in_one_line(run, arguments, message):
 def test_the_demo_ends_with_a_forecast(run):
     ending = run("demo")[1].split("no proof of cause.")[1]
     assert all(words in ending for words in ("failure within 15 min", "1. pump", "pressure spike"))
+
+
+def test_a_rule_that_adds_little_beside_the_main_reason_is_no_reason():
+    holds = np.ones(3)
+    reasons = _reasons(holds, usual=np.zeros(3), weights=np.array([0.8, 4.0, 2.0]), events=[{"a"}, {"b"}, {"c"}])
+    assert [reason.rule for reason in reasons] == [1, 2]
