@@ -30,9 +30,29 @@ _NEWEST_FORMATS = {
 
 
 def load(path: PathLike, env: Env | None = None, device: str | torch.device = "auto") -> Any:
-    """Open what any `save` of this package wrote, in this release or an earlier one.
+    """Open a saved selector or agent.
 
-    `env` and `device` are for agents. Without `env`, an agent can predict but not learn.
+    Files of this release and of any earlier one open. Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path
+        A file that a `save` method of `swar` wrote, or the `checkpoint.swar` of `swar train`.
+    env
+        For an agent, the environment to go on learning in. Without it, the agent predicts but cannot learn, and its
+        replay buffer takes no more memory than in the file.
+    device
+        For an agent, where it runs: `"cpu"`, `"cuda"`, `"cuda:1"`, or `"auto"` for CUDA if there is one.
+
+    Returns
+    -------
+    InvaseClassifier, InvaseRegressor, ActionSelector, TD3, TDSWAR or DynSWAR
+        What was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, was written by a newer release, or belongs to `pulse`.
     """
     archive = load_archive(path, _NEWEST_FORMATS)
     if env is not None and archive.kind not in _AGENTS:

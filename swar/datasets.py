@@ -19,16 +19,50 @@ _SWITCH_COLUMN = 10  # X11, whose sign picks the formula
 def make_syn(
     name: str, n_samples: int = 20_000, n_features: int = 11, random_state: int | np.random.Generator | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One of the six benchmarks of row-by-row selection, "syn1" to "syn6".
+    """Make a table for classification in which the columns that matter to each row are known.
 
-    X is standard normal and P(y = 1) = 1 / (1 + exp(f)), where, counting columns from 1:
+    These are the six benchmarks of the INVASE and SWAR papers. `X` is standard normal, and the chance that `y` is 1 is
+    `1 / (1 + exp(f))`. With columns counted from 1, `f` is:
 
-    - syn1: f = X1·X2
-    - syn2: f = X3² + X4² + X5² + X6² − 4
-    - syn3: f = −10·sin(0.2·X7) + |X8| + X9 + exp(−X10) − 2.4
-    - syn4, syn5, syn6: syn1 or syn2, syn1 or syn3, syn2 or syn3; the first where X11 < 0
+    - `"syn1"`: `X1·X2`
+    - `"syn2"`: `X3² + X4² + X5² + X6² − 4`
+    - `"syn3"`: `−10·sin(0.2·X7) + |X8| + X9 + exp(−X10) − 2.4`
+    - `"syn4"`: that of syn1 where `X11 < 0`, and of syn2 elsewhere
+    - `"syn5"`: that of syn1 where `X11 < 0`, and of syn3 elsewhere
+    - `"syn6"`: that of syn2 where `X11 < 0`, and of syn3 elsewhere
 
-    Returns X, the labels y, and `truth`, a boolean array like X that marks the values each label depends on.
+    Parameters
+    ----------
+    name
+        From `"syn1"` to `"syn6"`.
+    n_samples
+        The number of rows.
+    n_features
+        The number of columns, at least 11. Those that `f` does not use are noise.
+    random_state
+        Fixes the table. None takes a fresh seed.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, n_features)
+        The table.
+    y : ndarray of shape (n_samples,)
+        The labels, 0 or 1.
+    truth : ndarray of shape (n_samples, n_features)
+        True for the values that a row's label depends on. In syn4 to syn6, `X11` is one of them on every row.
+
+    Notes
+    -----
+    Syn3 is the formula behind the SWAR paper's tables, which is not the one that the paper prints.
+
+    Examples
+    --------
+    >>> import swar
+    >>> X, y, truth = swar.datasets.make_syn("syn4", n_samples=1_000, random_state=0)
+    >>> X.shape, y.shape
+    ((1000, 11), (1000,))
+    >>> truth[X[:, 10] < 0][0].nonzero()
+    (array([ 0,  1, 10]),)
     """
     key = name.lower()
     if key not in _FORMULAS and key not in _SWITCHED:

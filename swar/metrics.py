@@ -8,10 +8,32 @@ __all__ = ["tpr_fdr"]
 
 
 def tpr_fdr(truth: ArrayLike, mask: ArrayLike) -> tuple[float, float]:
-    """The true positive rate and the false discovery rate in percent, worked out for each row and then averaged.
+    """Score masks against the true ones, by true positive rate and false discovery rate.
 
-    Both arguments are boolean and (rows, features); either may be one mask, (features,), that holds for every row.
-    A row with nothing selected has FDR 0, and a row with nothing to find has TPR 100.
+    Both rates are worked out for each row, and then averaged.
+
+    Parameters
+    ----------
+    truth
+        True for the values that matter. Its shape is (n_samples, n_features), or (n_features,) for one mask that holds
+        on every row. It may be sparse.
+    mask
+        True for the values that were selected, in either of those shapes.
+
+    Returns
+    -------
+    tpr : float
+        The percentage of the values that matter which were selected. A row with nothing to find counts as 100.
+    fdr : float
+        The percentage of the selected values that do not matter. A row with nothing selected counts as 0.
+
+    Examples
+    --------
+    The first row is right. The second finds one of the two values that matter, and one of its two picks is false.
+
+    >>> import swar
+    >>> swar.metrics.tpr_fdr(truth=[1, 1, 0], mask=[[1, 1, 0], [1, 0, 1]])
+    (75.0, 25.0)
     """
     relevant = _as_masks(truth, "truth")
     selected = _as_masks(mask, "mask")

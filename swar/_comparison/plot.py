@@ -17,10 +17,20 @@ _SPREAD = 0.5  # of a selector's line, over which its sizes lie
 
 
 def plot_comparison(results: pd.DataFrame) -> Figure:
-    """The results of `swar.compare`: for each table, a panel for each judge's score, for time and for stability.
+    """Draw the scores, time and stability of compared selectors.
 
-    Each selector has a line, with a mark for each size. A grey bar spans a standard deviation over folds to
-    either side of a score. Write the figure with its `savefig`.
+    Each table gets a row of panels, in which each selector has a line with a mark for each size. A grey bar spans one
+    standard deviation over the folds to either side of a score. A dashed line marks the score with all columns.
+
+    Parameters
+    ----------
+    results
+        What `compare` returned, or some of its rows.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture. Write it to a file with its `savefig`.
     """
     if absent := [name for name in _NEEDED if name not in results]:
         raise ValueError(f"results has no column {listed(absent)}. Give what swar.compare returned.")

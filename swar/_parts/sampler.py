@@ -13,10 +13,31 @@ from swar._kernels.masks import draw_masks
 
 
 class MaskSampler:
-    """Draws Bernoulli masks from a random stream of its own.
+    """Draw random masks from selection probabilities, with a random stream of its own.
 
-    On the CPU a compiled kernel reads and writes the tensors' own memory. On any other device the masks are drawn
-    there, without a transfer. The seed fixes the masks on each kind of device; None takes a fresh one.
+    Call it as `sampler(probabilities)` for zeros and ones of the same shape, type and device, or as
+    `sampler(probabilities, draws=4)` for four independent masks along a new first axis.
+
+    Parameters
+    ----------
+    seed
+        Fixes the masks on each kind of device: the CPU and CUDA give different ones. None takes a fresh seed.
+
+    Notes
+    -----
+    On the CPU, a Numba kernel draws the masks, with no copy if the probabilities are contiguous float32. It is compiled
+    on first use, and then cached. Under `NUMBA_DISABLE_JIT=1`, NumPy draws the same masks. On any other device they are
+    drawn there, with no transfer. A sampler that was pickled on a GPU also opens on a machine without one.
+
+    Examples
+    --------
+    >>> import swar
+    >>> import torch
+    >>> sample = swar.MaskSampler(seed=0)
+    >>> sample(torch.tensor([0.0, 1.0]))
+    tensor([0., 1.])
+    >>> sample(torch.full((256, 10), 0.5), draws=4).shape
+    torch.Size([4, 256, 10])
     """
 
     def __init__(self, seed: int | None = None) -> None:
@@ -30,7 +51,20 @@ class MaskSampler:
         return _restored_sampler, (self.state_dict(),)
 
     def __call__(self, probabilities: Tensor, draws: int | None = None) -> Tensor:
-        """Zeros and ones like `probabilities`, or `draws` independent such masks along a new first axis."""
+        """Draw masks.
+
+        Parameters
+        ----------
+        probabilities
+            The chance of a one in each position, as floats of any shape.
+        draws
+            The number of independent masks, along a new first axis. None gives one, with no such axis.
+
+        Returns
+        -------
+        Tensor
+            Zeros and ones, of the type and on the device of `probabilities`.
+        """
         if not probabilities.is_floating_point():
             raise TypeError(f"Probabilities must be floating point, not {probabilities.dtype}.")
         shape = probabilities.shape if draws is None else (draws, *probabilities.shape)
@@ -43,12 +77,24 @@ class MaskSampler:
         return torch.from_numpy(masks.reshape(shape)).to(probabilities.dtype)
 
     def state_dict(self) -> dict[str, Any]:
-        """The position in the stream, as values that JSON can hold."""
+        """Give the position in the random stream, for a checkpoint.
+
+        Returns
+        -------
+        dict
+            Values that JSON can hold, for `load_state_dict`.
+        """
         devices = {str(device): generator.get_state().tolist() for device, generator in self._generators.items()}
         return {"seed": self._seed, "calls": self._calls, "devices": self._waiting_states | devices}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from where `state_dict` was taken. Its devices need not be there."""
+        """Go on exactly from a saved position in the random stream.
+
+        Parameters
+        ----------
+        state
+            What `state_dict` gave. The devices that it was used on need not be present.
+        """
         self._seed = state["seed"]
         self._calls = state["calls"]
         self._waiting_states = {device: list(values) for device, values in state["devices"].items()}

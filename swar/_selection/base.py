@@ -74,10 +74,44 @@ class BaseInvase(SelectorMixin, BaseEstimator):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """Learn which columns matter to which rows. If this fails, an earlier fit is left as it was.
+        """Rank the columns, and learn which of them matter to which rows.
 
-        `sample_weight` says how much each row counts beside the others. `groups` labels rows that are not independent,
-        such as one patient's visits: they are held out together, and are not taken for separate evidence.
+        If this fails, an earlier fit is left as it was. In cross-validation, `sample_weight` and `groups` come through
+        scikit-learn's metadata routing: see `set_fit_request`.
+
+        Parameters
+        ----------
+        X
+            A numeric array, a SciPy sparse matrix, or a pandas, Polars or Arrow frame of numbers, categories, text
+            and times. Values may be missing.
+        y
+            Each row's class for a classifier, or its one or several numbers for a regressor. None may be missing.
+        sample_weight
+            How much each row counts beside the others, from 0 up. The scale makes no difference: a weight of 10 is not
+            ten rows' worth of evidence. Rows of weight 0 are left out. A rare class needs no weights, and balancing it
+            makes the selection vary more.
+        groups
+            A label for rows that are not independent, such as one patient's visits. Without it, any column that tells
+            patients apart looks useful. With it, whole groups are held out, and what a group shares counts once, so a
+            column that is constant within groups gets less importance. There must be at least four groups. The
+            paper's recipes use them only to rank.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        ValueError
+            If a column holds infinity, or numbers with a stray word. The message names the column. Later calls check
+            only the columns in use, and also refuse one whose type has changed.
+
+        Warns
+        -----
+        UserWarning
+            If a column's values that are not told apart fill over half of the rows, or over 5% once it has 100
+            categories. That is usual for ids and free text.
         """
         draft = copy.copy(self)
         BaseInvase._fit(draft, X, y, sample_weight, groups)
@@ -85,33 +119,63 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         return self
 
     def select(self, X: ArrayLike, iterations: int = 1) -> np.ndarray:
-        """One boolean mask for each row, worked out in batches. They are sparse if `X` is.
+        """Give each row's mask: the columns that it uses.
 
-        Each further iteration selects again from the masked row, and can only drop columns. The "fast" recipe's
-        masks are already settled after the first.
+        Nothing is drawn at random. Rows are read 4,096 at a time, so a memory-mapped array needs memory only for the
+        result.
+
+        Parameters
+        ----------
+        X
+            A table with the columns that `fit` was given.
+        iterations
+            Each further iteration selects again from the masked row, and can only drop columns. That matters only to
+            the paper's recipes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            True where a value is selected. It is sparse if `X` is.
         """
         check_scalar(iterations, "iterations", Integral, min_val=1)
         table = self._table(X)
         return self._fitted.masks(table, iterations)
 
     def selection_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of selecting each value. `select` takes those above one half."""
+        """Give the probability of selecting each value.
+
+        Parameters
+        ----------
+        X
+            A table with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The probabilities, of which `select` takes those above one half. It is sparse if `X` is.
+        """
         table = self._table(X)
         return self._fitted.probabilities(table)
 
     @property
     def ranking_(self) -> np.ndarray:
-        """Each column's place, from 1 for the best. No two are equal, and the kept columns come first."""
+        """Each column's rank, from 1 for the best, with no ties. The kept columns come first."""
         check_is_fitted(self)
         if not hasattr(self, "feature_importances_"):
             raise AttributeError("This selector was saved before columns were ranked. Fit it again to get a ranking.")
         return np.argsort(np.argsort(-self.feature_importances_, kind="stable")) + 1
 
     def regimes(self) -> pd.DataFrame:
-        """Which columns matter when, with a row for each regime, the largest first.
+        """Say in words which columns matter when.
 
-        `when` is a condition in words, `share` its share of the training rows, and `columns` those selected there.
-        A table without regimes has one row, which says so.
+        Returns
+        -------
+        DataFrame
+            A row for each regime, the largest first. A table without regimes gets one row that says so.
+
+            - `when`: the condition under which it holds, such as `mode is 'air'`.
+            - `share`: its share of the training rows.
+            - `columns`: the names of the columns that are selected there.
         """
         check_is_fitted(self)
         if self._regimes is None:
@@ -119,9 +183,21 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         return regimes_frame(self._regimes, self._column_names())
 
     def copies(self, X: ArrayLike) -> pd.DataFrame:
-        """The columns of `X` that could stand in for a kept one: a `column`, its `copy`, and their `similarity`.
+        """Find the columns that could stand in for a kept one.
 
-        That is their rank correlation, or for categories how well each predicts the other, and at least 0.95.
+        Parameters
+        ----------
+        X
+            A table with the columns that `fit` was given.
+
+        Returns
+        -------
+        DataFrame
+            A row for each pair whose similarity is at least 0.95.
+
+            - `column`: the kept column.
+            - `copy`: the other one.
+            - `similarity`: the size of their rank correlation, or for categories how well each predicts the other.
         """
         pairs = find_copies(self._table(X), self.get_support(indices=True))
         names = self._column_names()
@@ -138,9 +214,26 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         n_resamples: int = 20,
         n_jobs: int | None = None,
     ) -> pd.Series:
-        """For each column, the share of fits that keep it, each on a random half of the rows or of the groups.
+        """Measure how often each column is kept when the rows are drawn anew.
 
-        This estimator is left as it is, and need not be fitted. `n_jobs` is joblib's.
+        Each new fit gets a random half of the rows, or of the groups. So the share is low for weak columns, as well
+        as for those that others can replace. This estimator is left as it is, and need not be fitted.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        groups
+            As for `fit`, but there must be at least eight.
+        n_resamples
+            The number of fits.
+        n_jobs
+            How many run at once, as in joblib. The result does not depend on it.
+
+        Returns
+        -------
+        Series
+            By column, the share of the fits that keep it.
         """
         check_scalar(n_resamples, "n_resamples", Integral, min_val=1)
         draft = copy.copy(self)
@@ -153,7 +246,19 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         return pd.Series(shares, BaseInvase._column_names(draft), name="stability")
 
     def transform(self, X: ArrayLike) -> Any:
-        """Keep the columns in `get_support`, with all their values."""
+        """Reduce a table to the kept columns.
+
+        Parameters
+        ----------
+        X
+            A table with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray, sparse matrix or DataFrame
+            The columns of `get_support`, with all their values, masked or not. `set_output` chooses the type. If no
+            column is kept, scikit-learn warns and the result has none.
+        """
         output = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
         if output == "default" and isinstance(frame := as_pandas(X), pd.DataFrame):
             # scikit-learn makes one array of all columns, and would look for a type of number that holds them.
@@ -161,7 +266,13 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         return super().transform(X)
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted estimator to a file that `swar.load` opens without running any code from it."""
+        """Write the fitted estimator to a file, for `swar.load`.
+
+        Parameters
+        ----------
+        path
+            The file. It is in the safetensors format, whatever its suffix, and holds no code.
+        """
         check_is_fitted(self)
         model, weights = fitted_to_saved(self._fitted)
         parameters = {

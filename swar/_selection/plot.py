@@ -19,9 +19,22 @@ _COLOURS = LinearSegmentedColormap.from_list("masks", ["#eef1f5", "#1f5fa8"])
 
 
 def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Figure:
-    """A band for each selected column, dark over the rows that select it. Rows with equal masks are drawn together.
+    """Draw which rows use which columns.
 
-    Of more than 40 selected columns, the 40 commonest are shown. Write the figure with its `savefig`.
+    Each selected column gets a band, which is dark over the rows that select it. Rows with equal masks are drawn
+    together. Of more than 40 selected columns, the 40 that are selected most often are shown.
+
+    Parameters
+    ----------
+    masks
+        Booleans of shape (n_samples, n_features), dense or sparse, as a selector's `select` gives them.
+    names
+        A name for each column. By default they are `x0`, `x1` and so on.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The picture. Write it to a file with its `savefig`.
     """
     selected = sparse.csc_array(masks, dtype=bool) if sparse.issparse(masks) else np.asarray(masks, dtype=bool)
     if selected.ndim != 2 or 0 in selected.shape:

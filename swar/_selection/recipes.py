@@ -12,15 +12,40 @@ from swar._parts.settings import check_widths, named_or_given, settings_from_jso
 
 @dataclass(frozen=True, kw_only=True)
 class InvaseRecipe:
-    """IC-INVASE as published. With both curricula off it is INVASE.
+    """Settings for IC-INVASE, the SWAR paper's way to train a selector.
 
-    Attributes:
-        penalty: λ at the end of training; one column costs λ / columns. None follows the paper: 0.3 for 11 columns
-            and 2 for 100, interpolated between them and in proportion beyond. If λ does not rise it is a third
-            of that, since the full penalty from the first step leaves nothing selected.
-        steps: None follows the paper: 5,000 up to 11 columns, rising to 10,000 from 100 on.
-        penalty_curriculum: Whether λ rises from 0.
-        proportion_curriculum: Whether the proportion to select, p_r, falls from 0.5 instead of staying at 0.
+    A selector network draws a mask for each row. It is rewarded if a critic predicts as well from the masked row as a
+    baseline does from the whole one, and it pays a penalty for selecting: see `Curriculum`. The defaults are the recipe
+    `"ic-invase"`. With both curricula off, it is `"invase"`.
+
+    Parameters
+    ----------
+    penalty
+        The penalty's weight λ at the end of training. One column costs λ divided by the number of columns. None
+        follows the paper: 0.3 for 11 columns and 2 for 100, interpolated between them and in proportion beyond.
+        Without `penalty_curriculum`, None is a third of that, since the full penalty from the first step leaves
+        almost nothing selected.
+    steps
+        The number of training steps. None follows the paper: 5,000 up to 11 columns, rising to 10,000 from 100 on.
+    penalty_curriculum
+        Whether λ rises from 0 during training.
+    proportion_curriculum
+        Whether the proportion of columns to select falls from 0.5 to 0 during training. Otherwise it is 0 throughout.
+    batch_size
+        The rows in each step.
+    learning_rate
+        Adam's learning rate.
+    selector_hidden
+        The widths of the selector's hidden layers, whose activation is SELU.
+    predictor_hidden
+        The same for the critic and the baseline.
+    batch_norm
+        Whether the critic and the baseline have batch normalisation before each activation.
+
+    Notes
+    -----
+    A fit takes minutes, and varies from seed to seed. The selector sees the values that it masks, so a mask can pass
+    information about the target to the critic.
     """
 
     penalty: float | None = None
@@ -44,13 +69,36 @@ class InvaseRecipe:
 
 @dataclass(frozen=True, kw_only=True)
 class FastRecipe:
-    """The default: screen the columns, look for switches among them, and train a small selector on those.
+    """Settings for `"fast"`, the default way to train a selector.
 
-    Attributes:
-        significance: The chance that the screen's first round takes in a column of pure noise.
-        min_gain: The share of the held-out error that a column must save to be kept.
-        tolerance: A column is masked where it saves less than this share of what it usually saves.
-        steps: For each network. Beyond 10,000 rows they grow with the square root of the rows.
+    Statistical tests propose columns, and small networks check them on held-out rows. A small selector network then
+    learns the masks from the few columns that decide whether others matter.
+
+    Parameters
+    ----------
+    significance
+        About the chance that the first round of tests takes in a column of pure noise. In later rounds, for linear
+        effects, it is multiplied by the number of columns found so far.
+    min_gain
+        The share of the held-out error that a column must save to be kept.
+    tolerance
+        A column is masked on the rows where it saves less than this share of the error that it usually saves.
+    steps
+        The training steps of each network, which stops early if it overfits. Beyond 10,000 rows they grow with the
+        square root of the rows.
+    batch_size
+        The rows in each step.
+    learning_rate
+        AdamW's highest learning rate, on a cosine schedule.
+    selector_hidden
+        The widths of the selector's hidden layers.
+    predictor_hidden
+        The widths of the predictor's hidden layers.
+
+    Notes
+    -----
+    It learns from a random 100,000 rows at most, and looks for no regimes among more than 128 kept columns. Finding
+    regimes takes more rows than finding columns. With too few, the columns stay selected on every row.
     """
 
     significance: float = 0.005
