@@ -6,8 +6,8 @@ from pulse._agents.base import Agent
 from pulse._agents.crf_agent import CRFAgent
 from pulse._agents.linear_q import LinearQAgent
 from pulse._agents.utree_agents import UTreeModelAgent, UTreeValueAgent
+from pulse._cli.agent_signatures import MazeOptions, TrainOptions
 from pulse._cli.options import penalty
-from pulse._cli.signatures import MazeOptions, TrainOptions
 from pulse._envs.channels import REWARD
 from swar._io.terminal import results
 
@@ -19,7 +19,7 @@ AGENTS: dict[str, type[Agent]] = {
 }
 
 
-def new_agent(options: MazeOptions | TrainOptions, usual_horizon: int, verbose: bool) -> Agent:
+def new_agent(options: MazeOptions | TrainOptions, default_horizon: int, verbose: bool) -> Agent:
     kind = options.agent or "crf"
     search: dict[str, Any] = {
         "l1": options.l1 and penalty(options.l1),
@@ -30,7 +30,7 @@ def new_agent(options: MazeOptions | TrainOptions, usual_horizon: int, verbose: 
         raise ValueError("--conditions, --l1 and --lookahead apply to the agents crf and linear-q only.")
     settings = search | {"discount": options.discount, "max_seconds": options.max_seconds}
     given: dict[str, Any] = {name: value for name, value in settings.items() if value not in (None, "")}
-    return AGENTS[kind](usual_horizon if options.horizon is None else options.horizon, verbose=verbose, **given)
+    return AGENTS[kind](default_horizon if options.horizon is None else options.horizon, verbose=verbose, **given)
 
 
 def print_rules(agent: Agent, top: int) -> None:

@@ -14,7 +14,7 @@ from pulse._cli.reading import as_spelt, open_logs, request_for
 from pulse._cli.rule_list import show_rules
 from pulse._cli.scheduler import connect
 from pulse._cli.score_list import show_backtest
-from pulse._cli.signatures import THRESHOLD, DiscoverOptions
+from pulse._cli.signatures import DEFAULT_THRESHOLD, DiscoverOptions
 from pulse._crf.model import CRF
 from pulse._data.files import LogFiles
 from pulse._data.history import history_from, history_of, source_of
@@ -108,7 +108,7 @@ def discover(options: DiscoverOptions) -> None:
             held_out = rule_set.held_out if split else report.hold_out(model, history)
         backtest = None
         if split:
-            threshold = THRESHOLD if options.threshold is None else options.threshold
+            threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
             backtest = Backtest.of(rule_set, split, threshold, workers)
         if options.json:
             print(fit_as_json(model, training, held_out, backtest))

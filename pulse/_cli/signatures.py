@@ -1,4 +1,7 @@
-"""Each command's options and help. They are apart from its work, so that --help imports nothing slow."""
+"""Each command's options and help. They are apart from its work, so that --help imports nothing slow.
+
+This help is the options' reference. Typer shows a default by itself, unless it is None: then the text must say it.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,121 +11,249 @@ import typer
 
 from swar._io.reader_options import ReaderOptions
 
-THRESHOLD = 0.5
-_FORECASTS = "Forecasts"  # the heading of these options in --help
+DEFAULT_THRESHOLD = 0.5
+
+# The headings under which --help lists the options.
+_LOG = "The log"
+_KINDS = "Kinds of column"
+_FORECASTS = "Forecasts"
+_SEARCH = "The search for rules"
+_COMPUTING = "Computing"
+OUTPUT = "Output"
+
+
+def option(heading: str | None, metavar: str | None, text: str, *flags: str, **limits: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=heading, **limits)
+
 
 Logs = Annotated[
     list[Path],
     typer.Argument(
         metavar="LOG...",
-        help="CSV, TSV, Parquet, JSON Lines, Excel or XES, or a folder or quoted glob of Parquet. Several are one log.",
+        help="A CSV, TSV, Parquet, JSON Lines, Excel or XES file, or a folder or quoted glob of Parquet files. "
+        "Several are merged into one log.",
     ),
 ]
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="From pulse discover --save.")]
-Episode = Annotated[str | None, typer.Option(metavar="COL", help="The case of each row. Lags stay inside it.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from pulse discover --save.")]
+Episode = Annotated[
+    str | None,
+    option(
+        _LOG,
+        "COL",
+        "The column that says which machine, user or case a row is about. Each is looked at apart from the others. "
+        "By default, the log is one episode; in XES, each trace is one.",
+    ),
+]
 Time = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="COL", help="Orders the rows; by default, file order. Give it twice for a date and a time of day."
+    option(
+        _LOG,
+        "COL",
+        "The column of times. Give it twice for a date and a time of day. By default, rows keep the file's order; "
+        "XES has its own times.",
     ),
 ]
 OtherTime = Annotated[
-    list[str] | None, typer.Option(metavar="COL", help="The time's column, or two, if not the model's.")
+    list[str] | None,
+    option(_LOG, "COL", "The column of times. Give it twice for a date and a time of day. By default, the model's."),
 ]
-TimeUnit = Annotated[
-    str | None, typer.Option(metavar="UNIT", help="Of times that are numbers: D, h, min, s, ms, us or ns since 1970.")
+_TIME_UNIT_HELP = "Read times that are numbers as so many D, h, min, s, ms, us or ns since 1970."
+TimeUnit = Annotated[str | None, option(_LOG, "UNIT", f"{_TIME_UNIT_HELP} By default, they stay plain numbers.")]
+OtherTimeUnit = Annotated[str | None, option(_LOG, "UNIT", f"{_TIME_UNIT_HELP} By default, the model's unit.")]
+Step = Annotated[
+    str | None,
+    option(_LOG, "SPAN", "Divide time into steps of this length, such as 5min. By default, each row is a step."),
 ]
-Step = Annotated[str | None, typer.Option(help="Put events on a clock, as in 5min; else a row is a step.")]
 AttributesFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table with a row per episode, whose columns hold throughout.")
+    Path | None,
+    option(_LOG, "FILE", "A table with a row per episode: the episode column, and fixed facts such as a site."),
 ]
-Horizon = Annotated[str, typer.Option(help="How far to look back: a number of steps, or a duration such as 60D.")]
-Plot = Annotated[Path | None, typer.Option(help="Draw which channel matters at which lag: .png, .svg or .pdf.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="By default, one per core.")]
-
-
-def repeatable(text: str, panel: str | None = None) -> Any:
-    return typer.Option(metavar="COL", help=f"{text} Repeatable.", rich_help_panel=panel)
-
-
-Text = Annotated[list[str] | None, repeatable("Never read this column as numbers.", "Kinds")]
-Numeric = Annotated[list[str] | None, repeatable("Bin this column.", "Kinds")]
-Symbol = Annotated[list[str] | None, repeatable("Take each value of this column as a symbol.", "Kinds")]
-Lookahead = Annotated[int, typer.Option(help="2 also finds conditions that only matter together.")]
+OtherAttributesFile = Annotated[
+    Path | None,
+    option(_LOG, "FILE", "A table with a row per episode. It is needed if the model's rules use such a table."),
+]
+Numeric = Annotated[
+    list[str] | None,
+    option(_KINDS, "COL", "Treat this column as amounts. Whole numbers are otherwise categories. Repeatable."),
+]
+Symbol = Annotated[
+    list[str] | None,
+    option(_KINDS, "COL", "Treat each value of this column as a category of its own. Repeatable."),
+]
+Text = Annotated[
+    list[str] | None,
+    option(_KINDS, "COL", "Read this column as text, even where it looks like numbers. Repeatable."),
+]
+Plot = Annotated[
+    Path | None,
+    option(OUTPUT, "FILE", "Draw up to 12 of the strongest rules, with their delays and weights: PNG, SVG or PDF."),
+]
+Threads = Annotated[int | None, option(_COMPUTING, "N", "The number of threads. By default, one per core.", min=1)]
+Scheduler = Annotated[
+    str | None,
+    option(_COMPUTING, "ADDRESS", "Run on the Dask cluster with this scheduler. By default, on this machine."),
+]
+LOOKAHEAD_HELP = "1 or 2. With 2, also try pairs of conditions, to find those that matter only together."
 
 
 @dataclass(frozen=True)
 class DiscoverOptions(ReaderOptions):
-    """Print the rules that predict a column of a log from its earlier rows: its classes, or its number."""
+    """Find the rules that predict a column of a log from its earlier rows.
+
+    Example: pulse discover events.csv --target event=failure --episode pump --time time --step 5min --horizon 24
+    """
 
     logs: Logs
-    target: Annotated[list[str], repeatable("The column or attribute to predict, or COL=VALUE for one kind of event.")]
-    horizon: Horizon
-    within: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SPAN",
-            help="Forecast whether a target follows this soon: steps, a duration such as 7D, or episode.",
-            rich_help_panel=_FORECASTS,
+    target: Annotated[
+        list[str],
+        option(
+            None,
+            "COL",
+            "The column or attribute to predict, or COL=VALUE for one kind of event. A numeric column is predicted "
+            "as a number. Repeat it to predict columns jointly or, with --within, any of several events.",
         ),
-    ] = None
-    lead: Annotated[
-        str | None,
-        typer.Option(metavar="SPAN", help="Skip this long before that span begins.", rich_help_panel=_FORECASTS),
-    ] = None
-    test_from: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Train on what came before, and score the rest.", rich_help_panel=_FORECASTS),
-    ] = None
-    threshold: Annotated[
-        float | None,
-        typer.Option(
-            metavar="CHANCE", help=f"Raises an alarm in that test; {THRESHOLD} by default.", rich_help_panel=_FORECASTS
-        ),
-    ] = None
-    page: Annotated[
-        Path | None,
-        typer.Option(
-            "--report", metavar="F.html", help="Write a page of risks, scores and rules.", rich_help_panel=_FORECASTS
-        ),
-    ] = None
+    ]
+    horizon: Annotated[
+        str, option(None, "SPAN", "How far back a rule may look: a number of steps, or a duration such as 60D.")
+    ]
+
     episode: Episode = None
     time: Time = None
     time_unit: TimeUnit = None
     step: Step = None
     attributes: AttributesFile = None
-    columns: Annotated[str | None, typer.Option(metavar="A,B", help="Use only these, beside the target.")] = None
-    given: Annotated[list[str] | None, repeatable("A column that is known in the target's own step.")] = None
-    exclude: Annotated[list[str] | None, repeatable("A column that no rule may use, such as the target.")] = None
-    save: Annotated[Path | None, typer.Option(help="Save the model, for pulse forecast and pulse predict.")] = None
+    columns: Annotated[
+        str | None,
+        option(
+            _LOG,
+            "A,B",
+            "Use only these columns, beside the target and those of --given. If none of them is from --attributes, "
+            "all attributes are used too. By default, all columns.",
+        ),
+    ] = None
+    exclude: Annotated[
+        list[str] | None,
+        option(_LOG, "COL", "A column that no rule may use. Name the target to shut out its own past. Repeatable."),
+    ] = None
+    given: Annotated[
+        list[str] | None,
+        option(_LOG, "COL", "A column that is known already in the predicted step, such as an action. Repeatable."),
+    ] = None
+
+    within: Annotated[
+        str | None,
+        option(
+            _FORECASTS,
+            "SPAN",
+            "Forecast whether the target occurs in this span after each row, or a numeric target's total: a number of "
+            "steps, a duration such as 7D, or the word episode for the rest of it. By default, predict the next step.",
+        ),
+    ] = None
+    lead: Annotated[
+        str | None,
+        option(_FORECASTS, "SPAN", "Let the span of --within begin this much later. By default, it begins at once."),
+    ] = None
+    test_from: Annotated[
+        str | None,
+        option(
+            _FORECASTS,
+            "TIME",
+            "Train on the rows before this time, such as 2026-01-15, and score the rest. --save and --report then "
+            "get that model. By default, train on the whole log.",
+        ),
+    ] = None
+    threshold: Annotated[
+        float | None,
+        option(
+            _FORECASTS,
+            "CHANCE",
+            f"With --test-from, a forecast of at least this chance raises an alarm. By default, {DEFAULT_THRESHOLD}.",
+        ),
+    ] = None
+
+    top: Annotated[int, option(OUTPUT, "N", "How many rules to print, the strongest first.", min=1)] = 15
+    save: Annotated[
+        Path | None, option(OUTPUT, "FILE", "Save the model, for pulse forecast, pulse predict or pulse.load.")
+    ] = None
+    page: Annotated[
+        Path | None,
+        option(OUTPUT, "FILE", "Write an HTML page of the episodes at risk, the scores and the rules.", "--report"),
+    ] = None
     plot: Plot = None
-    json: Annotated[bool, typer.Option("--json", help="Print all rules and scores as JSON.")] = False
-    top: Annotated[int, typer.Option(min=1, help="How many rules to print.")] = 15
-    l1: Annotated[str, typer.Option(help="significant (clean rules), cv (best prediction) or a number.")] = (
-        "significant"
-    )
-    gradual: Annotated[bool, typer.Option("--gradual", help="Reach one lag further per round, as in the paper.")] = (
+    json: Annotated[bool, option(OUTPUT, None, "Print the model, all rules and the scores as JSON.", "--json")] = False
+    holdout: Annotated[
+        bool,
+        option(
+            OUTPUT,
+            None,
+            "Print the loss on a held-out fifth of the log. With --l1 cv or a number, that takes a second fit.",
+        ),
+    ] = True
+
+    l1: Annotated[
+        str,
+        option(
+            _SEARCH,
+            "CHOICE",
+            "Which rules to keep: significant for those that chance cannot explain; cv for the best predictions, with "
+            "many more rules and more time; or a number, which is an L1 penalty.",
+        ),
+    ] = "significant"
+    conditions: Annotated[
+        Literal["exact", "rich"] | None,
+        option(
+            _SEARCH,
+            None,
+            "exact tries only a value at a lag. rich also tries windows, thresholds, sets, counts, absences and more. "
+            "By default, rich for a forecast or if --horizon is a duration, and else exact.",
+        ),
+    ] = None
+    windows: Annotated[bool, option(_SEARCH, None, "Also try ranges of lags, for delays that vary.", "--windows")] = (
         False
     )
-    lookahead: Lookahead = 1
-    conditions: Annotated[
-        Literal["exact", "rich"] | None, typer.Option(help="rich tries every kind; with a duration, the default.")
+    thresholds: Annotated[
+        bool, option(_SEARCH, None, 'Also try "at least" and "below" on numeric columns.', "--thresholds")
+    ] = False
+    scalar: Annotated[
+        list[str] | None, option(_SEARCH, "COL", "Also let this column's number multiply a rule's weight. Repeatable.")
     ] = None
-    windows: Annotated[bool, typer.Option("--windows", help="Also try ranges of lags, for delays that vary.")] = False
-    thresholds: Annotated[bool, typer.Option("--thresholds", help="Also try cuts on numeric columns.")] = False
-    scalar: Annotated[list[str] | None, repeatable("Also let this column's number multiply a rule.")] = None
-    max_order: Annotated[int | None, typer.Option(help="The most conditions in a rule.")] = None
+    lookahead: Annotated[int, option(_SEARCH, "N", LOOKAHEAD_HELP)] = 1
+    max_order: Annotated[
+        int | None,
+        option(_SEARCH, "N", "The most conditions in a rule. By default, 4 for a forecast, and else no limit."),
+    ] = None
+    gradual: Annotated[
+        bool,
+        option(
+            _SEARCH,
+            None,
+            "Look only one lag further than the rules so far, as in the PULSE paper. That can miss a far cause. "
+            "By default, try all lags at once.",
+            "--gradual",
+        ),
+    ] = False
     certify: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Prove that no rule is missing. Needs a number for --l1.")
+        float | None,
+        option(
+            _SEARCH,
+            "SECONDS",
+            "Spend up to this long on proving that no rule of exact conditions is missing. Needs a number for --l1.",
+        ),
     ] = None
-    holdout: Annotated[bool, typer.Option(help="Score a held-out fifth. With --l1, that takes a second fit.")] = True
+
     threads: Threads = None
-    checkpoint: Annotated[
-        Path | None, typer.Option(help="Write each round here; if the file exists, go on from it.")
-    ] = None
     scheduler: Scheduler = None
-    bins: Annotated[int, typer.Option(help="Quantile bins of a numeric column.", rich_help_panel="Kinds")] = 5
+    checkpoint: Annotated[
+        Path | None,
+        option(
+            _COMPUTING,
+            "FILE",
+            "Keep the fit's progress here, so that the same command can go on after an interruption. "
+            "A finished fit removes the file.",
+        ),
+    ] = None
+
+    bins: Annotated[int, option(_KINDS, "N", "Divide each numeric column into this many equally full ranges.")] = 5
     numeric: Numeric = None
     symbol: Symbol = None
     text: Text = None
@@ -130,59 +261,108 @@ class DiscoverOptions(ReaderOptions):
 
 @dataclass(frozen=True)
 class ForecastOptions(ReaderOptions):
-    """List a log's episodes by risk, each with its main reasons."""
+    """List a log's episodes by risk, each with its main reasons.
+
+    The log is read as for pulse predict. A model that was fitted without --within forecasts the next step.
+    """
 
     model: Model
     logs: Logs
-    attributes: AttributesFile = None
-    time: OtherTime = None
     at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Use only events up to this time; by default, all.")
+        str | None,
+        option(
+            None,
+            "TIME",
+            "Forecast as of this time, from the events up to it. A date alone is the midnight at which it begins. "
+            "By default, the log's end.",
+        ),
     ] = None
     only_open: Annotated[
         bool,
-        typer.Option("--open", help="Leave out the episodes that are over at the log's end, or have their outcome."),
+        option(
+            None,
+            None,
+            "Leave out the episodes that are over at the log's end, and those whose target attribute has a value. "
+            "By default, list all that have begun.",
+            "--open",
+        ),
     ] = False
-    top: Annotated[int, typer.Option(min=1, help="How many episodes to print.")] = 10
-    out: Annotated[Path | None, typer.Option(help="Write all episodes to this CSV file.")] = None
-    json: Annotated[bool, typer.Option("--json", help="Print all episodes as JSON.")] = False
-    time_unit: TimeUnit = None
+    attributes: OtherAttributesFile = None
+    time: OtherTime = None
+    time_unit: OtherTimeUnit = None
+    top: Annotated[int, option(OUTPUT, "N", "How many episodes to print.", min=1)] = 10
+    out: Annotated[
+        Path | None,
+        option(OUTPUT, "FILE", "Write all episodes as CSV, each with its last event, forecast and three reasons."),
+    ] = None
+    json: Annotated[bool, option(OUTPUT, None, "Print the question and all episodes as JSON.", "--json")] = False
     threads: Threads = None
     text: Text = None
 
 
 @dataclass(frozen=True)
 class PredictOptions(ReaderOptions):
-    """Write each row's class probabilities or number. The log needs the model's episode and time, and what it uses."""
+    """Write a saved model's prediction for each row or step of a log, as CSV.
+
+    The log needs the model's episode and time columns, and those that its rules use, as far back as they look.
+
+    The model remembers --step, --time-unit, --time-format and --missing.
+    """
 
     model: Model
     logs: Logs
-    out: Annotated[Path | None, typer.Option(help="The CSV file to write; by default, standard output.")] = None
-    top: Annotated[int | None, typer.Option(min=1, help="Write only this many classes a row, the likeliest.")] = None
-    attributes: AttributesFile = None
+    attributes: OtherAttributesFile = None
     time: OtherTime = None
-    time_unit: TimeUnit = None
+    time_unit: OtherTimeUnit = None
+    out: Annotated[Path | None, option(OUTPUT, "FILE", "The file to write. By default, standard output.")] = None
+    top: Annotated[
+        int | None,
+        option(OUTPUT, "N", "Write only each row's N likeliest classes. By default, every class's chance.", min=1),
+    ] = None
     threads: Threads = None
     text: Text = None
 
 
 @dataclass(frozen=True)
 class GraphOptions(ReaderOptions):
-    """Print which kinds of event, or numeric columns, precede which others, with their delays."""
+    """Print which kinds of event, or numeric columns, precede which others, with their delays.
+
+    Example: pulse graph events.csv --episode pump --time time --horizon 2h
+    """
 
     logs: Logs
-    horizon: Horizon
+    horizon: Annotated[
+        str, option(None, "SPAN", "The longest delay to look for: a number of steps, or a duration such as 2h.")
+    ]
     episode: Episode = None
     time: Time = None
     time_unit: TimeUnit = None
-    step: Step = None
+    step: Annotated[
+        str | None,
+        option(
+            _LOG,
+            "SPAN",
+            "Divide time into steps of this length, such as 5min. Keep it below the shortest delay. By default, "
+            "a fine step is chosen if --horizon is a duration, and else each row is a step.",
+        ),
+    ] = None
     attributes: AttributesFile = None
-    columns: Annotated[str | None, typer.Option(metavar="A,B", help="Use only these.")] = None
-    exclude: Annotated[list[str] | None, repeatable("A column to leave out.")] = None
-    plot: Annotated[Path | None, typer.Option(help="Draw the graph with its delays: .png, .svg or .pdf.")] = None
-    out: Annotated[Path | None, typer.Option(help="Write all edges to this CSV file.")] = None
-    json: Annotated[bool, typer.Option("--json", help="Print all edges as JSON.")] = False
-    top: Annotated[int, typer.Option(min=1, help="How many edges to print.")] = 30
+    columns: Annotated[str | None, option(_LOG, "A,B", "Use only these columns. By default, all.")] = None
+    exclude: Annotated[list[str] | None, option(_LOG, "COL", "A column to leave out. Repeatable.")] = None
+    top: Annotated[int, option(OUTPUT, "N", "How many edges to print, the strongest first.", min=1)] = 30
+    plot: Annotated[
+        Path | None,
+        option(
+            OUTPUT,
+            "FILE",
+            "Draw the 20 strongest edges with their delays: PNG, SVG or PDF. A larger graph also gets a table of its "
+            "edges, among up to 40 nodes.",
+        ),
+    ] = None
+    out: Annotated[
+        Path | None, option(OUTPUT, "FILE", "Write all edges as CSV, with their delays in seconds or in steps.")
+    ] = None
+    json: Annotated[bool, option(OUTPUT, None, "Print all edges as JSON.", "--json")] = False
     threads: Threads = None
     scheduler: Scheduler = None
     numeric: Numeric = None
@@ -190,69 +370,12 @@ class GraphOptions(ReaderOptions):
     text: Text = None
 
 
-AgentKind = Annotated[
-    Literal["crf", "linear-q", "utree-model", "utree-value"] | None,
-    typer.Option(case_sensitive=False, help="By default, crf."),
-]
-AgentSteps = Annotated[int, typer.Option(min=1, max=10_000_000, help="Steps to learn from.")]
-Discount = Annotated[float | None, typer.Option(help="By default, the agent's.")]
-AgentL1 = Annotated[str | None, typer.Option(help="For crf and linear-q: auto, significant, a number, or cv for crf.")]
-AgentConditions = Annotated[
-    Literal["exact", "rich"] | None,
-    typer.Option(
-        help="For crf and linear-q: rich adds first and last values, counts and leads. crf uses it when acting."
-    ),
-]
-MaxSeconds = Annotated[float | None, typer.Option(help="Of each fit, which then keeps the best model that it has.")]
-TopRules = Annotated[int, typer.Option(min=1, help="How many rules of each kind to print.")]
-SaveAgent = Annotated[Path | None, typer.Option(help="Save the agent, for pulse.load or pulse train --resume.")]
-
-
-@dataclass(frozen=True)
-class MazeOptions:
-    """Learn one of the paper's mazes, then print the rules and the reward reached."""
-
-    name: Annotated[Literal["2x2", "4x4", "cheese"], typer.Argument(case_sensitive=False)]
-    agent: AgentKind = "crf"
-    steps: AgentSteps = 10_000
-    learn: Annotated[bool, typer.Option("--learn", help="Act and refit in turns; else the steps are random.")] = False
-    seed: Annotated[int, typer.Option(min=0)] = 0
-    horizon: Annotated[int | None, typer.Option(help="By default, the paper's: 3 for 4x4, else 2.")] = None
-    discount: Discount = None
-    l1: AgentL1 = None
-    lookahead: Lookahead = 1
-    conditions: AgentConditions = None
-    max_seconds: MaxSeconds = None
-    top: TopRules = 12
-    save: SaveAgent = None
-
-
-@dataclass(frozen=True)
-class TrainOptions:
-    """Learn a Gymnasium environment with discrete actions by acting in it, then print the rules and the reward."""
-
-    env: Annotated[str, typer.Argument(metavar="ENV_ID", help="As in FrozenLake-v1. MODULE:ID imports a module first.")]
-    agent: AgentKind = None
-    steps: AgentSteps = 20_000
-    seed: Annotated[int, typer.Option(min=0)] = 0
-    horizon: Annotated[int | None, typer.Option(help="How many past steps a rule may use; by default, 6.")] = None
-    discount: Discount = None
-    l1: AgentL1 = None
-    lookahead: Lookahead = 1
-    conditions: AgentConditions = None
-    max_seconds: MaxSeconds = None
-    test_steps: Annotated[int, typer.Option(min=1, help="Steps on which the agent is then scored.")] = 10_000
-    top: TopRules = 12
-    save: SaveAgent = None
-    resume: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on from a saved agent and its steps.")] = None
-
-
 @dataclass(frozen=True)
 class DemoOptions:
     """Find the delayed causes of failures in a simulated log of pumps, then forecast which will fail next."""
 
     plot: Plot = None
-    log: Annotated[Path | None, typer.Option(help="Also write the log here as CSV, to try pulse discover on.")] = None
+    log: Annotated[Path | None, option(OUTPUT, "FILE", "Also write the log as CSV, to try pulse discover on.")] = None
 
 
 @dataclass(frozen=True)

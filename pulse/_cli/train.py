@@ -5,8 +5,8 @@ import numpy as np
 from gymnasium import spaces
 
 from pulse._agents.base import Agent, known_steps
+from pulse._cli.agent_signatures import DEFAULT_TRAIN_HORIZON, TrainOptions
 from pulse._cli.agents import new_agent, print_rules
-from pulse._cli.signatures import TrainOptions
 from pulse._envs.channels import channel_spaces
 from pulse._envs.rollout import actions_of, play
 from pulse._loading import load
@@ -15,12 +15,11 @@ from swar._io.environments import env_from_id
 from swar._io.names import listed
 from swar._io.terminal import notices, results
 
-USUAL_HORIZON = 6
 SETTINGS = ("agent", "horizon", "discount", "l1", "conditions")  # which a saved agent has already
 
 
 def train(options: TrainOptions) -> None:
-    agent = _resumed(options) if options.resume else new_agent(options, USUAL_HORIZON, verbose=True)
+    agent = _resumed(options) if options.resume else new_agent(options, DEFAULT_TRAIN_HORIZON, verbose=True)
     check_outputs([], options.save)
     with env_from_id(options.env) as whole_env:
         actions_of(whole_env)
