@@ -22,28 +22,28 @@ class Expansion(Protocol):  # numpydoc ignore=PR01
     Notes
     -----
     A `CRF` pairs each conjunction with every outcome. To look ahead, a model also calls `expand` with promising
-    conjunctions that it has not kept. It also tries small changes to the rules that it has kept, such as a condition
-    left out or the end of a window moved, without asking the expansion.
+    conjunctions that it has not kept.
+
+    An expansion guides the search, but does not bound its result. A model also tries small changes to the rules that
+    it has kept: a condition left out, the end of a window moved, or two rules joined into one. For a strict limit on
+    the number of conditions in a rule, use the model's `max_order`.
 
     Examples
     --------
-    This one allows at most two conditions in a rule.
+    In a daily log, this one looks back only by whole weeks.
 
     >>> import numpy as np
     >>> import pulse
-    >>> class AtMostTwo:
+    >>> class WholeWeeks:
     ...     def expand(self, kept, basis):
+    ...         weekly = basis.where(lags=range(7, basis.horizon + 1, 7))
     ...         for parent in [(), *kept]:
-    ...             if len(parent) < 2:
-    ...                 yield parent, basis
-    >>> a, b, c = np.random.default_rng(0).random((3, 2_000)) < 0.5
-    >>> log = {"a": a, "b": b, "c": c, "y": np.roll(a & b & c, 1)}
-    >>> model = pulse.CRF("y", horizon=2).fit(log)
-    >>> max(len(rule.conditions) for rule in model.features_)
-    3
-    >>> model = pulse.CRF("y", horizon=2, expansion=AtMostTwo()).fit(log)
-    >>> max(len(rule.conditions) for rule in model.features_) <= 2
-    True
+    ...             yield parent, weekly
+    >>> sale = np.random.default_rng(0).random(1_000) < 0.2
+    >>> log = {"sale": sale, "refund": np.roll(sale, 14)}
+    >>> model = pulse.CRF("refund", horizon=28, expansion=WholeWeeks()).fit(log)
+    >>> [condition.lag for rule in model.features_ for condition in rule.conditions]
+    [14]
     """
 
     def expand(self, kept: Sequence[Conjunction], basis: Basis) -> Iterable[Extension]:
