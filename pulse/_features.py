@@ -15,35 +15,78 @@ class _Marker(enum.Enum):
 
 
 START = _Marker.START
-"""The value that the episode column takes, as a channel, in each episode's first step."""
+"""As a condition's value: the episode's first step.
+
+`Condition(episode_column, 3, pulse.START)` says that the episode began 3 steps earlier.
+"""
 
 
 @dataclass(frozen=True)
 class Not:
-    """As a condition's value: anything but `value`, no value included. The U-Tree agents' rules have it."""
+    """As a condition's value: anything but this value, or no value at all.
+
+    The rules of the U-Tree agents have it.
+
+    Parameters
+    ----------
+    value
+        The symbol, or the `pandas.Interval`, that the channel did not have.
+    """
 
     value: Any
 
 
 @dataclass(frozen=True)
 class Scalar:
-    """As a condition's value: the feature is multiplied by the channel's number, less `offset`; by 0 if it has none."""
+    """As a condition's value: the channel's number, which multiplies the rule.
+
+    The rules of a model with `scalars` have it. Where the channel has no number, the rule is multiplied by 0. On a
+    clock, a step's number is the mean of its events.
+
+    Parameters
+    ----------
+    offset
+        What is subtracted from the number first. A fit takes the rounded mean if that lies over two standard deviations
+        from zero, and otherwise 0.
+    """
 
     offset: float = 0
 
 
 class Window(NamedTuple):
-    """As a condition's lag: at least once, from `nearest` to `furthest` ago, both included."""
+    """As a condition's lag: at least once in a range of lags.
 
-    nearest: Any  # a number of steps or, where the horizon is a duration, a pandas.Timedelta
+    Both ends are included. They are numbers of steps or, where the horizon is a duration, of type `pandas.Timedelta`.
+
+    Parameters
+    ----------
+    nearest
+        The shortest lag.
+    furthest
+        The longest lag.
+    """
+
+    nearest: Any
     furthest: Any
 
 
 class Condition(NamedTuple):
-    """`channel` had `value`, `lag` steps ago. The value of a numeric channel is a `pandas.Interval`."""
+    """One part of a rule: a channel had a value, some time ago.
+
+    Parameters
+    ----------
+    channel
+        The name of a column of the log, or of a `WindowFunction`.
+    lag
+        How long ago: a number of steps, a `pandas.Timedelta`, or a `Window` of either. It is None where no lag applies,
+        as for an attribute.
+    value
+        A symbol, in the log's own labels, or a `pandas.Interval` of a numeric channel. Other kinds of condition have a
+        value of their own type, such as `OneOf`, `AtLeast`, `Absent` or `Scalar`.
+    """
 
     channel: Hashable
-    lag: Any  # a number of steps, a pandas.Timedelta, a Window of either, or None where no lag applies
+    lag: Any
     value: Any
 
 
@@ -76,7 +119,17 @@ def as_conjunction(conditions: Iterable[Condition]) -> Conjunction:
 
 
 class Feature(NamedTuple):
-    """Where all `conditions` hold, 1 times any scalars. Its weight goes to whatever matches `outcome`."""
+    """A rule without its weight, as `discover` and an `Objective` handle it.
+
+    Its value is 1 where all its conditions hold, times its scalars if it has any, and otherwise 0.
+
+    Parameters
+    ----------
+    conditions
+        A tuple of `Condition`.
+    outcome
+        What its weight goes to, as a tuple of `Condition`: for a CRF, the target's value at lag 0.
+    """
 
     conditions: Conjunction
     outcome: Conjunction = ()
@@ -93,21 +146,65 @@ class HeldOutRates(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
-    """Where all `conditions` hold, `weight` is added to the log-odds of `outcome`, or to a numeric target.
+    """A fitted rule, with its weight and its evidence: an entry of a model's `features_`.
 
-    Counts are of the training rows. The fields that have a default are its evidence, which significant rules have.
+    Where all `conditions` hold, `weight` is added to the log-odds of `outcome`, or to a numeric target.
+
+    Parameters
+    ----------
+    conditions
+        A tuple of `Condition`, all of which must hold.
+    outcome
+        What the rule makes more or less likely, or higher or lower, as a tuple of `Condition`.
+    weight
+        Its effect with the other rules in place. With a scalar, it is per unit of that number.
+    support
+        The number of training rows on which the conditions hold. On a clock, rows are steps.
+    rate_with
+        The outcome's share of those rows, or a numeric target's mean there. It is a plain count, which does not allow
+        for the other rules.
+    rate_without
+        The same on the other rows. For a rule of scalars alone, the two rates say nothing: it holds wherever its number
+        is not zero, so that hardly a row is without it.
+    strength
+        What rules are ranked by, in nats: the lesser of the log-likelihood that it gains alone, and that the model
+        loses without it.
+    interval
+        The low and the high end of a 95% interval for the weight. It is wider where the rule rests on few episodes or
+        few stretches of time. It does not allow for the search having picked the rule.
+    episodes
+        The number of episodes in which the conditions hold.
+    held_out
+        A named tuple of `support`, `rate_with`, `rate_without` and `is_blind`, on the fifth of the log that the search
+        leaves out at first. A rate is None where it has no rows. `is_blind` tells whether the search had found this
+        very rule before it saw that fifth; if not, the rates may flatter it. None if the log is too small to hold any
+        rows out.
+    corrects
+        Where the rates say the opposite of the weight: the position in `features_` of the rule whose effect this one
+        takes back in part.
+    alternatives
+        Up to three other tuples of conditions that hold on nearly the same rows and fit as well, as with a copied
+        channel. The data cannot say which is the cause. Scalars get none, nor does any rule beside weak ones.
+    is_weak
+        Whether it is a forecast's weak rule: not significant, though such rules together predict better. Use it for
+        ranking, and do not take it as a finding. It has no `interval`.
+
+    Notes
+    -----
+    The fields from `interval` on are evidence of significance. They keep their defaults with a number for `l1`, or
+    with a penalty that "cv" chose.
     """
 
     conditions: Conjunction
     outcome: Conjunction
     weight: float
-    support: int  # rows where the conditions hold
-    rate_with: float  # the outcome's share of those rows, or a numeric target's mean there
-    rate_without: float  # and of the others
-    strength: float  # in nats: the lesser of what it gains alone, and what the model loses without it
-    interval: tuple[float, float] | None = None  # of 95% for the weight, which allows for dependent rows
-    episodes: int | None = None  # in which the conditions hold
+    support: int
+    rate_with: float
+    rate_without: float
+    strength: float
+    interval: tuple[float, float] | None = None
+    episodes: int | None = None
     held_out: HeldOutRates | None = None
-    corrects: int | None = None  # the position of the rule whose effect it only takes back in part
-    alternatives: tuple[Conjunction, ...] = ()  # other conditions that the data cannot tell from its own
-    is_weak: bool = False  # of a forecast: it is not significant alone, but such rules together predict better
+    corrects: int | None = None
+    alternatives: tuple[Conjunction, ...] = ()
+    is_weak: bool = False

@@ -26,7 +26,37 @@ _AGENTS: dict[str, type[Agent]] = {
 
 
 def load(path: PathLike, functions: storage.Functions | None = None) -> Any:
-    """Open a saved model, stream or agent. No code from the file is run: `functions` gives what rules use, by name."""
+    """Open a saved model, stream or agent, without running any code from the file.
+
+    Parameters
+    ----------
+    path
+        A file that `save` wrote, in this release or an earlier one.
+    functions
+        The function of each `WindowFunction` that the rules use, by its name, since files hold no code.
+
+    Returns
+    -------
+    CRF, Regressor, Stream or agent
+        What was saved, ready for use.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is of a later format or of another kind, or needs a function that was not given.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import pulse
+    >>> log = pulse.datasets.planted_log(10_000, channels=3, symbols=4, horizon=4, rules=2).columns()
+    >>> model = pulse.CRF("y", horizon=4).fit(log)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/model.safetensors")
+    ...     loaded = pulse.load(f"{folder}/model.safetensors")
+    >>> loaded.features_ == model.features_
+    True
+    """
     newest = dict.fromkeys([*_MODELS, stream.KIND], storage.VERSION) | dict.fromkeys(_AGENTS, knowledge.VERSION)
     archive = load_archive(path, newest)
     with restoring(path):

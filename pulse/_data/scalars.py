@@ -17,14 +17,43 @@ LARGEST = 1e100  # so that sums of squares stay finite
 
 
 class WindowFunction:
-    """A scalar basis feature of your own, for `scalars=`.
+    """A number that your own function computes from the last steps, for a model's `scalars`.
 
-    Args:
-        function: Compiled by Numba, if it is not yet. It takes a float array with a row for each of the last
-            `horizon` steps, oldest first, and a column per channel. NaN stands for no value, also before the
-            episode. It returns a number, or NaN for none. A model keeps the function's globals as they were at its fit.
-        channels: Those that it reads. They must hold numbers.
-        name: What rules and saved models call it. By default, the function's name.
+    Rules can then be multiplied by it. Its condition has lag 0 and reads "this step", though it sees only earlier ones.
+
+    Parameters
+    ----------
+    function
+        Made by `def`, `lambda` or `numba.njit`, since Numba compiles it. It takes a float array with a row for each of
+        the last `horizon` steps, oldest first, and a column per channel. NaN stands for no value, as before the
+        episode's start. It returns a number, or NaN for none.
+    channels
+        The channel that it reads, or a list of them. They must hold numbers.
+    name
+        What rules and saved models call it. By default, the function's name. No column may have the same.
+
+    Notes
+    -----
+    Each fit copies the globals, closure variables and arrays that the function and its `numba.njit` helpers read, and
+    the model predicts with those copies. Helpers made with `numba.vectorize` or `numba.extending` keep the values of
+    their first compilation.
+
+    A saved model holds no code. Open it with `pulse.load(path, functions={name: function})`, which copies those values
+    anew.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pulse
+    >>> def rise(window):
+    ...     return window[-1, 0] - window[0, 0]
+    >>> rng = np.random.default_rng(0)
+    >>> load = rng.normal(size=1_000)
+    >>> wear = np.roll(load, 1) - np.roll(load, 3) + rng.normal(size=1_000)
+    >>> model = pulse.Regressor("wear", horizon=3, scalars=pulse.WindowFunction(rise, "load"))
+    >>> rule = model.fit({"load": load, "wear": wear}).features_[0]
+    >>> rule.conditions[0].channel, round(rule.weight)
+    ('rise', 1)
     """
 
     def __init__(

@@ -30,10 +30,37 @@ _CLOCK_CHANGE = pd.Timedelta(1, "h")
 
 
 class Stream:
-    """A fitted model that takes one event at a time. `model.stream()` makes one.
+    """A fitted model that follows a live log, one event at a time.
 
-    Its forecasts equal those of `model.forecast` on the same events. It keeps only what its rules can still depend on.
-    Episodes go by their names as text, so 7, 7.0 and "7" are one.
+    Make one with a model's `stream` method. Its forecasts equal those of `model.forecast` on the same events. It keeps
+    only the events that its rules can still depend on, so its memory and its cost do not grow with an episode.
+    `len(stream)` is the number of open episodes.
+
+    Parameters
+    ----------
+    rule_set
+        The fitted rules, which `model.stream()` supplies.
+
+    Notes
+    -----
+    Episodes and symbols go by their text, so 7, 7.0 and "7" are the same. One stream is for one thread.
+
+    Examples
+    --------
+    A failure follows a jam two steps later:
+
+    >>> import numpy as np
+    >>> import pulse
+    >>> rng = np.random.default_rng(0)
+    >>> event = rng.choice(["jam", "restart", "idle"], 2_000)
+    >>> failure = rng.random(2_000) < np.where(np.roll(event == "jam", 2), 0.9, 0.05)
+    >>> stream = pulse.CRF("failure", horizon=3).fit({"event": event, "failure": failure}).stream()
+    >>> for name in ["jam", "idle", "idle"]:
+    ...     stream.update({"event": name})
+    ...     print(name, stream.forecast()[True] > 0.5)
+    jam False
+    idle True
+    idle False
     """
 
     def __init__(self, rule_set: RuleSet[Any]) -> None:
@@ -55,20 +82,49 @@ class Stream:
         self._has_times_within_steps = False
 
     def update(self, event: Mapping[Any, Any]) -> None:
-        """Take in a row of the log: its episode, its time and any values, by their columns' names.
+        """Take in one event.
 
-        Attributes may come with any event, or beforehand with only the episode. Unknown columns are passed over, and
-        an unknown symbol meets no condition. An event that is earlier than its episode's latest one raises a
-        ValueError, as any other fault does, and leaves the stream as it was.
+        Parameters
+        ----------
+        event
+            A row of the log: its episode, its time and any values, by their columns' names as spelt at the fit.
+
+            - A time as text must be in ISO 8601 or in the log's `time_format`. Events that share a time count in the
+              order in which they come.
+            - None, NaN and "" are no value. Columns that no rule uses are passed over.
+            - A symbol that the fit never saw meets no condition, but is its channel's last value.
+            - Attributes may come with any event, or beforehand with only the episode.
+
+        Raises
+        ------
+        ValueError
+            If the event is earlier than its episode's latest one, lacks its episode, or has an unreadable time or a
+            word among numbers. The stream then stays as it was. Episodes need not be in order with each other. After
+            a time that was far too late, `close` the episode and give its events again.
         """
         self._take_in(event, is_row=not self._is_only_attributes(event))
 
     def forecast(self, episode: Hashable = None, at: Any = None) -> Any:
-        """A dict from each class to its probability or, for a `Regressor`, a number.
+        """Forecast one episode from its events so far.
 
-        On a clock of dates, it is as of the latest time that any episode has reached, or as of a later `at`. Only the
-        episode of the last update is forecast as of that event.
-        An episode that has had no event gets the forecast of one that is about to begin.
+        Parameters
+        ----------
+        episode
+            Its name, if the model has episodes. One without events, closed or misspelt is forecast as about to begin.
+        at
+            The moment, no earlier than the episode's latest event. On a clock of dates, the default is the latest time
+            that any episode has reached. But the episode of the last update is forecast as of that event, so that a
+            log can be replayed one episode after another.
+
+        Returns
+        -------
+        dict or float
+            Each class's probability or, for a `Regressor`, the number.
+
+        Notes
+        -----
+        The rest of an unfinished step is taken to be quiet, without a warning. Forecast as each step ends, or fit with
+        a step as short as the wait between your forecasts.
         """
         key = self._key(episode)
         memory = self._memories.get(key) or self._recall.blank()
@@ -85,14 +141,26 @@ class Stream:
         return {label: each / total for label, each in zip(target.labels, odds, strict=True)}
 
     def close(self, episode: Hashable = None) -> None:
-        """Forget an episode. A later event of that name begins a new one."""
+        """Forget an episode that is over, and free its memory.
+
+        Parameters
+        ----------
+        episode
+            Its name, if the model has episodes. A later event with that name begins a new episode.
+        """
         key = self._key(episode)
         closed = self._memories.pop(key, None)
         if closed and closed.time == self._time and key != self._just_updated:  # that time may have been mistyped
             self._time = max((each.time for each in self._memories.values() if each.time is not None), default=None)
 
     def save(self, path: PathLike) -> None:
-        """Write the rules and all that is remembered, for `pulse.load`."""
+        """Write the rules and all that the stream remembers to one file, for `pulse.load`.
+
+        Parameters
+        ----------
+        path
+            The file to write. One that exists is replaced.
+        """
         state = {
             "is_numeric": isinstance(self._rule_set.target, NumericTarget),
             "time": label_to_json(self._time),

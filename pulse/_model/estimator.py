@@ -1,8 +1,7 @@
-"""The scikit-learn estimator that the CRF and the Regressor share. It holds settings, and a fitted rule set."""
+"""The scikit-learn estimator that the CRF and the Regressor share. It adds a fitted rule set to their arguments."""
 
-import inspect
 from collections.abc import Callable, Hashable
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any, ClassVar, Generic, Self, cast
 
@@ -12,24 +11,22 @@ from scipy import sparse
 
 from pulse._data.history import History, source_as_learned
 from pulse._data.scalars import WindowFunction
-from pulse._data.schema import Schema
 from pulse._data.source import Source
-from pulse._data.timeline import StepLike, parse_step
-from pulse._data.timescale import EPISODE, Horizon, as_duration
+from pulse._data.timescale import EPISODE
 from pulse._discovery import Round
 from pulse._execution import is_open, workers_for
 from pulse._execution.workers import Workers
-from pulse._expansion import AllLags, Expansion, Gradual, check_expansion
+from pulse._expansion import Gradual
 from pulse._features import Rule
 from pulse._forecasts.last_step import warn_if_unfinished
 from pulse._forecasts.ranking import reasons_in_words
 from pulse._forecasts.snapshot import snapshot
 from pulse._forecasts.stream import Stream, stream_after
-from pulse._limits import MAX_FEATURES, check_predictions
+from pulse._limits import check_predictions
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitting import Fitted, fit_rules
 from pulse._model.inputs import Log, as_source, has_target, require_a_row_per_step, with_target
-from pulse._model.parameters import Parameters, raise_not_fitted
+from pulse._model.parameters import Parameters, arguments_to_json, parameter_names, raise_not_fitted
 from pulse._model.preparing import Task, names_an_attribute, spelt_out
 from pulse._rules.rule_set import AnyTarget, RuleSet
 from pulse._rules.storage import Functions, from_archive, to_archive
@@ -37,7 +34,6 @@ from pulse._rules.table import rules_table
 from pulse._rules.wording import rule_in_words
 from pulse._search.certificate import Certificate
 from pulse._search.problem import Problem
-from pulse._search.settings import L1, Conditions, Names, Scalars, Settings
 from pulse._targets.classes import ClassTarget
 from pulse._targets.number import NumericTarget
 from pulse._targets.target import Target
@@ -45,10 +41,7 @@ from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
 from swar._io.damage import COUNT, require_fields
 from swar._io.labels import label_from_json, label_to_json
-from swar._io.names import as_names
 from swar._io.printable import print_progress
-
-_NOT_SAVED = ("expansion", "n_threads", "client", "verbose")  # code, or a matter of this machine
 
 
 class RuleModel(Parameters, Generic[AnyTarget]):
@@ -57,74 +50,42 @@ class RuleModel(Parameters, Generic[AnyTarget]):
     _KIND: ClassVar[str]  # of its saved files
     _AVERAGE: ClassVar[str]  # what `rules()` calls the outcome's average
 
-    def __init__(
-        self,
-        target: Names,
-        horizon: Horizon,
-        *,
-        within: Horizon | None = None,
-        lead: Horizon | None = None,
-        given: Names = (),
-        exclude: Names = (),
-        l1: L1 = "significant",
-        expansion: Expansion | None = None,
-        lookahead: int = 1,
-        conditions: Conditions | None = None,
-        windows: bool = False,
-        thresholds: bool = False,
-        scalars: Scalars = (),
-        max_order: int | None = None,
-        certify: float | None = None,
-        bins: int = 5,
-        max_features: int = MAX_FEATURES,
-        episode: Hashable | None = None,
-        time: Hashable | None = None,
-        step: StepLike | None = None,
-        n_threads: int | None = None,
-        client: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.target = target
-        self.horizon = horizon
-        self.within = within
-        self.lead = lead
-        self.given = given
-        self.exclude = exclude
-        self.l1 = l1
-        self.expansion = AllLags() if expansion is None else expansion
-        self.lookahead = lookahead
-        self.conditions = conditions
-        self.windows = windows
-        self.thresholds = thresholds
-        self.scalars = scalars
-        self.max_order = max_order
-        self.certify = certify
-        self.bins = bins
-        self.max_features = max_features
-        self.episode = episode
-        self.time = time
-        self.step = step
-        self.n_threads = n_threads
-        self.client = client
-        self.verbose = verbose
-        self._fitted_rules: RuleSet[AnyTarget] | None = None
-        # Bad settings are refused now, not after the data is read.
-        self._settings()
-        self._expansion()
-        self._schema()
+    _fitted_rules: RuleSet[AnyTarget] | None = None
 
     def fit(self, history: Log, y: Any = None, *, checkpoint: PathLike | None = None) -> Self:
-        """Discover the features and their weights. Sets `rounds_`, `certificate_`, and `l1_`, the setting in effect.
+        """Discover the rules and fit their weights.
 
-        Args:
-            history: A `History`, or a frame, which `episode`, `time` and `step` then describe.
-            y: The target's values, for a frame that has no such column. Its past then stays out of the rules.
-            checkpoint: A file that each round is written to, and from which an interrupted fit goes on.
-                A finished fit removes it.
+        Parameters
+        ----------
+        history
+            A `History`, or a plain frame, which the model's `episode`, `time` and `step` then describe.
+        y
+            The target's values, for a frame that has no such column. No rule then uses the target's past.
+            If the frame has the column, `y` must agree with it.
+        checkpoint
+            A file to which the rounds of the search are written. After an interruption, the same call goes on from
+            there, and the weights can then differ in their last digits. A finished fit removes the file. One from
+            other settings or another log is refused, and so is `l1="cv"`.
+
+        Returns
+        -------
+        self
+            The fitted model.
+
+        Warns
+        -----
+        UserWarning
+            If the model is no better than the base rate on held-out rows, if a column or the target's own past gives
+            the outcome away, if a column is left out, if a few times lie far from all others, or if the search stops
+            at `max_features`. Each warning says what to do.
         """
         log, from_y = with_target(history, y, self.target, self._schema())
         task = replace(self._task(log), excluded=from_y)
-        saved = None if checkpoint is None else Checkpoint(checkpoint, task, _to_json(self._arguments()), self._TARGET)
+        saved = (
+            None
+            if checkpoint is None
+            else Checkpoint(checkpoint, task, arguments_to_json(self._arguments()), self._TARGET)
+        )
         self._adopt(fit_rules(task, saved))
         if saved:
             saved.remove()
@@ -132,39 +93,151 @@ class RuleModel(Parameters, Generic[AnyTarget]):
 
     @property
     def features_(self) -> list[Rule]:
-        """Strongest first, without intercepts."""
+        """The fitted rules, as a list of `Rule`, the strongest first."""
         return list(self._rule_set.rules)
 
     @property
     def channels_(self) -> dict[Hashable, tuple[Any, ...]]:
-        """The symbols or bins that were learned for each channel."""
+        """The symbols or bins that the fit learned, as a tuple for each channel's name."""
         rule_set = self._rule_set
         return {name: each.labels for name, each in rule_set.alphabets.items() if name != rule_set.schema.episode}
 
     def transform(self, history: Log) -> sparse.csr_matrix:
-        """A row per history row and a column per feature: where its conditions hold, 1 times any scalars."""
+        """Turn a log into features, one for each rule.
+
+        Parameters
+        ----------
+        history
+            A `History`, or a frame that is laid out like the log of the fit.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix
+            A row per row of the history, and a column per rule of `features_`. It is 1 where the rule's conditions
+            hold, times the rule's scalars if it has any. Without rules it has no columns, which most later steps of
+            a pipeline refuse.
+        """
         return self._rule_set.activations(*self._open(history))
 
     def fit_transform(self, history: Log, y: Any = None) -> sparse.csr_matrix:
-        """`fit`, then `transform`, as a pipeline calls them."""
+        """Fit the model and transform the same log, as a pipeline does.
+
+        Parameters
+        ----------
+        history
+            As for `fit`.
+        y
+            The target's values, for a frame that has no such column. Otherwise it is left to the pipeline's later
+            steps. With `step`, a frame that comes with a `y` needs exactly one row per step.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix
+            As from `transform`.
+        """
         if y is not None:
             require_a_row_per_step(history, self._schema())
         own_y = None if has_target(history, self.target) else y  # else it is for the pipeline's later steps
         return self.fit(history, own_y).transform(history)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The rule behind each column of `transform`, in words."""
+        """Name the columns of `transform`.
+
+        Parameters
+        ----------
+        input_features
+            Has no effect. scikit-learn passes it.
+
+        Returns
+        -------
+        numpy.ndarray
+            Each rule in words.
+        """
         return np.array([rule_in_words(rule, self._rule_set.schema.step) for rule in self.features_], object)
 
     def rules(self) -> pd.DataFrame:
-        """The features in words, strongest first, with their weights, the outcome's averages and their evidence."""
+        """List the rules in words, with their weights and their evidence.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per rule, the strongest first. Evidence that a rule lacks is missing. `Rule` says more of each column.
+
+            - `rule`: its conditions and its outcome, in words.
+            - `weight`: what it adds to the log-odds of its outcome, or to the number, with the other rules in place.
+            - `support`: the number of training rows on which its conditions hold.
+            - `rate_with`, `rate_without`: the outcome's share of those rows, and of the others. A `Regressor` has the
+              target's `mean_with` and `mean_without` instead.
+            - `weight_low`, `weight_high`: a 95% interval for the weight.
+            - `episodes`: the number of episodes in which its conditions hold.
+            - `held_out_support`, `held_out_with`, `held_out_without`: the support and the two rates or means on the
+              held-out fifth of the log.
+            - `held_out_is_blind`: whether the search had found this very rule before it saw that fifth.
+            - `corrects`: the row of the rule whose effect this one only takes back in part.
+            - `alternatives`: other conditions that the data cannot tell from its own, as a tuple of strings.
+            - `is_weak`: whether it is one of a forecast's weak rules, which are not significant.
+        """
         return rules_table(self._rule_set, self._AVERAGE)
 
     def forecast(self, history: Log, at: Any = None, *, reasons: bool = False) -> pd.DataFrame:
-        """A row per episode that has begun, indexed by it, with each class's probability, or with the number.
+        """Forecast each episode, as of one moment.
 
-        Only events up to the time `at` count; by default, all. A model without `within` forecasts the next step.
-        With `reasons`, a last column "reasons" holds up to three for each episode, as `pulse forecast` prints them.
+        It answers "which machines are at risk now, and why?". A model with `within` forecasts that span. Any other
+        forecasts the next step, unless its rules need a `given` channel.
+
+        Parameters
+        ----------
+        history
+            A `History`, or a frame that is laid out like the log of the fit.
+        at
+            The moment, as a timestamp, a number, or text that shows the order of its day and month. Nothing after it
+            can change the result. By default, all events count.
+
+            On a clock of dates, every episode is forecast from the step of `at`, or else of the log's last row. On a
+            clock of numbers or durations, it is the step of `at`, or else each episode's own last step. Without a
+            clock, it is each episode's last event up to `at`.
+        reasons
+            Whether to add a last column, "reasons", with a tuple of up to three strings for each episode. They are
+            the conditions of the rules that do most to raise its forecast above those of the other episodes, the
+            strongest first, as `pulse forecast` prints them. Of two classes, they are reasons for the one that the
+            rules speak of; of more, for the episode's likeliest.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per episode that has begun, indexed by its name. A `CRF` gives a column of probabilities for each
+            class, and a `Regressor` one column, named for its target.
+
+        Warns
+        -----
+        UserWarning
+            If the last step has begun, and most of its events are yet to come. Rules are learned on whole steps, and
+            take the rest of this one to be quiet. Forecast at a step's end, such as "2015-12-14 23:59:59".
+
+        Notes
+        -----
+        On a daily clock, midnight ends the day before, with two exceptions. An episode with an event at that very
+        instant has begun the new day. And if every time in the log is a midnight, it names its day, which is then
+        seen whole.
+
+        Examples
+        --------
+        Pumps 0 and 2 leaked on the last day, and a leak often brings a failure two days later:
+
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> import pulse
+        >>> rng = np.random.default_rng(0)
+        >>> log = pd.DataFrame({"pump": np.repeat(range(5), 400), "day": np.tile(range(400), 5)})
+        >>> log["leak"] = rng.random(2_000) < 0.05
+        >>> log["failure"] = rng.random(2_000) < np.where(np.roll(log["leak"], 2), 0.8, 0.05)
+        >>> log.loc[log["day"] >= 395, "leak"] = (log["day"] == 399) & log["pump"].isin([0, 2])
+        >>> model = pulse.CRF("failure", horizon=5, within=2, episode="pump", time="day").fit(log)
+        >>> risks = model.forecast(log, reasons=True)
+        >>> risks.index[risks[True] > 0.3].tolist()
+        [0, 2]
+        >>> risks["reasons"][0]
+        ('leak = True (1 to 2 steps earlier)',)
         """
         source, workers = self._open(history)
         seen = snapshot(self._rule_set, source, workers, at)
@@ -178,32 +251,65 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         return table
 
     def explain(self, history: Log) -> pd.DataFrame:
-        """A row per history row and a column per rule: what it adds to the logit of its outcome, or to the number."""
+        """Split each row's prediction into what each rule adds to it.
+
+        Parameters
+        ----------
+        history
+            A `History`, or a frame that is laid out like the log of the fit.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per row of the history, and a column per rule, headed by its words. A cell is what the rule adds to
+            the logit of its outcome, or to the number: 0 where it does not hold.
+        """
         weights = np.array([rule.weight for rule in self.features_])
         shares = sparse.csr_matrix(self.transform(history).multiply(weights))
         check_predictions(*shares.shape)
         return pd.DataFrame(shares.toarray(), columns=self.get_feature_names_out())
 
     def importances(self) -> pd.Series:
-        """Each channel's share of the rules' strength, the greatest first. The episode's stands for its age."""
+        """Rank the channels by their share of the rules' strength.
+
+        Returns
+        -------
+        pandas.Series
+            Each channel's share, the greatest first. A rule's strength is split equally among its channels. The
+            episode's column stands for the episode's start and age.
+        """
         return self._rule_set.importances()
 
     def stream(self, history: Log | None = None) -> Stream:
-        """Forecasts from one event at a time. With a `history`, the stream has seen its events already."""
+        """Make a `Stream`, which forecasts from one event at a time.
+
+        Parameters
+        ----------
+        history
+            The log so far, whose events the stream has then seen. By default, it starts empty.
+
+        Returns
+        -------
+        Stream
+            A new one, which a later fit of this model does not change.
+        """
         return Stream(self._rule_set) if history is None else stream_after(self._rule_set, self._open(history)[0])
 
     def save(self, path: PathLike) -> None:
-        """Write the model, for `pulse.load`. An expansion or a function of your own is code, and is not saved."""
+        """Write the fitted model to one file, for `pulse.load`.
+
+        No code is saved: neither an expansion of your own nor a `WindowFunction`. Nor are `n_threads`, `client` and
+        `verbose`.
+
+        Parameters
+        ----------
+        path
+            The file to write. One that exists is replaced.
+        """
         rule_set = self._rule_set
         certificate = self.certificate_ and asdict(self.certificate_)
         results = {"l1_": label_to_json(self.l1_), "rounds": self.rounds_, "certificate": certificate}
-        save_archive(path, to_archive(self._KIND, rule_set, _to_json(self._fitted_arguments) | results))
-
-    def __repr__(self) -> str:
-        arguments = {"target": self.target, "horizon": self.horizon, "l1": self.l1}
-        defaults = RuleModel[Any]("y", 1)._arguments()  # noqa: SLF001
-        arguments |= {name: value for name, value in self._arguments().items() if repr(value) != repr(defaults[name])}
-        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})"
+        save_archive(path, to_archive(self._KIND, rule_set, arguments_to_json(self._fitted_arguments) | results))
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted_rules is not None
@@ -230,21 +336,6 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         self.rounds_ = fitted.rounds
         self.l1_ = fitted.l1
         self.certificate_ = fitted.certificate
-
-    def _settings(self) -> Settings:
-        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-
-    def _expansion(self) -> Expansion:
-        expansion = AllLags() if self.expansion is None else self.expansion
-        check_expansion(expansion, self.horizon)
-        return expansion
-
-    def _schema(self) -> Schema:
-        return Schema(self.episode, self.time, None if self.step is None else parse_step(self.step))
-
-    def _arguments(self) -> dict[str, Any]:
-        """Unlike `get_params`, whatever a subclass takes."""
-        return {name: getattr(self, name) for name in _parameter_names()}
 
     def _task(self, log: Log) -> Task:
         source = as_source(log, self._schema())
@@ -273,30 +364,6 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         return workers
 
 
-def _to_json(arguments: dict[str, Any]) -> dict[str, Any]:
-    settings = {name: value for name, value in arguments.items() if name not in _NOT_SAVED}
-    if not isinstance(settings["target"], str):
-        settings["target"] = as_names(settings["target"])
-    if isinstance(settings["time"], list):
-        settings["time"] = tuple(settings["time"])
-    if not isinstance(settings["step"], str | None):
-        settings["step"] = parse_step(settings["step"])
-    for name in ("horizon", "within", "lead"):
-        if settings[name] and not isinstance(settings[name], str):
-            settings[name] = as_duration(settings[name]) or settings[name]
-    if excluded := as_names(settings.pop("exclude")):  # else a checkpoint of format 1 would seem to be of another fit
-        settings["exclude"] = excluded
-    settings["given"] = as_names(settings["given"])
-    settings["scalars"] = tuple(each for each in as_names(settings["scalars"]) if not isinstance(each, WindowFunction))
-    expansion = arguments["expansion"]
-    settings["stride"] = expansion.stride if isinstance(expansion, Gradual) else None
-    return {name: label_to_json(value) for name, value in settings.items()}
-
-
-def _parameter_names() -> list[str]:
-    return list(inspect.signature(RuleModel).parameters)
-
-
 # The library's ways into a model. They are no methods, since those would be public.
 
 
@@ -312,7 +379,7 @@ def restore_model(cls: type[RuleModel[Any]], archive: Archive, functions: Functi
     saved = archive.content["settings"]
     require_fields(saved, rounds=[(COUNT, COUNT, Real)], l1_=lambda l1: isinstance(l1, str | Real))
     rule_set = from_archive(archive, cls._TARGET, functions)
-    settings: dict[str, Any] = {name: label_from_json(saved[name]) for name in _parameter_names() if name in saved}
+    settings: dict[str, Any] = {name: label_from_json(saved[name]) for name in parameter_names() if name in saved}
     settings["scalars"] = [
         *settings.get("scalars", ()),
         *(WindowFunction(each.function, each.channels, str(each.name)) for each in rule_set.scalars if each.function),

@@ -14,7 +14,8 @@ import pandas as pd
 import pulse
 import swar
 from pulse._model.checkpoint import Checkpoint
-from pulse._model.estimator import _to_json, task_of
+from pulse._model.estimator import task_of
+from pulse._model.parameters import arguments_to_json
 from swar._training.run import Training
 from tests.agents.toys import Aim, late_sliders, small
 from tests.pulse.plant_log import case_log, plant_log
@@ -67,7 +68,7 @@ def stream_sample(model, log, n_seen):
 
 def checkpoint_sample(write, model, log):
     def checked(path):
-        Checkpoint(path, task_of(model, log()), _to_json(model._arguments()), model._TARGET)
+        Checkpoint(path, task_of(model, log()), arguments_to_json(model._arguments()), model._TARGET)
         return path
 
     return Sample(write, checked, [lambda path: model.fit(log(), checkpoint=path)])
