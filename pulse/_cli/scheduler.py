@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
+from swar._io.extras import needs_extra
+
 CONNECT_SECONDS = 5
 
 
@@ -14,7 +16,7 @@ def connect(address: str) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise ValueError("A cluster needs Dask: pip install 'swar-pulse[cluster]'") from error
+        raise ValueError(needs_extra("--scheduler", "cluster")) from error
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -8,14 +8,22 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from swar._io.extras import needs_extra
+
 
 def env_from_id(env_id: str) -> gym.Env:
     try:
         return gym.make(env_id)
-    except gym.error.DependencyNotInstalled as error:
-        raise ValueError(f"{error} For Box2D and MuJoCo: pip install 'swar-pulse[envs]'") from error
     except (gym.error.Error, ImportError, TypeError, ValueError) as error:
+        if lacks_simulator(error):
+            raise ValueError(needs_extra(env_id, "envs")) from error
         raise ValueError(f"Cannot make the environment {env_id!r}: {error}") from error
+
+
+def lacks_simulator(error: BaseException) -> bool:
+    """Whether Gymnasium misses a part of Box2D or MuJoCo, which the envs extra installs."""
+    is_missing = isinstance(error, gym.error.DependencyNotInstalled)
+    return is_missing and any(simulator in str(error).lower() for simulator in ("box2d", "mujoco"))
 
 
 def is_sb3_vec_env(env: object) -> bool:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from swar._io.cells import DURATION, MAX_CODES, decimal_marks, tidied
 from swar._io.delimited import without_empty_rows
+from swar._io.extras import needs_extra
 from swar._io.header import column_names, header_row
 from swar._io.names import listed, tidy
 from swar._io.pieces import Piece, stored
@@ -106,7 +107,7 @@ def _sheet(path: Path, name: str | None) -> pd.DataFrame:
     try:
         from python_calamine import CalamineError
     except ImportError as error:
-        raise ValueError(f"Reading {path} needs the excel extra. Install it with: pip install '.[excel]'") from error
+        raise ValueError(needs_extra(f"Reading {path}", "excel")) from error
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
             names = book.sheet_names

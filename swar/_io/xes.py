@@ -7,6 +7,7 @@ from xml.parsers import expat
 
 import pyarrow as pa
 
+from swar._io.extras import needs_extra
 from swar._io.pieces import stored
 from swar._io.tables import TableFile, held
 
@@ -33,7 +34,7 @@ def _parse(path: Path) -> pa.Table:
     try:
         import rustxes
     except ImportError as error:
-        raise ValueError(f"Reading {path} needs the xes extra. Install it with: pip install '.[xes]'") from error
+        raise ValueError(needs_extra(f"Reading {path}", "xes")) from error
     _require_whole_log(path)
     try:
         events, _ = rustxes.import_xes(str(path))

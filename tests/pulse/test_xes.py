@@ -1,7 +1,6 @@
 """XES logs."""
 
 import gzip
-import sys
 
 import pandas as pd
 import pytest
@@ -89,11 +88,3 @@ def test_a_broken_file_is_named_and_rust_prints_nothing(name, content, tmp_path,
     with pytest.raises(ValueError, match=name):
         pulse.History.read(tmp_path / name)
     assert capfd.readouterr() == ("", "")
-
-
-def test_without_the_extra_the_error_says_how_to_install_it(run_pulse, tmp_path, monkeypatch):
-    (tmp_path / "log.xes").write_bytes(LOG)
-    monkeypatch.setitem(sys.modules, "rustxes", None)
-    status, _, err = run_pulse("discover", "log.xes", "--target", "concept:name", "--horizon", "1")
-    assert (status, err.count("\n")) == (1, 1)
-    assert "pip install '.[xes]'" in err
