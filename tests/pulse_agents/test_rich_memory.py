@@ -123,13 +123,16 @@ def test_the_planners_kernel_steps_a_memory_as_python_does(rng):
     ("value", "words"),
     [
         (Exactly(2, "left"), "sound = left (exactly 2 times in this episode)"),
-        (Since(AtLeast(3, "left"), "action", "open"), "sound = left (at least 3 times since action = open)"),
+        (
+            Since(AtLeast(3, "left"), "action", "open"),
+            "sound = left (at least 3 times since the last step where action = open)",
+        ),
         (Ahead(2, "left", "right"), "sound = left (at least 2 ahead of sound = right in this episode)"),
         (
             Since(Ahead(1, "left", "right"), "action", "open"),
-            "sound = left (at least 1 ahead of sound = right since action = open)",
+            "sound = left (at least 1 ahead of sound = right since the last step where action = open)",
         ),
-        (Since(Absent("left"), "action", "open"), "no sound = left (since action = open)"),
+        (Since(Absent("left"), "action", "open"), "no sound = left (since the last step where action = open)"),
     ],
 )
 def test_the_counts_have_words_and_json(value, words):

@@ -1,4 +1,4 @@
-"""A count since an event: "observation = left (at least 2 times since action = open)"."""
+"""A count since an event: "observation = left (at least 2 times since the last step where action = open)"."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Since:
     """A condition's value: a count that starts again after each occurrence of another event.
 
     `Condition("observation", None, Since(AtLeast(3, 2), "reward", 10))` reads "observation = 2 (at least 3 times
-    since reward = 10)". The lag is None. Until that event first occurs, the whole episode counts.
+    since the last step where reward = 10)". The lag is None. Until that event first occurs, the whole episode counts.
 
     Only the agents search for it, with `conditions="rich"`.
 
@@ -73,11 +73,12 @@ class CountSince(Predicate):
         return f"{self.count.statement()} since {self.restart.statement()}"
 
     def in_words(self, step: Step | None) -> str:
+        since = f"since the last step where {self.restart.statement()}"  # a bare "since" can read as "because"
         if isinstance(self.value.count, Absent):
-            return f"{self.count.statement()} (since {self.restart.statement()})"
+            return f"{self.count.statement()} ({since})"
         count = self.count
         amount = count.count_in_words() if isinstance(count, Lead) else f"at least {times_in_words(count.value.times)}"
-        return f"{count.event.statement()} ({amount} since {self.restart.statement()})"
+        return f"{count.event.statement()} ({amount} {since})"
 
     def value_to_json(self, spell: Spell) -> Any:
         return {"count": self.count.value_to_json(spell), "since": self.restart.to_json(spell)}
