@@ -2,6 +2,7 @@
 
 import pulse.datasets as datasets
 from pulse._agents.crf_agent import CRFAgent
+from pulse._agents.evaluation import evaluate
 from pulse._agents.linear_q import LinearQAgent
 from pulse._agents.utree_agents import UTreeModelAgent, UTreeValueAgent
 from pulse._agents.wrapper import TEFObservation
@@ -21,7 +22,7 @@ from pulse._crf.objective import CRFObjective
 from pulse._data.history import History
 from pulse._data.scalars import WindowFunction
 from pulse._discovery import Objective, discover
-from pulse._envs.rollout import collect, evaluate
+from pulse._envs.rollout import collect
 from pulse._expansion import AllLags, Expansion, Gradual
 from pulse._features import START, Condition, Feature, Not, Rule, Scalar, Window
 from pulse._forecasts.stream import Stream

@@ -7,23 +7,21 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from pulse._agents.base import Agent, knowledge_of
+from pulse._agents.base import Agent
 from pulse._agents.memory import Memory
+from pulse._agents.mismatch import MismatchCheck, Model, alphabets_of
 from pulse._conditions.predicate import Predicate, cases_of, parse
 from pulse._features import Conjunction, lags_of
-from pulse._model.estimator import RuleModel, rule_set_of
+from pulse._model.estimator import RuleModel
 from swar._kernels.intervals import FOREVER
-
-Model = RuleModel[Any] | Agent
 
 
 class Parts:
-    def __init__(self, model: Model, inner_space: spaces.Space) -> None:
+    def __init__(self, model: Model, inner_space: spaces.Space, action_space: spaces.Space) -> None:
         if not isinstance(model, RuleModel | Agent):
             raise TypeError(f"Expected a fitted pulse.CRF or agent, not a {type(model).__name__}.")
-        alphabets = rule_set_of(model).alphabets if isinstance(model, RuleModel) else knowledge_of(model).alphabets
         tracked = list(dict.fromkeys(each for rule in model.features_ for each in _to_track(rule.conditions)))
-        self.memory = Memory(tracked, alphabets)
+        self.memory = Memory(tracked, alphabets_of(model))
         bits: dict[Conjunction, int] = {}
         for conditions, final in zip(tracked, self.memory.final_bits.tolist(), strict=True):
             for part, steps_to_go in _parts_of(conditions):
@@ -32,6 +30,7 @@ class Parts:
         self._bits = np.array(list(bits.values()), int)
         self._inner_space = inner_space
         self.space = _widened(inner_space, len(bits))
+        self._mismatch = MismatchCheck(model, inner_space, action_space)
         if not bits:
             warnings.warn(
                 "The model has no rule about the past, so there is nothing to remember. Try a longer horizon or more "
@@ -40,6 +39,7 @@ class Parts:
             )
 
     def extended(self, observation: Any, state: int) -> np.ndarray:
+        self._mismatch.note(observation)
         flat = np.asarray(spaces.flatten(self._inner_space, observation))
         return np.concatenate([flat, self.memory.unpack(self.memory.due(state))[self._bits]], dtype=np.float32)
 

@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space, iterate
 
-from pulse._agents.parts import Model, Parts
+from pulse._agents.mismatch import Model
+from pulse._agents.parts import Parts
 from swar._io.environments import autoreset_mode_of, final_observations
 
 
@@ -40,10 +41,16 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     observation_space : gymnasium.spaces.Box
         The space of the new observations.
 
+    Raises
+    ------
+    ValueError
+        At `reset`, if the model's rules are about observations that the environment cannot give.
+
     Warns
     -----
     UserWarning
-        If none of the model's rules is about the past, so that there is nothing to remember.
+        If none of the model's rules is about the past, so that there is nothing to remember. Also if the model seems to
+        be from another environment, as for `evaluate`.
 
     Examples
     --------
@@ -76,7 +83,7 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
             )
         gym.utils.RecordConstructorArgs.__init__(self, model=model, _disable_deepcopy=True)
         gym.Wrapper.__init__(self, env)
-        self._parts = Parts(model, env.observation_space)
+        self._parts = Parts(model, env.observation_space, env.action_space)
         self._state = 0
         self.parts = self._parts.conjunctions
         self.observation_space = self._parts.space
@@ -124,7 +131,7 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
 class VectorTEFObservation(VectorWrapper):
     def __init__(self, env: VectorEnv, model: Model) -> None:
         super().__init__(env)
-        self._parts = Parts(model, env.single_observation_space)
+        self._parts = Parts(model, env.single_observation_space, env.single_action_space)
         self._mode = autoreset_mode_of(env)
         self._states = [0] * env.num_envs
         self._ended = np.zeros(env.num_envs, bool)

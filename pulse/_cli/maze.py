@@ -4,10 +4,11 @@ from typing import cast
 
 import gymnasium as gym
 
+from pulse._agents.evaluation import evaluate
 from pulse._cli.agent_signatures import MazeOptions
 from pulse._cli.agents import new_agent, print_rules
 from pulse._envs.grid import GridMaze
-from pulse._envs.rollout import collect, evaluate
+from pulse._envs.rollout import collect
 from pulse._envs.solving import best_reward_per_step
 from swar._io.atomic import check_outputs
 from swar._io.terminal import notices, results

@@ -1,4 +1,4 @@
-"""Runs a policy in an environment, to record a history or to score an agent."""
+"""Runs a policy in an environment, and records a history of it."""
 
 import math
 import sys
@@ -72,7 +72,7 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
     actions = actions_of(env)
     recording = Recording(env)
     if agent is not None:
-        _check_agent(agent)
+        check_agent(agent)
     rng = np.random.default_rng([check_count("seed", seed, 0, sys.maxsize), 1])  # apart from the environment's stream
     random_actions = rng.integers(actions.start, actions.stop, check_count("steps", steps, 1, sys.maxsize)).tolist()
     explores = (rng.random(steps) < epsilon).tolist()
@@ -83,43 +83,6 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
     for step in play(env, steps, seed, choose, agent):
         recording.add(step)
     return recording.steps().history()
-
-
-def evaluate(agent: Acting, env: gym.Env, steps: int, seed: int = 0) -> float:
-    """Score an agent by its mean reward per step, without exploring or learning.
-
-    Parameters
-    ----------
-    agent
-        A fitted agent, or any object with its `reset`, `act` and `observe`.
-    env
-        A Gymnasium environment with `Discrete` actions.
-    steps
-        How many actions to take. The environment and the agent are reset first, and again at each episode's end.
-    seed
-        Seeds the environment.
-
-    Returns
-    -------
-    float
-        The sum of the rewards, divided by `steps`.
-
-    Examples
-    --------
-    The best policy in this maze earns 1 in every 4 steps.
-
-    >>> import gymnasium as gym
-    >>> import pulse
-    >>> env = gym.make("pulse/DelayedMaze2x2-v0")
-    >>> agent = pulse.CRFAgent(horizon=2).fit(pulse.collect(env, 1_000))
-    >>> pulse.evaluate(agent, env, 1_000)
-    0.25
-    """
-    actions_of(env)
-    _check_agent(agent)
-    check_count("seed", seed, 0, sys.maxsize)
-    played = play(env, check_count("steps", steps, 1, sys.maxsize), seed, lambda _: agent.act(), agent)
-    return math.fsum(step.reward or 0 for step in played) / steps
 
 
 def play(env: gym.Env, steps: int, seed: int, choose: Callable[[int], Any], agent: Acting | None) -> Iterator[Step]:
@@ -140,7 +103,7 @@ def play(env: gym.Env, steps: int, seed: int, choose: Callable[[int], Any], agen
         ended = terminated or truncated
 
 
-def _check_agent(agent: object) -> None:
+def check_agent(agent: object) -> None:
     if isinstance(agent, type) or not isinstance(agent, Acting):
         raise TypeError(f"Expected an agent with reset, act and observe, such as a fitted CRFAgent, not {agent!r}.")
 
