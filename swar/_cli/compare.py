@@ -12,7 +12,7 @@ from rich.table import Column
 import swar
 from swar._cli.output import print_table
 from swar._cli.reading import read_columns
-from swar._cli.signatures import OWN_SIZE, CompareOptions
+from swar._cli.signatures import DEFAULT_SELECTORS, DEFAULT_SIZES, OWN_SIZE, CompareOptions
 from swar._comparison.reference import ALL_COLUMNS
 from swar._io.atomic import check_outputs, check_picture, replacing
 from swar._io.csv_output import write_csv
@@ -24,14 +24,12 @@ from swar._io.terminal import notices, results
 
 Value = TypeVar("Value")
 
-_DEFAULT_SELECTORS = ("swar", "f-test", "forest")
-_DEFAULT_SIZES = ("10", "50")
 _METRICS = {"roc_auc": "AUC", "r2": "R²"}
 
 
 def compare(options: CompareOptions) -> None:
     check_picture(options.plot)
-    sizes = [_size(word) for word in options.size or _DEFAULT_SIZES]
+    sizes = [_size(word) for word in options.size or DEFAULT_SIZES]
     if options.jobs == 0:
         raise ValueError("--jobs must be 1 or more, or -1 for one on each core.")
     names = _table_names(options.tables)
@@ -49,7 +47,7 @@ def compare(options: CompareOptions) -> None:
     with exiting_on_ctrl_c():
         from swar._cli.selectors import named_selector
 
-    selectors = {name: named_selector(name, options.seed) for name in options.selector or _DEFAULT_SELECTORS}
+    selectors = {name: named_selector(name, options.seed) for name in options.selector or DEFAULT_SELECTORS}
     with warnings.catch_warnings():
         # The F-test would list a table's constant columns anew in every fold.
         warnings.filterwarnings("ignore", module="sklearn.feature_selection._univariate_selection")
@@ -90,12 +88,14 @@ def _size(word: str) -> int | None:
 def _table_names(paths: Sequence[Path]) -> list[str]:
     """The files' names, or their paths if two are alike."""
     names = [path.name for path in paths]
-    return names if len(set(names)) == len(names) else [str(path) for path in paths]
+    if len(set(names)) < len(names):
+        names = [str(path) for path in paths]
+    if len(set(names)) < len(names):
+        raise ValueError("A table is given twice. For another target in it, run the command again.")
+    return names
 
 
 def _for_each_table(values: Sequence[Value], names: Sequence[str], flag: str) -> dict[str, Value]:
-    if len(set(names)) < len(names):
-        raise ValueError("A table is given twice. For another target in it, run the command again.")
     if len(values) == 1:
         return dict.fromkeys(names, values[0])
     if len(values) != len(names):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from rich.table import Column
 
-from swar._cli.output import print_table, rate_cells
+from swar._cli.output import print_table
 from swar._io.terminal import results
 
 _MIN_RANKS_LISTED = 10
@@ -57,14 +57,15 @@ def print_ranking(ranking: Sequence[dict[str, Any]]) -> None:
     n_listed = min(max(n_selected + _RUNNERS_UP_LISTED, _MIN_RANKS_LISTED), _MAX_RANKS_LISTED)
     has_stability = ranking[0]["stability"] is not None
     headings = ["Selected on", "Stability"] if has_stability else ["Selected on"]
-    rows = []
     rivals = [entry for entry in ranking[n_listed:] if (entry["stability"] or 0) >= _MIN_RIVAL_STABILITY]
     listed = [*ranking[:n_listed], *rivals[:_MIN_RANKS_LISTED]]
+    rows = []
     for entry in listed:
         cells = [_rate(entry["selection_rate"]) if entry["selected"] else "-"]
         if has_stability:
             cells.append(f"{entry['stability']:.0%}")
-        rows.append([str(entry["rank"]), entry["column"], *cells, *rate_cells(entry["importance"], _BAR_WIDTH)])
+        bar = "█" * round(_BAR_WIDTH * entry["importance"])
+        rows.append([str(entry["rank"]), entry["column"], *cells, f"{entry['importance']:.1%}", bar])
     figures = [Column(heading, justify="right", no_wrap=True) for heading in [*headings, "Importance"]]
     print_table([Column("Rank", justify="right", no_wrap=True), "Column", *figures, ""], rows)
     if n_more := len(ranking) - len(listed):

@@ -11,25 +11,19 @@ from rich.table import Column, Table
 import swar
 from swar._io.atomic import replacing
 from swar._io.terminal import results
-from swar._selection.summary import group_masks
+from swar._selection.distinct_masks import count_masks
 
 _MASKS_LISTED = 5
-_BAR_WIDTH = 20  # characters
 
 
 def describe_masks(masks: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
-    groups, counts = group_masks(masks)
+    distinct, counts = count_masks(masks)
     commonest = [
         {"columns": [names[j] for j in np.flatnonzero(mask).tolist()], "rows": int(count), "share": count / len(masks)}
-        for mask, count in zip(groups[:_MASKS_LISTED], counts, strict=False)
+        for mask, count in zip(distinct[:_MASKS_LISTED], counts, strict=False)
     ]
     rates = dict(zip(names, masks.mean(axis=0).tolist(), strict=True))
-    return {"selection_rates": rates, "n_masks": len(groups), "commonest_masks": commonest}
-
-
-def rate_cells(rate: float, bar_width: int = _BAR_WIDTH) -> tuple[str, str]:
-    """A percentage and its bar."""
-    return f"{rate:.1%}", "█" * round(bar_width * rate)
+    return {"selection_rates": rates, "n_masks": len(distinct), "commonest_masks": commonest}
 
 
 def print_table(columns: Sequence[Column | str], rows: Sequence[Sequence[str]]) -> None:

@@ -8,13 +8,14 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 from sklearn.multioutput import MultiOutputRegressor
 
 from swar._selection.encoding import Encoder
 from swar._selection.estimators import InvaseClassifier, InvaseRegressor
 
 _MAX_TRAINING_ROWS = 100_000
+_MIN_LEAF_ROWS = 20  # scikit-learn's default
 
 
 def held_out_scores(
@@ -35,25 +36,16 @@ def held_out_scores(
     test_weights = np.ones(len(test)) if weights is None else weights[test]
 
     def boosted(columns: np.ndarray) -> tuple[Any, np.ndarray]:
+        """A model of these columns, and its held-out inputs."""
         table = X.loc[:, columns]
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the selector has already warned
             encoder = Encoder.fit(table.iloc[train])
-            leaf_rows = min(20, len(train) // 10 + 1)  # scikit-learn's 20 would leave a small table without a split
-            settings = {"early_stopping": False, "min_samples_leaf": leaf_rows, "random_state": 0}
-            if not encoder.columns:
-                model = DummyClassifier() if classification else DummyRegressor()
-            elif classification:
-                model = HistGradientBoostingClassifier(**settings)
+            if encoder.columns:
+                model = _gradient_boosting(classification, len(train), has_several_outputs=y.ndim == 2)
             else:
-                model = HistGradientBoostingRegressor(**settings)
-                model = MultiOutputRegressor(model) if y.ndim == 2 else model
+                model = DummyClassifier() if classification else DummyRegressor()
             model.fit(encoder.encode(table.iloc[train]), y[train], sample_weight=training_weights)
         return model, encoder.encode(table.iloc[test])
-
-    def score(predicted: np.ndarray) -> float:
-        if classification:
-            return float(np.average(predicted == y[test], weights=test_weights))
-        return float(r2_score(y[test], predicted, sample_weight=test_weights))
 
     models = {
         "no_columns": boosted(np.zeros(X.shape[1], bool)),
@@ -61,14 +53,24 @@ def held_out_scores(
         "selected_columns": boosted(selector.get_support()),
         "selected_values": (selector, X.iloc[test]),
     }
-    scores = {name: score(model.predict(inputs)) for name, (model, inputs) in models.items()}
+    scores = {name: float(model.score(inputs, y[test], test_weights)) for name, (model, inputs) in models.items()}
     if not classification or len(np.unique(y[test][test_weights > 0])) < 2:
         return scores, None
     return scores, {name: _auc(model, inputs, y[test], test_weights) for name, (model, inputs) in models.items()}
 
 
+def _gradient_boosting(classification: bool, n_rows: int, has_several_outputs: bool) -> Any:
+    leaf_rows = min(_MIN_LEAF_ROWS, n_rows // 10 + 1)  # or a small table would get no split
+    settings = {"early_stopping": False, "min_samples_leaf": leaf_rows, "random_state": 0}
+    if classification:
+        return HistGradientBoostingClassifier(**settings)
+    model = HistGradientBoostingRegressor(**settings)
+    return MultiOutputRegressor(model) if has_several_outputs else model
+
+
 def _auc(model: Any, inputs: Any, y: np.ndarray, weights: np.ndarray) -> float:
     """The mean of each held-out class's AUC against the rest. A class that the model never saw scores a half."""
     present = np.unique(y[weights > 0])
-    odds = pd.DataFrame(model.predict_proba(inputs), columns=model.classes_).reindex(columns=present, fill_value=0)
-    return float(roc_auc_score(y[:, None] == present, odds, sample_weight=weights))
+    probabilities = pd.DataFrame(model.predict_proba(inputs), columns=model.classes_)
+    probabilities = probabilities.reindex(columns=present, fill_value=0)
+    return float(roc_auc_score(y[:, None] == present, probabilities, sample_weight=weights))

@@ -22,7 +22,7 @@ from swar._io.terminal import notices, results
 _MIN_ROWS = 20
 _MIN_GROUPS = 10
 _HELD_OUT_SHARE = 0.2
-_MAX_QUIET_LOSS = 0.02  # of AUC or R²
+_MAX_SCORE_LOSS = 0.02  # of AUC or R²: a selection that loses more gets a warning
 
 
 def select(options: SelectOptions) -> None:
@@ -87,7 +87,7 @@ def select(options: SelectOptions) -> None:
         "metric": "accuracy" if classification else "r2",
         "scores": scores,
         "auc": auc,
-        "loses_much": compared["all_columns"] - compared["selected_columns"] > _MAX_QUIET_LOSS,
+        "loses_much": compared["all_columns"] - compared["selected_columns"] > _MAX_SCORE_LOSS,
     }
     if options.as_json:
         print(json.dumps(result, indent=2))
@@ -141,8 +141,8 @@ def _target_values(targets: pd.DataFrame, classification: bool) -> np.ndarray:
 
 def _metrics(result: dict[str, Any]) -> dict[str, dict[str, float]]:
     """The scores under each heading. The first is the one that a loss is measured in."""
-    released = {"Accuracy" if result["metric"] == "accuracy" else "R²": result["scores"]}
-    return released if result["auc"] is None else {"AUC": result["auc"], **released}
+    plain = {"Accuracy" if result["metric"] == "accuracy" else "R²": result["scores"]}
+    return plain if result["auc"] is None else {"AUC": result["auc"], **plain}
 
 
 def _print_result(result: dict[str, Any], is_weighted: bool) -> None:

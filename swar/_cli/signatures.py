@@ -12,16 +12,41 @@ from swar._io.reader_options import ReaderOptions
 from swar._training.plan import MAX_ENVS, Plan
 
 _MAX_SEED = 2**32 - 1
-_MAX_STEPS = 1_000_000
+_MAX_RANDOM_STEPS = 1_000_000
 OWN_SIZE = "own"
+DEFAULT_SIZES = ("10", "50")
+DEFAULT_SELECTORS = ("swar", "f-test", "forest")
 
-Seed = Annotated[int, typer.Option(min=0, max=_MAX_SEED, help="Fixes the result.")]
-Plot = Annotated[Path | None, typer.Option(help="Draw the masks to this .png, .svg or .pdf file.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out. Repeatable.")]
-Text = Annotated[list[str] | None, typer.Option(help="A column whose values are categories. Repeatable.")]
-EnvId = Annotated[str, typer.Argument(help="A Gymnasium id, such as Pendulum-v1 or my_module:MyEnv-v0.")]
+_SEED_HELP = "The random seed. The same seed gives the same result."
+_REDUNDANT_HELP = "Add this many action dimensions that do nothing, to test whether they are dropped."
+_TASK_HELP = (
+    "classification, of up to 100 classes, regression, or auto. "
+    "With auto, text, any two values, or up to 10 different whole numbers are classes."
+)
+
+
+def _option(text: str, **settings: Any) -> Any:
+    return typer.Option(help=text, **settings)
+
+
+def _planned(name: str, text: str, **settings: Any) -> Any:
+    """An option that, when left out, takes the resumed run's value or else the plan's default."""
+    return _option(text, show_default=str(getattr(Plan, name)), **settings)
+
+
+Seed = Annotated[int, _option(_SEED_HELP, metavar="N", min=0, max=_MAX_SEED)]
+Plot = Annotated[Path | None, _option("Draw which rows use which columns, to this .png, .svg or .pdf file.")]
+Device = Annotated[str, _option("Where to train: cpu, cuda, cuda:N, or auto for a GPU if there is one.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, in place of the report.")]
+Ignore = Annotated[list[str] | None, _option("A column to leave out. Repeatable.")]
+Text = Annotated[list[str] | None, _option("A column to treat as categories, such as numeric codes. Repeatable.")]
+EnvId = Annotated[
+    str,
+    typer.Argument(
+        help="A Gymnasium id, such as Pendulum-v1. For your own environment give my_module:MyEnv-v0, "
+        "where the module registers it and is installed or on PYTHONPATH."
+    ),
+]
 
 
 class Task(StrEnum):
@@ -47,14 +72,9 @@ class AgentRecipe(StrEnum):
     IC_INVASE = "ic-invase"
 
 
-def _planned(name: str, meaning: str, **limits: Any) -> Any:
-    """An option that, when left out, takes the resumed run's value or else the plan's default."""
-    return typer.Option(help=meaning, show_default=str(getattr(Plan, name)), **limits)
-
-
 @dataclass(frozen=True)
 class DemoOptions:
-    """Recover a planted answer: 7 of 100 columns matter, and which of them depends on the row."""
+    """Try the selector on a made-up table: 7 of 100 columns matter, and which of them depends on the row."""
 
     seed: Seed = 0
     plot: Plot = None
@@ -62,34 +82,60 @@ class DemoOptions:
 
 @dataclass(frozen=True)
 class SelectOptions(ReaderOptions):
-    """Find which columns explain a target, and on which rows. A fifth of the rows is held out for the scores."""
+    """Find which columns explain a target, and on which rows.
+
+    It learns from a random four fifths of the rows, and scores on the rest. At least 20 rows must have a target.
+    """
 
     table: Annotated[
         Path,
         typer.Argument(
-            help="A CSV, TSV, Parquet, JSON Lines or Excel file, or a folder of Parquet.", show_default=False
+            help="A CSV, TSV, Parquet, JSON Lines or Excel file, or a folder of Parquet. "
+            "The options may name its columns in any letter case.",
+            show_default=False,
         ),
     ]
-    target: Annotated[list[str], typer.Option(help="The column to explain. Repeat it for several numeric ones.")]
+    target: Annotated[list[str], _option("The column to explain. Repeat it for several numeric ones.")]
     ignore: Ignore = None
     text: Text = None
-    task: Annotated[Task, typer.Option(help="auto: text, or up to 10 different whole numbers, are classes.")] = (
-        Task.AUTO
-    )
+    task: Annotated[Task, _option(_TASK_HELP, metavar="TASK")] = Task.AUTO
     n_features: Annotated[
-        int | None, typer.Option(min=1, help="Keep this many columns.", show_default="those that matter")
+        int | None, _option("Keep exactly this many columns, the best ones.", min=1, show_default="those that help")
     ] = None
     groups: Annotated[
-        str | None, typer.Option(help="A column, such as a person's id, whose rows are learnt or held out together.")
+        str | None,
+        _option(
+            "A column, such as a person's id, that marks rows which are not independent. "
+            "Whole groups are then held out. There must be at least 10."
+        ),
     ] = None
-    weight: Annotated[str | None, typer.Option(help="A column that says how much each row counts.")] = None
+    weight: Annotated[
+        str | None,
+        _option(
+            "A column that says how much each row counts, from 0 up, in learning and in the scores.",
+            show_default="all alike",
+        ),
+    ] = None
     stability: Annotated[
-        int | None, typer.Option(min=2, help="Select again on this many resamples, and give each column's share.")
+        int | None,
+        _option(
+            "Select again on this many random halves of the training rows, and show how often each column is kept.",
+            min=2,
+            show_default="off",
+        ),
     ] = None
-    recipe: Annotated[RecipeName, typer.Option(help="The paper's two recipes take minutes.")] = RecipeName.FAST
-    masks: Annotated[Path | None, typer.Option(help="Write each row's mask to this CSV file, as 0 and 1.")] = None
+    recipe: Annotated[
+        RecipeName, _option("How to train the selector. ic-invase and invase are the SWAR paper's, and take minutes.")
+    ] = RecipeName.FAST
+    masks: Annotated[
+        Path | None,
+        _option(
+            "Write which columns each row uses to this CSV file: "
+            "a line of 0s and 1s for each row that is not empty, in the table's order."
+        ),
+    ] = None
     plot: Plot = None
-    save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None
+    save: Annotated[Path | None, _option("Save the selector to this file, which swar.load opens in Python.")] = None
     as_json: AsJson = False
     seed: Seed = 0
     device: Device = "auto"
@@ -97,40 +143,69 @@ class SelectOptions(ReaderOptions):
 
 @dataclass(frozen=True)
 class CompareOptions(ReaderOptions):
-    """Cross-validate selectors on tables, and report each one's score, time and stability beside all columns."""
+    """Cross-validate selectors on tables, and report each one's score, time and stability beside all columns.
 
-    tables: Annotated[list[Path], typer.Argument(help="Files that swar select reads.", show_default=False)]
-    target: Annotated[list[str], typer.Option(help="The column to explain: once, or once for each table in order.")]
+    Rows with no target are left out. --groups, --ignore and --text apply to each table that has the column.
+    """
+
+    tables: Annotated[
+        list[Path],
+        typer.Argument(help="One or more CSV, TSV, Parquet, JSON Lines or Excel files.", show_default=False),
+    ]
+    target: Annotated[
+        list[str], _option("The column to explain. Give it once for all tables, or once for each in order.")
+    ]
     groups: Annotated[
         list[str] | None,
-        typer.Option(help="Rows that share this column's value stay in one fold, in tables that have it. Repeatable."),
+        _option(
+            "A column, such as a person's id, that marks rows which must stay in one fold. "
+            "Repeat it for tables that name it differently."
+        ),
     ] = None
     ignore: Ignore = None
     text: Text = None
     task: Annotated[
-        list[Task] | None, typer.Option(help="Once, or once for each table in order.", show_default="auto")
+        list[Task] | None,
+        _option(
+            f"{_TASK_HELP} Give it once for all tables, or once for each in order.", metavar="TASK", show_default="auto"
+        ),
     ] = None
     selector: Annotated[
         list[str] | None,
-        typer.Option(
-            help="swar, f-test, mutual-info, forest, rfe, or module:name for your own. Repeatable.",
-            show_default="swar, f-test, forest",
+        _option(
+            "A selector to try. Repeatable.\n\n"
+            "swar: the one of swar select.\n\n"
+            "f-test, mutual-info: by each column's F statistic, or its mutual information.\n\n"
+            "forest: by a random forest's importances.\n\n"
+            "rfe: drops a ridge model's weakest columns, a twentieth at a time.\n\n"
+            "module:name: your scikit-learn selector, a dict of them by task, or a class or function that makes either "
+            "from no arguments. The module is installed or in the current folder, and its code is run.",
+            show_default=", ".join(DEFAULT_SELECTORS),
         ),
     ] = None
     size: Annotated[
         list[str] | None,
-        typer.Option(
-            help=f"Columns to keep, or {OWN_SIZE} for a selector's choice. Repeatable.", show_default="10, 50"
+        _option(
+            f"The number of columns to keep. Repeatable. With {OWN_SIZE}, each selector decides: "
+            "swar keeps those that help, f-test and mutual-info 10, forest those above the mean importance, "
+            "rfe half, and yours as you configured it.",
+            show_default=", ".join(DEFAULT_SIZES),
         ),
     ] = None
     scoring: Annotated[
-        str | None, typer.Option(help="A scikit-learn scorer's name.", show_default="AUC, accuracy or R²")
+        str | None,
+        _option(
+            "The name of a scikit-learn scorer, such as neg_log_loss.",
+            show_default="AUC for two classes, accuracy for more, R² for numbers",
+        ),
     ] = None
-    folds: Annotated[int, typer.Option(min=2, help="Selection happens anew in each.")] = 5
-    jobs: Annotated[int, typer.Option(min=-1, help="Processes to use; -1 is one on each core.")] = 1
-    resume: Annotated[Path | None, typer.Option(help="Keep finished folds in this folder, and reuse them.")] = None
-    out: Annotated[Path | None, typer.Option(help="Write the results to this CSV file.")] = None
-    plot: Annotated[Path | None, typer.Option(help="Draw the results to this .png, .svg or .pdf file.")] = None
+    folds: Annotated[int, _option("The number of folds. Each selector chooses anew in each.", min=2)] = 5
+    jobs: Annotated[int, _option("The number of processes to use, or -1 for one on each core.", min=-1)] = 1
+    resume: Annotated[
+        Path | None, _option("Keep each finished fold in this folder, and reuse those that have not changed.")
+    ] = None
+    out: Annotated[Path | None, _option("Write the results to this CSV file.")] = None
+    plot: Annotated[Path | None, _option("Draw scores, time and stability to this .png, .svg or .pdf file.")] = None
     as_json: AsJson = False
     seed: Seed = 0
 
@@ -140,13 +215,26 @@ class ActionsOptions:
     """Find which action dimensions move an environment's state or reward, and how late, under random actions."""
 
     env: EnvId
-    redundant: Annotated[int, typer.Option(min=0, help="Useless action dimensions to add.")] = 0
-    steps: Annotated[int, typer.Option(min=200, max=_MAX_STEPS, help="Random steps to learn from.")] = 10_000
-    horizon: Annotated[int, typer.Option(min=0, max=MAX_HORIZON, help="The most steps of delay to look for.")] = (
-        DEFAULT_HORIZON
-    )
-    rewards: Annotated[bool, typer.Option(help="Also keep the dimensions that move only the reward.")] = True
-    save: Annotated[Path | None, typer.Option(help="Save the selector to this file, for swar.load.")] = None
+    redundant: Annotated[int, _option(_REDUNDANT_HELP, min=0)] = 0
+    steps: Annotated[
+        int,
+        _option(
+            "The number of random steps to learn from. More show weaker effects.",
+            metavar="N",
+            min=200,
+            max=_MAX_RANDOM_STEPS,
+        ),
+    ] = 10_000
+    horizon: Annotated[
+        int,
+        _option("The longest delay to look for between an action and its effect, in steps.", min=0, max=MAX_HORIZON),
+    ] = DEFAULT_HORIZON
+    rewards: Annotated[
+        bool, _option("Keep or drop the dimensions that move only the reward, such as those that only have a cost.")
+    ] = True
+    save: Annotated[
+        Path | None, _option("Save the selector to this file, for swar.load and swar.PruneActions in Python.")
+    ] = None
     as_json: AsJson = False
     seed: Seed = 0
     device: Device = "auto"
@@ -154,19 +242,59 @@ class ActionsOptions:
 
 @dataclass(frozen=True)
 class TrainOptions:
-    """Train an agent, with an evaluation and a checkpoint at regular steps."""
+    """Train an agent on continuous actions, with an evaluation and a checkpoint at regular steps.
+
+    Ctrl-C or a kill loses only the steps since the last checkpoint: go on with --resume.
+    """
 
     env: EnvId
-    algo: Annotated[Algo | None, _planned("algo", "The agent.")] = None
-    redundant: Annotated[int | None, _planned("redundant", "Useless action dimensions to add.", min=0)] = None
-    steps: Annotated[int | None, _planned("steps", "Steps in all, with those of a resumed run.", min=1)] = None
-    seed: Annotated[int | None, _planned("seed", "Fixes the result.", min=0, max=_MAX_SEED)] = None
-    out: Annotated[Path | None, typer.Option(help="The run's folder.", show_default="runs/ENV-ALGO-SEED")] = None
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from the folder's checkpoint, if any.")] = False
-    warmup: Annotated[int | None, _planned("warmup", "Random steps before learning starts.", min=0)] = None
-    buffer_size: Annotated[int | None, _planned("buffer_size", "Transitions that the replay holds.", min=1)] = None
-    recipe: Annotated[AgentRecipe | None, _planned("recipe", "ic-invase is the paper's selector.")] = None
-    eval_every: Annotated[int | None, _planned("eval_every", "Steps between checkpoints.", min=1)] = None
-    eval_episodes: Annotated[int | None, _planned("eval_episodes", "Episodes scored at each.", min=1)] = None
-    envs: Annotated[int | None, _planned("envs", "Copies of the environment.", min=1, max=MAX_ENVS)] = None
+    algo: Annotated[
+        Algo | None,
+        _planned(
+            "algo",
+            "The agent. dyn-swar drops the action dimensions that show no effect in the warm-up. "
+            "td-swar learns which to mask for the whole run. td3 uses them all.",
+        ),
+    ] = None
+    redundant: Annotated[int | None, _planned("redundant", _REDUNDANT_HELP, min=0)] = None
+    steps: Annotated[
+        int | None, _planned("steps", "The steps to take in all, with the warm-up and those of a resumed run.", min=1)
+    ] = None
+    seed: Annotated[int | None, _planned("seed", _SEED_HELP, metavar="N", min=0, max=_MAX_SEED)] = None
+    out: Annotated[
+        Path | None,
+        _option(
+            "The run's folder. It gets checkpoint.swar for swar.load, results.csv, curve.png and, if TensorBoard is "
+            "installed, tensorboard/. A folder that holds a run is refused without --resume.",
+            show_default="runs/ENV-ALGO-SEED",
+        ),
+    ] = None
+    resume: Annotated[
+        bool,
+        typer.Option(
+            "--resume",
+            help="Go on from the folder's checkpoint with that run's options, or start if there is none. "
+            "Only --steps, --envs, --device and the two --eval options may change.",
+        ),
+    ] = False
+    warmup: Annotated[int | None, _planned("warmup", "The random steps to take before learning starts.", min=0)] = None
+    buffer_size: Annotated[
+        int | None,
+        _planned("buffer_size", "The transitions that the replay buffer holds. Lower it for wide observations.", min=1),
+    ] = None
+    recipe: Annotated[
+        AgentRecipe | None,
+        _planned("recipe", "How dyn-swar and td-swar select dimensions. ic-invase is the SWAR paper's way."),
+    ] = None
+    eval_every: Annotated[
+        int | None, _planned("eval_every", "The steps between evaluations. Each also writes a checkpoint.", min=1)
+    ] = None
+    eval_episodes: Annotated[
+        int | None,
+        _planned("eval_episodes", "The episodes of an evaluation: the same ones each time, without noise.", min=1),
+    ] = None
+    envs: Annotated[
+        int | None,
+        _planned("envs", "The copies of the environment to step together, in one process.", min=1, max=MAX_ENVS),
+    ] = None
     device: Device = "auto"

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import fields
 from pathlib import Path
 
 import typer
@@ -13,24 +14,13 @@ from swar._training.plan import Plan
 
 
 def train(options: TrainOptions) -> None:
-    planned = {
-        "env": options.env,
-        "algo": options.algo,
-        "recipe": options.recipe,
-        "redundant": options.redundant,
-        "seed": options.seed,
-        "warmup": options.warmup,
-        "steps": options.steps,
-        "eval_every": options.eval_every,
-        "eval_episodes": options.eval_episodes,
-        "envs": options.envs,
-        "buffer_size": options.buffer_size,
-    }
+    planned = {field.name: getattr(options, field.name) for field in fields(Plan)}
     asked = {name: value for name, value in planned.items() if value is not None}
     run_name = f"{options.env}-{options.algo or Plan.algo}-{options.seed or Plan.seed}"
     folder = options.out or Path("runs", re.sub(r"[^\w.-]", "-", run_name))
-    for path in filter(Path.is_file, [folder, *folder.parents]):
-        raise NotADirectoryError(f"A run needs a folder, but {path} is a file. Choose another --out.")
+    for path in [folder, *folder.parents]:
+        if path.is_file():
+            raise NotADirectoryError(f"A run needs a folder, but {path} is a file. Choose another --out.")
 
     with exiting_on_ctrl_c():
         from swar._training.run import Training

@@ -146,7 +146,7 @@ def _run(plan: Plan, trials: Sequence[Trial], n_jobs: int | None) -> Iterator[di
     """Outcomes as they come. Only this process writes them, so workers need no shared folder."""
     jobs = []
     for shared in plan.by_fit(trials):
-        table, selector, *_ = shared[0]
+        table, selector = shared[0].table, shared[0].selector
         arguments = plan.tables[table], plan.selectors[table, selector], plan.scorings[table], plan.seed
         jobs.append(delayed(run_trials)(shared, *arguments))
     yield from Parallel(n_jobs, return_as="generator_unordered", batch_size=1)(jobs)

@@ -7,10 +7,10 @@ from swar._comparison.table import Matrix, Table, stored_values
 from swar._comparison.task import CLASSIFICATION
 
 _PRIOR_ROWS = 10  # a category's mean is drawn towards the overall one, as if by this many average rows
-_N_PARTS = 5
+_N_PARTS = 5  # of the rows: each part's categories are encoded from the other parts' targets
 
 
-def as_numbers(table: Table, rows: np.ndarray, seed: int) -> Matrix:
+def numeric_inputs(table: Table, rows: np.ndarray, seed: int) -> Matrix:
     """A gap becomes its column's median, and a category the mean target of other rows that have it.
 
     So each column stays one column, and a size counts the user's own. Only `rows` are looked at.

@@ -16,6 +16,8 @@ from swar._comparison.task import AUTO, TASKS
 from swar._comparison.trials import Trial
 from swar._io.names import as_names, listed
 
+_ANY_SIZE = 0  # no real size is 0, and None is the selector's own choice
+
 
 class Entry(NamedTuple):
     """What a line of the results is about."""
@@ -51,8 +53,10 @@ class Plan:
         """Those that can share a fit, together."""
         fits: dict[Trial, list[Trial]] = {}
         for trial in trials:
-            shares = trial.size is not None and one_fit_serves_all_sizes(self.selectors[trial.table, trial.selector])
-            fits.setdefault(trial._replace(size=0) if shares else trial, []).append(trial)
+            selector = self.selectors[trial.table, trial.selector]
+            shares_a_fit = trial.size is not None and one_fit_serves_all_sizes(selector)
+            key = trial._replace(size=_ANY_SIZE) if shares_a_fit else trial
+            fits.setdefault(key, []).append(trial)
         return list(fits.values())
 
 

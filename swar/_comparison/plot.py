@@ -86,10 +86,10 @@ def _draw_time_and_stability(time: Axes, stability: Axes, rows: pd.DataFrame, si
     stability.set(xlabel="stability", xlim=(min(0, rows["stability"].min()) - 0.05, 1.05))
 
 
-def _draw(axes: Axes, rows: pd.DataFrame, figure: str, sizes: list[str]) -> None:
+def _draw(axes: Axes, rows: pd.DataFrame, column: str, sizes: list[str]) -> None:
     for index, size in enumerate(sizes):
         at_size = rows[rows["size"] == size]
-        axes.plot(at_size[figure], at_size["height"], **_style(index))
+        axes.plot(at_size[column], at_size["height"], **_style(index))
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.grid(axis="y", color="0.92")
     axes.tick_params(axis="y", length=0)

@@ -11,7 +11,7 @@ from sklearn.feature_selection import RFECV, SelectFromModel, SelectKBest
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from swar._comparison.numbers import as_numbers
+from swar._comparison.numbers import numeric_inputs
 from swar._comparison.table import Table
 from swar._comparison.task import REGRESSION
 from swar._selection.estimators import InvaseClassifier, InvaseRegressor
@@ -75,7 +75,7 @@ def _steps(selector: Any) -> list[Any]:
 
 def _input_for(step: Any, table: Table, rows: np.ndarray, seed: int) -> Any:
     if not isinstance(step, InvaseClassifier | InvaseRegressor):
-        return as_numbers(table, rows, seed)
+        return numeric_inputs(table, rows, seed)
     return table.X.iloc[rows] if isinstance(table.X, pd.DataFrame) else table.X[rows]
 
 

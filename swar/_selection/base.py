@@ -49,7 +49,7 @@ _PAPER_MIN_SELECTION_RATE = 0.01  # the paper's recipes select useless columns o
 
 class BaseInvase(SelectorMixin, BaseEstimator):
     _KIND: ClassVar[str]
-    # As in an estimator that was pickled before there were budgets and regimes.
+    # Defaults for old pickles, which lack these. The budget is the `n_features_to_select` that the last fit had.
     n_features_to_select: int | None = None
     _budget: int | None = None
     _regimes: list[Regime] | None = None
@@ -113,7 +113,7 @@ class BaseInvase(SelectorMixin, BaseEstimator):
             If a column's values that are not told apart fill over half of the rows, or over 5% once it has 100
             categories. That is usual for ids and free text.
         """
-        draft = copy.copy(self)
+        draft = copy.copy(self)  # takes the changes, so that a failure leaves this estimator as it was
         BaseInvase._fit(draft, X, y, sample_weight, groups)
         self.__dict__ = draft.__dict__
         return self
@@ -332,12 +332,13 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         seed = draw_seed(self.random_state)
         with reporting(self.verbose) as report:
             self._fitted, ranking = train(sample, recipe, self._budget, seed, device, report)
-        self.selection_rates_ = self._fitted.selection_rates(sample.table, sample.row_weights)
+
+        regime_rows = sample.random_rows(_MAX_REGIME_ROWS, np.random.default_rng(seed))
+        self.selection_rates_, masks = self._fitted.rates_and_masks(sample.table, sample.row_weights, regime_rows)
         kept = self._get_support_mask() if self._budget is None else np.zeros(self.n_features_in_, bool)
         self.feature_importances_ = ranking.importances(kept)
 
-        described = sample.at_most(_MAX_REGIME_ROWS, np.random.default_rng(seed))
-        masks = self._fitted.masks_of_columns_in_use(described.table)
+        described = sample.on_rows(regime_rows)
         columns = self._fitted.encoder.columns
         self._regimes = find_regimes(described.table, masks, columns, self._fitted.switches, described.weights)
 
@@ -408,7 +409,7 @@ class BaseInvase(SelectorMixin, BaseEstimator):
         """Remember how to undo the encoding of `y`, and return it as (rows, outputs)."""
 
     def _learn_scale(self, y: np.ndarray) -> np.ndarray:
-        """The same for its units, from the rows that have weight."""
+        """Remember the units of `y`, from the rows that have weight, and return it standardised."""
         return y
 
     @abstractmethod

@@ -46,21 +46,23 @@ class Fitted:
 
     @own_torch_settings()
     @torch.no_grad()
-    def masks_of_columns_in_use(self, table: Table) -> np.ndarray:
-        return np.concatenate([self._masks(x).numpy() for _, x in self._batches(table)])
-
-    @own_torch_settings()
-    @torch.no_grad()
-    def selection_rates(self, table: Table, weights: np.ndarray) -> np.ndarray:
+    def rates_and_masks(
+        self, table: Table, weights: np.ndarray, wanted_rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """In one pass: each column's selection rate on all rows, and the wanted rows' masks of the columns in use."""
+        is_wanted = np.zeros(table.shape[0], bool)
+        is_wanted[wanted_rows] = True
+        wanted_masks = []
         masked_weight = np.zeros(len(self.encoder.columns))
         selected_weight = np.zeros(len(self.encoder.columns))
         for rows, x in self._batches(table):
             masks = self._masks(x).numpy()
+            wanted_masks.append(masks[is_wanted[rows]])
             selected_weight += weights[rows] @ masks
             masked_weight += weights[rows] @ ~masks  # so that a column which is never masked has a rate of exactly 1
         rates = np.zeros(table.shape[1])
         rates[self.encoder.columns] = selected_weight / (selected_weight + masked_weight)
-        return rates
+        return rates, np.concatenate(wanted_masks)
 
     @own_torch_settings()
     @torch.no_grad()

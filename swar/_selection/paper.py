@@ -12,6 +12,11 @@ from swar._parts.selector import SelectorNetwork
 from swar._selection.problem import Problem, Report, owners
 from swar._selection.recipes import InvaseRecipe
 
+# The paper gives its settings for two widths of table. Those between are interpolated.
+_PAPER_COLUMNS = (11, 100)
+_PAPER_STEPS = (5_000, 10_000)
+_PAPER_PENALTIES = (0.3, 2.0)
+
 
 class PaperModel(nn.Module):
     """The selector and the critic."""
@@ -72,14 +77,14 @@ def train_paper(
 
 
 def steps_for(recipe: InvaseRecipe, n_columns: int) -> int:
-    """The paper gives its settings for 11 and for 100 columns. Those between are interpolated."""
-    return recipe.steps or round(np.interp(n_columns, [11, 100], [5_000, 10_000]))
+    return recipe.steps or round(np.interp(n_columns, _PAPER_COLUMNS, _PAPER_STEPS))
 
 
 def curriculum_for(recipe: InvaseRecipe, n_columns: int) -> Curriculum:
     last_penalty = recipe.penalty
     if last_penalty is None:
-        last_penalty = float(np.interp(n_columns, [0, 11, 100], [0, 0.3, 2.0])) * max(1, n_columns / 100)
+        last_penalty = float(np.interp(n_columns, [0, *_PAPER_COLUMNS], [0, *_PAPER_PENALTIES]))
+        last_penalty *= max(1, n_columns / _PAPER_COLUMNS[-1])  # in proportion beyond the wider table
         if not recipe.penalty_curriculum:
             last_penalty /= 3  # the full penalty from the first step leaves nothing selected
     first_penalty = 0.0 if recipe.penalty_curriculum else last_penalty

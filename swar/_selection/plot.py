@@ -11,7 +11,7 @@ from scipy import sparse
 
 from swar._io.names import shortened
 from swar._io.printable import escaped
-from swar._selection.summary import group_masks
+from swar._selection.distinct_masks import count_masks
 
 _MAX_COLUMNS = 40
 _N_STRIPES = 2000  # rows that are drawn, evenly spaced
@@ -58,9 +58,9 @@ def plot_masks(masks: ArrayLike, names: Iterable[Hashable] | None = None) -> Fig
     axes.tick_params(axis="y", length=0)
     axes.spines[:].set_visible(False)
     if n_used:
-        groups, counts = group_masks(sparse.csc_array(selected[:, shown]).toarray())
+        distinct, counts = count_masks(sparse.csc_array(selected[:, shown]).toarray())
         drawn_rows = (np.arange(_N_STRIPES) + 0.5) * n_rows / _N_STRIPES
-        stripes = groups[np.searchsorted(counts.cumsum(), drawn_rows)]
+        stripes = distinct[np.searchsorted(counts.cumsum(), drawn_rows)]
         extent = (0, 1, len(shown) - 0.5, -0.5)
         axes.imshow(stripes.T, _COLOURS, vmin=0, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
         axes.hlines(np.arange(len(shown) + 1) - 0.5, 0, 1, color="white", linewidth=3)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from swar._io.damage import has_form, require, require_fields
 from swar._selection.conditions import Clause, in_words
+from swar._selection.distinct_masks import number_masks
 from swar._selection.fast.gate_search import MAX_GATED_COLUMNS
 from swar._selection.splits import best_split
-from swar._selection.summary import number_masks
 from swar._selection.tables import Table
 from swar._selection.variables import Quantity, Variable, Words, as_category, read_variable
 
@@ -20,7 +20,7 @@ _MAX_TREE_ROWS = 3_000
 _MAX_REGIMES = 16
 _MAX_DEPTH = 6
 _MIN_REGIME_SHARE = 0.01
-_MAX_SLIVER_RATIO = 0.15  # of a sliver's rows to those of the smaller regime beside it
+_MAX_SLIVER_RATIO = 0.15  # a mask between two regimes is a mere sliver below this share of the smaller one's rows
 _LEAF_COST_SHARE = 0.008  # a leaf must put this share of all rows right, which is more than rounding puts wrong
 _MAX_KEPT_ERROR_SHARE = 0.85  # a branch that leaves more of its node's errors fits only chance
 _MIN_AGREEMENT = 0.9  # where fewer of a regime's rows have its very mask, its words say so
@@ -104,7 +104,10 @@ def regimes_from_json(stored: Any, n_columns: int) -> list[Regime]:
 
 
 def _common_masks(masks: np.ndarray, weights: np.ndarray, has_boundaries: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The masks that may be regimes, and each row's index into them, or -1."""
+    """The masks that may be regimes, and each row's class: its index into them, or -1.
+
+    A sliver, which is a rare mask along the boundary between two regimes, is no regime itself.
+    """
     distinct, mask_of_row = number_masks(masks)
     shares = np.bincount(mask_of_row, weights) / weights.sum()
 

@@ -60,10 +60,14 @@ class Sample:
         groups = None if self.groups is None else pd.factorize(self.groups[rows])[0]
         return replace(self, table=table, y=self.y[rows], weights=weights, groups=groups)
 
-    def at_most(self, n_rows: int, rng: np.random.Generator) -> "Sample":
+    def random_rows(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
+        """So many, or all if there are no more, in rising order."""
         if self.n_rows <= n_rows:
-            return self
-        return self.on_rows(np.sort(rng.choice(self.n_rows, n_rows, replace=False)))
+            return np.arange(self.n_rows)
+        return np.sort(rng.choice(self.n_rows, n_rows, replace=False))
+
+    def at_most(self, n_rows: int, rng: np.random.Generator) -> "Sample":
+        return self if self.n_rows <= n_rows else self.on_rows(self.random_rows(n_rows, rng))
 
     def unweighted_rows(self, rng: np.random.Generator) -> tuple[np.ndarray | slice, np.ndarray | None]:
         """Rows, each repeated in proportion to its weight, and their groups: a row's repeats are not independent."""

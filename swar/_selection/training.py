@@ -17,8 +17,8 @@ from swar._selection.fitted import Fitted
 from swar._selection.paper import train_paper
 from swar._selection.problem import Problem, Report
 from swar._selection.ranking.binning import BinnedTable
-from swar._selection.ranking.ladder import n_columns_needed
 from swar._selection.ranking.rank import Ranking, rank_columns
+from swar._selection.ranking.sizes import n_columns_needed
 from swar._selection.recipes import InvaseRecipe, Recipe
 from swar._selection.sample import Sample
 from swar._selection.scaling import normal_scores_if_heavy_tailed
@@ -32,11 +32,12 @@ _MIN_DENSE_VALUES = 30_000_000  # the networks may always take this many inputs,
 def train(
     sample: Sample, recipe: Recipe, budget: int | None, seed: int, device: torch.device, report: Report
 ) -> tuple[Fitted, Ranking]:
+    """`budget` is the number of columns to keep, or None for those that help."""
     rng = np.random.default_rng(seed)
     generator = torch.Generator().manual_seed(seed)
     learnt = sample.at_most(MAX_ROWS, rng)
-    scores = None if sample.classification else normal_scores_if_heavy_tailed(learnt.y)
-    for_selection = learnt if scores is None else replace(learnt, y=scores)
+    normal_scores = None if sample.classification else normal_scores_if_heavy_tailed(learnt.y)
+    for_selection = learnt if normal_scores is None else replace(learnt, y=normal_scores)
 
     table = BinnedTable.of(learnt.table)
     report("Ranking the columns", 0.0)
@@ -50,7 +51,7 @@ def train(
     trainer = _FastTrainer(for_selection, table, ranking, Run(recipe, generator, report), rng, device)
     encoder, fit = trainer.fit_to(ranking.best(budget)) if budget else trainer.fit_to_needed_columns()
     gates, fit = find_gates(fit, trainer.run)
-    if scores is not None:
+    if normal_scores is not None:
         fit = trainer.refit(learnt, encoder, FastModel(gates, fit.committee))
     return Fitted(recipe, encoder, FastModel(gates, fit.committee), n_outputs), ranking
 

@@ -28,7 +28,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import swar
 from swar._comparison import judges
 from swar._comparison.fingerprint import fingerprint
-from swar._comparison.numbers import as_numbers
+from swar._comparison.numbers import numeric_inputs
 from swar._comparison.results import stability
 from swar._comparison.table import checked_table
 from tests.pulse.logs import local_cluster
@@ -279,7 +279,7 @@ def test_a_constant_category_does_not_give_the_target_away():
     groups = np.repeat(np.arange(20), 30)
     X = pd.DataFrame({"country": "DE", "x": rng.normal(size=600)})
     table = checked_table("t", (X, rng.normal(size=20)[groups], groups), "auto", 5, 0)
-    assert np.ptp(as_numbers(table, np.arange(600), 0)[:, 0]) == 0
+    assert np.ptp(numeric_inputs(table, np.arange(600), 0)[:, 0]) == 0
 
 
 def test_the_function_inside_a_scorer_or_a_method_counts_in_a_fingerprint():

@@ -12,7 +12,7 @@ from swar._selection.problem import Problem
 
 MAX_GATED_COLUMNS = 128  # among more, the search is slow and single columns are too weak to show a regime
 _MAX_GATES = 5  # bounds the time: each costs two trainings
-_MIN_WIDE_SHARE = 0.45  # of a column's rows; a gate masks a factor of a product on fewer, with no regime
+_MIN_WIDE_ROW_SHARE = 0.45  # more than a band: a gate masks a factor of a product on fewer rows, with no regime
 _MIN_LEAD_Z_SCORE = 3.0  # strict, or the luck of one training would decide whether a regime is reported
 _TRAINING_NOISE_SHARE = 0.01  # two trainings differ by this share of the error, which many rows would make significant
 
@@ -20,9 +20,9 @@ _TRAINING_NOISE_SHARE = 0.01  # two trainings differ by this share of the error,
 def find_gates(fit: Fit, run: Run) -> tuple[list[Gate], Fit]:
     """The gates in the order in which they apply, and the fit under their masks."""
     gates: list[Gate] = []
-    while (
-        1 < len(fit.columns) <= MAX_GATED_COLUMNS and len(gates) < _MAX_GATES and (found := _next_gate(fit, gates, run))
-    ):
+    if not 1 < len(fit.columns) <= MAX_GATED_COLUMNS:
+        return gates, fit
+    while len(gates) < _MAX_GATES and (found := _next_gate(fit, gates, run)):
         gate, fit = found
         gates.append(gate)
     return gates, fit
@@ -66,9 +66,10 @@ def _has_a_plain_boundary(gate: Gate, new_switches: Problem, masks: Tensor, narr
     """
     if len(gate.switches) > 1:
         return is_discrete(new_switches)
-    return is_more_than_a_band(masks, narrowed, new_switches, _MIN_WIDE_SHARE)
+    return is_more_than_a_band(masks, narrowed, new_switches, _MIN_WIDE_ROW_SHARE)
 
 
 def _leads(fit: Fit, other: Fit) -> bool:
+    """Whether the held-out error of `fit` is clearly the lower."""
     is_beyond_noise = bool(fit.errors.mean() < (1 - _TRAINING_NOISE_SHARE) * other.errors.mean())
     return is_beyond_noise and fit.lead_over(other) > _MIN_LEAD_Z_SCORE

@@ -36,6 +36,11 @@ _MAX_SCAN_MULTIPLICATIONS = 1.5e10  # in one scan of pairs or triples: under a s
 _TRIPLE_MULTIPLICATIONS_PER_CELL = 10_000  # or a few columns of many categories would take as long as a wide table
 _MIN_SCAN_ROWS = 1000  # on fewer, a true product does not stand out from millions of false ones
 
+# Below these, only rounding error is left.
+_MIN_DEVIATION = 2e-3  # of an input
+_MIN_VARIANCE_SHARE = 1e-6  # of a principal component
+_MIN_TERM_VARIANCE = 1e-4  # of a term, once the admitted ones are taken out of it
+
 # What a standardised input's own effect may look like: linear, V-shaped, or a wave of either phase.
 _SHAPES: tuple[Callable[[Tensor], Tensor], ...] = (
     lambda z: z,
@@ -113,13 +118,13 @@ def standardised(x: Tensor) -> Tensor:
     """Columns with nothing but rounding error in them become zero."""
     centred = x - x.mean(0)
     deviation = centred.square().mean(0).sqrt()
-    return centred.mul_(torch.where(deviation > 2e-3, 1 / deviation, 0))
+    return centred.mul_(torch.where(deviation > _MIN_DEVIATION, 1 / deviation, 0))
 
 
 def _unexplained(x: Tensor, kept: Tensor) -> Tensor:
     """What least squares on the centred columns `kept` leaves of `x`."""
     variances, axes = torch.linalg.eigh(kept.T.double() @ kept.double())
-    spanned = variances > 1e-6 * len(x)
+    spanned = variances > _MIN_VARIANCE_SHARE * len(x)
     basis = (kept.double() @ (axes[:, spanned] * variances[spanned].rsqrt())).float()
     return x - basis @ (basis.T @ x)
 
@@ -128,7 +133,7 @@ def _main_directions(residuals: Tensor) -> Tensor:
     """Uncorrelated combinations of the residuals, with outliers clipped."""
     centred = (residuals - residuals.mean(0)).double()
     variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
-    real = variances > max(1e-6 * variances[-1].item(), 1e-12)
+    real = variances > max(_MIN_VARIANCE_SHARE * variances[-1].item(), 1e-12)
     whitened = (centred @ (axes[:, real] * variances[real].rsqrt()))[:, -_MAX_DIRECTIONS:]
     return standardised(whitened.float().clamp(-_MAX_RESIDUAL_DEVIATIONS, _MAX_RESIDUAL_DEVIATIONS))
 
@@ -281,4 +286,4 @@ def _scores(terms: Tensor, residuals: Tensor, groups: Tensor | None) -> Tensor:
         own_spread = torch.stack([sums_by_group(terms * r[:, None], groups).square().sum(0) for r in residuals.T])
         equal_spread = squares.sum(0)  # discounted residuals add up as independent ones of variance 1 do
     scores = ((residuals.T @ terms).square() / own_spread.maximum(equal_spread).clamp(min=1e-12)).sum(0)
-    return torch.where(squares.mean(0) > 1e-4, scores, 0)  # an admitted term has nothing left
+    return torch.where(squares.mean(0) > _MIN_TERM_VARIANCE, scores, 0)  # an admitted term has nothing left

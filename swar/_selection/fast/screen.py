@@ -13,7 +13,9 @@ _COLUMN_GROWTH_SHARE = 0.25  # of the columns so far, added between refits: all 
 
 
 def screen(problem: Problem, run: Run, likely: Collection[int] = (), n_passed_over: int = 0) -> Fit:
-    """The `likely` columns stand in for the first proposals, and are pruned as those would be.
+    """A committee on the columns that matter.
+
+    The `likely` columns stand in for the first proposals, and are pruned as those would be.
 
     If the problem has only the best columns of a wider table, they are also the luckiest. The tests then allow for
     those that were passed over, and a committee on all of them, whose errors would flatter it, is not asked.

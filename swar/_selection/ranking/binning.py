@@ -14,7 +14,7 @@ from swar._selection.encoding import numbers_or_codes
 from swar._selection.tables import Table, column_name, refuse_infinity
 
 _QUANTILES = 32  # of a column's values other than zero; the bins' means then correlate with the values at 0.99
-_DENSE_VALUES_PER_STORED = 2
+_DENSE_VALUES_PER_STORED = 2  # the memory that dense columns may take, for each stored value
 _BLOCK_VALUES = 1 << 20  # of a dense table, converted at a time
 
 
@@ -110,11 +110,12 @@ def _compressed(by_column: np.ndarray) -> sparse.csc_array:
 
 
 def _binned(values: sparse.csc_array, is_categorical: np.ndarray) -> tuple[np.ndarray, ...]:
+    """One block's part of each array that `BinnedTable.of` joins."""
     starts = values.indptr.astype(np.int64)
     ordered = values.data.copy()
     for start, stop in pairwise(starts.tolist()):
         ordered[start:stop].sort()
     n_stored = np.diff(starts)
-    bin_rows = np.where(is_categorical, 1, 1 + n_stored // _QUANTILES)
-    binned = bin_columns(starts, values.data, ordered, bin_rows, values.shape[0])
+    rows_per_bin = np.where(is_categorical, 1, 1 + n_stored // _QUANTILES)
+    binned = bin_columns(starts, values.data, ordered, rows_per_bin, values.shape[0])
     return n_stored, values.indices.astype(np.int32), is_categorical, *binned

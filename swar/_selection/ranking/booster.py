@@ -6,13 +6,16 @@ from scipy.special import expit, softmax
 from swar._selection.dependence import discount_groups, sums_by
 from swar._selection.sample import Sample
 
-_LEARNING_RATE = 0.3
+_LEARNING_RATE = 0.3  # the share of the way to a column's own fit that one step goes
 _RIDGE = 1.0  # keeps a step finite where the model is sure of every row
 _MIN_CLASS_SHARE = 1e-9  # for a class that has no rows
 
 
 class Booster:
-    """Gradient boosting of the cross-entropy or the squared error. Two classes have one output."""
+    """Gradient boosting of the cross-entropy or the squared error. Two classes have one output.
+
+    After each step, `residuals` are the centred ones to score columns against, and `variance` is their variance.
+    """
 
     def __init__(self, sample: Sample) -> None:
         self._classification = sample.classification
@@ -20,7 +23,7 @@ class Booster:
         self._weights = sample.row_weights[:, None]
         self._groups = sample.groups
         n_outputs = self._y.shape[1]
-        self.freedom = max(n_outputs - sample.classification, 1)  # the classes' probabilities sum to 1
+        self.degrees_of_freedom = max(n_outputs - sample.classification, 1)  # the classes' probabilities sum to 1
         start = np.average(self._y, axis=0, weights=sample.weights)
         if sample.classification:
             shares = start.clip(_MIN_CLASS_SHARE, 1 - _MIN_CLASS_SHARE)
@@ -41,7 +44,7 @@ class Booster:
         if x is not None:
             cell_means = np.bincount(cells, x) / np.maximum(counts, 1)
             change += newton_step((x - cell_means[cells])[:, None])
-        self._outputs += _LEARNING_RATE * self.freedom / self._y.shape[1] * change
+        self._outputs += _LEARNING_RATE * self.degrees_of_freedom / self._y.shape[1] * change
         self._differentiate()
 
     def _differentiate(self) -> None:
@@ -53,6 +56,6 @@ class Booster:
             self._curvatures = self._weights
         gradients = self._weights * (self._y - predictions)
         mean = gradients.mean(axis=0)
-        self.variance = float(np.square(gradients - mean).sum()) / len(gradients) / self.freedom
+        self.variance = float(np.square(gradients - mean).sum()) / len(gradients) / self.degrees_of_freedom
         self.residuals = discount_groups(gradients - mean, self._groups)
         self._gradients = self.residuals + mean

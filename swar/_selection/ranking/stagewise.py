@@ -63,12 +63,14 @@ def boost(table: BinnedTable, model: Booster, n_wanted: int) -> Credits:
     for number in range(_MAX_ROUNDS_PER_COLUMN * n_wanted):
         if len(path.entered) == n_wanted or model.variance <= min_variance:
             break
-        cells = _random_cells(table, path.entered, path.credits.gains, model.freedom, rng)
+        cells = _random_cells(table, path.entered, path.credits.gains, model.degrees_of_freedom, rng)
         path.advance(cells, scan_all=number % _ROUNDS_PER_FULL_SCAN == 0)
     return path.credits
 
 
 class _Path:
+    """The columns that have entered the model so far, and those that wait outside it."""
+
     def __init__(self, table: BinnedTable, model: Booster) -> None:
         self._table = table
         self._model = model
@@ -141,11 +143,14 @@ class _Scorer:
         counts = np.bincount(cells).astype(np.float64)
         means = sums_by(cells, residuals, len(counts)) / np.maximum(counts, 1)[:, None]
         squares = np.bincount(cells, np.square(residuals).sum(axis=1))
-        variances = np.maximum(squares / np.maximum(counts, 1) / model.freedom, 1)  # a rare class fills a few cells
-        self._round = residuals.astype(np.float32, order="C"), model.freedom, cells, counts, means, variances
+        variances = np.maximum(
+            squares / np.maximum(counts, 1) / model.degrees_of_freedom, 1
+        )  # a rare class fills a few cells
+        residuals = residuals.astype(np.float32, order="C")
+        self._kernel_arguments = residuals, model.degrees_of_freedom, cells, counts, means, variances
 
     def __call__(self, columns: np.ndarray) -> _Scores:
-        by_shape, cuts = score_columns(self._table, columns, *self._round, _PRIOR_ROWS)
+        by_shape, cuts = score_columns(self._table, columns, *self._kernel_arguments, _PRIOR_ROWS)
         by_shape -= self._shape_costs.take(columns, axis=0)
         line, step, lines_in_cells = by_shape.T
         return _Scores(columns, np.maximum(np.maximum(line, step), lines_in_cells), by_shape, cuts)
@@ -161,11 +166,11 @@ def _marginal_priors(first_evidence: np.ndarray) -> np.ndarray:
 
 
 def _random_cells(
-    table: BinnedTable, columns: np.ndarray, gains: np.ndarray, freedom: int, rng: np.random.Generator
+    table: BinnedTable, columns: np.ndarray, gains: np.ndarray, degrees_of_freedom: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Each row's cell in a grid of random splits on a few of the columns, mostly those with large gains."""
     cells = np.zeros(table.n_rows, np.uint8)
-    affordable_splits = int(math.log2(max(table.n_rows / _MIN_CELL_ROWS / math.sqrt(freedom), 1)))
+    affordable_splits = int(math.log2(max(table.n_rows / _MIN_CELL_ROWS / math.sqrt(degrees_of_freedom), 1)))
     if affordable_splits == 0:
         return cells
     n_splits = rng.integers(1, min(affordable_splits, _MAX_SPLITS), endpoint=True)

@@ -1,4 +1,4 @@
-"""Groups rows by their masks."""
+"""Finds the different masks among many rows, and counts them."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def number_masks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return masks[first_rows], mask_of_row
 
 
-def group_masks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def count_masks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The different masks, commonest first, and the number of rows that has each."""
     distinct, mask_of_row = number_masks(masks)
     counts = np.bincount(mask_of_row)

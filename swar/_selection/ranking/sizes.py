@@ -22,13 +22,13 @@ from swar._selection.ranking.stagewise import boost
 from swar._selection.sample import Sample
 
 _AMPLE_ROWS_PER_INPUT = 20  # with more, the tests of single columns miss nothing that counts
-_MIN_ROWS = 5 * MEMBERS
+_MIN_ROWS = 5 * MEMBERS  # five for each fold
 _MAX_LOST_SCORE = 0.01  # of the best size's AUC, accuracy or R²
-_BOOTSTRAP_DRAWS = 16
+_BOOTSTRAP_DRAWS = 16  # for the standard error of a loss of score
 _MIN_Z_SCORE = 1.5  # to keep more columns than the tests found
 _MIN_Z_SCORE_FROM_NONE = 2.5  # stricter, so that noise gives an empty selection
-_MAX_ITERATIONS = 30
-_TOLERANCE = 0.02  # of the first gradient's length
+_MAX_RIDGE_ITERATIONS = 30
+_RIDGE_TOLERANCE = 0.02  # the solver stops at this share of the first gradient's length
 
 
 def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int) -> int:
@@ -56,7 +56,7 @@ def n_columns_needed(table: BinnedTable, sample: Sample, n_found: int) -> int:
 def _first_as_good_as_the_best(
     sample: Sample, predictions: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> int:
-    """It must be so by a standard error, or on few rows some small size would pass by luck."""
+    """Its index. It needs a standard error to spare, or on few rows some small size would pass by luck."""
     best = int(np.argmax([_score(sample, predicted, sample.row_weights) for predicted in predictions]))
     redrawn_weights = sample.row_weights * rng.exponential(size=(_BOOTSTRAP_DRAWS, groups.max() + 1))[:, groups]
 
@@ -72,6 +72,7 @@ def _first_as_good_as_the_best(
 
 
 def _score(sample: Sample, predicted: np.ndarray, weights: np.ndarray) -> float:
+    """R² for numbers, AUC for two classes, and accuracy for more."""
     if not sample.classification:
         return r2_score(sample.y, predicted, sample_weight=weights)
     if sample.y.shape[1] == 2:
@@ -130,9 +131,9 @@ def _ridge(x: sparse.csc_array, y: np.ndarray, weights: np.ndarray, penalty: flo
     gradient = x.T @ (row_weights * residuals)
     direction = gradient
     norms = np.square(gradient).sum(axis=0)
-    small_enough = _TOLERANCE**2 * norms.sum()
+    small_enough = _RIDGE_TOLERANCE**2 * norms.sum()
     tiny = np.finfo(np.float32).tiny
-    for _ in range(_MAX_ITERATIONS):
+    for _ in range(_MAX_RIDGE_ITERATIONS):
         if norms.sum() <= small_enough:
             break
         change = x @ direction
