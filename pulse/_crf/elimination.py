@@ -8,9 +8,9 @@ from pulse._search.problem import Key
 
 TOLERANCE = 1e-3  # in standard errors
 TRIAL_TOLERANCE = 0.05  # of a refit without some features: in standard errors, or in nats left to gain
-APPROACH_STEPS = 20
-TRIAL_STEPS = 15
-MAX_HESSIANS = 12
+APPROACH_STEPS = 20  # of the solver, before each Hessian
+TRIAL_STEPS = 15  # of the solver, where Newton steps do not settle a refit
+MAX_HESSIANS = 12  # on the way to one optimum
 MAX_HALVINGS = 8  # of a Newton step that overshoots
 MAX_SUSPECT_GAIN = 1.2  # as a share of a feature's cost
 MAX_NEEDLESS_GAIN = 0.25  # likewise
@@ -19,26 +19,24 @@ MAX_CORRELATION = 0.1  # of two weights that are tried together
 N_NODES = 4  # of the quadrature along a batch's way to zero
 
 
-class Elimination:
+def eliminate(
+    likelihood: Likelihood, x: np.ndarray, costs: np.ndarray, ratios: dict[Key, float]
+) -> tuple[np.ndarray, float]:
     """Drops the weakest feature until each one left raises the refitted loss by more than its cost when removed.
 
     Wald's statistic only picks the suspects: it is far off for rare or certain outcomes. A short refit decides, and
-    its ratio to Wald's statistic is remembered, so that a feature is tried again only once it has weakened.
+    its ratio to Wald's statistic is noted in `ratios`, so that a feature is tried again only once it has weakened.
+
+    Returns the fitted x, with zeros for dropped features, and its loss.
     """
-
-    def __init__(self, ratios: dict[Key, float]) -> None:
-        self._ratios = ratios
-
-    def run(self, likelihood: Likelihood, x: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, float]:
-        """The fitted x, with zeros for dropped features, and its loss."""
-        pins = np.zeros(len(x))  # an infinite penalty on each dropped feature
-        while np.count_nonzero(pins) < len(costs):
-            fit = _Sweep(likelihood, _converged(likelihood, x, pins), costs, pins, self._ratios).run()
-            x = fit.x
-            pins = fit.with_pins(pins)
-            if not fit.is_held.any():
-                break
-        return likelihood.solve(x, pins, TOLERANCE)
+    pins = np.zeros(len(x))  # an infinite penalty on each dropped feature
+    while np.count_nonzero(pins) < len(costs):
+        fit = _Sweep(likelihood, _converged(likelihood, x, pins), costs, pins, ratios).run()
+        x = fit.x
+        pins = fit.with_pins(pins)
+        if not fit.is_held.any():
+            break
+    return likelihood.solve(x, pins, TOLERANCE)
 
 
 class _Sweep:

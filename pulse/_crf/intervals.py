@@ -5,7 +5,9 @@ import numpy as np
 from pulse._crf.likelihood import Likelihood
 
 MAX_SYMMETRIC_ERROR = 0.1  # below this standard error, the likelihood is as good as a parabola
+MAX_STRETCH = 4  # an end is sought up to so many times as far out as Wald's
 N_BISECTIONS = 14
+NUDGE = 0.01  # of a weight, to measure the curvature
 
 
 def likelihood_intervals(likelihood: Likelihood, x: np.ndarray, spreads: np.ndarray) -> np.ndarray:
@@ -18,7 +20,8 @@ def likelihood_intervals(likelihood: Likelihood, x: np.ndarray, spreads: np.ndar
     covariance, covered = likelihood.covariance(x, free=np.ones(len(x), bool), exact=True)
     errors = np.sqrt(covariance.diagonal()[covered >= likelihood.n_classes])
     intervals = weights[:, None] + np.outer(errors * spreads, [-1, 1])
-    if not len(loose := np.flatnonzero(errors > MAX_SYMMETRIC_ERROR)):
+    loose = np.flatnonzero(errors > MAX_SYMMETRIC_ERROR)
+    if not len(loose):
         return intervals
     profile = likelihood.profile(x, loose)
 
@@ -26,12 +29,11 @@ def likelihood_intervals(likelihood: Likelihood, x: np.ndarray, spreads: np.ndar
         return profile(shifts) + ridge[loose] * shifts * (weights[loose] + shifts / 2)
 
     # The other weights would take up some of each shift, so the rise that is allowed is larger by as much.
-    nudge = 0.01
-    curvature = (rises(np.full(len(loose), nudge)) + rises(np.full(len(loose), -nudge))) / nudge**2
+    curvature = (rises(np.full(len(loose), NUDGE)) + rises(np.full(len(loose), -NUDGE))) / NUDGE**2
     allowed = np.maximum(curvature * errors[loose] ** 2, 1) * spreads[loose] ** 2 / 2
     for side, sign in enumerate((-1, 1)):
         near = np.zeros(len(loose))
-        far = 4 * sign * errors[loose] * spreads[loose]
+        far = MAX_STRETCH * sign * errors[loose] * spreads[loose]
         for _ in range(N_BISECTIONS):
             middle = (near + far) / 2
             is_inside = rises(middle) < allowed

@@ -21,7 +21,8 @@ from swar._kernels.owlqn import minimize
 
 INTERCEPT_RIDGE = 0.01  # as a share of the ridge: enough to keep a class that a fold lacks finite
 MAX_STEPS = 20_000
-FEW_CLASSES = 4  # a pass for each is then faster than a sparse product
+MAX_EXPONENT = 700  # exp overflows a little above it
+MAX_CLASSES_ONE_BY_ONE = 4  # a pass for each is then faster than a sparse product
 # Beyond these, a Hessian costs more than the steps that it saves.
 MAX_NEWTON_WEIGHTS = 1_000
 MAX_NEWTON_ACTIVE = 40  # classes, and conjunctions that hold in an average group
@@ -31,6 +32,8 @@ AnySoftmax = Softmax | SparseSoftmax
 
 
 class _Known(NamedTuple):
+    """A result that was computed at x."""
+
     x: np.ndarray
     result: np.ndarray
 
@@ -158,7 +161,8 @@ class Likelihood:
 
     def rates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         tables = self.tables()
-        rates = tables[:, :, 0] / np.maximum(rows := tables.sum(axis=2), 1)
+        rows = tables.sum(axis=2)
+        rates = tables[:, :, 0] / np.maximum(rows, 1)
         return rows[:, 0].astype(int), rates[:, 0], rates[:, 1]
 
     def strengths(self, x: np.ndarray) -> np.ndarray:
@@ -192,7 +196,7 @@ def _normaliser_rises(shifts: np.ndarray, table: GroupTable, active: _Active) ->
     design, p = active
     features = design.column_of_entries()
     if design.values is None:
-        rises = np.log1p(p * np.expm1(shifts.clip(max=700))[features])
+        rises = np.log1p(p * np.expm1(shifts.clip(max=MAX_EXPONENT))[features])
     else:
         rises = np.logaddexp(np.log1p(-p), np.log(p) + shifts[features] * design.values)
     return sums_by(features, table.size[design.groups] * rises, len(shifts))
@@ -201,7 +205,7 @@ def _normaliser_rises(shifts: np.ndarray, table: GroupTable, active: _Active) ->
 def _entry_sums(entries: Entries, n_classes: int, power: int, table: GroupTable) -> np.ndarray:
     """Per entry, over the steps of its class; and then per column, over all steps."""
     design = table.design.power(power)
-    if n_classes <= FEW_CLASSES:
+    if n_classes <= MAX_CLASSES_ONE_BY_ONE:
         by_class = np.array([design.sums(table.steps_of(is_wanted)) for is_wanted in np.eye(n_classes)])
         return np.concatenate([by_class[entries.label, entries.column], by_class.sum(axis=0)])
     cells = table.cells

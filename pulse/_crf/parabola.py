@@ -23,7 +23,7 @@ class Parabola(NamedTuple):
     covariance: np.ndarray
     removed: np.ndarray
     variances: np.ndarray  # the inverse Hessian's diagonal
-    is_held: np.ndarray  # where it is, which is zero once a feature is dropped
+    is_held: np.ndarray  # at zero, since its feature is dropped
 
     @classmethod
     def at(cls, likelihood: Likelihood, x: np.ndarray, pins: np.ndarray) -> Self:

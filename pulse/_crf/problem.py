@@ -7,7 +7,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from pulse._crf.elimination import Elimination
+from pulse._crf.elimination import eliminate
 from pulse._crf.intervals import likelihood_intervals
 from pulse._crf.likelihood import Likelihood
 from pulse._crf.residuals import residuals, sparse_residuals
@@ -24,10 +24,12 @@ from pulse._targets.outlook import Outlook
 from pulse._targets.spans import OccurrenceTarget
 
 MIN_SLOW_CLASSES = 500  # unless the search is sparse
-_NAME_ONE_VALUE = "Name one kind of event, as in COLUMN=VALUE, or shorten the span."
+MIN_CLASS_COUNT = 0.1  # keeps the first intercept of a class finite where a fold lacks it
 
 
 class CRFLoss(Likelihood):
+    """The likelihood, with all that a search and its review ask of a loss."""
+
     def value(self, x: np.ndarray) -> float:
         return self(x)[0]
 
@@ -48,7 +50,7 @@ class CRFLoss(Likelihood):
         return likelihood_intervals(self, x, spreads)
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
-        return Elimination(notes).run(self, x, costs)
+        return eliminate(self, x, costs, notes)
 
     def _residuals(self, x: np.ndarray, *, variances: bool, exact: bool) -> RowVectors:
         return residuals(self, x, variances=variances, exact=exact)
@@ -95,12 +97,14 @@ class CRFProblem(Problem):
         if not labels.n_rows:
             raise NoRowsError(f"No episode was observed for long enough to tell: {target.question}. Shorten the span.")
         if not labels.counts.all() and not task.splits:
-            share, advice = ("Every", _NAME_ONE_VALUE) if labels.counts[1] else ("No", "Use more of the log.")
-            raise ValueError(f"{share} row whose span was observed to its end has {target.question}. {advice}")
+            finding = f"row whose span was observed to its end has {target.question}"
+            if labels.counts[1]:
+                raise ValueError(f"Every {finding}. Name one kind of event, as in COLUMN=VALUE, or shorten the span.")
+            raise ValueError(f"No {finding}. Use more of the log.")
         return cls(labels, basis, target.terms, task.settings)
 
     def intercepts(self) -> np.ndarray:
-        log_counts = np.log(np.maximum(self.labels.counts, 0.1))
+        log_counts = np.log(np.maximum(self.labels.counts, MIN_CLASS_COUNT))
         return log_counts - log_counts.mean()
 
     def loss(self, keys: Sequence[Key], ridge: float = 0) -> CRFLoss:

@@ -14,7 +14,7 @@ from pulse._shards.sparse_vectors import SparseVectors
 from pulse._shards.vectors import RowVectors, ShardVectors
 from swar._kernels.groups import look_up
 
-SMALL_GROUP = 1 / 100  # of a shard's rows
+MIN_UNPOOLED_SHARE = 1 / 100  # of a shard's rows. Smaller groups are pooled
 POOLS_PER_LOGIT = 4
 MAX_LOGIT = 40  # beyond it, all odds are alike
 
@@ -77,6 +77,6 @@ def _pools(p: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Each group's, numbered from 0. A large group is a pool by itself."""
     logits = np.log(p / np.maximum(1 - p, 1e-16) + 1e-300).clip(-MAX_LOGIT, MAX_LOGIT)
     levels = np.rint((logits + MAX_LOGIT) * POOLS_PER_LOGIT).astype(np.intp)
-    large = np.flatnonzero(size >= SMALL_GROUP * size.sum())
+    large = np.flatnonzero(size >= MIN_UNPOOLED_SHARE * size.sum())
     levels[large] = levels.max() + 1 + np.arange(len(large))
     return (np.cumsum(np.bincount(levels) > 0, dtype=np.int32) - 1)[levels]

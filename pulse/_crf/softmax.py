@@ -23,7 +23,7 @@ class Entries(NamedTuple):
         members = terms.classes[own_terms].tocoo()
         intercepts = np.arange(terms.n_classes)
         return cls(
-            np.concatenate([0 * intercepts, columns[members.row]], dtype=np.int32),
+            np.concatenate([np.zeros_like(intercepts), columns[members.row]], dtype=np.int32),
             np.concatenate([intercepts, members.col], dtype=np.int32),
             np.concatenate([intercepts, terms.n_classes + members.row], dtype=np.int32),
         )

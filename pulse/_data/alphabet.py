@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pulse._data.columns import FEW_FLOATS, Column, ColumnSummary, Symbols
+from pulse._data.columns import MAX_FLOAT_SYMBOLS, Column, ColumnSummary, Symbols
 from pulse._data.round_numbers import roundest, unit_of
 from pulse._data.source import Source
 from pulse._features import START
@@ -20,8 +20,12 @@ from pulse._limits import MAX_SYMBOLS
 from swar._io.names import tidy
 from swar._kernels.groups import look_up
 
-MISSING = -1
-UNSEEN = -2
+# In place of a position in an alphabet.
+MISSING = -1  # no value
+UNSEEN = -2  # a value that the fit never saw
+
+MAX_TAIL_HALVINGS = 8
+MIN_TAIL_ROWS = 20  # in a bin that is halved
 FINER_BINS = 32  # two refinements then reach about a thousandth of the numbers' spread
 # How far an edge may move to a round number, as a share of a bin's rows.
 BIN_SLACK = 0.1  # plain bins stay about equally full
@@ -36,6 +40,7 @@ class Alphabet:
 
     @classmethod
     def learn(cls, column: ColumnSummary, bins: int, tails: bool = False) -> Self:
+        """With `tails`, the bins are for thresholds: the outer ones are finer, and all edges are rounder."""
         if column.kind == "numeric":
             ordered = _ordered(column)
             outer = _tail_edges(ordered, bins) if tails else []
@@ -154,7 +159,7 @@ class Alphabet:
         return positions
 
 
-STARTS = Alphabet((START,))
+STARTS = Alphabet((START,))  # of the episode column, as a channel
 
 
 def learn_alphabets(
@@ -167,7 +172,7 @@ def learn_alphabets(
         column = source.columns[name]
         if column.kind in ("symbol", "numeric"):
             alphabets[name] = Alphabet.learn(column, bins, tails)
-            if tails and len(labels := alphabets[name].labels) > FEW_FLOATS and isinstance(labels[0], int):
+            if tails and len(labels := alphabets[name].labels) > MAX_FLOAT_SYMBOLS and isinstance(labels[0], int):
                 advice = "If they are amounts, say so with --numeric (kinds=)."
                 warnings.warn(f"Column {name!r} gets no thresholds: its integers are symbols. {advice}", stacklevel=2)
         else:
@@ -193,8 +198,8 @@ def _ordered(column: ColumnSummary) -> np.ndarray:
 
 def _tail_edges(ordered: np.ndarray, bins: int) -> list[float]:
     """Halves the outer bins again and again, since thresholds often lie far out."""
-    sizes = [size for halvings in range(8) if (size := len(ordered) // bins >> halvings) >= 20]
-    tails = [tail for size in sizes for tail in (ordered[:size], ordered[-size:])]
+    sizes = [len(ordered) // bins // 2**halvings for halvings in range(MAX_TAIL_HALVINGS)]
+    tails = [tail for size in sizes if size >= MIN_TAIL_ROWS for tail in (ordered[:size], ordered[-size:])]
     return [edge for tail in tails for edge in _quantile_edges(tail, 2, CUT_SLACK)]
 
 

@@ -25,8 +25,8 @@ class Attributes:
         with naming(label):
             key = match_column(episode, table)
             episodes = require_values(table[key])
-            for repeated in episodes[episodes.duplicated()].tolist():
-                raise ValueError(f"Episode {repeated!r} has more than one row. Keep one row for each episode.")
+            if repeated := episodes[episodes.duplicated()].tolist():
+                raise ValueError(f"Episode {repeated[0]!r} has more than one row. Keep one row for each episode.")
         return cls(label, episodes, {name: values for name, values in table.items() if name != key})
 
     def only(self, names: Collection[Hashable]) -> Self:

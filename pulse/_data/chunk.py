@@ -1,4 +1,4 @@
-"""A stretch of a log in memory. Every pass over a log reads it as chunks."""
+"""Consecutive rows of a log, in memory. Every pass over a log reads it as chunks."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -21,10 +21,10 @@ def steps_per_chunk() -> int:
     return FAN_IN * SHARD_STEPS
 
 
-class Dealing(NamedTuple):
+class FoldPlan(NamedTuple):
     """How a whole log is cut into folds."""
 
-    by_episode: bool
+    by_episode: bool  # or else into spans of time
     n_steps: int  # without the stretches
     stretches: Stretches
 
@@ -37,13 +37,13 @@ class Chunk:
     first_step: int = 0  # in the whole log
     n_context: int = 0  # leading steps that belong to the chunk before, and are only looked back on
     weights: np.ndarray | None = None  # the number of steps that each row stands for, if not one
-    folds: np.ndarray | None = None  # per step, if they are given and not dealt
+    folds: np.ndarray | None = None  # per step, if they are given and do not follow from the `fold_plan`
     first_row: int = 0  # in the whole log. On a clock, rows are events and not steps
     ends_episode: bool = True  # whether its last episode ends here, where that is known
     n_episodes_in_log: int | None = None  # if it is only a part of the log
     run_starts: np.ndarray | None = None  # if each of its steps stands for a run of the clock's, the first of those
     first_episode: int = 0  # its number in the whole log
-    dealing: Dealing | None = None  # a source's chunks have it
+    fold_plan: FoldPlan | None = None  # a source's chunks have it
 
     def __len__(self) -> int:
         return self.timeline.n_steps

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pulse._data.attributes import Attributes
-from pulse._data.chunk import Chunk, Dealing
+from pulse._data.chunk import Chunk, FoldPlan
 from pulse._data.columns import Column
 from pulse._data.log_table import LogTable
 from pulse._data.schema import Schema
@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     n_episodes: int
     first_steps: Sequence[int]  # per chunk
     first_episodes: Sequence[int]  # per chunk
-    dealing: Dealing | None = None  # None until the stretches are known
+    fold_plan: FoldPlan | None = None  # None until the stretches are known
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,13 @@ def _laid_out(chunk: Chunk, layout: Layout, number: int) -> Chunk:
         timeline = on_clock(None, timeline.episode_lengths, keys.get(schema.episode), keys[schema.time], schema.step)
         assert timeline.event_steps is not None
         first_step = layout.first_steps[number] - timeline.event_steps.item(chunk.n_context)
-    if layout.dealing is not None:
-        timeline = replace(timeline, stretches=layout.dealing.stretches.shifted(-first_step))
+    if layout.fold_plan is not None:
+        timeline = replace(timeline, stretches=layout.fold_plan.stretches.shifted(-first_step))
     return replace(
         chunk,
         timeline=timeline,
         first_step=first_step,
         first_episode=layout.first_episodes[number] - n_episodes_of_context,
         n_episodes_in_log=layout.n_episodes,
-        dealing=layout.dealing,
+        fold_plan=layout.fold_plan,
     )

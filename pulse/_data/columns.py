@@ -17,11 +17,14 @@ from swar._kernels.groups import count_codes
 
 Kind = Literal["symbol", "numeric", "identifier", "time"]
 
-FEW_FLOATS = 32  # up to this many distinct floats are symbols
-SMALL_INTEGERS = 127  # fewer than this many are their own codes, which spares hashing them
-SAMPLE_ROWS = 2**19
+MAX_FLOAT_SYMBOLS = 32  # up to this many distinct floats are symbols
+SMALL_INTEGER_LIMIT = 127  # integers from 0 to below this are their own codes, which spares hashing them
+MAX_SINGLETONS = 20  # values that occur once. A column with more, on most of its rows, holds identifiers
+SAMPLE_ROWS = 2**19  # that bins are learned from
 BAND_BYTES = 2**21  # of a matrix that is read at once, to stay in the cache
 MIN_BAND_ROWS = 8_192
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15  # in 64 bits. Its multiples scatter evenly
+_FRACTIONAL_TYPES = ("floating", "mixed-integer-float", "decimal")
 
 
 @dataclass(frozen=True)
@@ -61,17 +64,17 @@ class Column:
         if values.dtype.kind == "c":
             raise ValueError(f"Column {name!r} holds complex numbers. Give their parts as columns.")
         self.name = name
-        if values.dtype == object and pd.api.types.infer_dtype(values) in (
-            "floating",
-            "mixed-integer-float",
-            "decimal",
-        ):
+        if values.dtype == object and pd.api.types.infer_dtype(values) in _FRACTIONAL_TYPES:
             values = pd.Series(values.to_numpy(float, na_value=np.nan))
         self.values = values.dt.total_seconds() if values.dtype.kind == "m" else values.infer_objects()
-        if kind or self.values.dtype.kind not in "iu":  # integers cannot be at fault, so they wait for a fit's threads
-            self.kind = "symbol" if kind == "symbol" else "numeric" if kind else self.kind
+        # Faulty values are refused now. Integers cannot be faulty, so judging their kind waits for a fit's threads.
         if kind == "numeric":
+            self.kind = "numeric"
             self.numbers()
+        elif kind == "symbol":
+            self.kind = "symbol"
+        elif self.values.dtype.kind not in "iu":
+            self.kind = self._guessed_kind()
 
     def take(self, rows: np.ndarray) -> "Column":
         """Some rows, of the same kind."""
@@ -89,11 +92,15 @@ class Column:
 
     @cached_property
     def kind(self) -> Kind:
+        return self._guessed_kind()
+
+    def _guessed_kind(self) -> Kind:
         values = self.values
         if values.dtype.kind == "M":
             return "time"
         if values.dtype.kind == "f":
-            few = values.iloc[:1000].nunique() <= FEW_FLOATS and values.nunique() <= FEW_FLOATS
+            # The first rows spare most numeric columns a count of all their values.
+            few = values.iloc[:1000].nunique() <= MAX_FLOAT_SYMBOLS and values.nunique() <= MAX_FLOAT_SYMBOLS
             return "symbol" if few else "numeric"
         return symbolic_kind(self.symbols.labels, self.symbols.counts)
 
@@ -109,7 +116,7 @@ class Column:
         """With its values in their least room. They must not be the user's."""
         if self.is_plain_integer:
             integers = self.values.to_numpy()
-            if (highest := _highest_unsigned(integers)) < SMALL_INTEGERS:
+            if (highest := _highest_unsigned(integers)) < SMALL_INTEGER_LIMIT:
                 codes = integers.view(np.int8) if integers.itemsize == 1 else integers.astype(np.int8)
                 self.symbols = Symbols(codes, list(range(highest + 1)))
                 self.values = pd.Series(codes, copy=False)
@@ -126,7 +133,7 @@ class Column:
             integers = np.ascontiguousarray(values.to_numpy())
             low = int(integers.min())
             high = int(integers.max())
-            if high - low < SMALL_INTEGERS:
+            if high - low < SMALL_INTEGER_LIMIT:
                 return Symbols((integers - low).astype(np.int8, copy=False), list(range(low, high + 1)))
         try:
             codes, distinct = pd.factorize(values)
@@ -196,7 +203,7 @@ def read_small_integers(columns: Iterable[Column], workers: Workers) -> Collecti
     highest = map(max, zip(*workers.threads(read_band, range(0, n_rows, band)), strict=True))
     small = []
     for column, codes, high in zip(views, block, highest, strict=True):
-        if high < SMALL_INTEGERS:
+        if high < SMALL_INTEGER_LIMIT:
             column.symbols = Symbols(codes, list(range(high + 1)))
             small.append(column)
     list(workers.threads(attrgetter("symbols.counts"), small))
@@ -212,7 +219,7 @@ def sampled_rows(first: int, count: int, total: int) -> np.ndarray | slice:
     """Those of `count` rows from `first` on that are in a sample of `total` rows. No period of the data can skew it."""
     if total <= SAMPLE_ROWS:
         return slice(None)
-    scattered = np.arange(first, first + count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    scattered = np.arange(first, first + count, dtype=np.uint64) * np.uint64(_GOLDEN_RATIO)
     return np.flatnonzero(scattered < np.uint64(2**64 * SAMPLE_ROWS // total))
 
 
@@ -220,7 +227,7 @@ def symbolic_kind(labels: list[Any], counts: np.ndarray) -> Kind:
     if labels and (isinstance(labels[0], datetime.date | pd.Period) or are_dates(labels)):
         return "time"
     n_seen_once = np.count_nonzero(counts == 1)
-    return "identifier" if n_seen_once > 20 and n_seen_once > counts.sum() / 2 else "symbol"
+    return "identifier" if n_seen_once > MAX_SINGLETONS and n_seen_once > counts.sum() / 2 else "symbol"
 
 
 def sorted_positions(labels: list[Any]) -> list[int]:

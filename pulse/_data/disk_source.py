@@ -12,14 +12,14 @@ from pulse._data.attributes import Attributes, attribute_names, warn_of_lacking
 from pulse._data.chunk import Chunk, steps_per_chunk
 from pulse._data.chunk_reader import ChunkReader, Layout
 from pulse._data.columns import Column, ColumnSummary
-from pulse._data.folds import dealing_for, lengths_without_stretches
+from pulse._data.folds import lengths_without_stretches, plan_folds
 from pulse._data.lengths import Lengths
 from pulse._data.log_table import LogTable, sorted_copy, spans
 from pulse._data.schema import Schema
 from pulse._data.strays import Strays, find_strays
 from pulse._data.survey import Survey, is_in_order, survey_chunk
 from pulse._data.ties import untied_starts
-from pulse._data.timeline import require_countable_steps
+from pulse._data.timeline import require_countable_steps, require_time_for
 from pulse._execution.scratch import ScratchWorkers
 from pulse._execution.workers import Workers
 from swar._io.names import match_column
@@ -47,8 +47,7 @@ class DiskSource:
         kinds: Mapping[Any, str],
         attributes: Sequence[Attributes] = (),
     ) -> None:
-        if schema.step is not None and schema.time is None:
-            raise ValueError("A step needs a time column. Name it with --time (time=).")
+        require_time_for(schema.step, has_time=schema.time is not None)
         self.schema = replace(schema, attributes=tuple(attribute_names(attributes, columns)))
         self._names = [*(name for name in columns if name not in schema.key_columns), *self.schema.attributes]
         if not self._names:
@@ -175,10 +174,10 @@ class DiskSource:
         if self.schema.step is not None:
             each_chunk = partial(workers.map_chunks, source=reader, names=[], context=1)
             strays = find_strays(survey.outermost_ticks, self.n_events, each_chunk)
-        layout = layout._replace(dealing=dealing_for(survey.lengths, strays.stretches))
+        layout = layout._replace(fold_plan=plan_folds(survey.lengths, strays.stretches))
         if strays.stretches:  # folds share out the steps that count
             lengths = workers.total_of_chunks(lengths_without_stretches, replace(reader, layout=layout), [], context=1)
-            layout = layout._replace(dealing=dealing_for(lengths, strays.stretches))
+            layout = layout._replace(fold_plan=plan_folds(lengths, strays.stretches))
         return layout, strays
 
     def _reader(self, log: LogTable) -> ChunkReader:

@@ -120,15 +120,14 @@ class LogFiles:
         keys = {role: getattr(self._keys, role) for role in ("episode", "time", "time_of_day", "several_tables")}
         schema = replace(request.schema, **keys, missing=self._missing, attributes=())
         text = [*map(self.match, as_names(request.text)), self.episode]
-        if schema.time_of_day is not None or (
-            schema.time_format and not schema.time_unit and self.is_from_words(str(self.time))
-        ):
+        has_time_format = schema.time_format and not schema.time_unit and self.is_from_words(str(self.time))
+        if has_time_format or schema.time_of_day is not None:  # else 20260131 would be read as a number
             text += schema.time_columns
         request = replace(request, schema=schema, text=text)
         chosen = self._chosen(request.columns)
         attributes = self._read_attributes(chosen, request)
         names = [name for name in self._event_names if name in chosen]
-        empty_rows: EmptyRows = "drop" if schema.keys else "trim" if request.columns is None else "keep"
+        empty_rows = _what_to_do_with_empty_rows(request)
         logs = [LogTable(file.label, file.load(names, request, empty_rows)) for file in self._files]
         if not any(log.table.n_rows for log in logs):
             raise ValueError(f"{logs[0].label} has no rows below its header.")
@@ -227,3 +226,10 @@ class LogFiles:
             frame = self._attributes.load({self.episode, *names}, request).frame()
             tables.append(Attributes.checked(self._attributes.label, as_series(frame), self.episode))
         return tables
+
+
+def _what_to_do_with_empty_rows(request: Request) -> EmptyRows:
+    """Without an episode or a time, a row is a step even if it is empty. Dropping it would shift the lags."""
+    if request.schema.keys:
+        return "drop"
+    return "trim" if request.columns is None else "keep"

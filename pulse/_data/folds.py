@@ -1,10 +1,14 @@
-"""Cuts a log into folds, to hold some of it out. A step's fold does not depend on how the log is read."""
+"""Cuts a log into folds, to hold some of it out. A step's fold does not depend on how the log is read.
+
+These folds are cut as chunks are read, before anything is learned: for a fresh fit to a part of a log, and for an
+agent's steps. `_shards/folds.py` cuts those of one search, among the rows that count, without reading the log again.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pulse._data.chunk import Chunk, Dealing
+from pulse._data.chunk import Chunk, FoldPlan
 from pulse._data.lengths import Lengths
 from pulse._data.stretches import Stretches
 
@@ -29,9 +33,9 @@ def counted_steps(chunk: Chunk, present: np.ndarray, splits: Splits) -> np.ndarr
     return counted
 
 
-def dealing_for(lengths: Lengths, stretches: Stretches) -> Dealing:
+def plan_folds(lengths: Lengths, stretches: Stretches) -> FoldPlan:
     """Of a whole log, whose episodes have these `lengths_without_stretches`."""
-    return Dealing(lengths.longest * N_FOLDS <= lengths.total, lengths.total, stretches)
+    return FoldPlan(lengths.longest * N_FOLDS <= lengths.total, lengths.total, stretches)
 
 
 def lengths_without_stretches(chunk: Chunk) -> Lengths:
@@ -46,17 +50,17 @@ def step_folds(chunk: Chunk) -> np.ndarray:
     """Whole episodes in turn, or with few episodes, spans of time. A quiet step goes with the row after it."""
     if chunk.folds is not None:
         return chunk.folds
-    dealing = chunk.dealing
-    assert dealing is not None
+    fold_plan = chunk.fold_plan
+    assert fold_plan is not None
     timeline = chunk.timeline
-    if dealing.by_episode:
+    if fold_plan.by_episode:
         numbers = chunk.first_episode + np.arange(len(timeline.episode_lengths))
         return np.repeat((numbers % N_FOLDS).astype(np.int8), timeline.episode_lengths)
     steps = np.arange(len(chunk))
     if timeline.event_steps is not None:
         steps = timeline.event_steps[np.searchsorted(timeline.event_steps, steps)]
     in_log = chunk.first_step + (steps if chunk.run_starts is None else chunk.run_starts[steps])
-    return (dealing.stretches.closed_up(in_log) if dealing.stretches else in_log) * N_FOLDS // dealing.n_steps
+    return (fold_plan.stretches.closed_up(in_log) if fold_plan.stretches else in_log) * N_FOLDS // fold_plan.n_steps
 
 
 def assign_folds(chunk: Chunk, among: np.ndarray) -> np.ndarray:

@@ -20,7 +20,8 @@ Moment: TypeAlias = Time | float
 def read_moment(given: Any, schema: Schema, name: Any) -> Moment:
     """As the log's own times are read: a time with a zone is in UTC, or on a clock of local days in theirs.
 
-    `name` is what an error calls it."""
+    `name` is what an error calls it.
+    """
     if isinstance(given, pd.Timestamp) and given.tzinfo is None:  # a stream's usual case
         return given
     value = _from_text(given, schema) if isinstance(given, str) else given

@@ -1,4 +1,4 @@
-"""A clock's quiet stretches, as one row each or cut short."""
+"""A clock's runs of quiet steps, as one row each or cut short."""
 
 from dataclasses import replace
 

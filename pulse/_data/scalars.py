@@ -12,8 +12,8 @@ from pulse._data.source import Source, find_channel
 from pulse._features import Scalar
 from swar._io.names import as_names
 
-FAR_FROM_ZERO = 2  # standard deviations, past which a mean is subtracted
-LARGEST = 1e100  # so that sums of squares stay finite
+MAX_MEAN_DEVIATIONS = 2  # a mean that lies more standard deviations from zero is subtracted
+MAX_MAGNITUDE = 1e100  # so that sums of squares stay finite
 
 
 class WindowFunction:
@@ -78,7 +78,8 @@ class ScalarSource:
     offset: float = 0
     scale: float = 1
     function: Callable[[np.ndarray], float] | None = field(default=None, compare=False)
-    snapshot: Callable[[np.ndarray], float] | None = field(default=None, compare=False)  # as of the fit, or the load
+    # A copy of the function with the globals that it had at the fit, or at the load.
+    snapshot: Callable[[np.ndarray], float] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.function and not self.snapshot:
@@ -106,8 +107,8 @@ class ScalarSource:
             return scalar
         mean = values.mean()
         spread = values.std()
-        digits = 1 - int(np.floor(np.log10(spread or 1)))
-        offset = round(float(mean), digits) if abs(mean) > FAR_FROM_ZERO * spread else 0
+        digits = 1 - int(np.floor(np.log10(spread or 1)))  # those that show two digits of the spread
+        offset = round(float(mean), digits) if abs(mean) > MAX_MEAN_DEVIATIONS * spread else 0
         return replace(scalar, offset=offset, scale=float(np.sqrt(np.mean((values - offset) ** 2))) or 1)
 
     @property
@@ -138,7 +139,9 @@ class ScalarSource:
 
 
 def require_moderate(values: np.ndarray, what: str, chunk: Chunk) -> None:
-    if (huge := np.abs(values) > LARGEST).any():
-        size = "infinite" if np.isinf(value := values[huge.argmax()]) else f"too large ({value:.3g})"
-        step = chunk.first_step + int(huge.argmax()) + 1
+    is_huge = np.abs(values) > MAX_MAGNITUDE
+    if is_huge.any():
+        first = int(is_huge.argmax())
+        size = "infinite" if np.isinf(values[first]) else f"too large ({values[first]:.3g})"
+        step = chunk.first_step + first + 1
         raise ValueError(f"{what} is {size} at step {step:,}. Correct it, or leave it without a value.")

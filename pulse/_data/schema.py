@@ -39,7 +39,8 @@ class Schema:
 
     def in_table(self, names: Collection[Hashable]) -> Self:
         """With its columns as the table spells them. A pair as the time, unless it is a name, is a date and a time."""
-        time, time_of_day = self.time, self.time_of_day
+        time = self.time
+        time_of_day = self.time_of_day
         if isinstance(time, list) or (isinstance(time, tuple) and time not in names):
             if len(time) not in (1, 2):
                 raise ValueError(f"The time is one column, or a date and a time of day, not {listed(time)}.")
@@ -53,7 +54,7 @@ class Schema:
 
     @property
     def key_columns(self) -> list[Hashable]:
-        """Those that the keys are made of."""
+        """The columns of a table that the `keys` are read from. A time may take two."""
         return [name for name in (self.episode, *self.time_columns) if name is not None]
 
     @property
@@ -62,7 +63,7 @@ class Schema:
 
     @property
     def key_names(self) -> list[Hashable]:
-        """All that they may be called, before `in_table`."""
+        """All that the key columns may be called, before `in_table` has told a pair of names from one name."""
         return [*self.key_columns, *as_names(self.time or ())]
 
     def of_tables(self, n_tables: int) -> Self:
@@ -74,7 +75,7 @@ class Schema:
 
     @property
     def keys(self) -> list[Hashable]:
-        """The columns that order the rows."""
+        """The episode and the time, which order the rows."""
         return [name for name in (self.episode, self.time) if name is not None]
 
     @property

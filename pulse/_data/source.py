@@ -9,7 +9,7 @@ import pandas as pd
 
 from pulse._data.chunk import Chunk
 from pulse._data.columns import ColumnSummary, read_small_integers
-from pulse._data.folds import dealing_for, lengths_without_stretches
+from pulse._data.folds import lengths_without_stretches, plan_folds
 from pulse._data.schema import Schema
 from pulse._data.strays import Strays, find_strays, outermost_ticks
 from pulse._data.timeline import on_clock
@@ -95,7 +95,7 @@ class MemorySource:
             self.strays = find_strays(outermost_ticks(timeline), len(timeline.event_steps), lambda read: [read(chunk)])
         if stretches := self.strays.stretches:
             chunk = replace(chunk, timeline=replace(timeline, stretches=stretches))
-        self._chunk = replace(chunk, dealing=dealing_for(lengths_without_stretches(chunk), stretches))
+        self._chunk = replace(chunk, fold_plan=plan_folds(lengths_without_stretches(chunk), stretches))
         self.schema = chunk.schema
         self.columns = chunk.columns
         self.n_steps = len(chunk)

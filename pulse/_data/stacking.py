@@ -50,8 +50,9 @@ def _read_times(labels: Sequence[str], tables: Sequence[Table], schema: Schema) 
     times = judge_times(columns, schema)
     for (_, table), values in zip(filled, times.last_batches, strict=True):
         table[schema.time] = values
-    for table in tables if schema.time_of_day is not None else ():
-        del table[schema.time_of_day]
+    if schema.time_of_day is not None:
+        for table in tables:
+            del table[schema.time_of_day]
     return replace(schema, zone=times.zone)
 
 

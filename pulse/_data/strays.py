@@ -48,7 +48,7 @@ class _Gap(NamedTuple):
 
     start: int
     stop: int
-    is_leading: bool
+    is_leading: bool  # it follows a row that is too early
     is_far: bool  # it leaves the period, or is longer than that
     episode: Any
     example: str
@@ -75,9 +75,13 @@ def find_strays(outermost: np.ndarray, n_rows: int, each_chunk: EachChunk) -> St
     gaps = [gap for gap in gaps if gap.episode in stretched]
     if not gaps:
         return Strays()
-    starts, stops, are_leading, *_ = zip(*gaps, strict=True)
+    stretches = Stretches(
+        starts=np.array([gap.start for gap in gaps]),
+        stops=np.array([gap.stop for gap in gaps]),
+        are_leading=np.array([gap.is_leading for gap in gaps]),
+    )
     longest = max(gaps, key=lambda gap: gap.stop - gap.start)
-    return Strays(Stretches(np.array(starts), np.array(stops), np.array(are_leading)), longest.example)
+    return Strays(stretches, longest.example)
 
 
 def _outermost(ticks: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pulse._data.attributes import Attributes, without_attributes
 from pulse._data.chunk import Chunk
-from pulse._data.columns import FEW_FLOATS, Column, Kind, sampled_rows, sorted_positions, symbolic_kind
+from pulse._data.columns import MAX_FLOAT_SYMBOLS, Column, Kind, sampled_rows, sorted_positions, symbolic_kind
 from pulse._data.lengths import Lengths
 from pulse._data.strays import joined_ticks, outermost_ticks
 from pulse._data.timeline import episode_ranks, on_clock
@@ -43,7 +43,7 @@ class SurveyedColumn:
         if kind:
             self.kind = kind
         elif tally.is_float:
-            self.kind = "numeric" if "numeric" in tally.kinds or len(labels) > FEW_FLOATS else "symbol"
+            self.kind = "numeric" if "numeric" in tally.kinds or len(labels) > MAX_FLOAT_SYMBOLS else "symbol"
         elif "time" in tally.kinds:
             self.kind = "time"
         else:

@@ -106,14 +106,18 @@ def arrange(n_rows: int, episode: pd.Series | None, times: pd.Series | None, ste
         lengths = np.bincount(ranks)
         ranks = ranks.astype(np.min_scalar_type(len(lengths)))  # short integers get a radix sort
         order = np.argsort(ranks, kind="stable") if order is None else order[np.argsort(ranks[order], kind="stable")]
-    if step is not None:
-        if times is None or order is None:
-            raise ValueError("A step needs a time column. Name it with --time (time=).")
+    require_time_for(step, has_time=times is not None)
+    if step is not None and times is not None:
         return on_clock(order, lengths, episode, times, step)
     if order is not None and (order[1:] > order[:-1]).all():
         order = None
     index = {column.name: column for column in (episode, times) if column is not None}
     return Timeline(order, lengths, None, pd.DataFrame(index, index=pd.RangeIndex(n_rows)))
+
+
+def require_time_for(step: Step | None, has_time: bool) -> None:
+    if step is not None and not has_time:
+        raise ValueError("A step needs a time column. Name it with --time (time=).")
 
 
 def require_few_steps(n_steps: int) -> None:
@@ -208,4 +212,6 @@ def _origin_of(times: pd.Series) -> np.ndarray:
 
 
 def _size_of(step: Step) -> np.timedelta64 | float:
-    return step.to_timedelta64() if isinstance(step, pd.Timedelta) else int(step) if step.is_integer() else step
+    if isinstance(step, pd.Timedelta):
+        return step.to_timedelta64()
+    return int(step) if step.is_integer() else step

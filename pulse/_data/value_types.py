@@ -46,7 +46,9 @@ def require_one_id_spelling(ids: Mapping[str, pd.Series]) -> None:
     distinct = {table: values.dropna().drop_duplicates().astype(str) for table, values in ids.items()}
     for (table, own), (other_table, others) in permutations(distinct.items(), 2):
         whole = own.str.removesuffix(".0")
-        for example in whole[~whole.isin(own) & whole.isin(others)]:
+        misspelt = whole[~whole.isin(own) & whole.isin(others)]
+        if len(misspelt):
+            example = misspelt.iloc[0]
             raise ValueError(
                 f"Column {own.name!r} holds '{example}.0' in {table}, but '{example}' in {other_table}. {ID_ADVICE}"
             )

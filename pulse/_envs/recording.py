@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from gymnasium import spaces
 
-from pulse._data.columns import FEW_FLOATS
+from pulse._data.columns import MAX_FLOAT_SYMBOLS
 from pulse._data.history import History, source_of
 from pulse._data.source import whole_log
 from pulse._envs.channels import ACTION, EPISODE, OBSERVATION, REWARD, TERMINATED, channel_spaces, observed_values
@@ -110,4 +110,4 @@ def _id_of(env: gym.Env) -> str | None:
 
 def _has_many_values(values: np.ndarray) -> bool:
     """A Box is binned, unless it only repeats a few values."""
-    return len(pd.unique(values)) > min(FEW_FLOATS, len(values) / 4)
+    return len(pd.unique(values)) > min(MAX_FLOAT_SYMBOLS, len(values) / 4)

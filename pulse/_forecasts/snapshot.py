@@ -62,6 +62,8 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class _LookBack:
+    """Checks the clauses on one chunk. `first_rows` and `now` are those of `BegunEpisodes`."""
+
     checks: Checks
     alphabets: Alphabets
     attributes: tuple[Hashable, ...]
@@ -78,7 +80,10 @@ class _LookBack:
 
         def symbols(name: Hashable) -> _Events:
             alphabet = self.alphabets[name]
-            positions = 0 * seen.rows if alphabet == STARTS else alphabet.positions(chunk.column(name))[seen.rows]
+            if alphabet == STARTS:
+                positions = np.zeros_like(seen.rows)
+            else:
+                positions = alphabet.positions(chunk.column(name))[seen.rows]
             is_event = positions != MISSING
             if alphabet == STARTS or name in self.attributes:
                 is_event &= is_first_row

@@ -12,9 +12,9 @@ from pulse._data.moments import Moment, kind_of, read_moment
 from pulse._data.source import Source
 from pulse._data.spacing import ticks_of_rows
 from pulse._data.times import date_with_time
-from pulse._forecasts.cells import Positions, has_value, number_in
 from pulse._forecasts.checks import Checks
 from pulse._forecasts.clock import begins_a_step, last_step_seen, tick_of
+from pulse._forecasts.event_values import Positions, has_value, number_in
 from pulse._forecasts.memory import Memory, Recall
 from pulse._rules.rule_set import RuleSet
 from pulse._rules.storage import Functions, from_archive, to_archive
@@ -75,6 +75,7 @@ class Stream:
         self._number_channels = list(enumerate(checks.number_channels))
         self._intercepts = rule_set.intercepts.tolist()
         by_rule = rule_set.weights.tolil()
+        # For each rule, pairs of a class and a weight. On one event, plain lists are faster than arrays.
         self._weights = [list(zip(*row, strict=True)) for row in zip(by_rule.rows, by_rule.data, strict=True)]
         self._memories: dict[str, Memory] = {}
         self._time: Moment | None = None  # the latest that any episode has reached

@@ -1,13 +1,15 @@
 """Warnings about a fit that is not what its user hoped for."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import cast
 
+from pulse._data.scalars import ScalarSource
 from pulse._rules.rule_set import HeldOut
 from pulse._search.scrutiny import ModelLoss, base_rate, fitted_alone
 from pulse._search.search import Search
 from pulse._targets.spans import SpanTarget
+from swar._io.names import listed
 
 MAX_ERROR_LEFT = 0.2  # as a share of the base rate's: a channel that leaves less by itself is as good as the answer
 MAX_ERROR_LEFT_BY_REPEATS = 0.5  # likewise, for classes that repeat those of the step before
@@ -46,9 +48,13 @@ def warn_of_giveaways(search: Search) -> None:
     for channel, features in by_channel.items():
         is_input = channel not in (*targets, problem.labels.encoded.source.schema.episode)
         if is_input and leave_less(features, MAX_ERROR_LEFT):
-            _warn(f"Column {channel!r} gives the outcome away", channel)
+            warnings.warn(_giveaway_in_words(channel, vocabulary.atoms.scalars), stacklevel=2)
     if repeats and leave_less(repeats, MAX_ERROR_LEFT_BY_REPEATS):
-        _warn(f"The past of {targets[0]!r} gives the outcome away, which mostly repeats it", targets[0], is_target=True)
+        warnings.warn(
+            f"The past of {targets[0]!r} gives the outcome away, which mostly repeats it. {_remedy(targets[0])} "
+            "To forecast what comes later, name the event with --within (within=), or make it an attribute.",
+            stacklevel=2,
+        )
 
 
 def _is_a_repeat(search: Search, feature: int) -> bool:
@@ -73,8 +79,15 @@ def _squared_error_of(search: Search, features: list[int]) -> float:
     return loss.squared_error(fitted_alone(search.problem, fit, loss, is_kept))
 
 
-def _warn(finding: str, channel: Hashable, is_target: bool = False) -> None:
-    remedy = f"If it is not known in time, leave it out with --exclude (exclude={channel!r})."
-    if is_target:
-        remedy += " To forecast what comes later, name the event with --within (within=), or make it an attribute."
-    warnings.warn(f"{finding}. {remedy}", stacklevel=3)
+def _giveaway_in_words(channel: Hashable, scalars: Sequence[ScalarSource]) -> str:
+    for scalar in scalars:
+        if scalar.function and scalar.name == channel:  # it is no column, so `exclude` would refuse its name
+            return (
+                f"The function {channel!r} of {listed(scalar.channels)} gives the outcome away. "
+                "If what it reads is not known in time, leave it out of scalars."
+            )
+    return f"Column {channel!r} gives the outcome away. {_remedy(channel)}"
+
+
+def _remedy(channel: Hashable) -> str:
+    return f"If it is not known in time, leave it out with --exclude (exclude={channel!r})."

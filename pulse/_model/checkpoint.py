@@ -32,6 +32,7 @@ class Checkpoint:
             raise ValueError("l1='cv' runs many discoveries, and cannot be resumed. Leave out the checkpoint.")
         check_writable(path)
         self._path = Path(path)
+        # The error below names the key that differs.
         self._identity = {**saved_settings, "log, or other columns of it": _fingerprint(task.source)}
         self.earlier: RuleSet[Any] | None = None
         if self._path.exists():

@@ -22,7 +22,7 @@ from pulse._forecasts.last_step import warn_if_unfinished
 from pulse._forecasts.ranking import reasons_in_words
 from pulse._forecasts.snapshot import snapshot
 from pulse._forecasts.stream import Stream, stream_after
-from pulse._limits import check_predictions
+from pulse._limits import MAX_PREDICTIONS
 from pulse._model.checkpoint import Checkpoint
 from pulse._model.fitting import Fitted, fit_rules
 from pulse._model.inputs import Log, as_source, has_target, require_a_row_per_step, with_target
@@ -45,8 +45,10 @@ from swar._io.printable import print_progress
 
 
 class RuleModel(Parameters, Generic[AnyTarget]):
+    """A subclass sets these four, and adds the methods that predict."""
+
     _TARGET: ClassVar[type[Target]]
-    _problem: Callable[[Task], Problem]
+    _problem: Callable[[Task], Problem]  # makes the loss
     _KIND: ClassVar[str]  # of its saved files
     _AVERAGE: ClassVar[str]  # what `rules()` calls the outcome's average
 
@@ -80,12 +82,10 @@ class RuleModel(Parameters, Generic[AnyTarget]):
             at `max_features`. Each warning says what to do.
         """
         log, from_y = with_target(history, y, self.target, self._schema())
-        task = replace(self._task(log), excluded=from_y)
-        saved = (
-            None
-            if checkpoint is None
-            else Checkpoint(checkpoint, task, arguments_to_json(self._arguments()), self._TARGET)
-        )
+        task = replace(self._task(log), from_y=from_y)
+        saved = None
+        if checkpoint is not None:
+            saved = Checkpoint(checkpoint, task, arguments_to_json(self._arguments()), self._TARGET)
         self._adopt(fit_rules(task, saved))
         if saved:
             saved.remove()
@@ -266,7 +266,12 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         """
         weights = np.array([rule.weight for rule in self.features_])
         shares = sparse.csr_matrix(self.transform(history).multiply(weights))
-        check_predictions(*shares.shape)
+        n_rows, n_rules = shares.shape
+        if n_rows * n_rules > MAX_PREDICTIONS:
+            raise ValueError(
+                f"{n_rows:,} rows by {n_rules:,} rules pass the limit of {MAX_PREDICTIONS:,} numbers. "
+                "Explain a few episodes at a time, or use transform, whose result is sparse."
+            )
         return pd.DataFrame(shares.toarray(), columns=self.get_feature_names_out())
 
     def importances(self) -> pd.Series:
@@ -354,8 +359,10 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         # The model outlives its cluster, which could only help with a log on disk.
         client = self.client if is_open(self.client) and not source.in_memory else None
         workers = self._workers(source, client)
-        if isinstance(log, History) and (learned := source_as_learned(log, self._rule_set.alphabets)) is not source:
-            return learned, self._workers(learned, client)
+        if isinstance(log, History):
+            read_again = source_as_learned(log, self._rule_set.alphabets)
+            if read_again is not source:
+                return read_again, self._workers(read_again, client)
         return source, workers
 
     def _workers(self, source: Source, client: Any) -> Workers:

@@ -25,15 +25,16 @@ from pulse._shards.parts import Part
 from pulse._shards.places import Place
 
 MAX_INDEPENDENT_SPREAD = 2.1  # in standard errors, where independent rows give about 1.96
-RULES_AT_ONCE = 64
+RULES_AT_ONCE = 64  # whose rows are listed in one pass over the log
 
 
 def with_evidence(
     search: Search, blind: Search | None, spreads: Mapping[Key, float], weak: Collection[Key] = ()
 ) -> RuleSet[Any]:
-    """Of a reviewed search on all rows. `blind` is its like that has not seen the held-out ones.
+    """Of a reviewed search on all rows. `blind` is the same search without the held-out rows.
 
-    `spreads` are those that the review has measured. A forecast's `weak` features have not passed it.
+    `spreads` are the half-widths of 95% intervals, in standard errors, that the review has measured.
+    A forecast's `weak` features have not passed it.
     """
     rule_set = rule_set_from(search)
     held_out_rates = None
@@ -66,11 +67,13 @@ def _on_held_out_rows(search: Search, blind: Search) -> tuple[HeldOut, list[Any]
     fifth = search.problem.held_out(inside=True)
     loss_of = LastLoss(fifth, ridge=0)
     without_rules = base_rate(blind.problem, blind.fit)
+    # A numeric loss is half the squared error, in the search's units.
     per_row = (2 * fifth.unit**2 if fifth.is_numeric else 1) / fifth.n_rows
-    losses = (
-        float(loss_of(blind.fit.keys).value(_for_all_classes(x, blind)) * per_row) for x in (blind.fit.x, without_rules)
-    )
-    held_out = HeldOut(fifth.n_rows, *losses)
+
+    def mean_loss(x: np.ndarray) -> float:
+        return float(loss_of(blind.fit.keys).value(_for_all_classes(x, blind)) * per_row)
+
+    held_out = HeldOut(fifth.n_rows, mean_loss(blind.fit.x), mean_loss(without_rules))
 
     known = set(blind.fit.keys)
     counted = (each.tolist() for each in cast(ModelLoss, loss_of(search.fit.keys)).rates())
@@ -155,6 +158,7 @@ def _corrected(search: Search) -> list[int | None]:
         if problem.vocabulary.factors(ids):  # its rates do not say which way it works
             continue
         own = products[columns[feature]]
+        # Column 0 is the intercept's, so these are covariances of where the two features hold.
         overlaps = (own - own[0] / products[0, 0] * products[0])[columns]
         pulls = overlaps * fit.weights * _likeness(problem, term)[[other for _, other in fit.keys]]
         if (pulls * fit.weights[feature]).min() < 0:

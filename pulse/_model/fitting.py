@@ -33,13 +33,16 @@ def fit_rules(task: Task, checkpoint: Checkpoint | None = None) -> Fitted:
     if selects_forward(task) and suits(problem := task.problem()):
         return _fitted_forecast(problem)
     l1: float | str = task.settings.l1
-    blind = None
+    blind = None  # the search that has not seen the held-out fifth
     if l1 == "cv":
         search, rounds = cross_validated(_with_refined_bins(task).problem(), task.expansion, task.workers.say)
         l1 = search.strategy.l1
     else:
         run = Run(task, checkpoint)
-        blind, search = run.blind_and_full_search() if l1 == "significant" else (None, run.search())
+        if l1 == "significant":
+            blind, search = run.blind_and_full_search()
+        else:
+            search = run.search()
         rounds = run.rounds
     search.warn_if_full()
     if l1 == "significant":

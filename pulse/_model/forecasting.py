@@ -43,7 +43,8 @@ def fit_forecast(problem: Problem) -> FittedForecast:
     else:
         search = _simplified(refit_of(search, selection.strong))
         significant = pruned(search, scrutiny)
-        if significant is not search and not (blind and _is_borne_out(search, significant, selection)):
+        has_doubted_rules = significant is not search
+        if has_doubted_rules and not (blind and _is_borne_out(search, significant, selection)):
             search = significant
             blind = blind and pruned(refit_of(blind, blind.fit.keys), Scrutiny(blind.problem))
     weak = set(search.fit.keys) - set(significant.fit.keys)

@@ -111,8 +111,8 @@ class Parameters:
             This model.
         """
         known = self.get_params()
-        for name in params.keys() - known.keys():
-            raise ValueError(f"{type(self).__name__} has no parameter {name!r}. It has {', '.join(known)}.")
+        if unknown := [name for name in params if name not in known]:
+            raise ValueError(f"{type(self).__name__} has no parameter {unknown[0]!r}. It has {', '.join(known)}.")
         for name, value in params.items():
             setattr(self, name, value)
         return self

@@ -50,7 +50,7 @@ class Task:
     prepare: Callable[["Task"], Problem]  # chooses the loss
     expansion: Expansion = field(default_factory=AllLags)
     splits: Splits = ()
-    excluded: Sequence[Hashable] = ()  # channels that no rule may use
+    from_y: Sequence[Hashable] = ()  # targets that were given beside the frame, whose past no rule may use
     alphabets: Alphabets | None = None  # by default, they are learned
 
     def problem(self) -> Problem:
@@ -61,24 +61,15 @@ class Task:
         source = self.source
         settings = self.settings
         given = given_channels(source, settings.given)
-        for name in set(given).intersection(targets):
-            raise ValueError(f"{name!r} is the target, so it cannot also be given.")
-        outcomes = [name for name in targets if name in source.schema.attributes]
-        if outcomes and (len(outcomes) < len(targets) or settings.within != EPISODE or settings.lead):
-            raise ValueError(
-                f"{outcomes[0]!r} is an attribute, which holds throughout an episode. "
-                "As a target, it takes no events beside it, no lead, and no within but 'episode'."
-            )
-        excluded = [*self._excluded(targets), *outcomes]
+        if given_targets := [name for name in given if name in targets]:
+            raise ValueError(f"{given_targets[0]!r} is the target, so it cannot also be given.")
+        excluded = [*self._excluded(targets), *self._outcome_attributes(targets)]
         timescale = learn_timescale(settings.horizon, source, self.workers)
-        alphabets = self.alphabets
-        if alphabets is None:
-            bins = max(settings.bins, MIN_THRESHOLD_BINS) if settings.with_thresholds else settings.bins
-            names = [name for name in source.columns if name in targets or name not in excluded]
-            alphabets = learn_alphabets(source, bins, settings.with_thresholds, names)
+        alphabets = self._alphabets_of([name for name in source.columns if name in targets or name not in excluded])
         atoms = atoms_for(source, alphabets, settings, timescale, self.workers)
-        for name in {*given, *(name for scalar in atoms.scalars for name in scalar.channels)} & set(excluded):
-            if name not in self.excluded:
+        read_by_scalars = [name for scalar in atoms.scalars for name in scalar.channels]
+        for name in [*given, *read_by_scalars]:
+            if name in excluded and name not in self.from_y:
                 raise ValueError(f"{name!r} is excluded, so it cannot also be given or be read by a scalar.")
         log = EncodedLog(source, Vocabulary(atoms), self.workers)
         others = [name for name in source.columns if name in alphabets and name not in targets]
@@ -93,10 +84,27 @@ class Task:
             return None
         return Outlook.learn(self.target, settings.within, settings.lead, self.source, is_numeric)
 
+    def _alphabets_of(self, names: Sequence[Hashable]) -> Alphabets:
+        if self.alphabets is not None:
+            return self.alphabets
+        settings = self.settings
+        bins = max(settings.bins, MIN_THRESHOLD_BINS) if settings.with_thresholds else settings.bins
+        return learn_alphabets(self.source, bins, settings.with_thresholds, names)
+
+    def _outcome_attributes(self, targets: Sequence[Hashable]) -> list[Hashable]:
+        """The targets that are attributes. No rule may use one, since it holds the answer in every row."""
+        outcomes = [name for name in targets if name in self.source.schema.attributes]
+        if outcomes and (len(outcomes) < len(targets) or self.settings.within != EPISODE or self.settings.lead):
+            raise ValueError(
+                f"{outcomes[0]!r} is an attribute, which holds throughout an episode. "
+                "As a target, it takes no events beside it, no lead, and no within but 'episode'."
+            )
+        return outcomes
+
     def _excluded(self, targets: Sequence[Hashable]) -> list[Hashable]:
         """The target may be named as it was given, such as "event=failure". The episode stands for its start."""
         episode = [] if self.source.schema.episode is None else [self.source.schema.episode]
-        excluded = list(self.excluded)
+        excluded = list(self.from_y)
         for name in as_names(self.settings.exclude):
             excluded += targets if name == self.target else [match_column(name, [*self.source.columns, *episode])]
         return excluded

@@ -18,12 +18,14 @@ from pulse._search.admission import MIN_QUOTA
 from pulse._search.problem import Problem
 from pulse._search.search import Search
 
-MIN_HELD_OUT_ROWS = 4
-REFINEMENTS = 2  # of the bins around the cuts that rules use
+MIN_HELD_OUT_ROWS = 4  # and as many must be left
+N_REFINEMENTS = 2  # of the bins around the cuts that rules use
 MAX_REFINED_CUTS = 4  # per channel: each adds bins, and a small l1 keeps many cuts that fit only noise
 
 
 class Run:
+    """A blind search is one that has not seen the held-out fifth of the rows. A full search has seen all."""
+
     def __init__(self, task: Task, checkpoint: Checkpoint | None = None) -> None:
         self._checkpoint = checkpoint
         self._resumed = checkpoint.earlier if checkpoint else None
@@ -40,7 +42,8 @@ class Run:
 
     def blind_and_full_search(self) -> tuple[Search | None, Search]:
         """One that leaves a fifth of the rows out, unless they are too few, and one that goes on from it with all."""
-        if not (most_rows := _without_a_fifth(self._problem)):
+        most_rows = _without_a_fifth(self._problem)
+        if not most_rows:
             return None, self.search()
         blind = _started(most_rows, self._resumed)
         if not self._task.settings.kinds and (full := self._settled_in_one_round(blind)):
@@ -70,7 +73,7 @@ class Run:
         """It runs again with finer bins around the cuts that it chose."""
         holds_out = search.problem is not self._problem
         self._run_and_save(search)
-        for _ in range(REFINEMENTS if self._task.settings.with_thresholds else 0):
+        for _ in range(N_REFINEMENTS if self._task.settings.with_thresholds else 0):
             earlier = rule_set_from(search)
             alphabets = _refined(earlier, self._task.source)
             if alphabets == earlier.alphabets or not _within_limits(alphabets, search.problem):

@@ -18,9 +18,10 @@ from pulse._shards.outcomes import ShardLabels
 from pulse._shards.vectors import RowVectors, ShardVectors
 from pulse._targets.number import NumericTarget
 
-RESOLUTION = 1e-4  # of the target's spread: errors are taken to be at least this large
+MIN_DEVIATION = 1e-4  # of the target's spread: errors are taken to be at least this large
 LEVELS_PER_DEVIATION = 4  # rough passes round the errors so finely, and count equal ones in bulk
-_TILTS = np.geomspace(1e-3, 20, 80)
+ROWS_PER_RARE_ROW = 100  # the mean error of a feature that holds more often is near enough to normal
+_TILTS = np.geomspace(1e-3, 20, 80)  # the values of t among which Chernoff's bound takes the best
 
 
 class _Moments(NamedTuple):
@@ -42,12 +43,15 @@ class SquaredError:
         self._n_rows = labels.n_rows
         self.groups = groups = Groups(labels, [ids for ids, _ in keys])
         self._moments = _Moments(*groups.total(_moments))
-        self._within = max(groups.workers.total(_squares, labels.shards) - groups.total(_squares_of_means), 0)
+        self._squares_within_groups = max(
+            groups.workers.total(_squares, labels.shards) - groups.total(_squares_of_means), 0
+        )
         self._last_value = b"", math.nan  # with its x, since each step of an elimination asks for it many times
 
     def value(self, x: np.ndarray) -> float:
         if x.tobytes() != self._last_value[0]:
-            self._last_value = x.tobytes(), float(self.groups.total(partial(_squares_between, x)) + self._within) / 2
+            squares = self.groups.total(partial(_squares_between, x)) + self._squares_within_groups
+            self._last_value = x.tobytes(), float(squares) / 2
         return self._last_value[1]
 
     def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> tuple[np.ndarray, float]:
@@ -74,15 +78,17 @@ class SquaredError:
         return x[1:, None] + np.outer(np.sqrt(variances[1:]) * spreads, [-1, 1])
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
-        pins = np.zeros(len(x))
-        costs = np.r_[-np.inf, costs]
+        pins = np.zeros(len(x))  # an infinite penalty on each dropped feature
+        costs = np.r_[-np.inf, costs]  # the intercept is never dropped
         while True:
             x = self.solve(x, pins, math.inf)[0]
             free = np.flatnonzero(pins == 0)
             log_moments = cache(partial(self._log_moments, x))  # only rare features need them
-            noise = self._deviation(x), log_moments, self._excess_variances(x)[free]
-            margins = partial(_margins, *noise, self._sizes[free], self._n_rows, costs[free])
-            if not (dropped := sweep(self._gram[np.ix_(free, free)], x[free], margins)).any():
+            deviation = self._deviation(x)
+            excess = self._excess_variances(x)[free]
+            margins = partial(_margins, deviation, log_moments, excess, self._sizes[free], self._n_rows, costs[free])
+            dropped = sweep(self._gram[np.ix_(free, free)], x[free], margins)
+            if not dropped.any():
                 return x, self._n_rows * math.log(self._deviation(x))
             pins[free[dropped]] = np.inf
 
@@ -97,8 +103,9 @@ class SquaredError:
         target = cast(NumericTarget, self._labels.outcome)
         rows = self._moments.rows
         sums = self._moments.outcomes
-        means = sums[1:] / np.maximum(rows[1:], 1), (sums[0] - sums[1:]) / np.maximum(rows[0] - rows[1:], 1)
-        return rows[1:].astype(int), target.offset + target.scale * means[0], target.offset + target.scale * means[1]
+        with_it = sums[1:] / np.maximum(rows[1:], 1)
+        without = (sums[0] - sums[1:]) / np.maximum(rows[0] - rows[1:], 1)
+        return rows[1:].astype(int), target.offset + target.scale * with_it, target.offset + target.scale * without
 
     @cached_property
     def _gram(self) -> np.ndarray:
@@ -110,7 +117,7 @@ class SquaredError:
         return np.maximum(self._moments.squares**2 / np.maximum(self._moments.fourth_powers, 1e-300), 1)
 
     def _deviation(self, x: np.ndarray) -> float:
-        return math.sqrt(2 * self.value(x) / self._n_rows + RESOLUTION**2)
+        return math.sqrt(2 * self.value(x) / self._n_rows + MIN_DEVIATION**2)
 
     def _log_moments(self, x: np.ndarray) -> np.ndarray:
         """log mean exp(t z) of the standardised residuals z, for each of _TILTS and of their negatives."""
@@ -151,7 +158,7 @@ def _margins(
     """
     normal = np.abs(rises) / (2 * deviation**2)
     evidence = normal / excess_variances
-    rare = np.flatnonzero(sizes <= n_rows / 100)  # the mean of any other is near enough to normal
+    rare = np.flatnonzero(sizes <= n_rows / ROWS_PER_RARE_ROW)
     if len(rare):
         tilted = np.sqrt(2 * normal[rare] / sizes[rare])[:, None] * _TILTS
         share = sizes[rare, None] / n_rows

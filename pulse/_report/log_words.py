@@ -5,7 +5,7 @@ from typing import Any
 
 from pulse._backtest.split import Split
 from pulse._conditions.words import lag_in_words, printable
-from pulse._data.columns import FEW_FLOATS
+from pulse._data.columns import MAX_FLOAT_SYMBOLS
 from pulse._data.source import Source, n_counted_steps
 from pulse._execution.workers import Workers
 from pulse._report.figures import counted, moment_in_words
@@ -27,7 +27,7 @@ def kinds_in_words(source: Source) -> list[tuple[str, str]]:
         kind: str = column.kind
         if kind == "symbol":
             symbols = list(column.symbol_counts())
-            amounts = len(symbols) > FEW_FLOATS and isinstance(symbols[0], int)
+            amounts = len(symbols) > MAX_FLOAT_SYMBOLS and isinstance(symbols[0], int)
             kind = counted(len(symbols), "symbol") + "; if they are amounts, bin them with --numeric" * amounts
         if column.name in source.schema.attributes:
             kind = f"attribute, {kind}"

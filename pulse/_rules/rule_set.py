@@ -130,6 +130,7 @@ class RuleSet(Generic[AnyTarget]):
         return self.target
 
     def untied(self, source: Source) -> Untied:
+        """The log, in chunks that keep together the rows that these rules take to happen at once."""
         return untied(source, self.timescale, self.schema.has_unordered_ties)
 
     def require_readable(self, source: Source) -> None:
@@ -154,11 +155,17 @@ class RuleSet(Generic[AnyTarget]):
         return workers.map_shards(partial(method, scorer, *arguments), log, names, encoding.context)
 
     def _scores_intervals(self, source: Source) -> bool:
+        """Whether the log is scored as shards of events, and not of bits."""
         if self.scalars:
             require_bits(source)
             return False
-        beyond_bits = self.timescale.sees_own_step or any(each.NEEDS_INTERVALS for each in self._predicates)
-        return beyond_bits or bool(self.timescale.tick) or self.schema.has_unordered_ties or prefers_intervals(source)
+        return (
+            self.timescale.sees_own_step
+            or any(each.NEEDS_INTERVALS for each in self._predicates)
+            or bool(self.timescale.tick)
+            or self.schema.has_unordered_ties
+            or prefers_intervals(source)
+        )
 
     @property
     def outcome_attributes(self) -> list[Hashable]:

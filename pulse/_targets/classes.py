@@ -104,7 +104,8 @@ class ClassTarget:
     def labels(self) -> list[Any]:
         if self.event is not None:
             return [bool(value) for value in self.classes[:, 0]]
-        joint = [tuple(a.labels[v] for a, v in zip(self.alphabets.values(), row, strict=True)) for row in self.classes]
+        by_channel = [alphabet.labels for alphabet in self.alphabets.values()]
+        joint = [tuple(labels[value] for labels, value in zip(by_channel, row, strict=True)) for row in self.classes]
         return joint if len(self.alphabets) > 1 else [label for (label,) in joint]
 
     def read(self, chunk: Chunk) -> tuple[np.ndarray, None]:
@@ -163,6 +164,7 @@ class ClassTarget:
         return columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
 
     def _step_values(self, name: Hashable, chunk: Chunk) -> np.ndarray:
+        """For each step, the position of the channel's value; or for an event, whether it occurs."""
         values = self.alphabets[name].positions(chunk.column(name))
         if chunk.column(name).name in chunk.schema.attributes:
             values = chunk.timeline.throughout_episodes(values)
@@ -199,17 +201,19 @@ class ClassTarget:
         outcomes: dict[tuple[int, ...], Conjunction] = {}
         for size in range(1, len(names) + 1):
             for channels in combinations(range(len(names)), size):
-                members: dict[tuple[int, ...], list[int]] = {}
-                for k, values in enumerate(self.classes[:, channels].tolist()):
-                    members.setdefault(tuple(values), []).append(k)
-                for values, classes in members.items():
+                chosen = [names[channel] for channel in channels]
+                for values, classes in self._members(channels).items():
                     # Between two classes, a weight on the other one would say the same thing.
                     if len(classes) < n_classes and (n_classes > 2 or classes == [self.focus]):
-                        outcome = tuple(
-                            self._condition(names[c], value) for c, value in zip(channels, values, strict=True)
-                        )
-                        outcomes.setdefault(tuple(classes), outcome)
+                        outcomes.setdefault(tuple(classes), tuple(map(self._condition, chosen, values)))
         return Terms(list(outcomes.values()), list(outcomes), n_classes)
+
+    def _members(self, channels: tuple[int, ...]) -> dict[tuple[int, ...], list[int]]:
+        """The classes that have each combination of values on these channels."""
+        members: dict[tuple[int, ...], list[int]] = {}
+        for number, values in enumerate(self.classes[:, channels].tolist()):
+            members.setdefault(tuple(values), []).append(number)
+        return members
 
     def _condition(self, name: Hashable, value: int) -> Condition:
         return Condition(name, 0, self.alphabets[name].labels[value if self.event is None else self.event])

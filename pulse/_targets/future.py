@@ -14,7 +14,7 @@ from pulse._shards.event_axis import EventAxis
 from pulse._shards.event_encoding import Untied
 from pulse._targets.endings import ends_of_finished_episodes, gather_at_ends
 from pulse._targets.outlook import Length, Outlook
-from pulse._targets.recording import end_of_prelude
+from pulse._targets.prelude import end_of_prelude
 
 
 class _Listed(NamedTuple):

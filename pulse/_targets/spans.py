@@ -21,25 +21,25 @@ from swar._io.labels import label_from_json, label_to_json
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SpanTarget:
-    """It reads only the log that it was put `on`."""
+    """Before it can read a log's outcomes, `on` must have listed that log's events."""
 
     outlook: Outlook
-    surveyed: Future | None = field(default=None, repr=False)
+    future_of_log: Future | None = field(default=None, repr=False)
 
     def on(self, log: Untied, workers: Workers) -> Self:
-        return replace(self, surveyed=Future(self.outlook, log, workers))
+        return replace(self, future_of_log=Future(self.outlook, log, workers))
 
     def without_log(self) -> Self:
-        return replace(self, surveyed=None)
+        return replace(self, future_of_log=None)
 
     @property
     def future(self) -> Future:
-        assert self.surveyed is not None
-        return self.surveyed
+        assert self.future_of_log is not None
+        return self.future_of_log
 
     @property
     def channels(self) -> list[Hashable]:
-        """None: the future is read ahead, and the past of its events is a channel like any other."""
+        """There are none: the future is read ahead, and the past of its events is a channel like any other."""
         return []
 
 

@@ -182,6 +182,14 @@ def test_explanations_add_up_to_the_logit():
     np.testing.assert_allclose(expit(logits), model.predict_proba(log.in_memory())[:, 1])
 
 
+def test_an_explanation_that_is_too_large_is_refused_with_a_remedy(monkeypatch):
+    log = forecasting_log(MEANINGS["clock"])
+    model = with_every_kind(log)
+    monkeypatch.setattr("pulse._model.estimator.MAX_PREDICTIONS", 10)
+    with pytest.raises(ValueError, match=f"rows by {len(model.features_)} rules pass the limit.*use transform"):
+        model.explain(log.in_memory())
+
+
 def test_a_streams_memory_does_not_grow_with_its_episode():
     model = with_every_kind(forecasting_log(MEANINGS["duration"]))
     stream = model.stream()

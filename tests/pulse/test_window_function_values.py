@@ -110,3 +110,9 @@ def test_a_cluster_sees_them_too(monkeypatch, tmp_path):
             write_parquet(pd.DataFrame(log(limit)), tmp_path / f"{limit}.parquet")
             history = pulse.History.read(tmp_path / f"{limit}.parquet", in_memory=False)
             assert fitted(limit, history, client=client).mean_squared_error(history) < 0.001
+
+
+def test_a_function_that_gives_the_outcome_away_is_not_called_a_column():
+    model = pulse.Regressor("y", 2, scalars=pulse.WindowFunction(lambda window: window[-1, 0] ** 2, "x", "square"))
+    with pytest.warns(UserWarning, match=r"^The function 'square' of 'x' gives the outcome away.*out of scalars"):
+        model.fit({"x": X, "y": np.roll(X, 1) ** 2 + NOISE / 10})
