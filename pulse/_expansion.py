@@ -39,8 +39,8 @@ class Expansion(Protocol):  # numpydoc ignore=PR01
     ...         weekly = basis.where(lags=range(7, basis.horizon + 1, 7))
     ...         for parent in [(), *kept]:
     ...             yield parent, weekly
-    >>> sale = np.random.default_rng(0).random(1_000) < 0.2
-    >>> log = {"sale": sale, "refund": np.roll(sale, 14)}
+    >>> sale, faulty = np.random.default_rng(0).random((2, 1_000)) < 0.3
+    >>> log = {"sale": sale, "refund": np.roll(sale & faulty, 14)}
     >>> model = pulse.CRF("refund", horizon=28, expansion=WholeWeeks()).fit(log)
     >>> [condition.lag for rule in model.features_ for condition in rule.conditions]
     [14]

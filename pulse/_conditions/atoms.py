@@ -39,7 +39,8 @@ class Atoms:
         self.pairs = [(name, label) for name, alphabet in alphabets.items() for label in alphabet.labels]
         self.first_scalar = len(self.pairs)
         self.pairs += [scalar.atom for scalar in scalars]
-        if len(self) * (n_lags := len(self.templates) - 1) > MAX_BASIS:
+        n_lags = len(self.templates) - 1
+        if len(self) * n_lags > MAX_BASIS:
             raise ValueError(
                 f"{len(self):,} symbols at {n_lags:,} lags pass the limit of {MAX_BASIS:,} conditions. "
                 "Shorten the horizon, or leave out columns with many symbols."
@@ -78,13 +79,13 @@ class Atoms:
 
     @cached_property
     def timings(self) -> list[Clause]:
-        """Of each template."""
+        """For each template, its clause without a channel or values."""
         lags = self.domain.grid.lags
         return [Clause(None, (), each) for each in lags] + list(map(_timing, self.templates[len(lags) :]))
 
     @cached_property
     def are_tried(self) -> dict[Channels, np.ndarray]:
-        """Per atom, whether its channel is of each sort."""
+        """For each of a template's choices of `channels`, and per atom, whether its channel is among them."""
         attributes = self.are_named(self.attributes)
         starts = self.are_named([name for name, alphabet in self.alphabets.items() if alphabet == STARTS])
         numbers = self.are_named([name for name, alphabet in self.alphabets.items() if alphabet.numeric])

@@ -14,8 +14,9 @@ from pulse._data.timescale import ROUND_DURATIONS, Timescale
 
 MAX_SINGLE_LAGS = 64  # a duration of more ticks is scored in bands
 N_BANDS = 32
-N_SPANS = 16
-# Of a window's width. A second move then ends within a hundredth of that width from the best place.
+N_SPANS = 16  # the most windows that reach back from the latest step, for counts and absences
+# The moves of a window's end, as shares of its width.
+# A second move then ends within a hundredth of that width from the best place.
 OUTWARD_MOVES = (1, 1 / 2, 1 / 4, 1 / 10, 1 / 25, 1 / 100)
 INWARD_MOVES = (3 / 4, 1 / 2, 1 / 4, 1 / 10, 1 / 25, 1 / 100)
 SHORT_MOVES = (1, 2, 4)  # in lags, where there are few. One at a time, an end would be patched with further rules
@@ -34,7 +35,7 @@ class LagGrid:
 
     @property
     def is_long(self) -> bool:
-        """If so, the data can seldom tell an end from its neighbours, and round ones are preferred."""
+        """Whether there are so many lags that the data can seldom tell neighbours apart. Round ends then win."""
         return self.horizon > MAX_SINGLE_LAGS
 
     @property
@@ -43,15 +44,18 @@ class LagGrid:
 
     @property
     def n_far_ends(self) -> int:
-        """That a window chooses among, before it pays for their `precision`."""
+        """The number of far ends that a window chooses among, before it pays for their `precision`."""
         return N_BANDS if self.is_long and not self.has_bands else len(self.lags) - 1
 
     @cached_property
     def lags(self) -> list[range]:
-        """Of the plain conditions, from lag 0 up. Neighbouring bands share their end."""
+        """The lags of each plain condition, from lag 0 up. Neighbouring bands share their end."""
         ends = self.geometric(1, self.horizon, N_BANDS) if self.has_bands else range(1, self.horizon + 1)
-        pairs = pairwise([-1, 0, *ends])
-        return [range(end if end == earlier + 1 else earlier, end + 1) for earlier, end in pairs]
+        bands = []
+        for earlier, end in pairwise([-1, 0, *ends]):
+            is_one_lag = end == earlier + 1
+            bands.append(range(end if is_one_lag else earlier, end + 1))
+        return bands
 
     @cached_property
     def spans(self) -> list[int]:
@@ -59,7 +63,7 @@ class LagGrid:
         return self.geometric(1, self.horizon, N_SPANS, min_ratio=1.5) if self.horizon else []
 
     def position(self, lag: int) -> int:
-        """In `lags`."""
+        """The index in `lags` of the band that has this lag."""
         return min(bisect_left(self.lags, lag, key=lambda band: band[-1]), len(self.lags) - 1)
 
     def geometric(self, least: int, most: int, n_ends: int, min_ratio: float = 1) -> list[int]:
@@ -96,7 +100,7 @@ class LagGrid:
 
     @cached_property
     def _units(self) -> list[int]:
-        """In ticks, the longest first."""
+        """The round units of a lag, in ticks, the longest first."""
         decimal = [digit * 10**power for power in range(16) for digit in (1, 2, 5)]
         tick = self.timescale.tick
         day = pd.Timedelta(days=1)
@@ -104,3 +108,8 @@ class LagGrid:
             return decimal[::-1]
         up_to_a_day = [duration // tick for duration in ROUND_DURATIONS if not duration % tick]
         return sorted({1, *up_to_a_day, *(days * (day // tick) for days in decimal[:15])}, reverse=True)
+
+
+def overlap(one: range, other: range) -> bool:
+    """Whether they have a lag in common."""
+    return one.start < other.stop and other.start < one.stop

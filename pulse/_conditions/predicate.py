@@ -47,7 +47,7 @@ class Clause(NamedTuple):
 
     @property
     def timing(self) -> "Clause":
-        """All but its channel and values."""
+        """The clause without its channel and values."""
         return self._replace(channel=None, positions=())
 
     @property
@@ -78,6 +78,8 @@ class Domain:
 
 @dataclass(frozen=True)
 class Predicate(ABC):
+    """A condition with the behaviour of its kind. Each subclass in `kinds` is one kind, and registers itself."""
+
     channel: Hashable
     lag: Any
     value: Any
@@ -85,7 +87,7 @@ class Predicate(ABC):
     PRECEDENCE: ClassVar[int] = 0  # of the kinds that accept a condition, the highest gets it
     JSON_KEYS: ClassVar[frozenset[str]] = frozenset()  # of the object that stands for its value
     SETTING: ClassVar[str | None] = None  # a flag that makes the search try it, as conditions="rich" does
-    FITS_A_WINDOW: ClassVar[bool] = True
+    FITS_A_WINDOW: ClassVar[bool] = True  # whether it is an event, which a window, a count or an absence can be about
     IS_NUMBER: ClassVar[bool] = False  # whether it multiplies a feature, beyond holding or not
     NEEDS_INTERVALS: ClassVar[bool] = False  # whether its clause is beyond the shards of bits
     AGENTS_ONLY: ClassVar[bool] = False  # whether it is beyond those of events too
@@ -121,10 +123,10 @@ class Predicate(ABC):
 
     @abstractmethod
     def clause(self, alphabets: Alphabets) -> Clause:
-        """With no positions if the alphabets lack its value."""
+        """Where it holds. The clause has no positions if the alphabets lack its value."""
 
     def _clause_of(self, part: "Predicate", alphabets: Alphabets, demand: str) -> Clause:
-        """Of an event that this is built on. `demand` begins the error for a part of any other kind."""
+        """The clause of an event that this is built on. `demand` begins the error for a part of any other kind."""
         if not part.FITS_A_WINDOW:
             raise ValueError(f"{self.condition} is not in the basis: {demand} a symbol, a range or a set.")
         return part.clause(alphabets)
@@ -143,7 +145,7 @@ class Predicate(ABC):
         """What it says, without when."""
 
     def denial(self) -> str:
-        """That it did not occur."""
+        """The statement that it did not occur."""
         return f"no {self.statement()}"
 
     def in_words(self, step: Step | None) -> str:
@@ -164,7 +166,7 @@ class Predicate(ABC):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Condition | None:
-        """None if it is of another kind."""
+        """The stored condition, or None if it is of another kind."""
         if not isinstance(stored["value"], dict) or stored["value"].keys() != cls.JSON_KEYS:
             return None
         value = cls.value_from_json(stored["value"])
@@ -207,7 +209,7 @@ class Predicate(ABC):
 
     @classmethod
     def neighbours(cls, predicate: "Predicate", domain: Domain) -> Iterator[Condition]:
-        """Those a small change away from a condition of any kind."""
+        """The conditions of this kind that are a small change away from a condition of any kind."""
         return iter(())
 
     @classmethod
@@ -217,6 +219,7 @@ class Predicate(ABC):
 
 
 def parse(condition: Iterable[Any]) -> Predicate:
+    """The condition as a predicate of the first kind that accepts it."""
     condition = Condition._make(condition)
     return next(kind for kind in KINDS if kind.accepts(condition))(*condition)
 
@@ -250,5 +253,5 @@ def lag_from_json(stored: Any) -> Any:
 
 
 def positions_of(alphabets: Alphabets, channel: Hashable, value: Any) -> tuple[int, ...]:
-    """Of a symbol, or of the bins that make up an interval."""
+    """The positions in the channel's alphabet of a symbol, or of the bins that make up an interval."""
     return tuple(alphabets[channel].span(value)) if channel in alphabets else ()

@@ -24,7 +24,7 @@ class Suggestion(NamedTuple):
 
 
 class Events(NamedTuple):
-    """Things that can happen in one step."""
+    """Things that can happen in one step, such as symbols, ranges or sets, with their sums."""
 
     sums: np.ndarray  # templates x events x statistics
     describe: Callable[[int], tuple[Hashable, Any]]  # an event's channel and value
@@ -59,7 +59,7 @@ class Scan:
         return self.leaders[-1].score if len(self.leaders) == self.n_wanted else 0
 
     def consider(self, suggestions: Iterable[Suggestion]) -> None:
-        """One at a time, so that each raises the `bar` for the next."""
+        """Keeps the best of these as `leaders`. It takes one at a time, so that each raises the `bar` for the next."""
         for suggestion in suggestions:
             insort(self.leaders, suggestion, key=lambda each: -each.score)
             del self.leaders[self.n_wanted :]
@@ -76,7 +76,7 @@ class Scan:
         return np.array([1 + isinstance(template.lag, tuple) for template in self.templates])
 
     def of_channel(self, channel: Hashable) -> np.ndarray:
-        """templates x values x statistics."""
+        """The sums of one channel: templates x values x statistics."""
         span = self.spans[channel]
         return self.basis.sums[:, span.start : span.stop]
 
@@ -91,15 +91,15 @@ class Scan:
         return -gradient / (variance + 1)
 
     def scores(self, sums: np.ndarray, template: int) -> np.ndarray:
-        """Of each event's best term, for sums of events x statistics in that template."""
+        """The score of each event's best term, from sums of events x statistics in that template."""
         return best_lags(sums[None], self.n_parts[template : template + 1], self.with_variances, 0)[0]
 
     def worth_naming(self, events: Events) -> Events:
-        """Without a parent, an event and its absence say the same, and the rarer reads better."""
+        """The events, less any that hold on most rows if there is no parent: their absence says the same."""
         if self.has_parent or not self.with_variances:
             return events
-        kept = np.flatnonzero(events.sums[self.n_parts == 1, :, -1].max(axis=0) <= 0.5)
-        return Events(events.sums[:, kept], lambda event: events.describe(kept.item(event)), events.n_wanted)
+        rarer = np.flatnonzero(events.sums[self.n_parts == 1, :, -1].max(axis=0) <= 0.5)
+        return Events(events.sums[:, rarer], lambda event: events.describe(rarer.item(event)), events.n_wanted)
 
     def best(self, events: Events) -> Iterator[Suggestion]:
         """The best events, each in the best of the scan's templates."""

@@ -20,6 +20,8 @@ Ids = tuple[int, ...]  # a conjunction, sorted
 
 
 class Factor(NamedTuple):
+    """A scalar at a lag, by which a conjunction is multiplied."""
+
     lag: int
     scalar: int
 
@@ -86,7 +88,7 @@ class Vocabulary:
         return self.atoms.templates[template].condition(*self.atoms.pairs[atom])
 
     def conditions(self, ids: Iterable[int]) -> Conjunction:
-        """As users see them. A predicate's lags are in ticks."""
+        """The conditions as users see them, with lags in time where the horizon is. A predicate's are in ticks."""
         in_time = self.domain.timescale.in_time
         return tuple(in_time(self.predicate(number).condition) for number in sorted(ids, key=self._rank))
 
@@ -119,26 +121,28 @@ class Vocabulary:
         return [self.atoms.slot(template, atom) for template in range(first, max(first, last) + 1) for atom in atoms]
 
     def templates(self, plain: np.ndarray) -> np.ndarray:
-        """Their numbers, which grow with the lag."""
+        """The number of each plain condition's template, which grows with the lag."""
         return self.atoms.locate(plain)[0]
 
     def last_template(self, plain: np.ndarray) -> int:
-        """Of sorted plain conditions."""
+        """The template of the last of these sorted plain conditions."""
         return int(plain[-1]) // len(self.atoms) if len(plain) else 0
 
     def up_to_template(self, plain: np.ndarray, template: int) -> np.ndarray:
-        """Likewise."""
+        """Those of these sorted plain conditions whose template is no later than that one."""
         return plain if self.last_template(plain) <= template else plain[self.templates(plain) <= template]
 
     def at_lag_zero(self, plain: np.ndarray) -> np.ndarray:
+        """For each plain condition, the one on the same value at lag 0."""
         return self.atoms.locate(plain)[1]
 
     def lagged_channel(self, number: int) -> int:
+        """As `lagged_channels`, for one condition of any kind."""
         lag, atom = divmod(self.plain_part(number), len(self.atoms))
         return lag * len(self.atoms.spans) + self.atoms.channel_of_atom.item(atom)
 
     def lagged_channels(self, plain: np.ndarray) -> np.ndarray:
-        """A number for each channel at each lag."""
+        """For each plain condition, a number that stands for its channel and its lag."""
         lags, atoms = self.atoms.locate(plain)
         return lags * len(self.atoms.spans) + self.atoms.channel_of_atom[atoms]
 
@@ -149,17 +153,19 @@ class Vocabulary:
         return np.tile(np.log(sizes), len(self.atoms.templates))
 
     def cost(self, number: int) -> float:
-        """Likewise for any condition."""
+        """As `plain_costs`, for one condition of any kind."""
         if number not in self._costs:
             extra = 0 if number < self.n_plain else self.predicate(number).cost(self.domain)
             self._costs[number] = self.plain_costs.item(self.plain_part(number)) + extra
         return self._costs[number]
 
     def opposite(self, number: int) -> int | None:
+        """The condition on the channel's other values, or else the `complement`, if the search has either."""
         opposite = self.predicate(number).opposite(self.domain)
         return self.complement(number) if opposite is None else self.id_of(opposite)
 
     def complement(self, number: int) -> int | None:
+        """The condition that holds on exactly the other steps, if the search has one."""
         predicate = self.predicate(number)
         complement = next(filter(None, (kind.complement(predicate) for kind in self.domain.kinds)), None)
         return None if complement is None else self.id_of(complement)
@@ -192,7 +198,7 @@ class Vocabulary:
 
     @cached_property
     def n_fine_bins(self) -> int:
-        """The plain conditions from which thresholds are built, if those are tried."""
+        """The number of plain conditions from which thresholds are built; 0 if those are not tried."""
         if not any(kind.SETTING == "thresholds" for kind in self.domain.kinds):
             return 0
         return self._n_scanned * sum(len(each.labels) for each in self.atoms.alphabets.values() if each.numeric)
@@ -200,7 +206,7 @@ class Vocabulary:
     def suggestions(
         self, plain: np.ndarray, table: np.ndarray, most: int, *, with_variances: bool, has_parent: bool
     ) -> list[int]:
-        """The best for a parent, given its sums alone and then with each of these sorted plain conditions."""
+        """The best conditions beyond the basis for a parent, from its sums alone and with each sorted `plain` one."""
         atoms = self.atoms
         templates = atoms.templates[: min(self.last_template(plain) + 1, self._n_scanned)]
         sums = split_sums(table, plain, len(templates) * len(atoms), with_variances)
@@ -236,7 +242,7 @@ class Vocabulary:
         return lags[-1] <= self.atoms.horizon or lags.stop == FOREVER
 
     def _own_template(self, clause: Clause) -> int | None:
-        """The one that has its timing, and that is tried on its channel."""
+        """The template that has the clause's timing and is tried on its channel, if there is one."""
         number = self._templates.get(clause.timing)
         if number is None:
             return None
@@ -258,12 +264,14 @@ class Vocabulary:
         return len(clause.positions), len(clause.lags), self._first_slot(clause), tie_breaks
 
     def _items(self, number: int) -> tuple[int, ...]:
+        """A condition in the form that `Shard` takes."""
         if number < self.n_plain:
             return (number,)
         clause = self._clauses[number - self.n_plain]
         return NONE_OF if clause.negated else ANY_OF, clause.lags[0], len(clause.lags), *self._atom_items(clause)
 
     def _interval_items(self, number: int) -> tuple[int, ...]:
+        """A condition in the form that `EventShard` takes."""
         if number < self.n_plain:
             template, atom = divmod(number, len(self.atoms))
             clause = self.atoms.timings[template]

@@ -9,7 +9,7 @@ from pulse._data.timeline import Step
 from swar._io.printable import escaped
 
 _UNITS = {"d": "1D", "h": "1h", "min": "1min", "s": "1s", "ms": "1ms", "µs": "1us"}
-MAX_IN_ONE_UNIT = 100
+MAX_IN_ONE_UNIT = 100  # "28 h" reads well, but "100 h" is better as "4 d 4 h"
 
 
 def printable(label: Any) -> str:
@@ -44,7 +44,8 @@ def span_in_words(lag: Any, step: Step | None) -> str:
         return f"{lag_in_words(nearest, step)} earlier" if nearest == furthest else window_in_words(lag, step)
     if furthest == pd.Timedelta(0):
         return "with the latest event"
-    return f"in the last {lag_in_words(furthest, step)}".replace("the last 1 step", "the last step", furthest == 1)
+    length = lag_in_words(furthest, step)
+    return "in the last step" if length == "1 step" else f"in the last {length}"
 
 
 def duration_in_words(duration: pd.Timedelta) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 from pulse._data.source import Source, n_counted_steps
 from pulse._shards.places import Place, Places
 
-MAX_BLOCKS = 1_024
-MIN_BLOCK_STEPS = 8
+MAX_BLOCKS = 1_024  # along one axis
+MIN_BLOCK_STEPS = 8  # along the log's own order
 MAX_PHASES = 256  # of a cycle
 MIN_TURNS = 2  # of a calendar's cycle. With fewer, it is no different from a drift
 HOUR = 3_600
@@ -55,7 +55,7 @@ class Ruler(NamedTuple):
         return self.axis("cycle", n_phases, period / n_phases)
 
     def found_cycle(self, n_bins: float, bin_width: float) -> Axis:
-        """One that takes so many of the bins in which it was found."""
+        """The axis of a cycle that was found in a series of bins, and whose period is `n_bins` of them."""
         return self.cycle(n_bins * bin_width, min(math.ceil(n_bins), MAX_PHASES))
 
 
@@ -76,7 +76,7 @@ def along_time(places: Places) -> Ruler | None:
 
 
 def axes_of(source: Source, places: Places, periods: Sequence[float] = ()) -> list[Axis]:
-    """The log's own order comes first. `periods` are those of further cycles, in steps."""
+    """The axes that a log has, with its own order first. `periods` are those of further cycles, in steps."""
     log = along_log(source, places)
     time = along_time(places)
     axes = [log.axis("log", *_blocks(log.length, MIN_BLOCK_STEPS))]
@@ -104,7 +104,7 @@ def _calendar(time: Ruler) -> Iterator[Axis]:
 
 
 def _blocks(length: float, min_width: int = 1) -> tuple[int, int]:
-    """Their number and their width."""
+    """The number and the width of the blocks that cover this length."""
     width = max(math.ceil(length / MAX_BLOCKS), min_width)
     return math.ceil(length / width), width
 

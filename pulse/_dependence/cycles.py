@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-MAX_STEPS = 2**16  # that are looked at
+MAX_STEPS = 2**16  # the longest series whose spectrum is taken
 # Frequencies that share one level of background. Few follow a drift's steep spectrum, and many give a steady median.
 NEIGHBOURS = (32, 128)
 MIN_PEAK = 24  # times that median, which noise reaches in about one series of 100
 MIN_TURNS = 8  # a slower cycle is no different from a drift
 MAX_TURNS_ERROR = 0.5  # within which the weakest peak tells the number of turns
 MIN_TURNS_ERROR = 0.1  # likewise the strongest, since its size may drift
-MAX_PEAKS = 4  # that get a cycle of their own
-MAX_HARMONICS = 12  # that their common cycle must explain
+MAX_PEAKS = 4  # the strongest peaks get a cycle each, if they have none in common
+MAX_HARMONICS = 12  # the strongest peaks, which a common cycle must explain
 MAX_WHOLE_MULTIPLE = 128  # in steps
 
 
@@ -24,7 +24,7 @@ class _Peak(NamedTuple):
 
 
 def periods(series: Iterable[np.ndarray], n_steps: int) -> list[float]:
-    """In steps, of the strongest sharp peaks in the spectra of these series, each of which has so many steps."""
+    """The periods, in steps, of the strongest sharp peaks in the spectra of these series of `n_steps` each."""
     peaks = sorted((peak for each in series for peak in _peaks(each)), reverse=True)[:MAX_HARMONICS]
     if not peaks:
         return []
@@ -36,7 +36,7 @@ def periods(series: Iterable[np.ndarray], n_steps: int) -> list[float]:
 
 
 def _common_period(peaks: Sequence[_Peak], n_steps: int) -> float | None:
-    """The shortest of which all peaks are harmonics: a week has days, and a rugged day has many shorter waves."""
+    """The shortest period of which all peaks are harmonics: a week has days, and a rugged day has shorter waves."""
     _, turns, errors = np.transpose(peaks)
     for harmonic in range(1, int(turns[0] / MIN_TURNS) + 1):
         harmonics = np.round(turns * harmonic / turns[0]).clip(1)
@@ -81,6 +81,6 @@ def _peaks(series: np.ndarray) -> Iterator[_Peak]:
 
 
 def _medians(power: np.ndarray, size: int) -> np.ndarray:
-    """For each frequency, that of its group of this size."""
+    """For each frequency, the median power in its group of this size."""
     in_groups = np.pad(power, (0, -len(power) % size), "reflect").reshape(-1, size)
     return np.repeat(np.median(in_groups, axis=1), size)[: len(power)]

@@ -19,7 +19,7 @@ MAX_TERMS = 8  # whose errors are searched for cycles
 
 
 class CycleSearch(NamedTuple):
-    """In sums by bins of time or of age, which all episodes share."""
+    """Looks for cycles in sums by bins of time or of age, which all episodes share."""
 
     ruler: Ruler
     width: float  # of a bin
@@ -58,7 +58,7 @@ def axes_for(labels: Labels, errors: RowVectors, terms: Sequence[int]) -> list[A
 
 
 def _periods_in_first_steps(terms: Sequence[int], errors: ShardVectors, place: Place) -> list[float]:
-    """None of the other shards, so that the lists add up to those of the first."""
+    """The periods in the log's first shard. Any other shard gives an empty list, so that they add up to those."""
     if place.steps.start:
         return []
     cells = cells_at(np.arange(min(len(place.steps), cycles.MAX_STEPS)), errors)

@@ -20,12 +20,12 @@ def neighbourhood_length(horizon: int) -> int:
 
 
 def neighbourhood_starts(place: Place, steps: np.ndarray, length: int) -> np.ndarray:
-    """Of the neighbourhood that each of these sorted steps lies in. It may lie before the shard."""
+    """The first step of the neighbourhood that each of these sorted steps lies in. It may lie before the shard."""
     return steps - place.ages(steps) % length
 
 
 class Neighbourhoods(NamedTuple):
-    """Of runs of steps, each of which lies in one neighbourhood."""
+    """Runs of steps, each of which lies in one neighbourhood."""
 
     of_runs: np.ndarray  # numbered from 0
     lengths: np.ndarray  # of the runs, in the steps that count
@@ -41,6 +41,7 @@ class Neighbourhoods(NamedTuple):
         return type(self)(self.of_runs[runs], lengths, self.variances[runs])
 
     def centred(self, feature: np.ndarray) -> np.ndarray:
+        """The feature, less its weighted mean in each neighbourhood."""
         return feature - self._per_variance(feature * self.variances)
 
     def moments(self, errors: np.ndarray) -> np.ndarray:

@@ -17,11 +17,11 @@ N_STRETCHES = 32  # of an axis, whose scores are compared in sign
 SCATTER_PER_DISSENT = 4  # as it is where chance alone brings the total to the bar of significance
 MIN_WITHIN_SHARE = 1e-6  # of the variance, so that rounding in a score cannot pass for evidence
 TINY = 1e-100
-MAX_FREEDOM = 1e9  # as good as infinite
+MAX_FREEDOM = 1e9  # so many degrees of freedom are as good as infinite
 
 
 class Rows(NamedTuple):
-    """Per contrast, as if its rows were independent."""
+    """Each contrast's statistics, as if its rows were independent."""
 
     mean: np.ndarray  # of the feature
     score: np.ndarray
@@ -70,12 +70,12 @@ class Scales(NamedTuple):
 
     score: np.ndarray
     variance: np.ndarray
-    freedom: np.ndarray  # the variance's degrees of it, by Satterthwaite's rule
+    freedom: np.ndarray  # the variance's degrees of freedom, by Satterthwaite's rule
     between_share: np.ndarray  # per contrast: of the feature's variance, what lies between blocks
 
 
 class _Mergers(NamedTuple):
-    """One scale's, as contrasts x pairs of blocks. Each difference is in units of its own noise."""
+    """The mergers of one scale, as contrasts x pairs of blocks. Each difference is in units of its own noise."""
 
     in_feature: np.ndarray
     in_error: np.ndarray
@@ -83,7 +83,7 @@ class _Mergers(NamedTuple):
 
 
 def scales_along(axis: Axis, rows: Rows, parent: Blocks, feature: Blocks) -> Scales:
-    """From the sums by block that `Sums` has for this axis."""
+    """Each contrast's score and variance by scale, from the sums by block that `Sums` has for this axis."""
     weights = rows.dispersion[:, None] * parent.variance
     weights = np.where(weights > ROUNDING * weights.sum(axis=1, keepdims=True), weights, 0)
     amounts = rows.dispersion[:, None] * feature.variance
@@ -108,16 +108,21 @@ def scales_along(axis: Axis, rows: Rows, parent: Blocks, feature: Blocks) -> Sca
 
     if_independent = powers * (rows.variance / rows.information)[:, None]
     variance = np.maximum(
-        *(np.column_stack([within_variance, each]).cumsum(axis=1) for each in (variances, if_independent))
+        _up_to_each_scale(within_variance, variances), _up_to_each_scale(within_variance, if_independent)
     )
     # A scale at which the feature happens to leave no errors has no more witnesses for that.
     at_least = np.maximum(variances, if_independent)
-    squared_terms = np.column_stack([within_uncertainty, concentrations * at_least**2])
-    freedom = np.column_stack([within_variance, at_least]).cumsum(axis=1) ** 2 / squared_terms.cumsum(axis=1)
+    uncertainty = _up_to_each_scale(within_uncertainty, concentrations * at_least**2)
+    freedom = _up_to_each_scale(within_variance, at_least) ** 2 / uncertainty
     if not axis.repeats:
         variance = _with_dissent(variance, rows, terms)
     score = np.column_stack([each.sum(axis=1) for each in terms]).cumsum(axis=1)
     return Scales(score, variance, freedom.clip(1, MAX_FREEDOM), between_share)
+
+
+def _up_to_each_scale(within_blocks: np.ndarray, by_scale: np.ndarray) -> np.ndarray:
+    """Running totals, in the layout of `Scales`."""
+    return np.column_stack([within_blocks, by_scale]).cumsum(axis=1)
 
 
 def _variance_from_means(parent: Blocks, feature_variances: np.ndarray) -> np.ndarray:
@@ -130,7 +135,7 @@ def _variance_from_means(parent: Blocks, feature_variances: np.ndarray) -> np.nd
 
 
 def _scatter(scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Of the blocks' scores, around their total if that were shared out by these sizes."""
+    """The sum of squares of the blocks' scores, around their total if that were shared out by these sizes."""
     return np.square(scores - scores.sum(axis=1, keepdims=True) * _shares(sizes)).sum(axis=1)
 
 
@@ -139,7 +144,7 @@ def _shares(sizes: np.ndarray) -> np.ndarray:
 
 
 def _mergers(blocks: np.ndarray) -> list[_Mergers]:
-    """The finest first. `blocks` has their weights, their amounts of the feature, and their errors."""
+    """The mergers of each scale, the finest first. `blocks` has the weights, amounts of the feature and errors."""
     mergers = []
     while blocks.shape[2] > 1:
         left = blocks[..., ::2]
@@ -164,10 +169,10 @@ def _spread(rows: Rows, mergers: _Mergers) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 def _with_dissent(variance: np.ndarray, rows: Rows, terms: list[np.ndarray]) -> np.ndarray:
-    """At least the scatter of the stretches' scores, as far as those that point the other way bear it out.
+    """The variance, raised towards the scatter of the stretches' scores where some of those point the other way.
 
     Two unrelated waves keep in step for a while, and then out of step, so their terms are not independent. A true
-    effect may vary too, but it does not change its sign.
+    effect may vary too, but it does not change its sign. The *dissent* is the squared scores of those stretches.
     """
     n_stretches = min(N_STRETCHES, terms[0].shape[1])
     fine_terms = [

@@ -10,7 +10,7 @@ import numpy as np
 from pulse._conditions.vocabulary import Ids, Packed
 from pulse._dependence.axes import Axis
 from pulse._shards.labels import Labels
-from pulse._shards.outcomes import ShardLabels
+from pulse._shards.outcomes import ShardLabels, runs_at
 from pulse._shards.parts import Part
 from pulse._shards.places import Place
 from pulse._shards.sparse_vectors import SparseVectors
@@ -31,7 +31,7 @@ class Contrast(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Of an error, and of the variance that the model expects of it. `block_sums` adds just five numbers."""
+    """The five sums that `block_sums` adds: of an error, of the variance that the model expects, and of products."""
 
     variance: np.ndarray
     error: np.ndarray
@@ -58,7 +58,7 @@ BLOCK_MOMENTS = [(*Moments._fields, "variance_by_square").index(name) for name i
 
 
 class Sums(NamedTuple):
-    """Of each contrast's `Moments`: on its parent's rows, and there times the feature's value or its square."""
+    """Each contrast's summed `Moments`: on its parent's rows, and there times the feature's value or its square."""
 
     parent: np.ndarray  # contrasts x moments
     feature: np.ndarray
@@ -83,7 +83,7 @@ def moments(variances: np.ndarray, errors: np.ndarray) -> np.ndarray:
 def contrast_sums(
     labels: Labels, errors: RowVectors, contrasts: Sequence[Contrast], axes: Sequence[Axis]
 ) -> Iterator[Sums]:
-    """For a few contrasts at a time, in their order. `errors` have variances."""
+    """The `Sums` of a few contrasts at a time, in their order. `errors` must have variances."""
     for first in range(0, len(contrasts), CONTRASTS_AT_ONCE):
         yield _sums_in_one_pass(labels, errors, contrasts[first : first + CONTRASTS_AT_ONCE], axes)
 
@@ -120,7 +120,7 @@ def _sums_in_one_pass(labels: Labels, errors: RowVectors, contrasts: Sequence[Co
 
 
 def _less(sums: np.ndarray, part: np.ndarray) -> np.ndarray:
-    """Exactly 0 where only rounding would be left."""
+    """The sums less a part of them, and exactly 0 where only rounding would be left."""
     remainder = sums - part
     return remainder * (np.abs(remainder) > ROUNDING * np.abs(sums))
 
@@ -155,6 +155,7 @@ def column_sums(
 
 
 def unpacked(of_parents: np.ndarray, of_features: np.ndarray, axes: Sequence[Axis]) -> Sums:
+    """The `Sums` in the totals of `column_sums`, with a row for each contrast in both arguments."""
     n_moments = len(Moments._fields)
     ends = np.cumsum([n_moments, n_moments, *(len(BLOCK_MOMENTS) * axis.n_blocks for axis in axes)])[:-1]
     parent, _, *parent_by_block = np.hsplit(of_parents, ends)
@@ -230,4 +231,5 @@ def cell_moments(errors: ShardVectors, term: int) -> np.ndarray:
 
 
 def cells_at(steps: np.ndarray, errors: ShardVectors) -> np.ndarray:
-    return errors.cell_of_row[steps if errors.bounds is None else np.searchsorted(errors.bounds, steps, "right") - 1]
+    """The cell of `errors` that each of these steps has."""
+    return errors.cell_of_row[steps if errors.bounds is None else runs_at(errors.bounds, steps)]

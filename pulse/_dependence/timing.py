@@ -17,7 +17,7 @@ from pulse._dependence.sums import Column, Contrast, Moments, cell_moments, cell
 from pulse._dependence.witnesses import Witnesses
 from pulse._shards.encoded import EncodedLog
 from pulse._shards.labels import Labels
-from pulse._shards.outcomes import ShardLabels, merged
+from pulse._shards.outcomes import ShardLabels, merged, runs_at
 from pulse._shards.parts import Part
 from pulse._shards.places import Place
 from pulse._shards.vectors import RowVectors, ShardVectors
@@ -28,7 +28,10 @@ MAX_FINE_BLOCKS = 2**15
 def timing_witnesses(
     labels: Labels, errors: RowVectors, contrast: Contrast, window_steps: int, axes: Sequence[Axis]
 ) -> Witnesses | None:
-    """None where the usual `axes` look as closely, and for anything but a plain split of the parent's rows."""
+    """The evidence for a contrast once its feature is centred in each neighbourhood.
+
+    None where the usual `axes` look as closely, and for anything but a plain split of the parent's rows.
+    """
     log = labels.encoded
     length = neighbourhood_length(window_steps)
     has_long_blocks = log.places.step is not None and axes[0].width > length
@@ -60,7 +63,7 @@ def _shard_sums(
     errors: ShardVectors,
     place: Place,
 ) -> np.ndarray:
-    """Of the parent, and of the feature less its mean in each neighbourhood of that length."""
+    """The sums of the parent, and of the feature less its mean in each neighbourhood of that length."""
     n_steps = len(place.steps)
     runs = part.runs(packed, labels, run_cuts(errors, place))
     run_bounds = np.arange(n_steps + 1) if runs.bounds is None else runs.bounds
@@ -68,7 +71,7 @@ def _shard_sums(
     starts = neighbourhood_starts(place, run_bounds[:-1], length)
     bounds = merged([run_bounds, starts.clip(0), (starts + length).clip(max=n_steps)])
 
-    run_of_piece = np.searchsorted(run_bounds, bounds[:-1], side="right") - 1
+    run_of_piece = runs_at(run_bounds, bounds[:-1])
     in_parent, in_feature = (np.isin(run_of_piece, listed, kind="table") for listed in runs.lists)
     cells = cells_at(bounds[:-1], errors)
     of_cells = cell_moments(errors, term)

@@ -19,13 +19,13 @@ STRAY_ROWS = 2  # may be out of phase too, since a lag reaches before the log's 
 MIN_CALENDAR_ROWS = 20  # fewer may share a phase by chance
 # A feature that seldom departs from its phase was not picked for those departures, so they need less evidence.
 FEW_DEPARTURES = 0.25  # as a share of its variance
-MIN_BAR = 4  # in nats
-MIN_EXACT_SHARE = 0.9
+MIN_NATS_WITHIN_PHASES = 4  # however few they are
+MIN_EXACT_SHARE = 0.9  # of the squared errors on its parent's rows, which an exact feature explains
 MIN_COMPARED_EPISODES = 5  # fewer say too little of how an effect varies among them
 
 
 class Witnesses:
-    """For some contrasts. Each method gives a number for each."""
+    """The evidence for some contrasts. Each method gives a number for each of them."""
 
     def __init__(self, sums: Sums, axes: Sequence[Axis]) -> None:
         self._axes = axes
@@ -40,7 +40,7 @@ class Witnesses:
 
     @property
     def normal_gains(self) -> np.ndarray:
-        """At the variance of the feature's own rows, which for a numeric target may be any."""
+        """The nats by a normal test, at the variance of the feature's own rows, which a numeric target needs."""
         return self._rows.score**2 / (2 * self._rows.variance)
 
     @property
@@ -50,7 +50,7 @@ class Witnesses:
 
     @property
     def signs(self) -> np.ndarray:
-        """Of the weights that the features would get."""
+        """The signs of the weights that the features would get."""
         return np.sign(self._rows.score)
 
     @cached_property
@@ -82,7 +82,8 @@ class Witnesses:
             if axis.repeats:  # a smooth cycle shows on every scale, and one cycle hides another
                 # Some lag fits any phase, so a few phases prove nothing, however well they fit. Each is half a nat.
                 over_cycles &= (on_all_scales & (scales.freedom[:, -1] > 2 * lone_costs)) | is_excused
-                bars = np.maximum(lone_costs * np.minimum((1 - scales.between_share) / FEW_DEPARTURES, 1), MIN_BAR)
+                share_of_cost = np.minimum((1 - scales.between_share) / FEW_DEPARTURES, 1)
+                bars = np.maximum(lone_costs * share_of_cost, MIN_NATS_WITHIN_PHASES)
                 within_phases &= self._stands_up_to_each_scale(axis, scales, bars)[:, 0] | is_excused
             else:
                 stands &= on_all_scales | self._stands_up_to_each_scale(axis, scales, costs).any(axis=1) | is_excused
@@ -96,7 +97,7 @@ class Witnesses:
         return np.maximum(np.where(self.are_calendars, 0, spreads).max(axis=0), self._spread_among_episodes(quantile))
 
     def _spread_among_episodes(self, quantile: float) -> np.ndarray | float:
-        """The effect itself may differ among them. This is the usual cluster-robust error."""
+        """As `spreads`, from the usual cluster-robust error. The effect itself may differ among episodes."""
         for axis, parent, feature in self._blocks:
             if axis.kind == "episodes":
                 scores = feature.error - self._rows.mean[:, None] * parent.error
@@ -111,6 +112,7 @@ class Witnesses:
         return np.maximum(scales.variance[:, -1] / self._rows.variance, 1)
 
     def _stands_up_to_each_scale(self, axis: Axis, scales: Scales, costs: np.ndarray) -> np.ndarray:
+        """Contrasts x scales: whether that scale and the finer ones alone give evidence that is worth the cost."""
         variance = scales.variance
         if axis.spans_episodes:  # what lies within its blocks may still drift
             variance = variance + variance[:, :1] * (self._inflation(self._scales[0]) - 1)[:, None]

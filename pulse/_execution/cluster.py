@@ -26,7 +26,8 @@ class ClusterWorkers(Workers):
         super().__init__(n_threads, say)
         self._connection = Connection(client)
         threads = [(turn, worker) for worker, count in self._connection.threads.items() for turn in range(count)]
-        self._homes = [worker for _, worker in sorted(threads)]  # of the shares. A short log still spreads out
+        # Each share's worker. Every worker's first thread comes first, so that a short log still spreads out.
+        self._homes = [worker for _, worker in sorted(threads)]
         self._shares_as_read: dict[int, list[range]] = {}  # by the number of shards, for lists that go with them
 
     def map(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> list[Result]:
@@ -80,6 +81,7 @@ class ClusterWorkers(Workers):
         return Remote(futures, shares)
 
     def _dealt(self, count: int) -> list[range]:
+        """Splits so many shards or chunks into even shares."""
         n_shares = min(len(self._homes), count)
         return [range(*ends) for ends in pairwise(count * share // n_shares for share in range(n_shares + 1))]
 
@@ -103,14 +105,14 @@ class ClusterWorkers(Workers):
         return self._at_home(partial(tasks.on_share, task), arguments, *held)
 
     def _at_home(self, task: Callable[..., Any], arguments: Sequence[Any], *inputs: Sequence[Any]) -> list[Call]:
-        """Of each share. Left to itself, Dask would move the shards around."""
+        """A call for each share, on that share's worker. Left to itself, Dask would move the shards around."""
         return [
             Call(self._homes[share], task, argument, [futures[share] for futures in inputs])
             for share, argument in enumerate(arguments)
         ]
 
     def _totals(self, calls: list[Call]) -> list[Any]:
-        """Of calls that return subtotals. Workers join those, so one result for each total comes back."""
+        """The totals of calls that return subtotals. Workers join those, so one result for each total comes back."""
         while len(calls) > 1:
             groups = [calls[first : first + SHARES_PER_JOIN] for first in range(0, len(calls), SHARES_PER_JOIN)]
             calls = [Call(group[0].worker, tasks.joined_subtotals, None, group) for group in groups]

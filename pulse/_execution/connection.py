@@ -35,7 +35,7 @@ class Connection:
         self.gather(self.submit("check", [Call(worker, cloudpickle.dumps) for worker in self.threads]))
 
     def submit(self, name: str, calls: Sequence[Call]) -> list[Any]:
-        """A future for each, from one message to the scheduler."""
+        """A future for each call, from one message to the scheduler."""
         prefix = f"pulse-{name}-{uuid.uuid4().hex}"
         graph: dict[str, tuple[Any, ...]] = {}
         workers = {}
@@ -56,7 +56,7 @@ class Connection:
             return self._client.get(graph, keys, sync=False)
 
     def gather(self, futures: list[Any]) -> list[Any]:
-        """Of calls that return their results pickled. Left to itself, Dask would wait for a worker forever."""
+        """The results of calls that return them pickled. Left to itself, Dask would wait for a worker forever."""
         gathering = self._client.gather(futures, asynchronous=True)
         pending = asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
         try:
@@ -70,7 +70,7 @@ class Connection:
             raise
 
     def _threads_of_workers(self) -> dict[str, int]:
-        """By address, once there is any."""
+        """Each worker's number of threads, by its address. It waits a while if there is no worker."""
         deadline = time.monotonic() + WAIT_SECONDS
         while not (threads := self._client.nthreads()):
             if time.monotonic() > deadline:
@@ -93,7 +93,10 @@ def _reviver() -> Callable[[Any], None]:
 
 
 def _task_for(wanted: str) -> Callable[..., Any]:
-    """A nested function travels as code, so it also runs on a worker that lacks this package."""
+    """The task that runs a call, if its worker has the `wanted` release.
+
+    A nested function travels as code, so it also runs on a worker that lacks this package.
+    """
 
     def task(function: bytes, argument: bytes, *inputs: Any) -> Any:
         try:

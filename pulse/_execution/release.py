@@ -8,7 +8,7 @@ from pathlib import Path
 
 @cache
 def release() -> str:
-    """With a digest of the Python files, since clones at different commits have one version number."""
+    """The version, with a digest of the Python files, since clones at different commits have one version number."""
     root = Path(__file__).parents[2]
     digest = hashlib.sha256()
     for path in sorted(path for package in ("pulse", "swar") for path in (root / package).rglob("*.py")):

@@ -12,7 +12,7 @@ import numpy as np
 
 from pulse._execution.workers import Held, Result, Workers
 
-ALIGNMENT = 64
+ALIGNMENT = 64  # in bytes, of each array in a file: a cache line
 
 
 class ScratchWorkers(Workers):
@@ -20,7 +20,7 @@ class ScratchWorkers(Workers):
         """The file has no name, so it goes when its values do, however the process ends."""
         records = []
         with naming_a_full_disk(), tempfile.TemporaryFile() as file:
-            file.write(bytes(ALIGNMENT))
+            file.write(bytes(ALIGNMENT))  # an empty file cannot be mapped
             for value in values:
                 arrays: list[pickle.PickleBuffer] = []
                 outline = pickle.dumps(value, 5, buffer_callback=arrays.append)

@@ -12,7 +12,7 @@ FAN_IN = 8  # the shards of a chunk, and the terms of each partial sum
 
 
 class Subtotal(NamedTuple):
-    """Of a node of the tree, or of its first few children."""
+    """The sum of a node of the tree, or of its first few children."""
 
     first: int  # of the terms that it covers
     stop: int
@@ -24,11 +24,12 @@ def tree_sum(terms: Iterable[Sum]) -> Sum:
 
 
 def subtotals(terms: Iterable[Any], first: int) -> list[Subtotal]:
-    """Of consecutive terms from that number on: as much of the sum as needs no others."""
+    """Adds up consecutive terms, numbered from `first`, as far as the order allows without the other terms."""
     return joined(Subtotal(number, number + 1, term) for number, term in enumerate(terms, first))
 
 
 def joined(consecutive: Iterable[Subtotal]) -> list[Subtotal]:
+    """Adds up neighbouring subtotals wherever the tree's order allows it."""
     stack: list[Subtotal] = []
     for later in consecutive:
         while stack and _is_next_child(stack[-1], later):
@@ -40,7 +41,7 @@ def joined(consecutive: Iterable[Subtotal]) -> list[Subtotal]:
 
 
 def completed(of_all_terms: list[Subtotal]) -> Any:
-    """Of subtotals that are joined. Each is the unfinished last child of the one before."""
+    """The whole sum, from the `joined` subtotals of all terms. Each is the unfinished last child of the one before."""
     total = of_all_terms[-1].value
     for earlier in reversed(of_all_terms[:-1]):
         total = earlier.value + total

@@ -83,5 +83,5 @@ def joined_subtotals(_: None, *of_shares: bytes) -> bytes:
 
 
 def totals(task: Callable[..., bytes], *arguments: Any) -> bytes:
-    """Of a task whose subtotals cover the whole log."""
+    """Runs a task whose subtotals cover the whole log, and completes them."""
     return dumps(list(map(completed, pickle.loads(task(*arguments)))))

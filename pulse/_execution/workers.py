@@ -1,5 +1,7 @@
 """Runs pure functions of one shard. Sums have one fixed order, so they do not depend on who ran what."""
 
+import math
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +19,7 @@ Held = Sequence  # one value per shard, which stays where it was made. Only the 
 ShardJobs = Callable[[Any], list[Callable[[], Result]]]  # from a chunk to a job for each of its shards
 
 CHUNKS_AT_ONCE = 2  # a chunk that is being read takes far more memory than its shards
+MAX_THREADS = 4_096
 
 
 class Chunked(Protocol):
@@ -34,12 +37,14 @@ class Workers:
     def __init__(self, n_threads: int | None, say: Callable[[str], None] | None = None) -> None:
         if n_threads is None:
             n_threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._n_threads = check_count("n_threads", n_threads, 1, 4_096)
+        self._n_threads = check_count("n_threads", n_threads, 1, MAX_THREADS)
         self._pool = ThreadPoolExecutor(self._n_threads)  # its threads start on demand, and end when it is dropped
         self.say = say or say_nothing
 
-    def threads(self, function: Callable[[Task], Result], tasks: Sequence[Task], most: int = 8_192) -> Iterator[Result]:
-        """Results in order, with at most `most` tasks under way. This always runs here."""
+    def threads(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], most: float = math.inf
+    ) -> Iterator[Result]:
+        """Each task's result, in order, with at most `most` under way. It uses this process, even with a cluster."""
         if self._n_threads == 1 or len(tasks) == 1:
             yield from map(function, tasks)
             return
@@ -52,6 +57,7 @@ class Workers:
             yield pending.popleft().result()
 
     def map(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> list[Result]:
+        """The function's result for each shard."""
         return list(self._each(function, per_shard))
 
     def hold_map(self, function: Callable[..., Result], *per_shard: Sequence[Any]) -> Held[Result]:
@@ -59,16 +65,17 @@ class Workers:
         return self.hold(self._each(function, per_shard))
 
     def hold(self, values: Iterable[Result]) -> Held[Result]:
+        """Keeps a value for each shard, for later passes."""
         return list(values)
 
     def hold_earlier_sums(self, terms: Held[Sum], zero: Sum) -> Held[Sum]:
-        """For each shard, the sum of those before it. Of small terms that add up exactly, such as counts."""
+        """For each shard, the sum of the terms before it. They must be small and add up exactly, as counts do."""
         return list(accumulate(terms[:-1], initial=zero))
 
     def totals(self, functions: Sequence[Callable[..., Sum]], *per_shard: Sequence[Any]) -> Iterator[Sum]:
         """Each function's sum over the shards."""
         shards = list(zip(*per_shard, strict=True))
-        results = self.threads(run, [partial(function, *shard) for function in functions for shard in shards])
+        results = self.threads(operator.call, [partial(function, *shard) for function in functions for shard in shards])
         return (tree_sum(islice(results, len(shards))) for _ in functions)
 
     def total(self, function: Callable[..., Sum], *per_shard: Sequence[Any]) -> Sum:
@@ -94,7 +101,7 @@ class Workers:
         """The results of each chunk's jobs."""
         if source.in_memory:  # it is one chunk, so the threads share out its shards
             (load,) = source.chunks(names, context)
-            return self.threads(run, jobs(load()))
+            return self.threads(operator.call, jobs(load()))
         chunks = self.map_chunks(partial(run_jobs, jobs), source, names, context)
         return (result for chunk in chunks for result in chunk)
 
@@ -105,6 +112,7 @@ class Workers:
         return self.hold(self.map_shards(jobs, source, names, context))
 
     def with_progress(self, results: Iterable[Result], n_chunks: int, names: Sequence[Any]) -> Iterator[Result]:
+        """Passes the chunks' results on, and reports each tenth of a long read."""
         is_long_read = n_chunks > 1 and len(names) > 1
         for done, result in enumerate(results, start=1):
             ends_a_tenth = 10 * done // n_chunks > 10 * (done - 1) // n_chunks
@@ -118,10 +126,6 @@ class Workers:
 
 def say_nothing(message: str) -> None:
     """Stands where no progress is wanted."""
-
-
-def run(job: Callable[[], Result]) -> Result:
-    return job()
 
 
 def run_jobs(jobs: ShardJobs[Result], chunk: Any) -> list[Result]:

@@ -11,13 +11,14 @@ RIDGE = 0.1  # an average has little noise to fit
 
 
 def averaged(space: Space, on_all_rows: Path) -> Rules:
-    """That path, and one without each fold."""
+    """The rules that best imitate the average of this path and of one without each fold."""
     paths = [on_all_rows]
     for fold, is_held_out in space.folds():
-        paths.append(path := Path(space, is_held_out, seed=1 + fold))
+        path = Path(space, is_held_out, seed=1 + fold)
         path.add_strong_rules()
         path.revise_strong_rules()
         path.add_any_rules(space.max_rules)
+        paths.append(path)
     return _imitation(space, paths)
 
 
@@ -27,6 +28,7 @@ def _imitation(space: Space, paths: Sequence[Path]) -> Rules:
     average = np.mean([path.fit.predictions for path in paths], axis=0)
     fit = SampleFit(sample, sample.weights, space.n_classes, space.max_rules, average)
     weakest_first = sorted((each for path in paths for each in path.chosen), key=lambda each: each.is_strong)
+    # One of each set of equal rules. The last one stays, so it is a strong one if any is.
     pool = list({(each.rows, each.rule.class_number): each for each in weakest_first}.values())
     design = np.array([space.table.holds(each.rule.cuts) for each in pool])
     class_numbers = np.array([each.rule.class_number for each in pool])

@@ -9,14 +9,14 @@ from pulse._conditions.kinds.symbol_set import MAX_SET_SIZE
 from pulse._conditions.predicate import Clause
 from pulse._data.alphabet import STARTS, Alphabet
 from pulse._data.columns import ColumnSummary
-from pulse._forward.ladders import Ladder, OneValue, Recency
+from pulse._forward.ladders import Ladder, Recency, ValueLadder
 from pulse._search.problem import Problem
 from swar._kernels.intervals import ALL, FIRST, FOREVER, LAST
 
 MAX_SINGLE_LAGS = 100  # up to here, a window may end at any lag
-N_ENDS = 48  # of a longer horizon
-N_COUNT_ENDS = 12
-COUNTS = (2, 3, 5, 10)
+N_ENDS = 48  # the lags at which a window may end, with a longer horizon
+N_COUNT_ENDS = 12  # the same for the window of a count
+COUNTS = (2, 3, 5, 10)  # in "at least so many times"
 TAIL_COUNTS = (2, 5)  # fewer, since each channel of numbers has many tails
 TAIL_SHARES = (0.02, 0.1, 0.3)  # a number this far out, on either side, is an event
 MAX_SYMBOLS = 32  # of one channel, the most frequent ones. Any other gets its ladders if it is significant alone
@@ -56,7 +56,7 @@ class Catalogue:
             n_values = len(alphabet.labels)
             levels = tuple(1 + position * min(n_values, MAX_ORDERED_VALUES) // n_values for position in range(n_values))
             for among in [None] if is_attribute else [LAST, FIRST]:
-                yield OneValue(name, among, levels, is_ordered=True)
+                yield ValueLadder(name, among, levels, is_ordered=True)
         for event in events:
             if not is_attribute:
                 yield from self._recencies(name, event)
@@ -64,6 +64,7 @@ class Catalogue:
                 yield self._is_one_of(name, None if is_attribute else LAST, event)
 
     def _through(self, clause: Clause) -> Iterator[Ladder]:
+        """The ladder on which this clause lies, if there is one."""
         name = clause.channel
         alphabet = self._atoms.alphabets[name]
         is_attribute = name in self._atoms.attributes
@@ -82,9 +83,10 @@ class Catalogue:
             yield Recency(name, positions, (*self._count_ends, FOREVER), nth=count)
 
     def _is_one_of(self, name: Hashable, among: int | None, positions: Sequence[int]) -> Ladder:
+        """The ladder with one cut: between these symbols and all others."""
         levels = np.ones(len(self._atoms.alphabets[name].labels), int)
         levels[list(positions)] = 2
-        return OneValue(name, among, tuple(levels.tolist()), is_ordered=False)
+        return ValueLadder(name, among, tuple(levels.tolist()), is_ordered=False)
 
 
 def _ends(grid: LagGrid) -> list[int]:
@@ -117,4 +119,7 @@ def _events(alphabet: Alphabet, column: ColumnSummary) -> list[tuple[int, ...]]:
         return list(dict.fromkeys([positions, *low, *high])) if alphabet.edges else [positions]
     counts = column.symbol_counts()
     frequent = sorted(positions, key=lambda position: -counts.get(alphabet.labels[position], 0))[:MAX_SYMBOLS]
-    return [(position,) for position in frequent] + [positions] * (1 < len(positions) <= MAX_SET_SIZE)
+    events: list[tuple[int, ...]] = [(position,) for position in frequent]
+    if 1 < len(positions) <= MAX_SET_SIZE:
+        events.append(positions)
+    return events

@@ -27,7 +27,10 @@ class Candidate(NamedTuple):
 
     @property
     def merit(self) -> float:
-        """A dear candidate may fall short by more. Else, once all do, the cheapest would win, however idle."""
+        """Ranks candidates: the evidence beyond a share of the cost.
+
+        A costly candidate may fall short by more. Else, once all fall short, the cheapest would win, however useless.
+        """
         surplus = self.evidence - CHOICE_SHARE * self.cost
         return surplus if surplus > 0 else surplus / math.sqrt(self.cost)
 
@@ -45,7 +48,7 @@ class Grower:
     """
 
     def __init__(self, table: LevelTable, residuals: Residuals, costs: np.ndarray, max_order: int) -> None:
-        self._wanted_sign = 0 if residuals.are_normal else 1
+        self._wanted_sign = 0 if residuals.are_normal else 1  # 0 allows either
         self._table = table
         self._residuals = residuals
         self._costs = costs
@@ -53,14 +56,16 @@ class Grower:
         self._penalties = costs * CHOICE_SHARE * residuals.rows_per_witness
         # A first condition pays nothing, or the cheapest would be chosen again and again.
         self._no_penalties = np.where(np.isinf(costs), np.inf, 0)
-        self._sums = {frozenset[Cut](): self._histograms(residuals.trains)}
+        self._sums = {frozenset[Cut](): self._histograms(residuals.is_training)}
 
     def best(self, parents: Sequence[Cuts]) -> Candidate | None:
         """Grown from the best condition alone, or from the best beside any of the `parents`; or a range of theirs."""
         sign = self._wanted_sign
         if (alone := self._extended((), 0, self._no_penalties)) is None:
             return None
-        found = [] if self._table.sides[alone.cuts[0].ladder].all() else [alone.cuts]  # it has no side that raises
+        # If its ladder has both sides, the side that raises is among the starts below.
+        has_both_sides = self._table.sides[alone.cuts[0].ladder].all()
+        found = [] if has_both_sides else [alone.cuts]
         starts = [self._extended((), sign, self._no_penalties)]
         extensions = (self._extended(parent, sign, self._penalties) for parent in parents)
         starts.append(max(filter(None, extensions), key=attrgetter("merit"), default=None))
@@ -76,7 +81,7 @@ class Grower:
         return self._best_of([*filter(None, shorter), cuts, *self._grown(tuned)])
 
     def _best_range(self, ladder: int) -> Cuts | None:
-        """Of the time since an event, as "from 23 to 29 days" is. Neither end need show by itself."""
+        """The best range of the time since an event, such as "from 23 to 29 days". Neither end need show alone."""
         table = self._table
         if not (isinstance(table.ladders[ladder], Recency) and table.sides[ladder].all()):
             return None
@@ -90,7 +95,7 @@ class Grower:
         return table.minimal((Cut(ladder, int(ends.min())), Cut(ladder, -int(ends.max()))))
 
     def _grown(self, cuts: Cuts) -> list[Cuts]:
-        """It, and longer ones, with each condition tuned to the others."""
+        """The conjunction, and ever longer ones that extend it, with each condition tuned to the others."""
         sign = self._sign(cuts)
         found = [cuts]
         for _ in range(self._max_order - len(cuts)):
@@ -104,14 +109,14 @@ class Grower:
         return found
 
     def _tuned(self, cuts: Cuts, n_stale: int, sign: float) -> Cuts:
-        """Each of the first so many conditions gives way to the best beside the others."""
+        """Replaces each of the first `n_stale` conditions in turn by the best one beside the others."""
         for _ in range(n_stale):
             if replaced := self._extended(cuts[1:], sign, self._penalties if cuts[1:] else self._no_penalties):
                 cuts = replaced.cuts
         return self._table.minimal(cuts)
 
     def _extended(self, cuts: Cuts, sign: float, penalties: np.ndarray) -> _Extension | None:
-        """By the best condition, among those that give a weight of that sign."""
+        """The conjunction with the best further condition, among those that give a weight of that sign."""
         table = self._table
         residuals = self._residuals
         margins, levels = best_cuts(
@@ -126,13 +131,13 @@ class Grower:
         )
 
     def _sums_within(self, cuts: Cuts) -> np.ndarray:
-        """Where a conjunction holds on most rows, it is quicker to count the others."""
+        """The histograms of a conjunction's rows. Where it holds on most rows, it is quicker to count the others."""
         key = frozenset(cuts)
         if key not in self._sums:
-            trains = self._residuals.trains
-            holds = self._table.holds(cuts) & trains
-            if 2 * np.count_nonzero(holds) > np.count_nonzero(trains):
-                self._sums[key] = self._sums[frozenset()] - self._histograms(trains & ~holds)
+            is_training = self._residuals.is_training
+            holds = self._table.holds(cuts) & is_training
+            if 2 * np.count_nonzero(holds) > np.count_nonzero(is_training):
+                self._sums[key] = self._sums[frozenset()] - self._histograms(is_training & ~holds)
             else:
                 self._sums[key] = self._histograms(holds)
         return self._sums[key]

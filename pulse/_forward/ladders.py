@@ -23,7 +23,7 @@ from pulse._features import Condition, Conjunction, lag_spanning
 from swar._kernels.intervals import FIRST, FOREVER, EventShard
 
 MAX_LISTED_OTHERS = 4  # "anything but this symbol" is a list of the others
-UNUSUAL_PRIOR = 0.1  # of counts and first values
+UNUSUAL_PRIOR = 0.1  # the prior of a count or a first value, where other ladders have 1
 
 
 class Sides(NamedTuple):
@@ -91,12 +91,12 @@ class Recency:
 
 
 @dataclass(frozen=True)
-class OneValue:
+class ValueLadder:
     """A channel's first or last value, or an attribute's. Each position of its alphabet has a level."""
 
     channel: Hashable
     among: int | None  # None for an attribute
-    of_positions: tuple[int, ...]
+    of_positions: tuple[int, ...]  # the level of each
     is_ordered: bool  # or else level 2 is one symbol, and level 1 all the others
 
     @property
@@ -128,13 +128,14 @@ def conjunction_of(cuts: Iterable[tuple[Ladder, int]], atoms: Atoms) -> Conjunct
     for ladder, cut in cuts:
         if isinstance(ladder, Recency):
             conditions.append(ladder.condition(cut, atoms.alphabets[ladder.channel]))
-        elif isinstance(ladder, OneValue):
+        elif isinstance(ladder, ValueLadder):
             positions = ladder.positions(cut)
             values.setdefault((ladder.channel, ladder.among), positions).intersection_update(positions)
     for (channel, among), positions in values.items():
         value = _value_of(sorted(positions), atoms.alphabets[channel])
-        wrapped = value if among is None else First(value) if among == FIRST else Last(value)
-        conditions.append(Condition(channel, None, wrapped))
+        if among is not None:
+            value = First(value) if among == FIRST else Last(value)
+        conditions.append(Condition(channel, None, value))
     return tuple(conditions)
 
 

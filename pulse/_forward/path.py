@@ -35,7 +35,7 @@ class Space:
     own_past: np.ndarray  # per ladder, whether it is about the target's own events
 
     def folds(self) -> Iterator[tuple[int, np.ndarray]]:
-        """From the last one, each with its rows. A fold is passed over if the others leave nothing to learn."""
+        """Each fold's number and rows, the last first. A fold is passed over if the others leave nothing to learn."""
         for fold in reversed(range(N_FOLDS)):
             is_inside = self.sample.folds == fold
             if is_inside.any() and len(np.unique(self.sample.classes[~is_inside])) >= min(self.n_classes, 2):
@@ -45,7 +45,7 @@ class Space:
 class Chosen(NamedTuple):
     rule: Candidate
     is_strong: bool  # whether it was worth its whole cost
-    rows: bytes  # the same for its complement
+    rows: bytes  # where it holds, as bits, which are the same for its complement
 
 
 class Rules(NamedTuple):
@@ -54,9 +54,11 @@ class Rules(NamedTuple):
 
 
 class Path:
+    """The rules that were chosen so far, in order, with their fit on the rows that are not held out."""
+
     def __init__(self, space: Space, is_held_out: np.ndarray | bool = False, seed: int = 0) -> None:
         self._space = space
-        self._bar = math.log(len(space.class_numbers) / FALSE_ALARM_RATE)
+        self._base_cost = math.log(len(space.class_numbers) / FALSE_ALARM_RATE)  # what any rule pays on top
         self._last_merits = dict.fromkeys(space.class_numbers, math.inf)
         self._rng = np.random.default_rng(seed)
         self.fit = SampleFit(
@@ -69,13 +71,13 @@ class Path:
         return Rules(self.chosen, self.fit)
 
     def start_from(self, other: "Path") -> None:
-        """With its rules. Its table has the same ladders."""
+        """Takes over the rules of a path whose table has the same ladders."""
         design = [self._space.table.holds(each.rule.cuts) for each in other.chosen]
         self.chosen = [each._replace(rows=_packed(holds)) for each, holds in zip(other.chosen, design, strict=True)]
         self.fit.start_from(other.fit, design)
 
     def add_strong_rules(self) -> None:
-        """Until no class has one."""
+        """Adds rules for each class in turn, until its best candidate is weak."""
         for class_number in self._space.class_numbers:
             for _ in range(self._space.max_rules):
                 rule = self._best(class_number)
@@ -83,7 +85,10 @@ class Path:
                     break
 
     def add_any_rules(self, n_steps: int, usable: np.ndarray | bool = True) -> None:
-        """On the `usable` ladders. Each is for the class whose last rule was the best, so a step scans only one."""
+        """Tries so many times to add a rule on the `usable` ladders, strong or weak.
+
+        Each is for the class whose last rule was the best, so a step scans only one class.
+        """
         for _ in range(n_steps):
             rule = self._best(max(self._last_merits, key=self._last_merits.__getitem__), usable)
             if rule:
@@ -108,10 +113,10 @@ class Path:
         return rule
 
     def _is_strong(self, rule: Candidate) -> bool:
-        return rule.evidence > rule.cost + self._bar
+        return rule.evidence > rule.cost + self._base_cost
 
     def _add(self, rule: Candidate) -> bool:
-        """Whether it is new. If it is there already, its weight was shrunk too far."""
+        """Adds a rule, and tells whether it is new. If it is there already, its weight was shrunk too far."""
         holds = self._space.table.holds(rule.cuts)
         if holds.all() or not holds.any():  # where nothing is left to explain, rounding errors can choose it
             return False
@@ -127,7 +132,7 @@ class Path:
 
     def _ridge(self, rule: Candidate) -> float:
         """For each witness, it falls from WEAK_RIDGE to 1 as the evidence grows to that of a strong rule."""
-        share_of_proof = min(rule.evidence / (rule.cost + self._bar), 1)
+        share_of_proof = min(rule.evidence / (rule.cost + self._base_cost), 1)
         return rule.rows_per_witness * WEAK_RIDGE ** (1 - share_of_proof**2)
 
     def _remove(self, number: int) -> None:

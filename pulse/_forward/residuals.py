@@ -10,27 +10,27 @@ TINY = 1e-12
 
 
 class Residuals:
-    """Of one class's logit, or of the number. The gradients add up to 0."""
+    """The gradients and variances of one class's logit, or of a numeric target. The gradients add up to 0."""
 
     def __init__(self, sample: Sample, fit: SampleFit, class_number: int) -> None:
         self._sample = sample
         self.class_number = class_number
         self.are_normal = fit.is_numeric
-        self.trains = fit.row_weights > 0
+        self.is_training = fit.row_weights > 0
         gradients, self.variances = fit.errors(class_number)
         self.total_variance = float(self.variances.sum()) + TINY
         self.gradients = gradients - self.variances * (gradients.sum() / self.total_variance)
         self.rows_per_witness = self._inflation(self.gradients, self.variances, sample.blocks)  # for a slow condition
 
     def gain(self, holds: np.ndarray) -> float:
-        """In nats on independent rows, as `best_cuts` estimates it."""
+        """What a rule on these rows would gain, in nats on independent rows, as `best_cuts` estimates it."""
         inside = self.variances @ holds
         variance = np.maximum(inside * (1 - inside / self.total_variance), 0) + self.rows_per_witness
         score = np.abs(self.gradients @ holds)
         return float(score**2 / (2 * variance) if self.are_normal else bennett_nats(score, variance))
 
     def rows_per_witness_of(self, holds: np.ndarray) -> float:
-        """The more of those that overlapping spans and that whole episodes show."""
+        """How many of a rule's rows count as one: by blocks of overlapping spans or by episodes, whichever is more."""
         centred = holds - self.variances @ holds / self.total_variance
         scores = self.gradients * centred
         variances = self.variances * centred**2

@@ -8,19 +8,19 @@ import numpy as np
 
 from pulse._data.folds import N_FOLDS
 from pulse._search.problem import Problem
-from pulse._shards.outcomes import ShardLabels
+from pulse._shards.outcomes import ShardLabels, runs_at
 from pulse._shards.places import Place
 from pulse._shards.vectors import RowVectors, ShardVectors
 from pulse._targets.spans import SpanTarget
 
 EVEN_SHARE = 0.2  # of the draws, which go to all steps alike, so that no step stands for too many
-SPANS_PER_BLOCK = 2
+SPANS_PER_BLOCK = 2  # blocks of this length are taken to be independent
 MIN_EPISODES = 16  # with fewer, stretches of the log stand in for them
 N_STRETCHES = 32
 
 
 class _Drawn(NamedTuple):
-    """From one shard."""
+    """The steps that were drawn from one shard."""
 
     steps: np.ndarray  # counted from its own first one
     weights: np.ndarray
@@ -28,12 +28,12 @@ class _Drawn(NamedTuple):
     values: np.ndarray
     episodes: np.ndarray
     numbers: np.ndarray  # of the steps, in the whole log
-    times: np.ndarray  # or else the same
+    times: np.ndarray  # or the same numbers, in a log without times
 
 
 @dataclass(frozen=True)
 class Sample:
-    """In the log's order."""
+    """Some of the steps that count, in the log's order."""
 
     steps: list[np.ndarray]  # per shard
     classes: np.ndarray
@@ -55,14 +55,14 @@ class Sample:
         rows = _Drawn(*map(np.concatenate, zip(*shards, strict=True)))
         clusters = _numbered(rows.episodes)
         if clusters[-1] + 1 < MIN_EPISODES:
-            clusters = _numbered(rows.episodes, _parts(rows.weights, N_STRETCHES))
-        folds = rows.episodes % N_FOLDS if labels.holds_out_episodes else _parts(rows.weights, N_FOLDS)
+            clusters = _numbered(rows.episodes, _stretches(rows.weights, N_STRETCHES))
+        folds = rows.episodes % N_FOLDS if labels.holds_out_episodes else _stretches(rows.weights, N_FOLDS)
         steps = [each.steps for each in shards]
         return cls(steps, rows.classes, rows.values, rows.weights, _blocks(problem, rows), clusters, folds)
 
 
 def _sizes(errors: ShardVectors) -> np.ndarray:
-    """Per run of steps; 0 if it does not count."""
+    """The size of the error in each run of steps; 0 if the run does not count."""
     gradients, _ = np.hsplit(errors.of_cells(), 2)
     return np.append(np.linalg.norm(gradients, axis=1), 0)[errors.cell_of_row]
 
@@ -80,13 +80,14 @@ def _drawn(share: float, mean_error: float, labels: ShardLabels, errors: ShardVe
     counted = np.flatnonzero(errors.cell_of_row >= 0)
     starts = errors.bounds[counted]
     lengths = errors.bounds[counted + 1] - starts
-    chances = np.minimum(share * (EVEN_SHARE + (1 - EVEN_SHARE) * _sizes(errors)[counted] / max(mean_error, 1e-300)), 1)
+    by_error = (1 - EVEN_SHARE) * _sizes(errors)[counted] / max(mean_error, 1e-300)
+    chances = np.minimum(share * (EVEN_SHARE + by_error), 1)
     n_draws = (chances * lengths + rng.random(len(lengths))).astype(np.int64)
     runs = np.repeat(np.arange(len(lengths)), n_draws)
     nth = np.arange(len(runs)) - np.repeat(np.cumsum(n_draws) - n_draws, n_draws)
     steps = starts[runs] + ((nth + rng.random(len(runs))) * (lengths[runs] / n_draws[runs])).astype(np.int64)
 
-    labelled = np.searchsorted(labels.bounds, steps, side="right") - 1
+    labelled = runs_at(labels.bounds, steps)
     values = np.zeros(len(steps)) if labels.values is None else labels.values[labelled]
     numbers = place.numbers(steps)
     times = numbers if place.times is None else place.times_of(steps)
@@ -107,6 +108,6 @@ def _numbered(*keys: np.ndarray) -> np.ndarray:
     return np.r_[0, np.cumsum(np.any([np.diff(key) != 0 for key in keys], axis=0))]
 
 
-def _parts(weights: np.ndarray, n_parts: int) -> np.ndarray:
+def _stretches(weights: np.ndarray, n_parts: int) -> np.ndarray:
     """In which of so many stretches of equal weight each row lies."""
     return ((np.cumsum(weights) - weights) * n_parts / weights.sum()).astype(int)

@@ -22,7 +22,7 @@ from pulse._search.scrutiny import ModelLoss
 from pulse._search.settings import Settings
 from pulse._targets.spans import SpanTarget
 
-MIN_ROWS = 10_000
+MIN_ROWS = 10_000  # in a sample, if the log has so many
 MAX_ROWS = 2**17
 ROWS_PER_RARE_ROW = 4  # those outside the commonest class. Beyond that, more rows tell little
 MAX_LEVELS = 2**26  # ladders x rows, each of which takes up to five bytes
@@ -47,12 +47,13 @@ class Selection(NamedTuple):
 
 
 def suits(problem: Problem) -> bool:
-    """Whether each term is one of a few classes."""
+    """Whether forward selection can take the problem: each term must be one of a few classes."""
     terms = problem.terms
     return 0 < len(terms) == terms.classes.nnz and terms.n_classes <= MAX_CLASSES
 
 
 def select(problem: Problem) -> Selection:
+    """Decides on held-out folds whether weak rules help, and then selects the rules on all folds."""
     say = problem.labels.encoded.workers.say
     catalogue = Catalogue(problem)
     n_rows = _n_rows(problem, len(catalogue.usual))
@@ -86,8 +87,10 @@ def select(problem: Problem) -> Selection:
         rules = averaged(space, path)
     strong = [_key(problem, space, each) for each in rules.chosen if each.is_strong]
     is_blind = bool(trials) and trials[0].fold == N_FOLDS - 1
-    overlap = max((each.rule.rows_per_witness for each in rules.chosen), default=1)
-    return Selection(_as_fit(problem, space, rules), strong, has_weak_rules, first_fit if is_blind else None, overlap)
+    rows_per_witness = max((each.rule.rows_per_witness for each in rules.chosen), default=1)
+    return Selection(
+        _as_fit(problem, space, rules), strong, has_weak_rules, first_fit if is_blind else None, rows_per_witness
+    )
 
 
 def _min_gain(settings: Settings) -> float:
@@ -129,7 +132,7 @@ def _sample(problem: Problem, fit: Fit, n_rows: int) -> Sample:
 
 
 def _n_rows(problem: Problem, n_ladders: int) -> int:
-    """Of a sample."""
+    """The size of a sample."""
     n_rare_rows = problem.n_rows if problem.is_numeric else problem.n_rows - problem.labels.counts.max()
     room = MAX_LEVELS // max(n_ladders, 1)
     return int(min(max(min(ROWS_PER_RARE_ROW * n_rare_rows, room), MIN_ROWS), MAX_ROWS, problem.n_rows))

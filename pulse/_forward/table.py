@@ -18,7 +18,7 @@ ROWS_AT_ONCE = 2_048
 
 
 class Cut(NamedTuple):
-    """A condition, as `ladders` describes it."""
+    """A condition: one side of a level of one ladder, as the module `ladders` describes it."""
 
     ladder: int
     level: int
@@ -52,6 +52,7 @@ class LevelTable:
         # Neighbouring cuts are much alike, so they count as the root of their number.
         self.cut_costs = np.log(np.maximum(np.diff(self.offsets) - 2, 1)) / 2
         self._levels = levels
+        # A row lists only the ladders on which it is not at the commonest level. `histograms` fills in the rest.
         usual = np.array([np.bincount(each).argmax() for each in self._levels], np.uint8)
         self._usual_bins = self.offsets[:-1] + usual
         n_listed = []
@@ -65,6 +66,7 @@ class LevelTable:
         self._row_bins = np.concatenate(bins)
 
     def holds(self, cuts: Iterable[Cut]) -> np.ndarray:
+        """Per row, whether all of these cuts hold."""
         mask = np.ones(self.n_rows, bool)
         for ladder, level in cuts:
             levels = self._levels[ladder]
@@ -81,6 +83,7 @@ class LevelTable:
         return cuts
 
     def histograms(self, rows: np.ndarray, gradients: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """For each level of each ladder, the sums of the gradients and the variances of these rows."""
         return histograms(self._row_starts, self._row_bins, self.offsets, self._usual_bins, rows, gradients, variances)
 
 
@@ -91,6 +94,5 @@ def _levels(ladders: Sequence[Ladder], log: EncodedLog, steps: Sequence[np.ndarr
 
 def _shard_levels(ladders: Sequence[Ladder], atoms: Atoms, part: Part, steps: np.ndarray) -> np.ndarray:
     shard = cast(EventPart, part).shard
-    return np.array([ladder.levels(atoms, shard, steps) for ladder in ladders], np.uint8).reshape(
-        len(ladders), len(steps)
-    )
+    levels = [ladder.levels(atoms, shard, steps) for ladder in ladders]
+    return np.array(levels, np.uint8).reshape(len(ladders), len(steps))

@@ -7,9 +7,9 @@ import numpy as np
 
 from pulse._forward.path import Path, Space
 
-STRONG_RIDGE_SHARE = 0.005  # or weak rules would gain by merely undoing it
-OWN_PAST_STEPS = 5
-TRIAL_STEPS = 10
+STRONG_RIDGE_SHARE = 0.005  # of their usual ridge, or weak rules would gain by merely undoing it
+OWN_PAST_STEPS = 5  # rules on the target's own past that are tried first
+TRIAL_STEPS = 10  # weak rules that are then tried
 SURE_GAIN = 2.5  # in standard errors, either way: further folds are then spared
 MIN_STANDARD_ERROR = 1  # in nats. Where the outcome is certain, any rule gains a trifle on every block
 
@@ -23,7 +23,7 @@ class Trial(NamedTuple):
 
 
 def trials_of_weak_rules(space: Space) -> list[Trial]:
-    """On folds in turn, from the last one."""
+    """A trial on each fold in turn, from the last one, until the result is clear."""
     sample = space.sample
     trials: list[Trial] = []
     for fold, is_held_out in space.folds():
@@ -44,6 +44,7 @@ def trials_of_weak_rules(space: Space) -> list[Trial]:
 
 
 def standard_errors_gained(trials: Sequence[Trial]) -> float:
+    """What the weak rules gained in all trials, over the better of the two models that they must beat."""
     if not trials:
         return 0
     gains = np.hstack([trial.gains for trial in trials])

@@ -75,7 +75,7 @@ class SampleFit:
         self.refit()
 
     def start_from(self, other: "SampleFit", design: Sequence[np.ndarray]) -> None:
-        """With its rules, which hold on these rows here."""
+        """Takes over another fit's rules and weights. `design` says on which of this fit's rows each rule holds."""
         self._design[self.n_classes : len(other.x)] = np.reshape(design, (-1, len(self.row_weights)))
         self._classes = other._classes  # noqa: SLF001
         self._ridges = other._ridges.copy()  # noqa: SLF001
@@ -101,7 +101,7 @@ class SampleFit:
         return (p - self._outcomes[class_number]) * self.row_weights / self._noise, variances
 
     def gains(self, design: np.ndarray, class_number: int) -> np.ndarray:
-        """Of each of these further columns, to second order, if the others of its class could make room for it."""
+        """The nats that each further column would gain, to second order, if the others of its class made room."""
         gradients, variances = self.errors(class_number)
         fitted = self._design[: len(self.x)][self._classes == class_number]
         weighted = (fitted * variances).T
@@ -110,7 +110,7 @@ class SampleFit:
         return np.square(design @ gradients) / (2 * (design @ variances - explained + 1))
 
     def losses(self) -> np.ndarray:
-        """Of each row, in nats or as the squared error."""
+        """Each row's loss, in nats or as the squared error."""
         if self.is_numeric:
             return np.square(self.predictions[0] - self._outcomes[0])
         return -np.log(np.maximum(self.predictions[self._sample.classes, np.arange(len(self.row_weights))], 1e-12))

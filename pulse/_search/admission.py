@@ -47,18 +47,19 @@ def admit(
 
 def _on_the_plainer_side(estimates: Sequence[Estimate], candidates: Candidates) -> Iterator[Estimate]:
     """A lone condition says the same as its complement. The side that raises the outcome reads better."""
-    lone = {ids for (ids, _), *_ in estimates if len(ids) == 1}
+    lone = {ids for ids, _ in (estimate.key for estimate in estimates) if len(ids) == 1}
     complements = {ids: other for ids in lone if (other := candidates.vocabulary.complement(ids[0])) is not None}
     n_rows, *supports = candidates.supports([(), *complements])
     shares = {ids: support / n_rows for ids, support in zip(complements, supports, strict=True)}
     for estimate in estimates:
         ids, term = estimate.key
-        if ids in shares and shares[ids] > (MAX_RAISING_SHARE if estimate.raises else 1 - MAX_RAISING_SHARE):
+        max_share = MAX_RAISING_SHARE if estimate.raises else 1 - MAX_RAISING_SHARE
+        if ids in shares and shares[ids] > max_share:
             yield estimate._replace(key=((complements[ids],), term), raises=not estimate.raises)
         else:
             yield estimate
 
 
 def round_quota(n_fitted: int) -> int:
-    """A large fit may double."""
+    """The most new features that a round may admit. A large fit may double."""
     return max(MIN_QUOTA, n_fitted)

@@ -12,7 +12,7 @@ from pulse._search.candidates import Candidates
 from pulse._search.lookalikes import Probe, mismatch
 from pulse._search.moves import each_with_the_rest
 from pulse._search.other_units import with_cuts_of
-from pulse._search.problem import Fit, Problem
+from pulse._search.problem import Fit, Key, Problem
 from pulse._search.replacements import are_different, replacements
 from pulse._search.search import Search
 
@@ -48,6 +48,7 @@ def alternatives(search: Search) -> list[tuple[Conjunction, ...]]:
 
 
 def _accepted(search: Search) -> list[_Swap]:
+    """The swaps that hold on nearly the same rows as their rule, and predict nearly as well."""
     swaps = _screened(search)
     if not swaps:
         return []
@@ -61,7 +62,10 @@ def _accepted(search: Search) -> list[_Swap]:
 
 
 def _screened(search: Search) -> list[_Swap]:
-    """A scalar is not replaced: the rows on which it has a number say nothing of that number."""
+    """The swaps that look close on the first part of the log.
+
+    A scalar is not replaced: the rows on which it has a number say nothing of that number.
+    """
     problem = search.problem
     probes = [
         (rule, Probe(rest, condition))
@@ -86,7 +90,8 @@ def _closest(problem: Problem, fit: Fit, swaps: Sequence[_Swap]) -> list[_Swap]:
         ids((*swap.rest, *added)) for swap in swaps for added in ((), (swap.old,), (swap.new,), (swap.old, swap.new))
     ]
     supports = np.reshape(Candidates(problem).supports(conjunctions), (-1, 4))
-    n_changed = supports[:, 1] + supports[:, 2] - 2 * supports[:, 3]
+    _, n_old, n_new, n_both = supports.T
+    n_changed = n_old + n_new - 2 * n_both
     fitted = set(fit.keys)
     of_rules: dict[int, list[_Swap]] = {}
     for nth in np.argsort(n_changed, kind="stable").tolist():
@@ -98,7 +103,7 @@ def _closest(problem: Problem, fit: Fit, swaps: Sequence[_Swap]) -> list[_Swap]:
 
 
 def _lost_nats(problem: Problem, fit: Fit, swaps: Sequence[_Swap]) -> list[float]:
-    """When each rule hands its weight to the swap. A refit would lose a little less."""
+    """For each swap, how much the loss rises if it takes over its rule's weight. A refit would lose a little less."""
     if not swaps:
         return []
     loss = problem.loss([*fit.keys, *(_key(problem, fit, swap) for swap in swaps)])
@@ -130,6 +135,6 @@ def _conditions(problem: Problem, ids: Ids) -> Conjunction:
     return tuple(problem.vocabulary.predicate(number).condition for number in ids)
 
 
-def _key(problem: Problem, fit: Fit, swap: _Swap) -> tuple[Ids, int]:
+def _key(problem: Problem, fit: Fit, swap: _Swap) -> Key:
     _, term = fit.keys[swap.rule]
     return problem.vocabulary.ids((*swap.rest, swap.new)), term

@@ -14,8 +14,8 @@ from pulse._shards.sparse_vectors import SparseSums, SparseVectors
 from pulse._shards.vectors import ShardVectors
 from swar._kernels.expansion import candidate_rows
 
-BATCH_CELLS = 2**18  # small parents are batched until their table has this many numbers
-PARENT_CELLS = 2**23  # a parent with a larger table is split
+MIN_BATCH_NUMBERS = 2**18  # small parents are batched until their table has this many numbers
+MAX_PARENT_NUMBERS = 2**23  # a parent with a larger table is split
 SPARSE_WIDTH = 4  # a candidate's sparse sums are batched as so many numbers
 ALONE = np.array([-1], np.int32)  # adds no condition to the parent
 NOTHING = np.empty(0, np.int32)
@@ -42,9 +42,11 @@ class Batch:
         return zip(self.parents, map(slice, self.starts[:-1], self.starts[1:]), strict=True)
 
     def per_candidate(self, per_parent: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Each parent's value, repeated for each of its candidates."""
         return np.repeat(per_parent, np.diff(self.starts), axis=0)
 
     def parent_numbers(self, candidates: np.ndarray) -> np.ndarray:
+        """For each of these candidates, the position of its parent in `parents`."""
         return np.searchsorted(self.starts, candidates, side="right") - 1
 
     def conjunctions(self, candidates: np.ndarray) -> list[Ids]:
@@ -57,20 +59,23 @@ Tables = Iterator[tuple[Batch, Any]]  # each batch, with its `Table`
 
 
 def extended(parent: Ids, condition: int) -> Ids:
+    """The parent AND the condition. A negative one, as in ALONE, adds nothing."""
     return parent if condition < 0 or condition in parent else tuple(sorted((*parent, condition)))
 
 
 def batches(offers: Offers, width: int) -> Iterator[Batch]:
-    most_per_parent = max(PARENT_CELLS // width, 1)
+    """The offers' candidates, in batches whose tables of `width` numbers per candidate have a bounded size."""
+    most_per_parent = max(MAX_PARENT_NUMBERS // width, 1)
     parents: list[Ids] = []
     pieces: list[np.ndarray] = []
     starts = [0]
     for parent, offered in offers.items():
         for first in range(0, max(len(offered), 1), most_per_parent):
             parents.append(parent)
-            pieces += ALONE, offered[first : first + most_per_parent]
+            pieces.append(ALONE)
+            pieces.append(offered[first : first + most_per_parent])
             starts.append(starts[-1] + 1 + len(pieces[-1]))
-            if starts[-1] * width >= BATCH_CELLS:
+            if starts[-1] * width >= MIN_BATCH_NUMBERS:
                 yield Batch(parents, np.array(starts), np.concatenate(pieces))
                 parents = []
                 pieces = []
@@ -89,6 +94,6 @@ def plain_sums(
 def sparse_sums(
     parents: Packed, starts: np.ndarray, added: np.ndarray, part: BitPart, labels: ShardLabels, vectors: SparseVectors
 ) -> SparseSums:
-    """Likewise."""
+    """As `plain_sums`, for so many classes that a number for each would be too slow."""
     candidates, rows = candidate_rows(part.shard, labels.among, parents.starts, parents.items, starts, added)
     return vectors.sums(candidates, rows, len(added))

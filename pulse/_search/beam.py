@@ -22,17 +22,20 @@ from swar._kernels.terms import likeliest_terms
 BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak its parts
 MIN_BEAM_WIDTH = 4
 MAX_BEAM_WIDTH = 256
-BEAM_CELLS = 2e9  # width x rows x lagged channels: small logs, where a rule's parts are weakest, afford a wide beam
+MAX_INTERVAL_WIDTH = 64
+# A budget bounds the beam's width times the work for one parent.
+# Width x rows x lagged channels. Small logs, where a rule's parts are weakest, so get a wide beam.
+BEAM_BUDGET = 2e9
 # Width x lagged bins, with thresholds. Scanning such fine bins for cuts is the larger part of a parent's cost, and they
 # give one rule hundreds of significant variants.
-SCANNED_CELLS = 5e5
-MIN_SCANNED_WIDTH = 16
-# As BEAM_CELLS, for the parents on columns that are scalars. A product's sums take many times as long as
+THRESHOLD_BUDGET = 5e5
+MIN_THRESHOLD_WIDTH = 16
+# As BEAM_BUDGET, for the parents on columns that are scalars. A product's sums take many times as long as
 # counting, and such a column's bins mostly repeat what the scalar says.
-SCALAR_CELLS = 2e6
+SCALAR_BUDGET = 2e6
 MAX_FACTORS = 16  # scalars that become parents for their products alone
 # On intervals: width x the root of (events x lags), since the evidence for a rule's parts grows as that root does.
-INTERVAL_BEAM = 25_000
+INTERVAL_BUDGET = 25_000
 LOOK_UPS_BEYOND_LAGS = 30  # per event, for counts and the other kinds
 SHORTLIST_SIZE = 1_024  # per level: building a key for each of a million candidates would outlast scoring them
 MIN_JOINT_GAIN = 1  # nats beyond its two parts, or a conjunction only imitates their sum
@@ -68,25 +71,29 @@ class BeamSearch:
         self._lone_gains = np.zeros(candidates.vocabulary.n_plain + 1)
 
     def estimates(self, frontier: Frontier) -> list[Estimate]:
-        """Best first."""
+        """The shortlisted features of the frontier, and of the beam's levels beyond it. The best come first."""
         width, most_significant = self._widths()
-        latest = self._refined(self._level(frontier.offers, {}, frontier.is_pairs), depth=0)
+        max_order = frontier.translator.max_order or MAX_ORDER
+        latest = self._refined(self._level(frontier.offers, is_pairs=frontier.is_pairs), depth=0)
         found = list(latest)
-        for depth in range(min(BEAM_DEPTH, (frontier.translator.max_order or MAX_ORDER) - 1)):
-            if not (beam := self._beam(latest, width // 2**depth, most_significant)):
+        for depth in range(min(BEAM_DEPTH, max_order - 1)):
+            beam = self._beam(latest, width // 2**depth, most_significant)
+            if not beam:
                 break
-            latest = self._refined(self._level(frontier.beyond(list(beam)), beam, False), depth + 1)
+            latest = self._refined(self._level_beyond(frontier, beam), depth + 1)
             found += latest
         return ranked(found)
 
     def narrow_estimates(self, frontier: Frontier, n_parents: int) -> list[Estimate]:
-        """Of the frontier, and then of one level with so few parents. Each part has its best first."""
-        found = self._refined(self._level(frontier.offers, {}, False), depth=0)
-        beam = self._beam(found, n_parents, 0)
-        return found + self._refined(self._level(frontier.beyond(list(beam)), beam, False), depth=1) if beam else found
+        """A quicker search: the frontier's estimates, and then those that extend only its best `n_parents`."""
+        found = self._refined(self._level(frontier.offers), depth=0)
+        beam = self._beam(found, n_parents, most_significant=0)
+        if not beam:
+            return found
+        return found + self._refined(self._level_beyond(frontier, beam), depth=1)
 
     def products_of_scalars(self, frontier: Frontier) -> list[Estimate]:
-        """Of the scalars that promise the most in a product, whatever they do alone."""
+        """Estimates that extend the scalars which promise the most in a product, whatever they do alone."""
         offered = frontier.offers.get((), NOTHING)
         scalars = offered[self._candidates.vocabulary.are_scalars(offered)]
         if len(scalars) < 2:
@@ -95,23 +102,25 @@ class BeamSearch:
         least = MIN_GAIN_SHARE * self._costs(tuple(scalars[:2].tolist()))
         best = [number for number in np.argsort(-gains, kind="stable")[:MAX_FACTORS] if gains[number] > least]
         beam: dict[Ids, float] = {(scalars.item(number),): 0 for number in best}
-        return self._level(frontier.beyond(list(beam)), beam, False) if beam else []
+        return self._level_beyond(frontier, beam) if beam else []
 
     def _refined(self, estimates: list[Estimate], depth: int) -> list[Estimate]:
         return self._refinement.refined(estimates, depth) if self._refinement else estimates
 
     def _widths(self) -> tuple[int, int]:
-        """The beam's, and the most that significant candidates may add to it."""
+        """The beam's width, and the most parents that significant candidates may add to it."""
         vocabulary = self._candidates.vocabulary
-        if vocabulary.atoms.on_intervals:  # a parent is dear, and one rule has hundreds of significant variants
+        if (
+            vocabulary.atoms.on_intervals
+        ):  # a parent is slow to score, and one rule has hundreds of significant variants
             look_ups = self._candidates.n_events * (len(vocabulary.domain.grid.lags) + LOOK_UPS_BEYOND_LAGS)
-            width = int(np.clip(INTERVAL_BEAM / math.sqrt(look_ups), MIN_BEAM_WIDTH, MAX_BEAM_WIDTH // 4))
+            width = int(np.clip(INTERVAL_BUDGET / math.sqrt(look_ups), MIN_BEAM_WIDTH, MAX_INTERVAL_WIDTH))
             return width, width
-        most = int(np.clip(SCANNED_CELLS / max(vocabulary.n_fine_bins, 1), MIN_SCANNED_WIDTH, MAX_BEAM_WIDTH))
+        most = int(np.clip(THRESHOLD_BUDGET / max(vocabulary.n_fine_bins, 1), MIN_THRESHOLD_WIDTH, MAX_BEAM_WIDTH))
         most = min(most, self._candidates.max_beam_width or most)
-        return int(np.clip(BEAM_CELLS / self._n_cells(), MIN_BEAM_WIDTH, most)), most
+        return int(np.clip(BEAM_BUDGET / self._work_per_parent(), MIN_BEAM_WIDTH, most)), most
 
-    def _n_cells(self) -> int:
+    def _work_per_parent(self) -> int:
         (n_rows,) = self._candidates.supports([()])
         return n_rows * self._costs.n_lagged_channels
 
@@ -131,13 +140,15 @@ class BeamSearch:
         return beam
 
     def _affordable(self, estimates: list[Estimate]) -> Iterator[Estimate]:
-        """Without single conditions that are redundant, since they hold on many rows and so are dear parents.
+        """Without single conditions that are redundant, since they hold on many rows and so are slow parents.
 
         Few are on scalars' columns, significant or not: where columns move together, all are significant if one is.
         """
         vocabulary = self._candidates.vocabulary
         redundancy = Redundancy(vocabulary)
-        room_on_scalars = int(max(SCALAR_CELLS / self._n_cells(), MIN_BEAM_WIDTH)) if vocabulary.atoms.scalars else 0
+        room_on_scalars = (
+            int(max(SCALAR_BUDGET / self._work_per_parent(), MIN_BEAM_WIDTH)) if vocabulary.atoms.scalars else 0
+        )
         for estimate in estimates:
             ids, _ = estimate.key
             if len(ids) == 1 and redundancy.covers(estimate):
@@ -149,11 +160,17 @@ class BeamSearch:
             redundancy.add(estimate)
             yield estimate
 
-    def _level(self, offers: Offers, beam: Mapping[Ids, float], is_pairs: bool) -> list[Estimate]:
+    def _level_beyond(self, frontier: Frontier, beam: Mapping[Ids, float]) -> list[Estimate]:
+        """The shortlist of the conjunctions that extend the beam's."""
+        return self._level(frontier.beyond(list(beam)), beam)
+
+    def _level(self, offers: Offers, beam: Mapping[Ids, float] | None = None, is_pairs: bool = False) -> list[Estimate]:
         """The shortlist of the offers, whose parents are those of the frontier if there is no beam yet."""
         found: list[Estimate] = []
         shortlist = _Shortlist()
-        for batch, table in self._candidates.sums(offers, self._residuals, 1, self._fitted_terms, is_pairs):
+        for batch, table in self._candidates.sums(
+            offers, self._residuals, min_support=1, fitted=self._fitted_terms, is_pairs=is_pairs
+        ):
             is_fitted = np.zeros((len(batch.parents), len(self._variances)), np.uint8)
             for of_parent, parent in zip(is_fitted, batch.parents, strict=True):
                 of_parent[self._fitted_terms.get(parent, [])] = 1
@@ -177,6 +194,7 @@ class BeamSearch:
         self._lone_gains[batch.added[is_lone]] = gains[is_lone]
 
     def _gains_of_parts(self, batch: Batch, terms: np.ndarray, beam: Mapping[Ids, float]) -> np.ndarray:
+        """For each candidate, what its parent and its added condition would gain as two separate features."""
         of_parents = batch.per_candidate([_gain_in(beam, parent) for parent in batch.parents])
         return of_parents + self._lone_gains[batch.added] * (self._lone_terms[batch.added] == terms)
 
@@ -215,7 +233,7 @@ class _Shortlist:
 
 
 def _gain_in(beam: Mapping[Ids, float], parent: Ids) -> float:
-    """A parent that is not in the beam is one that is, with a suggested condition."""
+    """A parent's own gain. One that is not in the beam is one that is, with a suggested condition."""
     if parent in beam:
         return beam[parent]
     return max(beam.get(parent[:omitted] + parent[omitted + 1 :], 0) for omitted in range(len(parent)))

@@ -20,6 +20,7 @@ from pulse._search.search import Search
 from pulse._shards.vectors import RowVectors, ShardVectors
 
 SECONDS_PER_PASS = 0.1  # the clock is read between passes, which grow to about this length
+MAX_VIOLATORS_PER_BATCH = 8 * MIN_QUOTA  # far more than a round admits, since many will hold on the same rows
 
 
 class CertifiedSearch(Search):
@@ -31,7 +32,9 @@ class CertifiedSearch(Search):
         super().__init__(lasso)
         self._lasso = lasso
         self._seconds = seconds
-        self.certificate = Certificate(False, 0, self.problem.settings.max_order, 0, 0.0)
+        self.certificate = Certificate(
+            proven=False, proven_order=0, max_order=self.problem.settings.max_order, n_scored=0, seconds=0.0
+        )
         if not len(self.problem.terms):  # with one class, no feature can matter
             self.certificate = replace(self.certificate, proven=True, proven_order=self.certificate.max_order or 1)
 
@@ -80,7 +83,7 @@ class _BranchAndBound:
         self.n_scored = 0
 
     def violators(self) -> list[Key]:
-        """Some of the shortest, if there are any within the time."""
+        """Some of the shortest features whose gradient passes the penalty, if any is found before the deadline."""
         max_order = self._problem.settings.max_order
         for order in count(1):
             self._may_go_deeper = False
@@ -132,5 +135,5 @@ class _BranchAndBound:
 
     def _steepest(self, batch: Batch, slopes: np.ndarray) -> list[Key]:
         rows, terms = np.nonzero(slopes > self._threshold)
-        steepest = np.argsort(-slopes[rows, terms], kind="stable")[: 8 * MIN_QUOTA]  # many will hold on the same rows
+        steepest = np.argsort(-slopes[rows, terms], kind="stable")[:MAX_VIOLATORS_PER_BATCH]
         return list(zip(batch.conjunctions(rows[steepest]), terms[steepest].tolist(), strict=True))

@@ -56,6 +56,7 @@ class Candidates:
         return [self._fingerprints[ids] for ids in conjunctions]
 
     def supports(self, conjunctions: Sequence[Ids]) -> list[int]:
+        """The number of rows on which each conjunction holds."""
         return [n_rows for n_rows, _ in self.fingerprints(conjunctions)]
 
     def identities(self, keys: Sequence[Key]) -> list[Identity]:
@@ -69,8 +70,7 @@ class Candidates:
         for key, identity in zip(keys, self.identities(keys), strict=True):
             if identity not in taken:
                 alike.setdefault(identity, []).append(key)
-        complexity = self.vocabulary.complexity
-        return [same[0] if len(same) == 1 else min(same, key=lambda key: complexity(key[0])) for same in alike.values()]
+        return [self._simplest(same) for same in alike.values()]
 
     def sums(
         self,
@@ -80,9 +80,10 @@ class Candidates:
         fitted: Container[Ids] = (),
         is_pairs: bool = False,
     ) -> Tables:
-        """Candidates on at most `min_support` rows, or on all their parent's, may be absent.
+        """Each candidate's sum of the `vectors` over its rows, batch by batch.
 
-        The best conditions beyond the basis follow, each with its parent, as parents of their own.
+        Candidates on at most `min_support` rows, or on all their parent's, may be absent. The best conditions beyond
+        the basis follow, each with its parent, as parents of their own.
         """
         if self.vocabulary.atoms.scalars:
             offers, with_scalars = split_by_scalars(offers, self.vocabulary)
@@ -91,7 +92,7 @@ class Candidates:
             yield from self.tables(offers, vectors)
             return
         suggests = bool(self.vocabulary.domain.kinds)
-        # Then counting bits first rules out more work than it takes.
+        # With wide vectors, counting each candidate's rows first rules out more work than it takes.
         if vectors.width > 2 and not self.vocabulary.atoms.on_intervals:
             offers = self._pruned(offers, 0 if suggests else min_support)
         suggested: list[Ids] = []
@@ -102,7 +103,7 @@ class Candidates:
         yield from self.tables({ids: NOTHING for ids in suggested if ids not in offers}, vectors)
 
     def tables(self, offers: Offers, vectors: RowVectors) -> Tables:
-        """Just the candidates on offer, with any scalar taken as 1."""
+        """As `sums`, but for exactly the candidates on offer, and with any scalar taken as 1."""
         pending = batches(offers, SPARSE_WIDTH if vectors.is_sparse else vectors.width)
         of_shard = sparse_sums if vectors.is_sparse else plain_sums
         while some := list(islice(pending, BATCHES_AT_ONCE)):
@@ -112,6 +113,9 @@ class Candidates:
 
     def gains_with_partners(self, scalars: np.ndarray, residuals: RowVectors) -> np.ndarray:
         return gains_with_partners(self._labels, scalars, residuals)
+
+    def _simplest(self, keys: Sequence[Key]) -> Key:
+        return keys[0] if len(keys) == 1 else min(keys, key=lambda key: self.vocabulary.complexity(key[0]))
 
     def _suggestions(self, batch: Batch, table: np.ndarray, with_variances: bool) -> Iterator[Ids]:
         for parent, span in batch.spans():
@@ -129,6 +133,7 @@ class Candidates:
         return RowVectors(self._workers.hold_map(ShardVectors.ones, self._labels.shards), 1)
 
     def _pruned(self, offers: Offers, min_support: float) -> Offers:
+        """The offers, less the conditions that leave a parent all of its rows, or at most `min_support`."""
         if new := {parent: self._basis for parent in offers if parent not in self._splits}:
             for batch, table in self.tables(new, self._ones):
                 for parent, span in batch.spans():

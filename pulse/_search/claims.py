@@ -24,7 +24,7 @@ CHERNOFF_SLACK = 2.5  # in nats: a cost rests on a bound that overstates a norma
 # What a detail must be worth on independent rows. That is little, since the whole condition has paid for it.
 MIN_CUT_NATS = 3
 MIN_MEMBER_NATS = 1  # a set is there to pool symbols that are too weak alone
-MAX_SELECTIVE_SHARE = 0.95  # of a channel's values
+MAX_SELECTIVE_SHARE = 0.95  # of a channel's values: a condition that takes more only tells that there is a value
 
 
 class Claim(NamedTuple):
@@ -36,20 +36,22 @@ class Claim(NamedTuple):
     lone_cost: float  # on independent rows. A condition pays as if it stood alone, so that it cannot ride on the rest
     cost: float  # where rows are dependent
     n_lags: int
-    is_own_past: bool
-    is_on_age: bool
+    is_own_past: bool  # whether the condition is about the outcome itself
+    is_on_age: bool  # whether it is about the episode's age or start
     is_selective: bool  # or else it holds for nearly any value, and only tells when its channel has one
     may_mark_phases: bool  # as the earlier activities of a case do, where the next one is predicted
 
 
 class ValueShares:
+    """Tells how much of its channel a condition takes in."""
+
     def __init__(self, problem: Problem) -> None:
         self._columns = columns = problem.labels.encoded.source.columns
         self._alphabets = problem.vocabulary.atoms.alphabets
         self._symbol_counts = cache(lambda channel: Counter(columns[channel].symbol_counts()))
 
     def of(self, predicate: Predicate) -> float:
-        """Among the values that its channel has in the log. It is 0 for a scalar, and for the episode's age."""
+        """The share of its channel's values in the log that meet it. It is 0 for a scalar, and for an age."""
         if predicate.IS_NUMBER or predicate.channel not in self._columns:
             return 0
         column = self._columns[predicate.channel]
@@ -64,6 +66,7 @@ class ValueShares:
 
 
 def claims_of(problem: Problem, costs: Costs, shares: ValueShares, key: Key) -> Iterator[Claim]:
+    """A claim for each of the feature's conditions, followed by those for that condition's details."""
     ids, term = key
     schema = problem.labels.encoded.source.schema
     for condition, rest in each_with_the_rest(ids):
@@ -86,7 +89,10 @@ def claims_of(problem: Problem, costs: Costs, shares: ValueShares, key: Key) -> 
 
 
 def _details(problem: Problem, predicate: Predicate, whole: Claim) -> Iterator[Claim]:
-    """Each is judged on the rows that it decides. The other details would vouch for it anywhere else."""
+    """A claim for each member of a set, or for a cut.
+
+    Each is judged on the rows that it decides. The other details would vouch for it anywhere else.
+    """
     vocabulary = problem.vocabulary
     alphabets = vocabulary.atoms.alphabets
     ids, rest, term, _ = whole.contrast

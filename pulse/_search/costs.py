@@ -33,7 +33,7 @@ class Costs:
         return self._strictness * (self._of_outcome + of_conditions - log_orderings)
 
     def of_extensions(self, parents: Sequence[Ids], numbers: np.ndarray, added: np.ndarray) -> np.ndarray:
-        """Of each parents[number] AND added, where -1 adds nothing."""
+        """The cost of each conjunction parents[number] AND added, where -1 adds nothing."""
         of_parents = np.array([self(parent) for parent in parents])[numbers]
         of_added = np.array([self._of_channel_and_lag - math.log(len(parent) + 1) for parent in parents])[numbers]
         of_added += self._vocabulary.plain_costs[added]

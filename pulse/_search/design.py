@@ -30,7 +30,7 @@ class Design(NamedTuple):
 
     @classmethod
     def stacked(cls, designs: Sequence[Self]) -> Self:
-        """The groups of each in turn."""
+        """One design with the groups of each of these in turn."""
         sizes = np.array([np.diff(each.starts) for each in designs])
         firsts = np.cumsum([0, *(each.n_groups for each in designs)]).tolist()
         columns = np.repeat(np.tile(np.arange(sizes.shape[1]), len(designs)), sizes.ravel())
@@ -53,6 +53,7 @@ class Design(NamedTuple):
         return sparse.csc_array((values, self.groups, starts), (self.n_groups, len(self.starts) - 1))
 
     def take(self, columns: np.ndarray) -> Self:
+        """The design with only these columns."""
         sizes = np.diff(self.starts)[columns]
         starts = np.concatenate([[0], sizes.cumsum()])
         spans = [slice(0), *map(slice, self.starts[columns].tolist(), self.starts[columns + 1].tolist())]
@@ -61,11 +62,11 @@ class Design(NamedTuple):
         return self._replace(starts=starts, groups=groups, values=values)
 
     def column_of_entries(self) -> np.ndarray:
-        """Beside `groups`, it gives the matrix in COO form."""
+        """Each entry's column. Beside `groups`, it gives the matrix in COO form."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def power(self, exponent: int) -> Self:
-        """Of each value. With 0, it only says where a conjunction holds."""
+        """The design with each value raised to that power. With 0, it only says where a conjunction holds."""
         return self._replace(values=None if self.values is None or exponent == 0 else self.values**exponent)
 
     def times(self, weights: np.ndarray) -> np.ndarray:

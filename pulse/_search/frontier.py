@@ -17,7 +17,7 @@ from pulse._search.translator import Translator
 class Frontier:
     offers: Offers
     fitted: list[Ids]  # the fit's conjunctions
-    last_template: int  # that N+ offers beside them
+    last_template: int  # the furthest way of looking back that N+ offers beside them
     n_plus: NPlus
     translator: Translator
     is_pairs: bool = False  # if so, it has too many parents to remember anything of each
@@ -37,7 +37,7 @@ class Frontier:
         return {parent: up_to(offers[parent], self.last_template) for parent in parents if parent in offers}
 
     def pairs(self) -> Self:
-        """With every candidate as a parent. Where N+ offers a pair in both orders, it is scored only once."""
+        """The frontier for `lookahead=2`, in which every candidate is a parent. Each pair is scored only once."""
         origins: dict[Ids, list[tuple[np.ndarray, int]]] = {}
         for parent, siblings in self.offers.items():
             for position, condition in enumerate(siblings.tolist()):

@@ -74,13 +74,13 @@ class Groups:
         self.mean_active = pile.n_entries / max(pile.n_groups, 1)  # the conjunctions that hold in a group
 
     def total(self, function: Callable[..., Sum], *per_table: Held[Any]) -> Sum:
-        """Of function(table, ...), whose further arguments are results of `hold`."""
+        """The sum of function(table, ...) over the tables. Its further arguments are results of `hold`."""
         if self.gathered is not None:
             return function(self.gathered, *(each[0] for each in per_table))
         return self.workers.total(partial(_on_table, function), self.shards, *per_table)
 
     def hold(self, function: Callable[..., Result], *per_table: Held[Any]) -> Held[Result]:
-        """Likewise, but each result stays with its table."""
+        """As `total`, but each result stays with its table."""
         if self.gathered is not None:
             return [function(self.gathered, *(each[0] for each in per_table))]
         return self.workers.hold_map(partial(_on_table, function), self.shards, *per_table)
@@ -118,10 +118,12 @@ class _Pile:
 
 
 def _if_small(table: GroupTable) -> tuple[GroupTable, ...]:
+    """The table, if it is small enough to gather, and else nothing."""
     return (table,) if len(table.cells.group) <= MAX_GATHERED_CELLS else ()
 
 
 def _merged(tables: Sequence[GroupTable]) -> GroupTable:
+    """One table in which equal groups of these are one."""
     if len(tables) == 1:
         return tables[0]
     numbers, design = Design.stacked([each.design for each in tables]).merged()
@@ -137,6 +139,7 @@ def _merged(tables: Sequence[GroupTable]) -> GroupTable:
 
 
 def _group(packed: Packed, n_classes: int, part: Part, labels: ShardLabels) -> Grouped:
+    """Groups one shard's rows by the conjunctions that hold on them."""
     labels, cell_of_row, first_rows, by_cell = part.distinct_rows(packed, labels, n_classes)
     n_cells = len(first_rows)
     weight = None if labels.weights is None else labels.weights[first_rows]
@@ -159,6 +162,7 @@ def _group(packed: Packed, n_classes: int, part: Part, labels: ShardLabels) -> G
 
 
 def sums_by(codes: np.ndarray, amounts: np.ndarray, n_codes: int) -> np.ndarray:
+    """For each code, the sum of its amounts."""
     return np.bincount(codes, amounts, n_codes).astype(float, copy=False)  # of nothing, NumPy gives integers
 
 

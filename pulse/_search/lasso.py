@@ -13,7 +13,7 @@ from pulse._search.batches import NOTHING, Offers, extended
 from pulse._search.best_terms import steepest
 from pulse._search.candidates import Candidates
 from pulse._search.frontier import Frontier
-from pulse._search.moves import adjustments
+from pulse._search.moves import lasso_moves
 from pulse._search.penalties import PenaltyFactors, equal_penalties
 from pulse._search.problem import Fit, Key, LastLoss, Problem
 
@@ -25,13 +25,18 @@ MAX_VIOLATOR_SHARE = 0.02  # of the features: so few violators are not worth a r
 
 
 class Lasso:
-    """A candidate whose gradient is below its penalty would stay at zero, so only violators are ever built.
+    """A *violator* is a candidate whose gradient passes its penalty. Others would stay at zero, and are never built.
 
-    Args:
-        penalty: In nats per unit of weight, against the loss summed over the rows. It may be changed between runs.
-        factors: The multiple of the penalty that each feature pays.
-        exact: Whether to end at the optimum over all of N+(F), or once held-out loss could not tell the difference.
-        max_tries: Of one feature, for a loss whose targets move with the fit, and so may swing for ever.
+    Parameters
+    ----------
+    penalty
+        In nats per unit of weight, against the loss summed over the rows. It may be changed between runs.
+    factors
+        The multiple of the penalty that each feature pays.
+    exact
+        Whether to end at the optimum over all of N+(F), or once held-out loss could not tell the difference.
+    max_tries
+        How often one feature may be tried, for a loss whose targets move with the fit, and so may swing for ever.
     """
 
     def __init__(
@@ -52,8 +57,8 @@ class Lasso:
         self._ends_exactly = exact
         self._max_tries = max_tries
         self._tries: Counter[Key] = Counter()
-        self.last_tried: set[Key] = set()
-        self._extended: dict[float, set[Ids]] = {}  # by penalty
+        self.last_tried: set[Key] = set()  # the features that were new in the last fit
+        self._extended: dict[float, set[Ids]] = {}  # the parents that were extended at each penalty
         self._is_rough = True  # until a round adds no feature
         self._last = Fit([], np.empty(0))
         self._last_value = math.nan
@@ -61,6 +66,7 @@ class Lasso:
 
     @property
     def l1(self) -> float:
+        """The penalty as a user gives it: per row, and in the target's units."""
         return self.penalty * self.problem.unit / self.problem.n_rows
 
     def threshold(self, exact: bool) -> float:
@@ -70,7 +76,7 @@ class Lasso:
     def steepest_slope(self, fit: Fit) -> float:
         """A penalty above which no single condition would enter."""
         residuals = self.loss(fit.keys).gradients(fit.x, exact=False)
-        tables = self.candidates.sums({(): self.problem.basis}, residuals, 0)
+        tables = self.candidates.sums({(): self.problem.basis}, residuals, min_support=0)
         return max(float(np.abs(steepest(table)[1]).max(initial=0)) for _, table in tables)
 
     def propose(self, fit: Fit, frontier: Frontier) -> list[Key]:
@@ -119,7 +125,8 @@ class Lasso:
     def _offers(self, fit: Fit, frontier: Frontier) -> Offers:
         """N+, and the features' local moves.
 
-        On intervals a parent is dear. So unless the end must be exact, each penalty extends only a few, once each.
+        On intervals a parent is slow to score. So unless the end must be exact, each penalty extends only a few
+        features, once each.
         """
         keys = fit.keys
         offers = dict(frontier.offers)
@@ -131,7 +138,7 @@ class Lasso:
             extended_now |= parents - {()}
             keys = [key for key in keys if key[0] in parents]
             offers = {ids: offered if ids in parents else NOTHING for ids, offered in offers.items()}
-        moves = () if frontier.is_pairs else adjustments(self.problem.vocabulary, keys)
+        moves = () if frontier.is_pairs else lasso_moves(self.problem.vocabulary, keys)
         return {ids: NOTHING for ids, _ in moves} | offers
 
     def _violators(self, fit: Fit, offers: Offers, is_pairs: bool, exact: bool) -> tuple[Sequence[Ids], np.ndarray]:
@@ -141,7 +148,8 @@ class Lasso:
         parents: list[Ids] = []
         violators = [np.empty((0, 3), int)]
         steepness = [np.empty(0)]
-        for batch, table in self.candidates.sums(offers, residuals, self.penalty / residuals.bound, (), is_pairs):
+        min_support = self.penalty / residuals.bound  # the residuals of fewer rows cannot add up to the penalty
+        for batch, table in self.candidates.sums(offers, residuals, min_support, is_pairs=is_pairs):
             terms, slopes = steepest(table)
             children = np.flatnonzero((np.abs(slopes) > threshold) & (batch.added >= 0))
             # A parent's own terms are all tried, since its steepest is often one that is fitted already.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pulse._conditions.grid import overlap
 from pulse._conditions.kinds.number_range import NumberRange
 from pulse._conditions.kinds.symbol_set import MAX_SET_SIZE, OneOf, SymbolSet
 from pulse._conditions.vocabulary import Ids, Packed
@@ -57,6 +58,8 @@ def lookalikes(problem: Problem, probes: Sequence[Probe]) -> dict[Probe, list[Co
 
 
 class _Screen:
+    """Counts how often each plain condition holds beside a probe, on as few shards as give enough rows."""
+
     def __init__(self, problem: Problem, probes: Sequence[Probe]) -> None:
         self._vocabulary = problem.vocabulary
         self._atoms = problem.vocabulary.atoms
@@ -77,6 +80,7 @@ class _Screen:
         return {parent: table[span] for batch, table in pairs for parent, span in batch.spans()}
 
     def closest(self, probe: Probe, in_context: np.ndarray, in_own: np.ndarray) -> list[Condition]:
+        """The probe's lookalikes, from the `counts` of its context and of its own rows."""
         mismatch_of = partial(mismatch, in_context[0], in_own[0])
         n_other = in_context[1:]
         n_both = in_own[1:]
@@ -133,10 +137,6 @@ class _Screen:
             return template.condition(channel, alphabet.interval(positions[0], positions[-1] + 1))
         symbols = OneOf(alphabet.labels[position] for position in positions)
         return template.condition(channel, symbols) if len(positions) <= MAX_SET_SIZE else None
-
-
-def overlap(one: range, other: range) -> bool:
-    return one.start < other.stop and other.start < one.stop
 
 
 def _supports(packed: Packed, part: Part, labels: ShardLabels) -> np.ndarray:

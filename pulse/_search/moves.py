@@ -51,11 +51,8 @@ def _flips(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[Ke
                 yield extended(rest, opposite), term
 
 
-def adjustments(
-    vocabulary: Vocabulary,
-    fitted: Sequence[Key],
-) -> list[Key]:
-    """For the lasso. On intervals, its features on one channel are so many that mergers would outnumber the rest."""
+def lasso_moves(vocabulary: Vocabulary, fitted: Sequence[Key]) -> list[Key]:
+    """The lasso's local moves. On intervals it has no mergers, which would outnumber the rest."""
     mergers = () if vocabulary.atoms.on_intervals else _mergers(vocabulary, fitted, ())
     return [*_neighbours(vocabulary, fitted, ()), *mergers]
 
@@ -83,4 +80,5 @@ def _mergers(vocabulary: Vocabulary, fitted: Sequence[Key], explored: Container[
 
 
 def each_with_the_rest(ids: Ids) -> Iterator[tuple[int, Ids]]:
+    """Each condition of a conjunction, with the conjunction that is left without it."""
     return ((condition, ids[:position] + ids[position + 1 :]) for position, condition in enumerate(ids))

@@ -19,6 +19,7 @@ from pulse._search.problem import Problem
 from pulse._shards.encoded import EncodedLog
 
 MAX_DIGITS = 17  # of a float
+CLEARANCE = 1e-6  # of the gap between two numbers: a cut must stay clear of both, whatever the rounding
 
 
 class OtherUnits:
@@ -68,13 +69,12 @@ def with_cuts_of(conditions: Iterable[Condition], problem: Problem) -> Problem:
 
 
 def _rank(ordered: np.ndarray, cut: float) -> float:
-    """From 0 at the least number to 1 at the greatest, and infinite beyond them."""
+    """Where a cut lies among sorted numbers: from 0 at the least to 1 at the greatest, and infinite beyond them."""
     n_below = int(np.searchsorted(ordered, cut))
     if n_below in (0, len(ordered)):
         return math.inf if n_below else -math.inf
     below, above = ordered[n_below - 1 : n_below + 1]
-    # A cut on a number must stay clear of it, whatever the rounding.
-    share = np.clip((cut - below) / (above - below), 1e-6, 1 - 1e-6)
+    share = np.clip((cut - below) / (above - below), CLEARANCE, 1 - CLEARANCE)
     return float(n_below - 1 + share) / (len(ordered) - 1)
 
 

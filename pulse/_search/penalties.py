@@ -9,8 +9,10 @@ from pulse._search.batches import extended
 from pulse._search.costs import Costs
 from pulse._search.problem import Key, Problem
 
-UNFAVOURED_FACTOR = 2  # of equal explanations, the favoured one then stays
-RANK_EXPONENT = 0.7  # without this growth, long features at far lags fit noise
+UNFAVOURED_FACTOR = 2  # so that of two equal explanations, the favoured one stays
+# Without this growth, long features at far lags fit noise. It was chosen, with the ridge, on three folds each of the
+# benchmarks' sepsis log and chorales.
+RANK_EXPONENT = 0.7
 
 PenaltyFactors = Callable[[Sequence[Ids], np.ndarray, np.ndarray], np.ndarray]
 """From (parents, numbers, added), a factor of at least 1 for each parents[number] AND added, where -1 adds nothing."""

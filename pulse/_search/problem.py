@@ -51,6 +51,8 @@ class Loss(Protocol):
 
 @dataclass(frozen=True)
 class Problem(ABC):
+    """One search's data and settings. A subclass adds the loss."""
+
     labels: Labels
     basis: np.ndarray  # the sorted ids of the plain conditions that features may use
     terms: Terms
@@ -83,12 +85,15 @@ class Problem(ABC):
         return 1
 
     def within(self, fold: int, inside: bool) -> Self:
+        """The problem on one fold of its rows, or on the other folds."""
         return replace(self, labels=self.labels.within(fold, inside))
 
     def held_out(self, inside: bool) -> Self:
+        """The problem on the fifth of the rows that a search leaves out at first, or on the rest."""
         return replace(self, labels=self.labels.held_out(inside))
 
     def but(self, **settings: Any) -> Self:
+        """The problem with these settings changed."""
         return replace(self, settings=replace(self.settings, **settings))
 
     @abstractmethod
@@ -128,6 +133,9 @@ class Fit:
     @property
     def weights(self) -> np.ndarray:
         return self.x[len(self.x) - len(self.keys) :]
+
+    def weights_by_key(self) -> dict[Key, float]:
+        return dict(zip(self.keys, self.weights.tolist(), strict=True))
 
     def without_zeros(self) -> "Fit":
         nonzero = np.flatnonzero(self.weights)

@@ -8,6 +8,8 @@ from scipy import linalg
 from swar._kernels.lspi import descend_coordinates
 
 RIDGE = 1e-7  # as a share of each feature's count: it decides only among features that stand in for each other
+MAX_ALTERNATIONS = 50  # between a linear solve and coordinate descent
+MAX_COORDINATE_SWEEPS = 20  # in each of those
 
 
 def with_ridge(gram: np.ndarray) -> np.ndarray:
@@ -26,9 +28,9 @@ def solve_with_l1(A: np.ndarray, b: np.ndarray, penalty: np.ndarray, x: np.ndarr
     """
     x = np.where(np.isinf(penalty), 0, x)
     columns = np.ascontiguousarray(A.T)
-    for _ in range(50):
+    for _ in range(MAX_ALTERNATIONS):
         _settle(A, b, penalty, x)
-        if descend_coordinates(columns, b - A @ x, penalty, x, tolerance, 20):
+        if descend_coordinates(columns, b - A @ x, penalty, x, tolerance, MAX_COORDINATE_SWEEPS):
             break
     return x
 
@@ -45,7 +47,8 @@ def _settle(A: np.ndarray, b: np.ndarray, penalty: np.ndarray, x: np.ndarray) ->
         while (crossing := np.flatnonzero((goal * x[free] < 0) & (penalty[free] > 0))).size:
             shares = x[free[crossing]] / (x[free[crossing]] - goal[crossing])
             x[free] += shares.min() * (goal - x[free])
-            x[free[stopped := crossing[shares.argmin()]]] = 0
+            stopped = crossing[shares.argmin()]
+            x[free[stopped]] = 0
             _hold_at_zero(stopped, goal, inverse)
 
 
@@ -57,14 +60,17 @@ def sweep(gram: np.ndarray, x: np.ndarray, margins: Callable[[np.ndarray], np.nd
     inverse = linalg.inv(gram, check_finite=False)
     dropped = np.zeros(len(x), bool)
     while True:
-        left = np.where(dropped, np.inf, margins(x * np.abs(x) / np.maximum(inverse.diagonal(), 1e-30)))
-        if left[weakest := int(left.argmin())] > 0:
+        signed_rises = x * np.abs(x) / np.maximum(inverse.diagonal(), 1e-30)
+        remaining = np.where(dropped, np.inf, margins(signed_rises))
+        weakest = int(remaining.argmin())
+        if remaining[weakest] > 0:
             return dropped
         _hold_at_zero(weakest, x, inverse)
         dropped[weakest] = True
 
 
 def _hold_at_zero(index: int, solution: np.ndarray, inverse: np.ndarray) -> None:
+    """Updates a linear system's solution and its inverse matrix, in place, for one more unknown held at zero."""
     pull = inverse[:, index] / inverse[index, index]
     solution -= solution[index] * pull
     inverse -= np.outer(pull, inverse[index])

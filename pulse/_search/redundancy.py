@@ -10,6 +10,8 @@ MIN_GAIN_SHARE = 0.6  # of its cost: an estimate can be this far below the gain 
 
 
 class Estimate(NamedTuple):
+    """What a candidate is expected to gain, before it is fitted."""
+
     key: Key
     gain: float  # in nats
     cost: float
@@ -29,6 +31,8 @@ def ranked(estimates: Iterable[Estimate]) -> list[Estimate]:
 
 
 class Redundancy:
+    """Remembers the estimates that were taken, to tell which later ones add little."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._conditions: set[tuple[int, int]] = set()  # plain condition, term
@@ -41,6 +45,7 @@ class Redundancy:
             self._directions.add((self._vocabulary.lagged_channel(condition), term, estimate.raises))
 
     def covers(self, estimate: Estimate) -> bool:
+        """Whether an estimate that was added has one of its conditions, or the other side of one, for that term."""
         ids, term = estimate.key
         for condition in ids:
             if (condition, term) in self._conditions:

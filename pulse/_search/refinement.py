@@ -1,6 +1,7 @@
 """Proposing, on intervals: moves a feature's ends, cuts and counts from the grid to where the errors want them.
 
-There are too many neighbours to fit them all, but their sums are cheap.
+There are too many neighbours to fit them all, but their sums are cheap. A candidate *climbs* by moving to its best
+neighbour, again and again. A *sliver* is the steps on which a feature and its neighbour differ.
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -25,7 +26,7 @@ MIN_SLIVER_NATS = 2  # below this, what a sliver would gain with a weight of its
 
 
 class Refinement:
-    """For the residuals of one fit."""
+    """Compares features with their neighbours, by the residuals of one fit."""
 
     def __init__(self, candidates: Candidates, costs: Costs, residuals: RowVectors, variances: np.ndarray) -> None:
         self._candidates = candidates
@@ -40,7 +41,7 @@ class Refinement:
         Fitted as it comes from the grid, a feature would be patched with further rules, or lose to a proxy.
         """
         best = list(estimates)
-        climbing = list(islice(self._leading(estimates), MAX_CLIMBERS >> depth))
+        climbing = list(islice(self._leading(estimates), MAX_CLIMBERS // 2**depth))
         for _ in range(MAX_CLIMBS):
             choices = {nth: [best[nth].key[0], *self._neighbours(best[nth].key[0])] for nth in climbing}
             self._measure(ids for options in choices.values() for ids in options)
@@ -86,8 +87,8 @@ class Refinement:
         """The first option is the estimate's own. Each is judged as a split of all rows."""
         _, term = estimate.key
         gradients, variances = self._of_term(options, term)
-        pulls = np.maximum(-gradients if estimate.raises else gradients, 0)
-        gains = _bennett(pulls, variances * (1 - variances / self._variances[term]))
+        scores = np.maximum(-gradients if estimate.raises else gradients, 0)
+        gains = _best_gains(scores, variances * (1 - variances / self._variances[term]))
         costs = self._costs_of(options)
         best = int(np.argmax(gains - costs))
         return Estimate((options[best], term), estimate.gain + gains[best] - gains[0], costs[best], estimate.raises)
@@ -104,14 +105,17 @@ class Refinement:
         return np.array([self._costs(ids) for ids in conjunctions])
 
 
-def _bennett(pulls: np.ndarray, variances: np.ndarray) -> np.ndarray:
+def _best_gains(scores: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """The nats that the best weight would gain, as `likeliest_terms` estimates them."""
-    return bennett_nats(pulls, np.maximum(variances, 1e-6))
+    return bennett_nats(scores, np.maximum(variances, 1e-6))
 
 
 def _sliver_gains(gradients: np.ndarray, variances: np.ndarray, weight: float) -> np.ndarray:
-    """Both sums change their sign for a sliver that is given up."""
+    """The nats that a feature of this weight gains by taking on each sliver, or by giving it up.
+
+    The sums are a neighbour's less the feature's own, so both are negated for a sliver that is given up.
+    """
     shifts = weight * np.sign(variances)
     at_own_weight = -gradients * weight - np.abs(variances) * (np.expm1(shifts.clip(max=50)) - shifts)
-    at_best_weight = _bennett(np.maximum(-gradients * np.sign(weight), 0), np.abs(variances))
+    at_best_weight = _best_gains(np.maximum(-gradients * np.sign(weight), 0), np.abs(variances))
     return np.where(at_best_weight > MIN_SLIVER_NATS, at_best_weight, at_own_weight)

@@ -10,18 +10,19 @@ from typing import Any
 
 import pandas as pd
 
+from pulse._conditions.grid import overlap
 from pulse._conditions.predicate import Alphabets, Predicate, parse
 from pulse._conditions.vocabulary import Vocabulary
 from pulse._conditions.wrapper import Wrapper
 from pulse._features import START, Condition, lag_spanning
-from pulse._search.lookalikes import Probe, lookalikes, overlap
+from pulse._search.lookalikes import Probe, lookalikes
 from pulse._search.other_units import OtherUnits
 from pulse._search.problem import Problem
 from swar._kernels.intervals import FOREVER
 
 
 def replacements(problem: Problem, probes: Sequence[Probe]) -> dict[Probe, list[Condition]]:
-    """With lags in ticks. Those that keep the condition's form come first."""
+    """For each probe, the conditions that might replace it, with lags in ticks. Those of its own form come first."""
     vocabulary = problem.vocabulary
     alphabets = vocabulary.atoms.alphabets
     of_events = {probe: _event_probes(vocabulary, probe.condition) for probe in probes}
@@ -33,8 +34,8 @@ def replacements(problem: Problem, probes: Sequence[Probe]) -> dict[Probe, list[
         conditions = [
             condition
             for of_event in of_events[probe]
-            for twin in alike[of_event]
-            for condition in _restated(own, vocabulary.predicate(of_event.condition), parse(twin), vocabulary)
+            for lookalike in alike[of_event]
+            for condition in _restated(own, vocabulary.predicate(of_event.condition), parse(lookalike), vocabulary)
         ]
         conditions += sorted(alike[probe], key=lambda condition: condition.lag != own.lag)
         different = [each for each in map(parse, conditions) if are_different(own, each, alphabets)]
@@ -66,18 +67,18 @@ def _event_probes(vocabulary: Vocabulary, number: int) -> list[Probe]:
     return [Probe((), vocabulary.id_of(own.event.at(lag))) for lag in lags]
 
 
-def _restated(own: Predicate, event: Predicate, twin: Predicate, vocabulary: Vocabulary) -> Iterator[Condition]:
-    """What `own` says of its `event`, said of the `twin`, with its window moved as far as the twin's lag is."""
-    if twin.event != twin or not twin.FITS_A_WINDOW or twin.value is START:
+def _restated(own: Predicate, event: Predicate, lookalike: Predicate, vocabulary: Vocabulary) -> Iterator[Condition]:
+    """What `own` says of its `event`, said of the `lookalike`, with its window moved as far as their lags differ."""
+    if lookalike.event != lookalike or not lookalike.FITS_A_WINDOW or lookalike.value is START:
         return
     lag = own.lag
     if lag is not None:
-        shift = twin.lag - event.lag
+        shift = lookalike.lag - event.lag
         lags = range(max(own.lags.start + shift, 1), min(own.lags.stop + shift, vocabulary.domain.horizon + 1))
         if not lags:
             return
         lag = lag_spanning(lags)
-    yield _about(replace(own, channel=twin.channel, lag=lag), twin.value)
+    yield _about(replace(own, channel=lookalike.channel, lag=lag), lookalike.value)
 
 
 def _recut(own: Predicate, other: Predicate, units: OtherUnits, alphabets: Alphabets) -> Iterator[Condition]:

@@ -1,4 +1,4 @@
-"""What follows a search for significant rules: it keeps only those that are minimal, and that dependence leaves."""
+"""The review after a search for significant rules. It keeps those that are minimal, and hold on dependent rows."""
 
 from collections.abc import Hashable, Mapping
 
@@ -22,7 +22,8 @@ def reviewed(search: Search, expansion: Expansion, scrutiny: Scrutiny | None = N
     problem = search.problem
     barred: set[Hashable] = set()
     latest = search
-    while latest.is_full and (failed := _channels(latest) - _channels(standing) - barred):  # they took others' room
+    # If false features had filled `max_features`, they took the room of others. Search on without their channels.
+    while latest.is_full and (failed := _channels(latest) - _channels(standing) - barred):
         barred |= failed
         latest = standing
         latest.run(expansion, among=_on_atoms(problem, ~problem.vocabulary.atoms.are_named(list(barred))))
@@ -35,7 +36,7 @@ def reviewed(search: Search, expansion: Expansion, scrutiny: Scrutiny | None = N
 def _united(search: Search) -> Search:
     """With each union in place of its parts, where that lowers the objective."""
     for key, weight, parts in unions(search):
-        weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
+        weights = search.fit.weights_by_key()
         if weights.keys() >= set(parts):
             others = {other: weights[other] for other in weights if other not in parts}
             trial = _refitted(search, others | {key: others.get(key, 0) + weight})
@@ -45,7 +46,10 @@ def _united(search: Search) -> Search:
 
 
 def pruned(search: Search, scrutiny: Scrutiny) -> Search:
-    """A feature that fails is tried again without its weakest condition, or without a detail of one."""
+    """The search without the features that fail the scrutiny.
+
+    Each of those is tried again without its weakest condition, or without a detail of one.
+    """
     while failures := scrutiny.failures(search.fit, search.loss()):
         kept = [key for key in search.fit.keys if key not in failures]
         shorter = [(rest, term) for (_, term), rest in failures.items() if rest]
@@ -54,8 +58,8 @@ def pruned(search: Search, scrutiny: Scrutiny) -> Search:
 
 
 def refit_of(search: Search, keys: list[Key]) -> Search:
-    """Of those features, less any that do not pay."""
-    weights = dict(zip(search.fit.keys, search.fit.weights.tolist(), strict=True))
+    """A new search that has fitted these features, less any that do not pay their cost."""
+    weights = search.fit.weights_by_key()
     return _refitted(search, {key: weights.get(key, 0.0) for key in keys})
 
 
@@ -71,7 +75,7 @@ def objective_of(search: Search) -> float:
 
 
 def _on_own_past_and_age(problem: Problem) -> np.ndarray:
-    """That part of the basis."""
+    """The plain conditions on the outcome's own past and on the episode's age."""
     atoms = problem.vocabulary.atoms
     is_wanted = atoms.are_named([problem.labels.encoded.source.schema.episode])
     if len(problem.terms) == 1:  # with several, each is the others' past

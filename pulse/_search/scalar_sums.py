@@ -20,6 +20,7 @@ from swar._kernels.products import event_sums, power_sums
 # of which the parent's is a factor p and the added condition's a factor a, they sum
 #     x r,   x² v,   x p v,   and for the excess variance   x² r²,   x³ r v,   x⁴ v²
 POWERS_OF_ADDED = np.array([1, 2, 1, 2, 3, 4], np.int32)
+N_SUMS_WITH_VARIANCES = 3  # the first ones. Only a numeric target needs the others
 
 
 class _Additions(NamedTuple):
@@ -66,7 +67,9 @@ def scalar_tables(labels: Labels, offers: Offers, vectors: RowVectors, fitted: C
     """A candidate whose parent is among the `fitted` is scored for what it adds to that."""
     log = labels.encoded
     is_numeric = isinstance(labels.outcome, NumericTarget)
-    n_sums = (6 if is_numeric else 3) if vectors.with_variances else 1
+    n_sums = 1
+    if vectors.with_variances:
+        n_sums = len(POWERS_OF_ADDED) if is_numeric else N_SUMS_WITH_VARIANCES
     for batch in batches(offers, vectors.width):
         families = [_family(log.vocabulary, parent, batch.added[span]) for parent, span in batch.spans()]
         table = log.workers.total(partial(_shard_sums, families, n_sums), log.parts, labels.shards, vectors.shards)
@@ -157,5 +160,5 @@ def _weights(of_rows: np.ndarray, parent_values: np.ndarray, n_sums: int) -> np.
     n_terms = of_rows.shape[1] // 2
     gradients = of_rows[:, :n_terms] * values
     variances = of_rows[:, n_terms:] * values**2
-    for_excess = [gradients**2, gradients * variances, variances**2] if n_sums > 3 else []
+    for_excess = [gradients**2, gradients * variances, variances**2] if n_sums > N_SUMS_WITH_VARIANCES else []
     return np.hstack([gradients, variances, variances, *for_excess])

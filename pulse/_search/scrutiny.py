@@ -94,6 +94,7 @@ class Scrutiny:
         return {}
 
     def _failures(self, suspects: Sequence[Key], errors: RowVectors) -> dict[Key, Ids]:
+        """One pass of `failures`, against the `errors` of a fit to the trusted features."""
         labels = self._problem.labels
         claims = [claim for key in suspects for claim in self._claims_of(key)]
         self._axes = self._axes or axes_for(labels, errors, [term for _, term in suspects])
@@ -114,9 +115,10 @@ class Scrutiny:
                     failed.setdefault(key, []).append(_Failure(claim, gain - claim.lone_cost, sign))
         fallbacks = {}
         for key, failures in failed.items():
-            final = (each for each in sorted(failures, key=_weakness) if not self._stands_on_timing(each, errors))
-            if weakest := next(final, None):
-                fallbacks[key] = weakest.claim.fallback
+            for failure in sorted(failures, key=_weakness):
+                if not self._stands_on_timing(failure, errors):
+                    fallbacks[key] = failure.claim.fallback
+                    break
         return fallbacks
 
     def _withstand(self, witnesses: Witnesses, claims: Sequence[Claim], are_excused: np.ndarray) -> np.ndarray:
@@ -125,6 +127,7 @@ class Scrutiny:
         return witnesses.withstand(costs, gains, are_excused, np.array([claim.lone_cost for claim in claims]))
 
     def _stands_on_timing(self, failure: _Failure, errors: RowVectors) -> bool:
+        """Whether a claim that failed passes the second look of `timing_witnesses`."""
         claim = failure.claim
         if failure.margin < 0:
             return False

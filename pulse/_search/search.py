@@ -28,7 +28,7 @@ class Strategy(Protocol):
 
     @property
     def l1(self) -> float | str:
-        """The setting that it stands for."""
+        """The value of the setting `l1` that it stands for."""
         ...
 
     def propose(self, fit: Fit, frontier: Frontier) -> list[Key]:
@@ -72,7 +72,7 @@ class Search:
             self.optimize(usable)
 
     def basis(self, among: np.ndarray | None = None) -> Basis:
-        """With windows, the absence of a rare event is no condition.
+        """The conditions that an expansion may offer. With windows, the absence of a rare event is not one of them.
 
         An exception says the same with one window ("A", less "A and B within 3 steps"), and leaves the cause plain.
         """
@@ -80,8 +80,10 @@ class Search:
         ids = problem.basis if among is None else among
         if problem.settings.with_windows:
             pairs = problem.vocabulary.opposites()
-            rows = np.reshape(self.strategy.candidates.supports([(each,) for each in pairs.ravel().tolist()]), (-1, 2))
-            absences = pairs[rows[:, ::-1] < MAX_RARE_ODDS * rows]
+            lone = [(each,) for each in pairs.ravel().tolist()]
+            supports = np.reshape(self.strategy.candidates.supports(lone), (-1, 2))
+            supports_of_opposites = supports[:, ::-1]
+            absences = pairs[supports_of_opposites < MAX_RARE_ODDS * supports]
             ids = ids[~np.isin(problem.vocabulary.at_lag_zero(ids), absences)]
         return basis_of(problem.labels.encoded, ids, problem.settings.horizon)
 
@@ -107,7 +109,7 @@ class Search:
         return dict(zip(map(self.translator.feature, self.fit.keys), self.fit.weights.tolist(), strict=True))
 
     def loss(self) -> Loss:
-        """For the fit's features."""
+        """The loss of the fit's features."""
         return self.strategy.loss(self.fit.keys)
 
     def unit(self, feature: Feature) -> float:

@@ -67,7 +67,7 @@ class Settings:
         if self.within is not None:
             self._check_forecast()
         elif self.lead:
-            raise ValueError("lead skips a span before that of a forecast. Give that one with --within (within=).")
+            raise ValueError("lead is the gap before a forecast's span. Give that span too, with --within (within=).")
 
     @property
     def is_forecast(self) -> bool:
@@ -89,7 +89,7 @@ class Settings:
 
     @property
     def kinds(self) -> list[type[Predicate]]:
-        """Of condition, which the search tries beyond the basis."""
+        """The kinds of condition that the search tries beyond the basis."""
         return [kind for kind in KINDS if self.is_rich or (kind.SETTING and getattr(self, kind.SETTING))]
 
     def _check_forecast(self) -> None:

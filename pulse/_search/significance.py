@@ -23,7 +23,7 @@ RIDGE = 0.1  # keeps weights finite under perfect prediction
 class _Proposals(NamedTuple):
     estimates: list[Estimate]
     moves: dict[Key, list[Key]]  # of each fitted feature
-    last_resort: Callable[[], list[Estimate]]  # too dear for every round
+    last_resort: Callable[[], list[Estimate]]  # the products of scalars, which are too slow to screen in every round
 
 
 class Significance:
@@ -46,9 +46,10 @@ class Significance:
         self._best_value = math.inf
         self._attempts = Attempts()
         self._loss_notes: dict[Key, float] = {}
-        self._proposed: dict[tuple[object, ...], _Proposals] = {}  # a round that is undone needs no new ones
+        self._proposed: dict[tuple[object, ...], _Proposals] = {}  # a cache: an undone round needs no new ones
 
     def propose(self, fit: Fit, frontier: Frontier) -> list[Key]:
+        """The admitted estimates, and the local moves of the fitted features."""
         proposals = self._proposals(fit, frontier)
         explored = self._attempts.explored
         admitted = admit(proposals.estimates, fit.keys, self.candidates, self._attempts)
@@ -59,6 +60,7 @@ class Significance:
         return proposed or admit(proposals.last_resort(), fit.keys, self.candidates, self._attempts)
 
     def optimize(self, start: Fit) -> tuple[Fit, float]:
+        """Fits the features and drops those that do not pay. If that is no progress, the last fit stays."""
         if start.keys == self._best.keys and self._best_value < math.inf:
             return self._best, self._best_value
         self._note_attempt(start.keys)
@@ -78,12 +80,12 @@ class Significance:
     def _proposals(self, fit: Fit, frontier: Frontier) -> _Proposals:
         asked = tuple(fit.keys), fit.x.tobytes(), tuple(frontier.offers)
         if asked not in self._proposed:
-            scores = self.loss(fit.keys).scores(fit.x)
+            residuals, variances = self.loss(fit.keys).scores(fit.x)
             on_intervals = self.problem.vocabulary.atoms.on_intervals
-            refinement = Refinement(self.candidates, self._costs, *scores) if on_intervals else None
-            beam = BeamSearch(self.candidates, self._costs, fit.keys, *scores, refinement)
+            refinement = Refinement(self.candidates, self._costs, residuals, variances) if on_intervals else None
+            beam = BeamSearch(self.candidates, self._costs, fit.keys, residuals, variances, refinement)
             estimates = beam.estimates(frontier)
-            products = cache(partial(beam.products_of_scalars, frontier)) if self._has_scalars else list
+            products = cache(partial(beam.products_of_scalars, frontier)) if self._has_scalars else list[Estimate]
             moves = refinement.moves(fit, self._attempts.explored) if refinement else {}
             self._proposed[asked] = _Proposals(estimates, moves, products)
         return self._proposed[asked]

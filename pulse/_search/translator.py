@@ -64,7 +64,8 @@ class Translator:
                 previous = conditions
             for other in others:
                 offers.setdefault(extended(parent, other), NOTHING)
-            offers[parent] = np.union1d(offers[parent], plain) if offers.get(parent, plain) is not plain else plain
+            earlier = offers.get(parent, plain)
+            offers[parent] = plain if earlier is plain else np.union1d(earlier, plain)
         if self.max_order is None:
             return offers
         short_enough = (parent for parent in offers if len(parent) <= self.max_order)
@@ -81,6 +82,8 @@ class Translator:
         ids = self.vocabulary.ids(conditions)
         for each in ids:
             if not self._is_allowed[self.vocabulary.plain_part(each)]:
-                leak = self.vocabulary.predicate(each).condition
-                raise ValueError(f"{leak} is not in the basis: only `given` channels are known at lag 0.")
+                predicate = self.vocabulary.predicate(each)
+                is_now = predicate.lag is not None and predicate.lags[0] == 0
+                reason = "only `given` channels are known at lag 0" if is_now else "its channel is excluded or constant"
+                raise ValueError(f"{predicate.condition} is not in the basis: {reason}.")
         return ids

@@ -18,7 +18,7 @@ MIN_JOINT_SHARE = 0.75  # of two features' outcomes. With fewer in common, each 
 MIN_COVERED_SHARE = 0.75  # of a conjunction's rows. With fewer, the features that extend it say something more
 
 
-class Candidate(NamedTuple):
+class Union(NamedTuple):
     """One feature, to be tried in place of several."""
 
     key: Key
@@ -26,15 +26,15 @@ class Candidate(NamedTuple):
     parts: list[Key]
 
 
-def unions(search: Search) -> list[Candidate]:
-    """Each is of features that have one term and one sign."""
+def unions(search: Search) -> list[Union]:
+    """The unions worth trying. Each is of features that have one term and one sign."""
     alike: dict[tuple[int, bool], dict[Ids, float]] = {}
-    for (ids, term), weight in zip(search.fit.keys, search.fit.weights.tolist(), strict=True):
+    for (ids, term), weight in search.fit.weights_by_key().items():
         alike.setdefault((term, weight > 0), {})[ids] = weight
     found = {}
     for (term, raises), weights in alike.items():
         for ids, parts, weight in [*_joins(search, weights, term, raises), *_common_parts(search, weights)]:
-            found[ids, term] = Candidate((ids, term), weight, [(part, term) for part in parts])
+            found[ids, term] = Union((ids, term), weight, [(part, term) for part in parts])
     return list(found.values())
 
 

@@ -21,12 +21,12 @@ PENALTY_DECAY = 0.65  # from one penalty to the next
 MIN_PENALTY = 0.02  # in nats; below it the ridge decides
 MAX_TRAILING_SIZE = 6  # a path that trails the significant rules with this many times their features only adds noise
 SPARE_FEATURES = 5  # added to their number, which may be 0
-PACE_STEPS = 2  # from which a path's further gain is foreseen
+PACE_STEPS = 2  # the last steps of a path, from which its further gain is extrapolated
 MAX_EXCESS_LOSS = 3.0  # nats above the best held-out loss, from which a path does not come back
 
 
 class _Point(NamedTuple):
-    """On the path of falling penalties."""
+    """One point on the path of falling penalties."""
 
     loss: float
     penalty: float
@@ -68,6 +68,7 @@ class _Folds:
         return Lasso(problem.but(lookahead=1), penalty, ridge=RIDGE, factors=self._factors, exact=False)
 
     def path(self) -> list[_Point]:
+        """Lowers the penalty step by step, from one at which no feature enters, until no better loss is in sight."""
         lassos = [self.lasso(pilot.problem, math.inf) for pilot in self.pilots]
         searches = [Search(lasso) for lasso in lassos]
         penalty = max(lassos[0].steepest_slope(searches[0].fit), MIN_PENALTY)
@@ -97,19 +98,21 @@ class _Folds:
 
 
 def _least_loss_within(path: list[_Point], n_significant: int) -> float:
-    """That the path can reach before it has MAX_TRAILING_SIZE times the significant rules' features.
+    """The least loss that the path can reach before it has MAX_TRAILING_SIZE times the significant rules' features.
 
     Once it has more than they do, each penalty mostly gains less than the last and adds more. So the pace of its last
-    steps flatters it. The steps that this spares are the dearest.
+    steps flatters it. The steps that this spares are the slowest. It is -inf where there is no pace to go by.
     """
     last = path[-1]
     size = len(last.weights)
     most = MAX_TRAILING_SIZE * n_significant
     if size > most:
         return last.loss
-    if len(path) <= PACE_STEPS or not 0 < len(path[-1 - PACE_STEPS].weights) < size or size <= n_significant:
+    if len(path) <= PACE_STEPS or size <= n_significant:
         return -math.inf
     earlier = path[-1 - PACE_STEPS]
+    if not 0 < len(earlier.weights) < size:
+        return -math.inf
     gain_per_growth = (earlier.loss - last.loss) / math.log(size / len(earlier.weights))
     return last.loss - gain_per_growth * math.log(most / size) if gain_per_growth > 0 else -math.inf
 

@@ -23,6 +23,8 @@ SAMPLE_STRIDE = 17  # in a large shard, frequencies are judged by every so many 
 
 
 class BitPart(NamedTuple):
+    """A `Part` that has a row for every step."""
+
     shard: Shard
     first_step: int
     scalars: np.ndarray  # scalars x (horizon + rows), with 0 for no value
@@ -79,6 +81,7 @@ class BitPart(NamedTuple):
         return candidate_sums(self.shard, labels.among, *candidates, *cells, vectors.expected, vectors.observed)
 
     def product(self, factors: Sequence[Factor], rows: np.ndarray) -> np.ndarray:
+        """The product of these scalars on each of these rows."""
         values = np.ones(len(rows))
         for lag, scalar in factors:
             values *= self.scalars[scalar, rows + self.shard.horizon - lag]
@@ -94,11 +97,12 @@ class _Events(NamedTuple):
 
 
 def context_read(atoms: Atoms) -> int:
-    """One step more than the lags reach, so that a chunk's first step cannot pass for an episode's."""
+    """The context that a chunk needs: a step more than the lags reach, so its first cannot pass for an episode's."""
     return 1 + max([atoms.horizon, *(scalar.window for scalar in atoms.scalars)])
 
 
 def part_jobs(atoms: Atoms, chunk: Chunk) -> list[Callable[[], Part]]:
+    """A job that makes each of the chunk's shards."""
     channels = [_channel_events(atoms, chunk, name) for name in atoms.alphabets]
     scalars = np.reshape([scalar.values(chunk) for scalar in atoms.scalars], (-1, len(chunk)))
     for atom, values in enumerate(scalars, start=atoms.first_scalar):
@@ -137,6 +141,7 @@ def _cut(events: _Events, origin: int, stop: int) -> tuple[_Events, int]:
 
 
 def _shard(atoms: Atoms, depth: np.ndarray, channels: list[tuple[_Events, int]]) -> Shard:
+    """Stores the frequent atoms as bits, and the others as lists."""
     is_dense = _frequent_atoms([events for events, _ in channels], len(atoms), len(depth))
     n_dense = int(is_dense.sum())
     position = np.argsort(np.argsort(~is_dense, kind="stable")).astype(np.int32)  # the dense atoms come first
@@ -162,6 +167,7 @@ def _shard(atoms: Atoms, depth: np.ndarray, channels: list[tuple[_Events, int]])
 
 
 def _frequent_atoms(channels: list[_Events], n_atoms: int, n_rows: int) -> np.ndarray:
+    """Per atom, whether it is frequent enough to be stored as bits."""
     stride = SAMPLE_STRIDE if n_rows > 1_000 * SAMPLE_STRIDE else 1
     counts = np.zeros(n_atoms + 1)  # the last takes what is no atom
     for events in channels:

@@ -37,7 +37,7 @@ class Encoding(NamedTuple):
 
 
 def encoding_of(atoms: Atoms, source: Source, workers: Workers, hides_ties: bool = False) -> tuple[Chunked, Encoding]:
-    """With the log in the chunks that it takes."""
+    """The log in the chunks that its encoding takes, and that encoding."""
     if not atoms.on_intervals:
         return source, Encoding(context_read(atoms), partial(part_jobs, atoms), label_jobs, step_ranges)
     log = untied(source, atoms.domain.timescale, hides_ties)
@@ -53,6 +53,8 @@ def untied(source: Source, timescale: Timescale, hides_ties: bool) -> Untied:
 
 
 class EncodedLog:
+    """A log's shards, with the vocabulary by which the kernels know its conditions."""
+
     def __init__(self, source: Source, vocabulary: Vocabulary, workers: Workers) -> None:
         self.source = source
         self.vocabulary = vocabulary
@@ -95,14 +97,14 @@ def require_bits(source: Source) -> None:
 
 
 def prefers_intervals(source: Source) -> bool:
-    """Whatever the conditions."""
+    """Whether the log calls for shards of events, whatever the conditions."""
     is_sparse = source.n_steps > max(MIN_SPARSE_STEPS, MAX_STEPS_PER_EVENT * source.n_events)
     is_clock_on_disk = source.schema.step is not None and not source.in_memory
     return is_sparse or is_clock_on_disk or source.schema.has_unordered_ties
 
 
 def atoms_of(source: Source, alphabets: Alphabets, horizon: int) -> Atoms:
-    """For a search of plain conditions on shards of bits."""
+    """The atoms for a search of plain conditions on shards of bits."""
     return Atoms(domain_of(source, alphabets, horizon))
 
 
@@ -114,7 +116,7 @@ def domain_of(
     timescale: Timescale = Timescale(),  # noqa: B008
     workers: Workers | None = None,
 ) -> Domain:
-    """If the log has several episodes, their starts are a channel too."""
+    """What a search on this log builds its conditions from. With several episodes, their starts are a channel too."""
     if source.n_episodes > 1:
         alphabets = {**alphabets, source.schema.episode: STARTS}
     oldest = source.longest_episode - 1 + timescale.sees_own_step

@@ -23,29 +23,29 @@ class EventAxis:
 
     @cached_property
     def steps(self) -> np.ndarray:
-        """In the whole log."""
+        """Each row's step, counted in the whole log."""
         event_steps = self.chunk.timeline.event_steps
         return self.chunk.first_step + (np.arange(len(self.chunk)) if event_steps is None else event_steps)
 
     @cached_property
     def times(self) -> np.ndarray:
-        """In what a lag counts."""
+        """Each row's time, in the ticks that a lag counts."""
         return ticks_of_rows(self.chunk, self.tick) if self.tick else self.steps
 
     @cached_property
     def episodes(self) -> np.ndarray:
-        """Numbered from 0 in this chunk."""
+        """Each row's episode, numbered from 0 in this chunk."""
         first_rows = np.searchsorted(self.steps, self.chunk.first_step + self.chunk.timeline.episode_starts)
         return np.repeat(np.arange(len(first_rows), dtype=np.int32), np.diff(first_rows, append=len(self.steps)))
 
     @cached_property
     def begins_episode(self) -> np.ndarray:
-        """A row of context does not: that is for the chunk before to say."""
+        """Whether a row is its episode's first. A row of context never is: that is for the chunk before to say."""
         return np.r_[self.chunk.n_context == 0, self.episodes[1:] != self.episodes[:-1]]
 
     @cached_property
     def is_true_start(self) -> np.ndarray:
-        """Likewise, but after any rows whose time is stray."""
+        """As `begins_episode`, but passing over any rows whose time is stray."""
         if not (stretches := self.chunk.timeline.stretches):
             return self.begins_episode
         steps = self.steps - self.chunk.first_step
@@ -88,6 +88,6 @@ class EventAxis:
         return [slice(*ends) for ends in pairwise([*sorted({first, *starts}), len(self.steps)])]
 
     def step_range(self, rows: slice) -> range:
-        """A shard has the quiet steps before its first row."""
+        """The steps of a shard with these rows. They include the quiet steps before its first row."""
         start = self.steps[rows.start - 1] + 1 if rows.start else self.steps[0]
         return range(start, self.steps[rows.stop - 1] + 1)

@@ -24,7 +24,7 @@ Events = Sequence[EventList]  # one for each channel
 
 
 class Untied(NamedTuple):
-    """A log in chunks that part no tie."""
+    """A log in chunks that never split a tie: the rows of an episode that cannot see each other."""
 
     source: Source
     tick: pd.Timedelta | None = None
@@ -39,7 +39,7 @@ class Untied(NamedTuple):
 
 
 class _Ending(NamedTuple):
-    """Of a chunk's last episode."""
+    """What a chunk or a shard has of its last episode."""
 
     events: Events
     began_earlier: bool
@@ -55,7 +55,7 @@ class EventEncoder:
     carried: Mapping[int, Events] = field(default_factory=dict)  # into each chunk, by its first row
 
     def surveyed(self, log: Untied, names: Sequence[Hashable], workers: Workers) -> Self:
-        """With what each chunk leaves to the next. That takes a pass over a log on disk."""
+        """The encoder, knowing what each chunk leaves to the next. That takes a pass over a log on disk."""
         if len(log.chunks(names, 0)) == 1:
             return self
         carried = {}
@@ -146,6 +146,7 @@ def _part(atoms: Atoms, timings: Timings, axis: EventAxis, rows: slice, context:
     n_busy_steps = 1 + int(np.count_nonzero(np.diff(own_steps)))
     starts = own_steps[axis.begins_episode[rows]]
     ends = own_steps[axis.ends_episode[rows]]
+    # The steps that stray times add, each with the events of its episode.
     spans = axis.chunk.timeline.stretches.shifted(axis.chunk.first_step - steps.start)
     stretches = []
     for start, stop in zip(spans.starts.tolist(), spans.stops.tolist(), strict=True):

@@ -10,7 +10,7 @@ from scipy import sparse
 from pulse._conditions.predicate import Clause
 from pulse._conditions.vocabulary import Packed
 from pulse._data.windows import first_rows
-from pulse._shards.outcomes import ShardLabels, merged
+from pulse._shards.outcomes import ShardLabels, merged, runs_at
 from pulse._shards.parts import DistinctRows, Runs, indicator
 from pulse._shards.vectors import ShardVectors
 from swar._kernels.interval_sums import interval_sums
@@ -22,13 +22,13 @@ COLUMNS_AT_ONCE = 64  # of the vectors, since the kernel holds a running total o
 class Timings(NamedTuple):
     """The templates, as `interval_sums` takes them: without repeats, and in the order in which they share most work."""
 
-    timings: np.ndarray
-    of_templates: np.ndarray
+    timings: np.ndarray  # a row of (nearest lag, furthest lag, at least, among) for each
+    of_templates: np.ndarray  # each template's row there, with its bits inverted if it is negated
 
     @classmethod
     def of(cls, clauses: Sequence[Clause], n_lags: int) -> "Timings":
         rows = [(each.lags[0], each.lags[-1], each.at_least, each.among) for each in clauses]
-        by_family = sorted(set(rows[n_lags:]), key=lambda row: (row[3], row[2], row[0], row[1]))
+        by_family = sorted(set(rows[n_lags:]), key=lambda row: (row[3], row[2], row[0], row[1]))  # lags sort last
         position = {row: n_lags + number for number, row in enumerate(by_family)}
         further = zip(rows[n_lags:], clauses[n_lags:], strict=True)
         numbers = [~position[row] if clause.negated else position[row] for row, clause in further]
@@ -44,7 +44,7 @@ class Stretch(NamedTuple):
     atoms: np.ndarray
 
     def exposure_by_lag(self, atoms: np.ndarray, edges: np.ndarray) -> np.ndarray:
-        """Its share of the shard's."""
+        """The part of the shard's exposure to these atoms, in each band of lags, that lies in this stretch."""
         times = self.times[np.isin(self.atoms, atoms)]
         return np.diff(np.clip(times[:, None] + edges, self.start, self.stop)).sum(axis=0, dtype=float)
 
@@ -59,14 +59,14 @@ class EventPart(NamedTuple):
     stretches: Sequence[Stretch]
 
     def outside_stretches(self, steps: np.ndarray) -> np.ndarray:
-        """Of steps that have a row: only a stretch's last one does."""
+        """Those of these steps that lie in no stretch. They must have a row, as only a stretch's last step does."""
         return steps[~np.isin(steps, [each.stop - 1 for each in self.stretches])] if self.stretches else steps
 
     def every_step(self) -> ShardLabels:
         return ShardLabels.of_runs(np.array([0, self.shard.n_steps]), np.zeros(1, np.int32))
 
     def steps_of(self, packed: Packed) -> np.ndarray:
-        """Where the one conjunction holds."""
+        """The steps on which the one packed conjunction holds."""
         (intervals,) = self.shard.evaluate(packed.starts, packed.items)
         return _listed(intervals)
 
@@ -106,9 +106,9 @@ class EventPart(NamedTuple):
         assert labels.bounds is not None
         intervals = self.shard.evaluate(packed.starts, packed.items)
         bounds = merged([labels.bounds, cuts, *intervals])
-        counts = labels.classes[np.searchsorted(labels.bounds, bounds[:-1], side="right") - 1] >= 0
+        is_counted = labels.classes[runs_at(labels.bounds, bounds[:-1])] >= 0
         lists = [_listed(np.searchsorted(bounds, each)).astype(np.int32) for each in intervals]
-        return Runs(bounds, [each[counts[each]] for each in lists], [None] * len(lists))
+        return Runs(bounds, [each[is_counted[each]] for each in lists], [None] * len(lists))
 
     def fingerprints(self, packed: Packed, labels: ShardLabels) -> np.ndarray:
         return self.shard.fingerprint(packed.starts, packed.items, labels.among, self.first_step)
@@ -125,7 +125,7 @@ class EventPart(NamedTuple):
 
 
 def _listed(intervals: np.ndarray) -> np.ndarray:
-    """Every number in them."""
+    """Every number in these intervals, which are given as alternating starts and stops."""
     lengths = intervals[1::2] - intervals[::2]
     return np.arange(lengths.sum()) + np.repeat(intervals[1::2] - lengths.cumsum(), lengths)
 

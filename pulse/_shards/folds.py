@@ -7,12 +7,15 @@ import numpy as np
 from pulse._data.folds import N_FOLDS, Split
 from pulse._data.lengths import Lengths
 from pulse._execution.workers import Held, Workers
-from pulse._shards.outcomes import ShardLabels
+from pulse._shards.outcomes import ShardLabels, runs_at
 from pulse._shards.places import Place
 
 
 def in_fold(split: Split, labels: Held[ShardLabels], places: Held[Place], workers: Workers) -> Held[ShardLabels]:
-    """By episodes, unless one has over a fifth of the steps that count. Episodes without any take no turn."""
+    """The labels with only that side of the split counting.
+
+    Folds take episodes in turn, unless one has over a fifth of the steps that count. Those without any take no turn.
+    """
     lengths = workers.hold_map(_counted_lengths, labels, places)
     whole = workers.total(_itself, lengths)
     if whole.longest * N_FOLDS > whole.total:
@@ -21,14 +24,14 @@ def in_fold(split: Split, labels: Held[ShardLabels], places: Held[Place], worker
 
 
 def in_span(split: Split, n_steps: int, labels: Held[ShardLabels], workers: Workers) -> Held[ShardLabels]:
-    """Of the `n_steps` that count, each fold has a fifth in a row."""
-    first, stop = (-(-fold * n_steps // N_FOLDS) for fold in (split.fold, split.fold + 1))
+    """As `in_fold`, where each fold is a fifth of the `n_steps` that count, in a row."""
+    first, stop = (-(-fold * n_steps // N_FOLDS) for fold in (split.fold, split.fold + 1))  # rounded up
     n_earlier = workers.hold_earlier_sums(workers.hold_map(_n_counted, labels), 0)
     return workers.hold_map(partial(_by_time, range(first, stop), split.inside), labels, n_earlier)
 
 
 def in_episodes(split: Split, labels: Held[ShardLabels], places: Held[Place], workers: Workers) -> Held[ShardLabels]:
-    """Every fifth of all the log's episodes."""
+    """As `in_fold`, where each fold is every fifth of all the log's episodes."""
     return workers.hold_map(partial(_by_number, split), labels, places)
 
 
@@ -57,7 +60,7 @@ def _by_time(span: range, inside: bool, labels: ShardLabels, n_earlier: int) -> 
 
 
 def _counted_steps_at(labels: ShardLabels, positions: list[int]) -> np.ndarray:
-    """Among the steps that count."""
+    """The steps that have these positions among the steps that count."""
     if labels.bounds is None:
         return np.flatnonzero(labels.classes >= 0)[positions]
     n_so_far = np.cumsum(np.diff(labels.bounds) * (labels.classes >= 0))
@@ -66,18 +69,18 @@ def _counted_steps_at(labels: ShardLabels, positions: list[int]) -> np.ndarray:
 
 
 def _n_counted(labels: ShardLabels) -> int:
-    counts = labels.classes >= 0
-    return int(np.count_nonzero(counts) if labels.bounds is None else np.diff(labels.bounds)[counts].sum())
+    is_counted = labels.classes >= 0
+    return int(np.count_nonzero(is_counted) if labels.bounds is None else np.diff(labels.bounds)[is_counted].sum())
 
 
 def _n_counted_by_episode(labels: ShardLabels, place: Place) -> np.ndarray:
     starts = place.starts.clip(0)
-    counts = labels.classes >= 0
+    is_counted = labels.classes >= 0
     if labels.bounds is None:
-        return np.add.reduceat(counts, starts, dtype=np.int64)
-    n_before_row = np.r_[0, np.cumsum(np.diff(labels.bounds) * counts)]
-    rows = np.searchsorted(labels.bounds, starts, side="right") - 1
-    return np.diff(n_before_row[rows] + (starts - labels.bounds[rows]) * counts[rows], append=n_before_row[-1])
+        return np.add.reduceat(is_counted, starts, dtype=np.int64)
+    n_before_row = np.r_[0, np.cumsum(np.diff(labels.bounds) * is_counted)]
+    rows = runs_at(labels.bounds, starts)
+    return np.diff(n_before_row[rows] + (starts - labels.bounds[rows]) * is_counted[rows], append=n_before_row[-1])
 
 
 def _counted_lengths(labels: ShardLabels, place: Place) -> Lengths:

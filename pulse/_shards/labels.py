@@ -18,7 +18,7 @@ from pulse._shards.folds import in_episodes, in_fold, in_span
 from pulse._shards.outcomes import Outcome, ShardLabels
 from swar._kernels.groups import count_codes
 
-Adjustment = Callable[[Any, ShardLabels], ShardLabels]  # of one part's labels
+Adjustment = Callable[[Any, ShardLabels], ShardLabels]  # changes one part's labels
 
 
 class NoRowsError(ValueError):
@@ -36,6 +36,8 @@ class EveryStep(NamedTuple):
 
 
 class Labels:
+    """Each shard's `ShardLabels`, held by the workers, and their totals."""
+
     def __init__(
         self,
         encoded: EncodedLog,
@@ -48,7 +50,7 @@ class Labels:
         self.outcome = outcome
         self.splits = splits
         self._adjustment = adjustment
-        self._folds: Splits = ()  # that `within` has cut, in turn
+        self._folds: Splits = ()  # those that `within` has cut, in turn, so that `over` can cut them again
         jobs = partial(encoded.encoding.label_jobs, outcome, splits)
         shards = workers.hold_shards(jobs, encoded.chunks, outcome.channels)
         self._hold(workers.hold_map(adjustment, encoded.parts, shards) if adjustment else shards)
@@ -59,12 +61,12 @@ class Labels:
         split = Split(fold, inside)
         if has_given_folds(log.source):
             return Labels(log, self.outcome, (*self.splits, split), self._adjustment)
-        part = self._with(in_fold(split, self.shards, log.places.shards, log.workers))
-        part._folds = (*self._folds, split)  # noqa: SLF001
-        return part
+        subset = self._with(in_fold(split, self.shards, log.places.shards, log.workers))
+        subset._folds = (*self._folds, split)  # noqa: SLF001
+        return subset
 
     def over(self, encoded: EncodedLog) -> "Labels":
-        """For the same log, encoded with other alphabets."""
+        """The same labels for the same log, encoded with other alphabets."""
         labels = Labels(encoded, self.outcome, self.splits, self._adjustment)
         for split in self._folds:
             labels = labels.within(*split)
@@ -83,9 +85,9 @@ class Labels:
         return self._with(in_span(split, self.n_rows, self.shards, log.workers))
 
     def _with(self, shards: Held[ShardLabels]) -> "Labels":
-        part = copy.copy(self)
-        part._hold(shards)  # noqa: SLF001
-        return part
+        subset = copy.copy(self)
+        subset._hold(shards)  # noqa: SLF001
+        return subset
 
     def _hold(self, shards: Held[ShardLabels]) -> None:
         self.shards = shards
@@ -118,5 +120,6 @@ def _count(n_classes: int, labels: ShardLabels) -> np.ndarray:
         codes = labels.classes.astype(np.int8 if n_classes < 128 else np.int32)  # bytes are counted far faster
         steps = count_codes(np.maximum(codes, MISSING, out=codes), n_classes)
         return np.r_[float(steps.sum()), steps]
+    # UNSEEN is the least code. The shift makes all codes countable, and the slice drops those that were negative.
     steps = np.bincount(labels.classes - UNSEEN, labels.steps, n_classes - UNSEEN)[-UNSEEN:]
     return np.r_[float(np.count_nonzero(labels.classes >= 0)), steps]

@@ -13,6 +13,8 @@ from pulse._data.runs import in_runs
 
 
 class Outcome(Protocol):
+    """What a fit predicts, as the shards read it."""
+
     @property
     def channels(self) -> Sequence[Hashable]: ...
 
@@ -26,10 +28,10 @@ class Outcome(Protocol):
 
 @runtime_checkable
 class ChangingOutcome(Protocol):
-    """One that may differ between quiet steps of a clock, as a forecast's does."""
+    """An outcome that may differ between quiet steps of a clock, as a forecast's does."""
 
     def changes(self, chunk: Chunk) -> np.ndarray:
-        """The steps at which it may."""
+        """The steps at which it may change."""
         ...
 
 
@@ -41,7 +43,7 @@ def runs_of(outcome: Outcome, chunk: Chunk) -> tuple[Chunk, np.ndarray]:
 
 
 class ShardLabels(NamedTuple):
-    """A row is a step or, with `bounds`, a run of steps."""
+    """One shard's outcomes. A row is a step or, with `bounds`, a run of steps."""
 
     classes: np.ndarray  # negative where the row is only context
     among: np.ndarray  # the other rows, as a bitset; with `bounds`, their steps as intervals
@@ -61,26 +63,31 @@ class ShardLabels(NamedTuple):
 
     @property
     def steps(self) -> np.ndarray | None:
-        """That each row stands for, if not one."""
+        """The number of steps that each row stands for, or None if that is always one."""
         return self.weights if self.bounds is None else np.diff(self.bounds)
 
     def relabelled(self, steps: np.ndarray, label: int) -> Self:
-        """Of runs without values: with this class at these steps."""
+        """The labels with this class at these steps. They must be runs without values."""
         assert self.bounds is not None
         bounds = merged([self.bounds, steps, steps + 1])
-        classes = self.classes[np.searchsorted(self.bounds, bounds[:-1], side="right") - 1]
+        classes = self.classes[runs_at(self.bounds, bounds[:-1])]
         classes[np.searchsorted(bounds, steps)] = label
         return self.of_runs(bounds, classes)
 
-    def only(self, starts: np.ndarray, counts: np.ndarray) -> Self:
-        """With only some stretches counting. The first of their `starts` is 0, and `counts` has a flag for each."""
+    def only(self, starts: np.ndarray, is_counted: np.ndarray) -> Self:
+        """The labels with only some stretches counting. The first of their `starts` is 0, and each has a flag."""
         if self.bounds is None:
-            classes = np.where(np.repeat(counts, np.diff(starts, append=len(self.classes))), self.classes, MISSING)
+            classes = np.where(np.repeat(is_counted, np.diff(starts, append=len(self.classes))), self.classes, MISSING)
             return self._replace(classes=classes, among=row_set(classes >= 0))
         bounds = merged([self.bounds, starts])
-        rows = np.searchsorted(self.bounds, bounds[:-1], side="right") - 1
-        classes = np.where(counts[np.searchsorted(starts, bounds[:-1], side="right") - 1], self.classes[rows], MISSING)
+        rows = runs_at(self.bounds, bounds[:-1])
+        classes = np.where(is_counted[runs_at(starts, bounds[:-1])], self.classes[rows], MISSING)
         return self.of_runs(bounds, classes, None if self.values is None else self.values[rows])
+
+
+def runs_at(starts: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The number of the run that each step lies in, given the runs' sorted first steps."""
+    return np.searchsorted(starts, steps, side="right") - 1
 
 
 def merged(lists: Sequence[np.ndarray]) -> np.ndarray:
@@ -98,7 +105,7 @@ def counted_outcomes(outcome: Outcome, splits: Splits, chunk: Chunk) -> tuple[np
 
 
 def label_jobs(outcome: Outcome, splits: Splits, chunk: Chunk) -> list[Callable[[], ShardLabels]]:
-    """For shards of bits."""
+    """For shards of bits: a job that gives each shard's labels."""
     classes, values = counted_outcomes(outcome, splits, chunk)
     return [partial(_shard_labels, span, classes, chunk.weights, values) for span in chunk.shard_spans]
 

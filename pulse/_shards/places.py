@@ -21,18 +21,18 @@ StepRanges = Callable[[Chunk], Sequence[range]]  # of each of a chunk's shards, 
 
 
 class Place(NamedTuple):
-    """Of one shard. Its methods take steps that are counted from its own first one."""
+    """Where one shard lies. Its methods take steps that are counted from its own first one."""
 
     steps: range  # in the whole log
     starts: np.ndarray  # of its episodes. The first is negative if that episode began in an earlier shard
     first_episode: int  # its number in the whole log
     times: np.ndarray | None  # in seconds or as given. On a clock, of each episode's first step here; else of all
-    step: float | None  # likewise, if there is a clock
+    step: float | None  # the length of one, in the same unit, if there is a clock
     has_timestamps: bool
     stretches: Stretches  # of the whole log, which stray times add
 
     def numbers(self, steps: np.ndarray) -> np.ndarray:
-        """In the whole log, without the stretches."""
+        """The steps' numbers in the whole log, without the stretches that stray times add."""
         in_log = self.steps.start + steps
         return self.stretches.closed_up(in_log) if self.stretches else in_log
 
@@ -50,12 +50,14 @@ class Place(NamedTuple):
         return self.times[episodes] + (steps - self.starts.clip(0)[episodes]) * self.step
 
     def _own_episodes(self, steps: np.ndarray) -> np.ndarray:
-        """Of steps in order."""
+        """For sorted steps, their episodes' positions in `starts`."""
         return np.repeat(np.arange(len(self.starts)), np.diff(np.searchsorted(steps, self.starts), append=len(steps)))
 
 
 @dataclass(frozen=True)
 class _Outline:
+    """What `Places` needs to know of the whole log. It adds up over shards."""
+
     longest_episode: int
     time_range: tuple[float, float] | None
     step: float | None
@@ -68,7 +70,7 @@ class _Outline:
 
 
 class Places:
-    """`time_range` is None for a log without times. With `has_timestamps`, times are seconds."""
+    """Each shard's `Place`. `time_range` is None for a log without times. With `has_timestamps`, times are seconds."""
 
     def __init__(self, log: Chunked, step_ranges: StepRanges, context: int, workers: Workers) -> None:
         unlinked = workers.hold_shards(partial(_jobs, step_ranges), log, [], context)
@@ -135,7 +137,7 @@ def _lengths(place: Place) -> Lengths:
 
 
 def _linked(place: Place, earlier: Lengths) -> Place:
-    """A chunk of a log on disk cannot tell where its first episode began."""
+    """The place, with its first episode's number and start, which a chunk of a log on disk cannot tell by itself."""
     if place.starts[0] == 0:
         return place._replace(first_episode=earlier.n_begun)
     return place._replace(starts=np.r_[-earlier.tail, place.starts[1:]], first_episode=earlier.n_begun - 1)

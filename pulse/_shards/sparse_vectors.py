@@ -45,8 +45,9 @@ class Exceptions(NamedTuple):
     changes: np.ndarray  # of its probability
 
     def changes_at(self, rows: np.ndarray) -> np.ndarray:
-        places = np.searchsorted(self.rows, rows)
-        return np.append(self.changes, 0)[places] * (np.append(self.rows, -1)[places] == rows)
+        """The changes at these rows, which are 0 where a row is no exception."""
+        positions = np.searchsorted(self.rows, rows)
+        return np.append(self.changes, 0)[positions] * (np.append(self.rows, -1)[positions] == rows)
 
 
 class SparseVectors(NamedTuple):
@@ -79,7 +80,7 @@ class SparseVectors(NamedTuple):
         return self.scale[self.group[self.cell_of_row[rows]]]
 
     def exceptions(self, terms: list[int]) -> Iterator[Exceptions]:
-        """For each of these."""
+        """The `Exceptions` of each of these terms."""
         counted = np.flatnonzero(self.cell_of_row >= 0).astype(np.int32)
         cells = self.cell_of_row[counted]
         moved = self.changes[:, terms][self.group[cells]].tocsc()
@@ -93,7 +94,7 @@ class SparseVectors(NamedTuple):
             yield Exceptions(rows, changes.changes_at(rows))
 
     def sums(self, candidates: np.ndarray, rows: np.ndarray, n_candidates: int) -> SparseSums:
-        """Over each pair of a candidate and a row on which it holds."""
+        """Each candidate's sum of vectors, from each pair of a candidate and a row on which it holds."""
         cells = self.cell_of_row[rows]
         n_pairs = len(cells)
         # A counting sort by candidate. Repeats stay apart, since SciPy would need a slower sort to merge them.

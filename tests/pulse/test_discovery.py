@@ -38,6 +38,18 @@ def test_a_condition_outside_the_basis_is_refused(condition):
         pulse.CRF("y", 3, expansion=Outside()).fit(pulse.History(alarm_log(100)))
 
 
+@pytest.mark.parametrize(
+    ("condition", "reason"), [(("y", 0, 1), "known at lag 0"), (("y", 1, 1), "its channel is excluded")]
+)
+def test_a_refused_condition_is_given_its_own_reason(condition, reason):
+    class Outside:
+        def expand(self, kept, basis):
+            yield (), [pulse.Condition(*condition)]
+
+    with pytest.raises(ValueError, match=reason):
+        pulse.CRF("y", 3, exclude="y", expansion=Outside()).fit(pulse.History(alarm_log(100)))
+
+
 def test_the_basis_lists_and_filters_conditions():
     basis = pulse.Basis(pulse.History({"a": [1, 2, 1], "b": ["x", None, "x"]}), horizon=2, given="b")
     assert list(basis.where(lags=[0, 1])) == [("b", 0, "x"), ("a", 1, 1), ("a", 1, 2), ("b", 1, "x")]

@@ -162,7 +162,7 @@ def test_a_lead_leaves_only_the_early_warning():
         ({"within": 0}, "within must be a whole number"),
         ({"within": "soon"}, "unless it is 'episode'"),
         ({"within": 2, "lead": -1}, "lead must be"),
-        ({"lead": 2}, "Give that one with --within"),
+        ({"lead": 2}, "Give that span too, with --within"),
         ({"within": 2, "given": "word"}, "Leave out given"),
         ({"within": 2, "scalars": "level"}, "no scalars"),
         ({"within": "90s"}, "no whole number of steps of 1 min"),

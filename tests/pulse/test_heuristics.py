@@ -1,4 +1,4 @@
-"""Each heuristic of the search earns its place: a test here, or one that docs/method.md names, fails without it.
+"""Each heuristic of the search earns its place: a test here, or one that docs/method-pulse.md names, fails without it.
 
 Work is counted, not timed.
 """
@@ -100,14 +100,14 @@ def outliers():
 
 
 class TestTheBeam:
-    @pytest.mark.parametrize("change", [{"beam.BEAM_DEPTH": 1}, {"beam.BEAM_CELLS": 0}], ids=["depth", "width"])
+    @pytest.mark.parametrize("change", [{"beam.BEAM_DEPTH": 1}, {"beam.BEAM_BUDGET": 0}], ids=["depth", "width"])
     def test_a_small_log_needs_a_deep_and_wide_beam(self, change):
         log = planted_log(30_000, seed=1)
         n_found = len(found(fit(log.columns(), 16).model) & log.rules)
         assert n_found > len(found(fit(log.columns(), 16, change).model) & log.rules)
 
     def test_a_large_log_gets_a_narrower_one(self, strong_rules):
-        widest = fit(planted_log(100_000).columns(), 16, {"beam.BEAM_CELLS": math.inf})
+        widest = fit(planted_log(100_000).columns(), 16, {"beam.BEAM_BUDGET": math.inf})
         assert found(strong_rules.model) == found(widest.model)
         assert len(strong_rules.parents) < len(widest.parents) / 2
 
@@ -117,7 +117,7 @@ class TestTheBeam:
 
     def test_strong_rules_do_not_crowd_each_other_out_of_a_narrow_beam(self):
         log = planted_log(200_000, rules=30)
-        narrow = fit(log.columns(), 16, {"beam.BEAM_CELLS": 0})
+        narrow = fit(log.columns(), 16, {"beam.BEAM_BUDGET": 0})
         assert found(narrow.model) == log.rules
         assert narrow.n_tried < 1.5 * len(log.rules)
 
@@ -281,7 +281,7 @@ class TestScalars:
 
     def test_few_parents_are_on_columns_that_are_scalars(self, market):
         narrow = self.fit(market)
-        wide = self.fit(market, {"beam.SCALAR_CELLS": 1e12})
+        wide = self.fit(market, {"beam.SCALAR_BUDGET": 1e12})
         assert found(narrow.model) == found(wide.model)
         assert narrow.n_scored < wide.n_scored / 2
 
@@ -307,7 +307,7 @@ class TestRichConditions:
         is_due = np.any([shifted(columns["x0"] > 1.5, lag) for lag in range(3, 9)], axis=0)
         log = columns | {"y": chance_target(rng, is_due & shifted(columns["x1"] < 0, 2))}
         narrow, wide = (
-            fit(log, 24, each, windows=True, thresholds=True) for each in (None, {"beam.SCANNED_CELLS": 1.2e6})
+            fit(log, 24, each, windows=True, thresholds=True) for each in (None, {"beam.THRESHOLD_BUDGET": 1.2e6})
         )
         assert found(narrow.model) == found(wide.model) != set()
         assert narrow.n_scored < wide.n_scored / 2

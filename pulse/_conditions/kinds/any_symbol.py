@@ -10,7 +10,7 @@ from swar._io.labels import label_from_json
 
 
 class AllSymbols(OneOf):
-    """The set of all those that the fit saw."""
+    """The set of all the symbols of a channel that the fit saw."""
 
 
 class AnySymbol(Predicate):

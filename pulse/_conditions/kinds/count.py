@@ -15,6 +15,7 @@ from pulse._features import START, Condition, Window
 from pulse._limits import MAX_COUNT, MAX_EPISODE_COUNT, check_count
 
 SCANNED_COUNTS = (2, 3, 4, 6, 10, 20)  # `neighbours` finds the others
+COUNT_MOVES = (0.75, 1.33)  # as factors, beside a count more or fewer
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Count(Wrapper):
         yield from super().neighbours(predicate, domain)
         if isinstance(predicate, cls):
             times = predicate.value.times
-            others = {times - 1, times + 1, round(times * 0.75), round(times * 1.33)} - {times}
+            others = {times - 1, times + 1, *(round(times * factor) for factor in COUNT_MOVES)} - {times}
             most = MAX_EPISODE_COUNT if predicate.lag is None else MAX_COUNT
             for other in sorted(each for each in others if 2 <= each <= most):
                 yield Condition(predicate.channel, predicate.lag, AtLeast(other, predicate.value.value))

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from pulse._conditions.predicate import Alphabets, Clause, Predicate, Spell, condition_from_json, parse
+from pulse._conditions.predicate import Alphabets, Clause, Predicate, Spell, parse
+from pulse._conditions.wrapper import event_from_json
 from pulse._features import Condition, Not
 
 
@@ -32,4 +33,4 @@ class Negation(Predicate):
 
     @classmethod
     def value_from_json(cls, stored: Any) -> Any:
-        return Not(condition_from_json({"channel": None, "lag": 0, "value": stored["not"]}).value)
+        return Not(event_from_json(stored["not"]))

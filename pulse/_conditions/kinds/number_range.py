@@ -113,19 +113,19 @@ class NumberRange(Predicate):
 
 
 def _moved(cut: int, alphabet: Alphabet) -> list[int]:
-    """Other places for the cut below that bin: some bins away, with a digit more, or with fewer."""
-    places = [cut + move for move in CUT_MOVES]
+    """The cuts that the one below that bin may move to: some bins away, with a digit more, or with fewer."""
+    others = [cut + move for move in CUT_MOVES]
     own_unit = unit_of(alphabet.edges[cut - 1])
     for side in (range(cut - 1, 0, -1), range(cut + 1, len(alphabet.labels))):
         largest = 0.0  # of the units that were passed
-        for place in side:
-            unit = unit_of(alphabet.edges[place - 1])
+        for other in side:
+            unit = unit_of(alphabet.edges[other - 1])
             # From 64 down, these are 63.9 to 63.1, and then 63, 60 and 50.
             is_next_digit = largest < own_unit and unit > own_unit / NEXT_DIGIT_RATIO
             if is_next_digit or unit > largest:
-                places.append(place)
+                others.append(other)
             largest = max(largest, unit)
-    return list(dict.fromkeys(places))
+    return list(dict.fromkeys(others))
 
 
 def _thresholds(scan: Scan, channel: Hashable) -> Events:

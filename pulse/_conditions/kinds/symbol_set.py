@@ -16,8 +16,8 @@ from pulse._features import Condition
 from swar._io.labels import label_from_json
 
 MAX_SET_SIZE = 32  # a longer list is no rule that a person can read
-SET_NATS = 3  # without these, chance adds a rare, idle symbol to one true rule in ten
-MIN_RUN = 4
+SET_NATS = 3  # without these, chance adds a rare, useless symbol to one true rule in ten
+MIN_RUN = 4  # consecutive whole numbers that are written as "3 to 6"
 ORDERINGS = 4  # per channel: its symbols are sorted by their effect at this many pairs of a lag and an outcome
 
 
@@ -74,7 +74,7 @@ class SymbolSet(Predicate):
     def cost(self, domain: Domain) -> float:
         """Naming the size k with probability 1 / (k (k - 1)), and then one of the sets of that size.
 
-        Beyond half the symbols there are fewer sets again. No discount is given, or idle symbols would pad a set.
+        Beyond half the symbols there are fewer sets again. No discount is given, or useless symbols would pad a set.
         """
         n_symbols = len(domain.alphabets[self.channel].labels)
         size = len(self.clause(domain.alphabets).positions)
