@@ -164,8 +164,8 @@ class Rule:
         The outcome's share of those rows, or a numeric target's mean there. It is a plain count, which does not allow
         for the other rules.
     rate_without
-        The same on the other rows. For a rule of scalars alone, the two rates say nothing: it holds wherever its number
-        is not zero, so that hardly a row is without it.
+        The same on the other rows. A rule of scalars alone holds wherever its number is not zero, so this rate may
+        rest on a row or two, or on none. Judge such a rule by its weight.
     strength
         What rules are ranked by, in nats: the lesser of the log-likelihood that it gains alone, and that the model
         loses without it.
