@@ -1,4 +1,7 @@
-"""Each command's options and help. They are apart from its work, so that --help imports nothing slow."""
+"""Each command's options and help. They are apart from its work, so that --help imports nothing slow.
+
+This help is the options' reference.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -25,26 +28,29 @@ _TASK_HELP = (
 )
 
 
-def _option(text: str, **settings: Any) -> Any:
-    return typer.Option(help=text, **settings)
+def _option(metavar: str, text: str, **settings: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, **settings)
 
 
-def _planned(name: str, text: str, **settings: Any) -> Any:
+def _planned(name: str, metavar: str, text: str, **settings: Any) -> Any:
     """An option that, when left out, takes the resumed run's value or else the plan's default."""
-    return _option(text, show_default=str(getattr(Plan, name)), **settings)
+    return _option(metavar, text, show_default=str(getattr(Plan, name)), **settings)
 
 
-Seed = Annotated[int, _option(_SEED_HELP, metavar="N", min=0, max=_MAX_SEED)]
-Plot = Annotated[Path | None, _option("Draw which rows use which columns, to this .png, .svg or .pdf file.")]
-Device = Annotated[str, _option("Where to train: cpu, cuda, cuda:N, or auto for a GPU if there is one.")]
+Seed = Annotated[int, _option("N", _SEED_HELP, min=0, max=_MAX_SEED)]
+Plot = Annotated[Path | None, _option("FILE", "Draw which rows use which columns, to this .png, .svg or .pdf file.")]
+Device = Annotated[str, _option("NAME", "Where to train: cpu, cuda, cuda:N, or auto for a GPU if there is one.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, in place of the report.")]
-Ignore = Annotated[list[str] | None, _option("A column to leave out. Repeatable.")]
-Text = Annotated[list[str] | None, _option("A column to treat as categories, such as numeric codes. Repeatable.")]
+Ignore = Annotated[list[str] | None, _option("COL", "A column to leave out. Repeatable.")]
+Text = Annotated[
+    list[str] | None, _option("COL", "A column to treat as categories, such as numeric codes. Repeatable.")
+]
 EnvId = Annotated[
     str,
     typer.Argument(
+        metavar="ENV",
         help="A Gymnasium id, such as Pendulum-v1. For your own environment give my_module:MyEnv-v0, "
-        "where the module registers it and is installed or on PYTHONPATH."
+        "where the module registers it and is installed or on PYTHONPATH.",
     ),
 ]
 
@@ -90,28 +96,32 @@ class SelectOptions(ReaderOptions):
     table: Annotated[
         Path,
         typer.Argument(
+            metavar="TABLE",
             help="A CSV, TSV, Parquet, JSON Lines or Excel file, or a folder of Parquet. "
             "The options may name its columns in any letter case.",
             show_default=False,
         ),
     ]
-    target: Annotated[list[str], _option("The column to explain. Repeat it for several numeric ones.")]
+    target: Annotated[list[str], _option("COL", "The column to explain. Repeat it for several numeric ones.")]
     ignore: Ignore = None
     text: Text = None
-    task: Annotated[Task, _option(_TASK_HELP, metavar="TASK")] = Task.AUTO
+    task: Annotated[Task, _option("TASK", _TASK_HELP)] = Task.AUTO
     n_features: Annotated[
-        int | None, _option("Keep exactly this many columns, the best ones.", min=1, show_default="those that help")
+        int | None,
+        _option("N", "Keep exactly this many columns, the best ones.", min=1, show_default="those that help"),
     ] = None
     groups: Annotated[
         str | None,
         _option(
+            "COL",
             "A column, such as a person's id, that marks rows which are not independent. "
-            "Whole groups are then held out. There must be at least 10."
+            "Whole groups are then held out. There must be at least 10.",
         ),
     ] = None
     weight: Annotated[
         str | None,
         _option(
+            "COL",
             "A column that says how much each row counts, from 0 up, in learning and in the scores.",
             show_default="all alike",
         ),
@@ -119,23 +129,30 @@ class SelectOptions(ReaderOptions):
     stability: Annotated[
         int | None,
         _option(
+            "N",
             "Select again on this many random halves of the training rows, and show how often each column is kept.",
             min=2,
             show_default="off",
         ),
     ] = None
     recipe: Annotated[
-        RecipeName, _option("How to train the selector. ic-invase and invase are the SWAR paper's, and take minutes.")
+        RecipeName,
+        _option(
+            "NAME", "How to train the selector: fast, or the SWAR paper's ic-invase or invase, which take minutes."
+        ),
     ] = RecipeName.FAST
     masks: Annotated[
         Path | None,
         _option(
+            "FILE",
             "Write which columns each row uses to this CSV file: "
-            "a line of 0s and 1s for each row that is not empty, in the table's order."
+            "a line of 0s and 1s for each row that is not empty, in the table's order.",
         ),
     ] = None
     plot: Plot = None
-    save: Annotated[Path | None, _option("Save the selector to this file, which swar.load opens in Python.")] = None
+    save: Annotated[
+        Path | None, _option("FILE", "Save the selector to this file, which swar.load opens in Python.")
+    ] = None
     as_json: AsJson = False
     seed: Seed = 0
     device: Device = "auto"
@@ -150,29 +167,31 @@ class CompareOptions(ReaderOptions):
 
     tables: Annotated[
         list[Path],
-        typer.Argument(help="One or more CSV, TSV, Parquet, JSON Lines or Excel files.", show_default=False),
+        typer.Argument(
+            metavar="TABLE", help="One or more CSV, TSV, Parquet, JSON Lines or Excel files.", show_default=False
+        ),
     ]
     target: Annotated[
-        list[str], _option("The column to explain. Give it once for all tables, or once for each in order.")
+        list[str], _option("COL", "The column to explain. Give it once for all tables, or once for each in order.")
     ]
     groups: Annotated[
         list[str] | None,
         _option(
+            "COL",
             "A column, such as a person's id, that marks rows which must stay in one fold. "
-            "Repeat it for tables that name it differently."
+            "Repeat it for tables that name it differently.",
         ),
     ] = None
     ignore: Ignore = None
     text: Text = None
     task: Annotated[
         list[Task] | None,
-        _option(
-            f"{_TASK_HELP} Give it once for all tables, or once for each in order.", metavar="TASK", show_default="auto"
-        ),
+        _option("TASK", f"{_TASK_HELP} Give it once for all tables, or once for each in order.", show_default="auto"),
     ] = None
     selector: Annotated[
         list[str] | None,
         _option(
+            "NAME",
             "A selector to try. Repeatable.\n\n"
             "swar: the one of swar select.\n\n"
             "f-test, mutual-info: by each column's F statistic, or its mutual information.\n\n"
@@ -186,6 +205,7 @@ class CompareOptions(ReaderOptions):
     size: Annotated[
         list[str] | None,
         _option(
+            "N",
             f"The number of columns to keep. Repeatable. With {OWN_SIZE}, each selector decides: "
             "swar keeps those that help, f-test and mutual-info 10, forest those above the mean importance, "
             "rfe half, and yours as you configured it.",
@@ -195,17 +215,20 @@ class CompareOptions(ReaderOptions):
     scoring: Annotated[
         str | None,
         _option(
+            "NAME",
             "The name of a scikit-learn scorer, such as neg_log_loss.",
             show_default="AUC for two classes, accuracy for more, R² for numbers",
         ),
     ] = None
-    folds: Annotated[int, _option("The number of folds. Each selector chooses anew in each.", min=2)] = 5
-    jobs: Annotated[int, _option("The number of processes to use, or -1 for one on each core.", min=-1)] = 1
+    folds: Annotated[int, _option("N", "The number of folds. Each selector chooses anew in each.", min=2)] = 5
+    jobs: Annotated[int, _option("N", "The number of processes to use, or -1 for one on each core.", min=-1)] = 1
     resume: Annotated[
-        Path | None, _option("Keep each finished fold in this folder, and reuse those that have not changed.")
+        Path | None, _option("FOLDER", "Keep each finished fold in this folder, and reuse those that have not changed.")
     ] = None
-    out: Annotated[Path | None, _option("Write the results to this CSV file.")] = None
-    plot: Annotated[Path | None, _option("Draw scores, time and stability to this .png, .svg or .pdf file.")] = None
+    out: Annotated[Path | None, _option("FILE", "Write the results to this CSV file.")] = None
+    plot: Annotated[
+        Path | None, _option("FILE", "Draw scores, time and stability to this .png, .svg or .pdf file.")
+    ] = None
     as_json: AsJson = False
     seed: Seed = 0
 
@@ -215,25 +238,30 @@ class ActionsOptions:
     """Find which action dimensions move an environment's state or reward, and how late, under random actions."""
 
     env: EnvId
-    redundant: Annotated[int, _option(_REDUNDANT_HELP, min=0)] = 0
+    redundant: Annotated[int, _option("N", _REDUNDANT_HELP, min=0)] = 0
     steps: Annotated[
         int,
         _option(
+            "N",
             "The number of random steps to learn from. More show weaker effects.",
-            metavar="N",
             min=200,
             max=_MAX_RANDOM_STEPS,
         ),
     ] = 10_000
     horizon: Annotated[
         int,
-        _option("The longest delay to look for between an action and its effect, in steps.", min=0, max=MAX_HORIZON),
+        _option(
+            "N", "The longest delay to look for between an action and its effect, in steps.", min=0, max=MAX_HORIZON
+        ),
     ] = DEFAULT_HORIZON
     rewards: Annotated[
-        bool, _option("Keep or drop the dimensions that move only the reward, such as those that only have a cost.")
+        bool,
+        typer.Option(
+            help="Keep or drop the dimensions that move only the reward, such as those that only have a cost."
+        ),
     ] = True
     save: Annotated[
-        Path | None, _option("Save the selector to this file, for swar.load and swar.PruneActions in Python.")
+        Path | None, _option("FILE", "Save the selector to this file, for swar.load and swar.PruneActions in Python.")
     ] = None
     as_json: AsJson = False
     seed: Seed = 0
@@ -252,18 +280,21 @@ class TrainOptions:
         Algo | None,
         _planned(
             "algo",
+            "NAME",
             "The agent. dyn-swar drops the action dimensions that show no effect in the warm-up. "
             "td-swar learns which to mask for the whole run. td3 uses them all.",
         ),
     ] = None
-    redundant: Annotated[int | None, _planned("redundant", _REDUNDANT_HELP, min=0)] = None
+    redundant: Annotated[int | None, _planned("redundant", "N", _REDUNDANT_HELP, min=0)] = None
     steps: Annotated[
-        int | None, _planned("steps", "The steps to take in all, with the warm-up and those of a resumed run.", min=1)
+        int | None,
+        _planned("steps", "N", "The steps to take in all, with the warm-up and those of a resumed run.", min=1),
     ] = None
-    seed: Annotated[int | None, _planned("seed", _SEED_HELP, metavar="N", min=0, max=_MAX_SEED)] = None
+    seed: Annotated[int | None, _planned("seed", "N", _SEED_HELP, min=0, max=_MAX_SEED)] = None
     out: Annotated[
         Path | None,
         _option(
+            "FOLDER",
             "The run's folder. It gets checkpoint.swar for swar.load, results.csv, curve.png and, if TensorBoard is "
             "installed, tensorboard/. A folder that holds a run is refused without --resume.",
             show_default="runs/ENV-ALGO-SEED",
@@ -277,24 +308,28 @@ class TrainOptions:
             "Only --steps, --envs, --device and the two --eval options may change.",
         ),
     ] = False
-    warmup: Annotated[int | None, _planned("warmup", "The random steps to take before learning starts.", min=0)] = None
+    warmup: Annotated[
+        int | None, _planned("warmup", "N", "The random steps to take before learning starts.", min=0)
+    ] = None
     buffer_size: Annotated[
         int | None,
-        _planned("buffer_size", "The transitions that the replay buffer holds. Lower it for wide observations.", min=1),
+        _planned(
+            "buffer_size", "N", "The transitions that the replay buffer holds. Lower it for wide observations.", min=1
+        ),
     ] = None
     recipe: Annotated[
         AgentRecipe | None,
-        _planned("recipe", "How dyn-swar and td-swar select dimensions. ic-invase is the SWAR paper's way."),
+        _planned("recipe", "NAME", "How dyn-swar and td-swar select dimensions: fast, or the SWAR paper's ic-invase."),
     ] = None
     eval_every: Annotated[
-        int | None, _planned("eval_every", "The steps between evaluations. Each also writes a checkpoint.", min=1)
+        int | None, _planned("eval_every", "N", "The steps between evaluations. Each also writes a checkpoint.", min=1)
     ] = None
     eval_episodes: Annotated[
         int | None,
-        _planned("eval_episodes", "The episodes of an evaluation: the same ones each time, without noise.", min=1),
+        _planned("eval_episodes", "N", "The episodes of an evaluation: the same ones each time, without noise.", min=1),
     ] = None
     envs: Annotated[
         int | None,
-        _planned("envs", "The copies of the environment to step together, in one process.", min=1, max=MAX_ENVS),
+        _planned("envs", "N", "The copies of the environment to step together, in one process.", min=1, max=MAX_ENVS),
     ] = None
     device: Device = "auto"

@@ -46,7 +46,7 @@ class InvaseClassifier(ClassifierMixin, BaseInvase):
         generator is read or changed.
     device
         Where to train: `"cpu"`, `"cuda"`, `"cuda:1"`, or `"auto"` for CUDA if there is one. A fitted estimator is kept
-        on the CPU. The default recipe's networks are small, so a GPU may be no faster.
+        on the CPU. CUDA is unmeasured, and the default recipe's networks are small, so it may be no faster.
     verbose
         Show progress on standard error.
 
