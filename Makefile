@@ -13,14 +13,14 @@ WITH_SANITIZER = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -pri
 SANITIZE_TESTS ?= tests/kernels tests/damage
 CROSS_CC ?= aarch64-linux-gnu-gcc
 
-.PHONY: demo test lint bench sanitize cross dist build build-for-tests clean
+.PHONY: demo test lint docs bench sanitize cross dist build build-for-tests clean
 
 demo: build
 	$(BIN)/pulse demo
 	$(BIN)/swar demo
 
 # Every install compiles the kernels, so a first one takes the tests' packages along.
-test lint: EXTRAS := ,cluster,envs,excel,test,xes
+test lint docs: EXTRAS := ,cluster,docs,envs,excel,test,xes
 
 test: build-for-tests
 	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal --cov
@@ -30,6 +30,13 @@ lint: build-for-tests
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+
+# The checkout is the source, so that a link between pages is the same on the site as in plain Markdown.
+docs: build-for-tests
+	rm -rf build/docs docs/generated
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs --doctree-dir build/docs/doctrees . build/docs/html
+	cp build/docs/html/README.html build/docs/html/index.html
+	@echo "Open build/docs/html/index.html"
 
 bench: build
 	$(PIP) --no-build-isolation --editable '.[bench,cluster,envs]'
@@ -93,7 +100,7 @@ build-for-tests: build
 	touch $@ .venv/kernels.stamp $(if $(EXTRAS),.venv/test.stamp)
 
 .venv/test.stamp: .venv/install.stamp
-	$(PIP) --no-build-isolation --editable '.[cluster,envs,excel,test,xes]'
+	$(PIP) --no-build-isolation --editable '.[cluster,docs,envs,excel,test,xes]'
 	$(BYTE_COMPILE)
 	touch $@
 

@@ -1,7 +1,10 @@
 """Draws the manual's pictures into docs/images.  python -m bench.pictures [PART …]"""
 
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import gymnasium as gym
@@ -15,24 +18,30 @@ from stable_baselines3.common.callbacks import ConvertCallback
 import pulse
 import swar
 from bench.common import SEEDS, run_parts
-from bench.pulse.hawkes import hawkes_network
-from pulse._graph_plot import save_graph_plot
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
+ROOT = Path(__file__).parents[1]
+IMAGES = ROOT / "docs" / "images"
 STEPS = 6_000
 EVERY = 500
 TEST_STEPS = 1_000
 
 
-def demos() -> None:
-    for package, name in (("pulse", "lags.png"), ("swar", "masks.png")):
-        subprocess.run([sys.executable, "-m", package, "demo", "--plot", IMAGES / name], check=True)
+def tutorials() -> None:
+    """Runs the tutorials as the tests do, and keeps the pictures that they draw."""
+    with tempfile.TemporaryDirectory() as folder:
+        pages = [sys.executable, "-m", "pytest", "-q", "tests/test_docs.py", "-k", "code_runs and tutorials"]
+        subprocess.run([*pages, "--basetemp", folder], cwd=ROOT, check=True)
+        for picture in Path(folder).glob("*/*.png"):
+            shutil.copy(picture, IMAGES)
+        screenshot(next(Path(folder).glob("*/fleet.html")), IMAGES / "report.png")
 
 
-def graph() -> None:
-    events, _ = hawkes_network(SEEDS[0], n_kinds=8, n_edges=10, self_exciting=0.25, bumps=1)
-    history = pulse.History(events.rename(columns={"event": "alarm"}), "device", "time", time_unit="s", step="1s")
-    save_graph_plot(pulse.graph(history, "20min"), IMAGES / "graph.png")
+def screenshot(page: Path, picture: Path) -> None:
+    """Needs Chromium, which will not start its sandbox as root."""
+    options = ["--headless", "--disable-background-networking", "--hide-scrollbars", "--window-size=1000,800"]
+    if os.geteuid() == 0:
+        options.append("--no-sandbox")
+    subprocess.run(["chromium", *options, f"--screenshot={picture}", page.as_uri()], check=True)
 
 
 def curve(agent: BaseAlgorithm, env: gym.Env) -> list[float]:
@@ -94,4 +103,4 @@ def embedding() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"demos": demos, "graph": graph, "embedding": embedding})
+    run_parts(__doc__, {"tutorials": tutorials, "embedding": embedding})

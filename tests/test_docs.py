@@ -1,10 +1,14 @@
-"""Runs the manual. A page's blocks run in order, in one namespace and one folder.
+"""Runs the manual. A page's blocks run in order, in one namespace and one folder, and `TRAINING_STEPS` is cut short.
 
 A comment after `print(...)` is a line that it prints. In a console block, the lines below a command, if any, are all
 that it prints. "…" stands for skipped output: any lines if it is alone on its line, and else any part of that line.
 Spacing, rules and bars do not count, and numbers may vary a little. `sh` blocks install things, and are not run.
 """
 
+import doctest
+import glob
+import inspect
+import pkgutil
 import re
 import shlex
 from pathlib import Path
@@ -13,16 +17,16 @@ import pytest
 import torch
 
 import pulse
-import swar
-from pulse._cli.demo import pump_log
 from tests.pulse.logs import local_cluster, write_parquet
+from tests.released import surface
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 }
 SCHEDULER = "tcp://127.0.0.1:8786"
+LONG_TRAINING = re.compile(r"(?<=^TRAINING_STEPS = )[\d_]+", re.MULTILINE)
 
 SKIPPED = "…"
 NUMBER = re.compile(r"[-+]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?")
@@ -32,21 +36,21 @@ EXACT_BELOW = 1_000  # a smaller whole number is a lag, an index or a count of r
 
 
 def blocks(page):
-    return re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
+    """Those that can be run."""
+    found = re.findall(r"^```(\S*)\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
+    assert {language for language, _ in found} <= {"python", "console", "sh", "text", "{autosummary}"}
+    return [(language, code) for language, code in found if language in ("python", "console")]
 
 
 def write_files(text):
-    """Those that the page reads."""
-    if "events.csv" in text:
-        pump_log().to_csv("events.csv", index=False)
-    if "orders.csv" in text:
-        example = (ROOT / "examples/swar_table.py").read_text(encoding="utf-8")
-        table = {}
-        exec(example[: example.index("selector = ")], table)
-        table["orders"].assign(hours=table["hours"]).to_csv("orders.csv", index=False)
-    if "logs/" in text:
-        Path("logs").mkdir()
-        write_parquet(pulse.datasets.planted_log(20_000, channels=4, rules=3).columns(), Path("logs/part-0.parquet"))
+    """Those that the page reads, but does not make."""
+    if "parts/" in text:
+        Path("parts").mkdir()
+        write_parquet(pulse.datasets.planted_log(20_000, channels=4, rules=3).columns(), Path("parts/part-0.parquet"))
+
+
+def as_a_shell_reads(command):
+    return [match for word in shlex.split(command) for match in (sorted(glob.glob(word)) if "*" in word else [word])]
 
 
 def tokens_by_line(text):
@@ -106,14 +110,13 @@ def test_a_pages_code_runs_and_prints_what_it_says(page, run_pulse, run_swar, ca
         request.addfinalizer((cluster := local_cluster(tmp_path, n_workers=1, processes=False)).close)
         address = cluster.scheduler_address
     for language, block in blocks(page):
-        assert language in ("python", "console", "sh", "text")
-        code = block.replace(SCHEDULER, address)
+        code = LONG_TRAINING.sub("120", block.replace(SCHEDULER, address))
         if language == "python":
             with torch.random.fork_rng([]):
                 exec(code, namespace)
             assert_shows(shown_in_comments(code), capsys.readouterr().out)
         for command, shown in re.findall(r"^\$ (.*)\n([^$]*)", code * (language == "console"), re.MULTILINE):
-            program, *arguments = shlex.split(command)
+            program, *arguments = as_a_shell_reads(command)
             status, out, err = {"pulse": run_pulse, "swar": run_swar}[program](*arguments)
             assert status == 0, err
             if shown.strip():
@@ -194,8 +197,40 @@ def test_links_lead_somewhere(page):
     assert page == "README.md" or f"({page})" in PAGES["README.md"]
 
 
-@pytest.mark.parametrize("package", [pulse, swar])
-def test_the_api_page_lists_the_public_names(package):
-    section = PAGES["docs/api.md"].split(f"## `{package.__name__}`")[1].split("\n## ")[0]
-    first_cells = "".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE))
-    assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(package.__all__)
+def public_names():
+    for module in surface.MODULES:
+        for name in module.__all__:
+            if not inspect.ismodule(getattr(module, name)):
+                yield f"{module.__name__}.{name}"
+
+
+def test_the_api_page_lists_the_public_names():
+    assert sorted(re.findall(r"^(?:pulse|swar)\.\S+$", PAGES["docs/api.md"], re.MULTILINE)) == sorted(public_names())
+
+
+def docstrings_with_examples():
+    """By the first public name that has each."""
+    found = {}
+    for name in sorted(surface.names()):
+        text = inspect.getdoc(pkgutil.resolve_name(name)) if is_defined(name) else None
+        if text and ">>>" in text and text not in found.values():
+            found[name] = text
+    return found
+
+
+def is_defined(name):
+    """A dataclass's field need not be an attribute of the class."""
+    owner, _, member = name.rpartition(".")
+    return hasattr(pkgutil.resolve_name(owner), member)
+
+
+EXAMPLES = docstrings_with_examples()
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_docstrings_example_prints_what_it_says(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(EXAMPLES[name], {}, name, None, 0)
+    with torch.random.fork_rng([]):
+        result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(example)
+    assert result.failed == 0

@@ -1,6 +1,6 @@
 """`pulse.graph` against PCMCI and LightGBM, on one thread.  python -m bench.pulse.graphs [--data FOLDER]
 
-The folder holds returns/ and alarms/, which docs/pulse-benchmarks.md describes. Without it, only simulated networks
+The folder holds returns/ and alarms/, which docs/results/event-logs.md describes. Without it, only simulated networks
 are run. F1 is of all edges, a node's to itself included. PCMCI's level and bins are chosen with the truth in hand.
 """
 

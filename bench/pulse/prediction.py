@@ -1,6 +1,6 @@
 """Held-out loss with l1="cv" on real sequences.  python -m bench.pulse.prediction --data FOLDER
 
-The folder holds sepsis.csv and chorales.csv, which docs/pulse-benchmarks.md describes. Without it, nothing is run.
+The folder holds sepsis.csv and chorales.csv, which docs/results/event-logs.md describes. Without it, nothing is run.
 """
 
 import argparse
