@@ -36,8 +36,8 @@ def candidate_sums(
     """
     cdef double[:, ::1] table = np.zeros((len(candidate_slots), expected.shape[1]))
     cdef Histogram histogram = Histogram(shard, table)
-    cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
-    cdef int32_t[::1] rows = np.empty(shard.n_rows + SIMD_LIST_SLACK, np.int32)
+    cdef Parents parents = Parents(shard, among, parent_starts, parent_slots)
+    cdef int32_t[::1] rows = parents.rows
     cdef int32_t[::1] by_cell = np.empty(shard.n_rows + 1, np.int32)
     cdef Py_ssize_t n_classes = len(observed_columns)
     cdef Py_ssize_t most = max(len(cell_group), len(expected), n_classes)
@@ -48,14 +48,10 @@ def candidate_sums(
     cdef Py_ssize_t parent, n_found, n_cells, n_groups, i, j, cell, begin
     cdef Py_ssize_t n_observed = observed_columns.shape[1]
     cdef const int32_t* observed = &observed_columns[0, 0] if n_observed else NULL
-    cdef const int32_t* parents = start_of(parent_slots)
     cdef bint weighted = cell_weight is not None
     with nogil:
         for parent in range(parent_starts.shape[0] - 1):
-            begin = parent_starts[parent]
-            n_found = shard.rows_of(
-                parents + begin, parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0]
-            )
+            n_found = parents.list_rows(parent)
             if n_found == 0:
                 continue
             if cell_group.shape[0] <= FEW_CELLS:
@@ -119,17 +115,13 @@ def candidate_rows(
 ):
     """Each pair of a candidate and a row on which it holds, as two arrays. Candidates are as for `candidate_sums`."""
     cdef Histogram histogram = Histogram(shard, np.zeros((1, 1)))
-    cdef uint64_t[::1] scratch = np.empty(4 * shard.n_words, np.uint64)
-    cdef int32_t[::1] rows = np.empty(shard.n_rows + SIMD_LIST_SLACK, np.int32)
+    cdef Parents parents = Parents(shard, among, parent_starts, parent_slots)
+    cdef int32_t[::1] rows = parents.rows
     cdef int32_t[:, ::1] pairs = np.empty((shard.n_rows + len(histogram.hits), 2), np.int32)
-    cdef const int32_t* parents = start_of(parent_slots)
-    cdef Py_ssize_t parent, begin, n_found, i, j, n_hits, n_pairs = 0
+    cdef Py_ssize_t parent, n_found, i, j, n_hits, n_pairs = 0
     with nogil:
         for parent in range(parent_starts.shape[0] - 1):
-            begin = parent_starts[parent]
-            n_found = shard.rows_of(
-                parents + begin, parent_starts[parent + 1] - begin, &among[0], &scratch[0], &rows[0]
-            )
+            n_found = parents.list_rows(parent)
             histogram.open(&candidate_slots[0], candidate_starts[parent], candidate_starts[parent + 1])
             for i in range(n_found):
                 n_hits = histogram.list_dense(rows[i]) if histogram.n_counted else 0
@@ -199,6 +191,31 @@ cdef inline Py_ssize_t filter_by_cell(
             cell_end[cell] = end
             n_cells += 1
     return n_cells
+
+
+cdef class Parents:
+    """Packed conjunctions, whose rows are listed for one at a time."""
+
+    cdef Shard shard
+    cdef const uint64_t[::1] among
+    cdef const int64_t[::1] starts
+    cdef const int32_t* slots  # the caller keeps them alive
+    cdef uint64_t[::1] scratch
+    cdef int32_t[::1] rows
+
+    def __init__(self, Shard shard, const uint64_t[::1] among, const int64_t[::1] starts, const int32_t[::1] slots):
+        self.shard = shard
+        self.among = among
+        self.starts = starts
+        self.slots = start_of(slots)
+        self.scratch = np.empty(4 * shard.n_words, np.uint64)
+        self.rows = np.empty(shard.n_rows + SIMD_LIST_SLACK, np.int32)
+
+    cdef Py_ssize_t list_rows(self, Py_ssize_t parent) noexcept nogil:
+        """Leave in `rows` those of `among` on which that parent holds, and return their number."""
+        cdef const int32_t* slots = self.slots + self.starts[parent]
+        cdef Py_ssize_t n_slots = self.starts[parent + 1] - self.starts[parent]
+        return self.shard.rows_of(slots, n_slots, &self.among[0], &self.scratch[0], &self.rows[0])
 
 
 cdef class Histogram:
