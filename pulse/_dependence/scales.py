@@ -99,7 +99,7 @@ def scales_along(axis: Axis, rows: Rows, parent: Blocks, feature: Blocks) -> Sca
     within_uncertainty = np.full(len(within), TINY)  # the square of that variance, over its degrees of freedom
     if axis.kind == "log":  # its blocks are so many that their scores show the dependence inside them
         within_variance = np.maximum(within_variance, _scatter(within, weights))
-    elif axis.kind == "time":  # likewise for an event that reaches many episodes at once, but few blocks may be in use
+    elif axis.kind == "time":  # the same for an event that reaches many episodes at once, but few blocks may be in use
         excess = np.maximum(_scatter(within, within_information) - within_variance, 0)
         within_variance = within_variance + excess
         within_uncertainty += excess**2 * np.square(_shares(within_information)).sum(axis=1)

@@ -2,6 +2,8 @@
 
 Where a cause comes in bursts, most of its effect lies in a few blocks of the log, which then count as few witnesses.
 But each time that the effect keeps to its delay within a burst is a witness too.
+
+A scalar, a member of a set and the cut of an absence get no second look, since they are no plain split of the rows.
 """
 
 import math

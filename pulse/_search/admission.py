@@ -10,7 +10,7 @@ from pulse._search.redundancy import Estimate, Redundancy
 
 MIN_QUOTA = 64  # features admitted in a round: all at once, they would split the rows into too many groups
 MAX_RAISING_SHARE = 0.75  # of the rows: a condition that holds on more is better told by its exception
-MAX_TRIES = 3  # a feature that failed beside so many fits will fail again
+MAX_TRIES = 3  # a feature that failed beside so many fits will fail again, or make an agent's fit swing
 
 
 @dataclass

@@ -22,12 +22,12 @@ from swar._kernels.terms import likeliest_terms
 BEAM_DEPTH = 2  # finds a rule of three conditions in one round, however weak its parts
 MIN_BEAM_WIDTH = 4
 MAX_BEAM_WIDTH = 256
-MAX_INTERVAL_WIDTH = 64
+MAX_INTERVAL_WIDTH = 64  # on intervals, where a parent is slow to score
 # A budget bounds the beam's width times the work for one parent.
 # Width x rows x lagged channels. Small logs, where a rule's parts are weakest, so get a wide beam.
 BEAM_BUDGET = 2e9
 # Width x lagged bins, with thresholds. Scanning such fine bins for cuts is the larger part of a parent's cost, and they
-# give one rule hundreds of significant variants.
+# give one rule hundreds of significant variants. Without this budget, thirty sensors take six times as long.
 THRESHOLD_BUDGET = 5e5
 MIN_THRESHOLD_WIDTH = 16
 # As BEAM_BUDGET, for the parents on columns that are scalars. A product's sums take many times as long as

@@ -1,6 +1,7 @@
 """Proposing: local moves, which change one condition of a fitted feature.
 
 A move gains nothing beside the feature that it comes from, so no estimate finds it. It may do the same job for less.
+Without moves, a rule comes back in pieces, or with a needless condition.
 """
 
 from collections.abc import Container, Iterator, Sequence

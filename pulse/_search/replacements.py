@@ -1,7 +1,8 @@
 """What might stand in for one condition of a rule. Whether it can is measured afterwards.
 
 A rule's own rows are compared with each plain condition. A window, a count or an absence is seldom plain, so its
-event is compared too, and the same is then said of each event that looks like it.
+event is compared too, and the same is then said of each event that looks like it. Where the lags are scored
+in bands, only the first few are scored singly, so a shifted copy is found only if the shift is a few ticks.
 """
 
 from collections.abc import Iterator, Sequence

@@ -53,7 +53,10 @@ class NumberRange(Predicate):
         return pd.Interval(low, high, closed="left")
 
     def cost(self, domain: Domain) -> float:
-        """Beside each bin are two thresholds, and as many closed ranges as there are bins. Round cuts cost least."""
+        """Beside each bin are two thresholds, and as many closed ranges as there are bins. Round cuts cost least.
+
+        A cut's precision is the log of its multiple of a round unit: 1 or 5 times a power of ten.
+        """
         alphabet = domain.alphabets[self.channel]
         bins = alphabet.span(self.value)
         if len(bins) == 1:
