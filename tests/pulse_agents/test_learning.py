@@ -46,6 +46,12 @@ def test_it_pays_for_information_in_a_noisy_world(world):
     assert agent.rules()["rule"].str.contains("ahead of").any()
 
 
+def test_random_steps_are_enough_to_learn_when_to_listen():
+    model = Model(Tiger())
+    agent = pulse.CRFAgent(5).fit(pulse.collect(Tiger(), 20_000, seed=7))
+    assert model.reward_per_step(agent, 3_000, 0) > 0.6 * model.reward_per_step(model.solver, 3_000, 0) > 0
+
+
 @every_agent
 def test_a_saved_agent_learns_on_as_the_original_does(kind, tmp_path):
     env = gym.wrappers.TimeLimit(maze("CheeseMaze"), 50)

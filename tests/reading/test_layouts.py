@@ -148,6 +148,12 @@ def test_any_encoding_that_python_knows(write, name, encoding):
     assert values(pulse.History.read(write(text, name, encoding), encoding=encoding)) == CLEAN
 
 
+def test_signs_that_windows_has_and_latin_1_lacks(write):
+    notes = ["€ refund", "“late” — again", "Škoda™"]
+    path = write("\n".join(["note", *notes]), "log.csv", "cp1252")
+    assert values(pulse.History.read(path, encoding="cp1252")) == {"note": notes}
+
+
 @pytest.mark.parametrize("encoding", ["klingon", "hex"])
 def test_an_unknown_encoding_is_named(write, encoding):
     with pytest.raises(ValueError, match=f"--encoding.*{encoding}"):
