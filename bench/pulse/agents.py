@@ -10,7 +10,7 @@ from scipy import sparse
 import pulse
 from pulse._agents.base import knowledge_of
 from pulse._agents.experience import Experience
-from pulse._agents.lspi import LSPI, Steps
+from pulse._agents.lspi import LSPI, CountedSteps
 from pulse._data.history import source_of
 
 STEPS = 1_000_000
@@ -27,7 +27,7 @@ def seconds(function: Callable[[], object], repeats: int = 3) -> float:
     return float(np.median(times))
 
 
-def scipy_update(design: sparse.csr_array, steps: Steps) -> Callable[[np.ndarray], np.ndarray]:
+def scipy_update(design: sparse.csr_array, steps: CountedSteps) -> Callable[[np.ndarray], np.ndarray]:
     """The greedy policy and its matrix. What no policy changes is computed once, as it is in `LSPI`."""
     here = design[steps.state * ACTIONS + steps.action]
     weighted = (here.T * steps.count).tocsr()
@@ -41,7 +41,7 @@ def scipy_update(design: sparse.csr_array, steps: Steps) -> Callable[[np.ndarray
     return update
 
 
-def compare(label: str, ours: LSPI, design: sparse.csr_array, steps: Steps, x: np.ndarray) -> None:
+def compare(label: str, ours: LSPI, design: sparse.csr_array, steps: CountedSteps, x: np.ndarray) -> None:
     theirs = scipy_update(design, steps)
     np.testing.assert_allclose(ours.system(ours.policy(x))[0], theirs(x), rtol=1e-5, atol=1e-3)
     slow = seconds(lambda: theirs(x))
@@ -59,9 +59,9 @@ def lspi_update(history: pulse.History, agent: pulse.LinearQAgent) -> None:
     merged = loss._lspi.steps
     design = loss._design
     number = np.random.default_rng(0).permutation(np.repeat(np.arange(len(merged.count)), merged.count.astype(int)))
-    each = Steps(*(column[number] for column in merged[:4]), np.ones(int(data.count.sum())))
+    each = CountedSteps(*(column[number] for column in merged[:4]), np.ones(int(data.count.sum())))
     compare("SciPy on a row per step, pulse as the agent runs it", loss._lspi, design, each, x)
-    in_order = Steps(*(column[np.sort(number)] for column in merged[:4]), each.count)
+    in_order = CountedSteps(*(column[np.sort(number)] for column in merged[:4]), each.count)
     compare("both on a row per step, sorted", LSPI(design, ACTIONS, in_order, DISCOUNT, False), design, in_order, x)
     compare(f"both on the {len(merged.count):,} distinct transitions", loss._lspi, design, merged, x)
 

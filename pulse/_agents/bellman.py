@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from pulse._agents.experience import Transitions
-from pulse._agents.lspi import LSPI, Steps
+from pulse._agents.lspi import LSPI, CountedSteps
 from pulse._data.windows import first_rows, joint_ids
 from pulse._search.groups import Groups
 from pulse._search.problem import Key, Problem
@@ -58,23 +58,26 @@ class BellmanLoss:
         of_steps, design = groups.of_steps()
         group = np.append(of_steps[data.rows], -1)
         self._state_groups = group[:-1]
+
+        # Transitions between the same groups, by the same action, are merged into one with their mean reward.
         state = group[data.state]
         following = group[data.following]
         merged = joint_ids([state, data.action, following])
-        order = np.lexsort((data.action[firsts := first_rows(merged)], state[firsts]))
+        firsts = first_rows(merged)
+        order = np.lexsort((data.action[firsts], state[firsts]))
         self._merged = np.argsort(order)[merged]
         firsts = firsts[order]
         count = np.bincount(self._merged, data.count)
         reward = np.bincount(self._merged, data.count * data.reward) / count
         self._noise = data.reward_noise + data.count @ np.square(data.reward - reward[self._merged])
 
-        self._holds = design.matrix()[:, [0] * self._n_actions + [groups.columns[ids] for ids, _ in keys]]
-        self._terms = np.r_[np.arange(self._n_actions), [term for _, term in keys]].astype(int)
-        holds = self._holds.tocoo()
-        actions = problem.terms.classes[self._terms[holds.col]].tocoo()
+        # The design has a row for each group and action. Its columns are the actions' intercepts, then the features.
+        holds = design.matrix()[:, [0] * self._n_actions + [groups.columns[ids] for ids, _ in keys]].tocoo()
+        terms = np.r_[np.arange(self._n_actions), [term for _, term in keys]].astype(int)
+        actions = problem.terms.classes[terms[holds.col]].tocoo()
         cells = holds.row[actions.row] * self._n_actions + actions.col, holds.col[actions.row]
         self._design = sparse.csr_array((actions.data, cells), (holds.shape[0] * self._n_actions, holds.shape[1]))
-        steps = Steps(state[firsts], data.action[firsts], reward, following[firsts], count)
+        steps = CountedSteps(state[firsts], data.action[firsts], reward, following[firsts], count)
         self._lspi = LSPI(self._design, self._n_actions, steps, problem.discount, problem.residual)
 
     def value(self, x: np.ndarray) -> float:
@@ -95,7 +98,7 @@ class BellmanLoss:
 
     def eliminate(self, x: np.ndarray, costs: np.ndarray, notes: dict[Key, float]) -> tuple[np.ndarray, float]:
         """With the targets held still, Wald's statistic is exact. They move after each pass."""
-        pins = np.zeros(len(x))
+        pins = np.zeros(len(x))  # an infinite penalty holds a dropped weight at zero
         costs = np.r_[np.full(self._n_actions, -np.inf), costs]
         while True:
             x = self._lspi.solve(x, pins, math.inf)
@@ -128,7 +131,8 @@ class BellmanLoss:
         errors = (self._lspi.errors(x) + self._lspi.steps.reward)[self._merged] - data.reward
         slopes = self._by_term(data.state, data.action, data.count * errors)
         if self._problem.residual:  # a feature moves the targets too
-            following = data.following[goes_on := data.following >= 0]
+            goes_on = data.following >= 0
+            following = data.following[goes_on]
             chosen = self._lspi.policy(x)[self._state_groups[following]]
             slopes -= self._problem.discount * self._by_term(following, chosen, (data.count * errors)[goes_on])
         return slopes

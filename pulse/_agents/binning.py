@@ -4,8 +4,8 @@ import numpy as np
 
 from pulse._data.alphabet import Alphabet
 
-WORTH_A_CUT = 1 / 3  # of the spread within all bins; on a normal reward, no cut removes as much
-MUCH_WORSE = 1.5
+MIN_GAIN_SHARE = 1 / 3  # of the spread within all bins, for a further cut; on a normal reward, none removes as much
+MAX_WORSENING = 1.5  # of earlier bins against fresh ones: in the size of the fullest, and in the standard deviation
 
 
 def with_jackpots_apart(bins: Alphabet, rewards: np.ndarray) -> Alphabet:
@@ -14,7 +14,7 @@ def with_jackpots_apart(bins: Alphabet, rewards: np.ndarray) -> Alphabet:
     edges = list(bins.edges)
     for _ in bins.labels:
         gain, edge = max(map(_best_cut, _parts(edges, ordered)))
-        if gain <= WORTH_A_CUT * _spread(edges, ordered):
+        if gain <= MIN_GAIN_SHARE * _spread(edges, ordered):
             break
         edges = sorted([*edges, edge])
     return Alphabet.from_edges(edges)
@@ -27,7 +27,7 @@ def still_fit(earlier: Alphabet, fresh: Alphabet, values: np.ndarray) -> bool:
     ordered = np.sort(values[np.isfinite(values)])
     fullest, fresh_fullest = (max(map(len, _parts(bins.edges, ordered)), default=0) for bins in (earlier, fresh))
     spread, fresh_spread = (_spread(bins.edges, ordered) for bins in (earlier, fresh))
-    return fullest <= MUCH_WORSE * fresh_fullest and spread <= MUCH_WORSE**2 * fresh_spread
+    return fullest <= MAX_WORSENING * fresh_fullest and spread <= MAX_WORSENING**2 * fresh_spread
 
 
 def _parts(edges: list[float], ordered: np.ndarray) -> list[np.ndarray]:
@@ -35,6 +35,7 @@ def _parts(edges: list[float], ordered: np.ndarray) -> list[np.ndarray]:
 
 
 def _spread(edges: list[float], ordered: np.ndarray) -> float:
+    """The sum of squares within the bins."""
     return sum(len(part) * float(part.var()) for part in _parts(edges, ordered))
 
 
@@ -45,5 +46,5 @@ def _best_cut(ordered: np.ndarray) -> tuple[float, float]:
         return 0, 0
     gains = np.cumsum(ordered - ordered.mean())[below - 1] ** 2 * len(ordered) / below / (len(ordered) - below)
     low, high = ordered[below[gains.argmax()] - 1 :][:2].tolist()
-    short = (float(f"{(low + high) / 2:.{digits}e}") for digits in range(17))
-    return float(gains.max()), next((edge for edge in short if low < edge <= high), high)
+    rounded_middles = (float(f"{(low + high) / 2:.{digits}e}") for digits in range(17))  # the shortest first
+    return float(gains.max()), next((edge for edge in rounded_middles if low < edge <= high), high)

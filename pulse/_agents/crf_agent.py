@@ -27,7 +27,7 @@ from pulse._shards.labels import Labels
 from pulse._targets.classes import ClassTarget
 
 N_PASSES = 3  # of l1="auto". A turn of `learn` has one, since it begins where the last one ended
-REWARDS_SHARE_OF_TIME = 0.5
+MIN_REWARD_TIME_SHARE = 0.5  # of `max_seconds`, for the reward's rules
 
 
 class CRFAgent(TEFAgent):
@@ -165,7 +165,7 @@ class CRFAgent(TEFAgent):
         heads: dict[Hashable, Head] = {}
         for channel in dict.fromkeys([REWARD, *reversed(chain)]):  # nothing else is of use without the reward
             share = 1 / (len(chain) - len(heads))
-            watch.begin_part(max(share, REWARDS_SHARE_OF_TIME) if channel == REWARD else share)
+            watch.begin_part(max(share, MIN_REWARD_TIME_SHARE) if channel == REWARD else share)
             known = [rule for head in earlier if head.channels == [channel] for rule in head.rules]
             heads[channel] = self._head(experience, log, chain[: chain.index(channel) + 1], known, watch)
         return [heads[channel] for channel in chain]

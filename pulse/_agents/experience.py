@@ -145,6 +145,7 @@ class Experience:
         return EncodedLog(source, Vocabulary(atoms_of(source, alphabets, horizon)), workers)
 
     def basis(self, log: EncodedLog, known_now: list[Hashable]) -> np.ndarray:
+        """The plain conditions that a search may use. A rich one is offered at lag 1 alone."""
         atoms = log.vocabulary.atoms
         plain = atoms.basis(known_now)
         lags, of_plain = atoms.locate(plain)
@@ -191,6 +192,8 @@ class Experience:
         depth = np.arange(len(step_of_row)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         states = window_ids(earlier(self._row_ids[step_of_row], depth, 1), depth, horizon)
         states = joint_ids([states, earlier(self._rich_ids[step_of_row], depth, 1)])
+
+        # Steps with the same state, action and outcome are one transition.
         steps = np.flatnonzero(self.acted)
         rows = steps + np.searchsorted(ends, steps, side="right")
         transition = joint_ids([states[rows], self._row_ids[steps]])
@@ -201,6 +204,8 @@ class Experience:
         goes_on = ~self.terminal[steps[firsts]]
         state = states[rows[firsts]]
         following = states[rows[firsts] + 1]
+
+        # Only the states that a transition leaves or enters are kept, each as one row with those that it looks back on.
         visits = np.bincount(np.r_[state, following[goes_on]], np.r_[count, count[goes_on]], states.max() + 1)
         number = np.cumsum(visits > 0) - 1
         state_rows = first_rows(states)[visits > 0]
@@ -209,13 +214,13 @@ class Experience:
         positions = np.searchsorted(excerpt_rows, state_rows)
         weights[positions] = visits[visits > 0]
         return Transitions(
-            self._excerpt(step_of_row[excerpt_rows], excerpt_lengths, weights),
-            positions,
-            steps[firsts],
-            number[state],
-            self.codes[ACTION][steps[firsts]],
-            means,
-            np.where(goes_on, number[following], -1),
-            count,
-            float(np.square(rewards - means[transition]).sum()),
+            log=self._excerpt(step_of_row[excerpt_rows], excerpt_lengths, weights),
+            rows=positions,
+            step=steps[firsts],
+            state=number[state],
+            action=self.codes[ACTION][steps[firsts]],
+            reward=means,
+            following=np.where(goes_on, number[following], -1),
+            count=count,
+            reward_noise=float(np.square(rewards - means[transition]).sum()),
         )

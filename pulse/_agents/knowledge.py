@@ -20,7 +20,7 @@ from pulse._targets.classes import require_classes
 from swar._io.damage import COUNT, require, require_array, require_fields, require_finite, require_names
 
 VERSION = 3
-MAX_STARTS = 256
+MAX_STARTS = 256  # episodes whose first rows are kept, for a plan to start from
 _MAX_CONDITIONS_IN_CASES = 1_000_000  # of one rule, whose windows multiply its cases
 
 

@@ -11,11 +11,11 @@ from swar._kernels.lspi import cross_products, descend_coordinates, row_sums
 
 MAX_POLICIES = 30
 MAX_REGRESSIONS = 100
-TIE = 1e-9
+TIE = 1e-9  # values that differ by less count as equal
 
 
-class Steps(NamedTuple):
-    """Transitions, with `following` -1 after a terminal step. They are quickest when sorted by state and action."""
+class CountedSteps(NamedTuple):
+    """Each occurred `count` times. `following` is -1 after a terminal step. Sorting by state and action saves time."""
 
     state: np.ndarray
     action: np.ndarray
@@ -30,7 +30,9 @@ class LSPI:
     It finds the fixed point of the projected Bellman equation or, if `residual`, the least squared Bellman error.
     """
 
-    def __init__(self, design: sparse.csr_array, n_actions: int, steps: Steps, discount: float, residual: bool) -> None:
+    def __init__(
+        self, design: sparse.csr_array, n_actions: int, steps: CountedSteps, discount: float, residual: bool
+    ) -> None:
         self._design = design.indptr.astype(np.int64), design.indices.astype(np.int32, copy=False)
         self._transposed = design.T
         self._n_features = design.shape[1]
@@ -69,23 +71,26 @@ class LSPI:
         chosen = np.append(np.arange(len(policy)) * self._n_actions + policy, -1)[following]
         ahead = self._discount * self._products(self._taken, chosen, count)
         if not self._residual:
-            return self.gram - ahead, self._paid
+            return self.gram - ahead, self._reward_sums
         rows, visits = np.unique(chosen[following >= 0], return_inverse=True)
         both_ahead = self._discount**2 * self._products(rows, rows, np.bincount(visits, count[following >= 0]))
-        paid_ahead = self._discount * self._sums_at(chosen, self.steps.reward)
-        return self.gram - ahead - ahead.T + both_ahead, self._paid - paid_ahead
+        rewards_ahead = self._discount * self._sums_at(chosen, self.steps.reward)
+        return self.gram - ahead - ahead.T + both_ahead, self._reward_sums - rewards_ahead
 
     def solve(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> np.ndarray:
         """Policy iteration from x. If policies cycle, as they may for an inexact Q, the best of the cycle."""
-        tried: dict[bytes, np.ndarray] = {}
-        while (key := (policy := self.policy(x)).tobytes()) not in tried and len(tried) < MAX_POLICIES:
+        tried: dict[bytes, np.ndarray] = {}  # each policy's solution
+        policy = self.policy(x)
+        while policy.tobytes() not in tried and len(tried) < MAX_POLICIES:
             A, b = self.system(policy)
             with np.errstate(all="ignore"):
                 solution = solve_with_l1(A, b, penalty, x, tolerance)
             if not descend_coordinates(A.T.copy(), b - A @ solution, penalty, solution.copy(), 10 * tolerance, 1):
                 return self._fitted_q(x, penalty, tolerance)
-            x = tried[key] = solution
-        return min(list(tried.values())[list(tried).index(key) if key in tried else 0 :], key=self.squared_error)
+            x = tried[policy.tobytes()] = solution
+            policy = self.policy(x)
+        start_of_cycle = list(tried).index(policy.tobytes()) if policy.tobytes() in tried else 0
+        return min(list(tried.values())[start_of_cycle:], key=self.squared_error)
 
     def _fitted_q(self, x: np.ndarray, penalty: np.ndarray, tolerance: float) -> np.ndarray:
         """Off the policy's own steps, A can be indefinite, and the search for its L1 fixed point can diverge.
@@ -104,7 +109,7 @@ class LSPI:
         return x
 
     @cached_property
-    def _paid(self) -> np.ndarray:
+    def _reward_sums(self) -> np.ndarray:
         return self._sums_at(self._taken, self.steps.reward)
 
     def _sums_at(self, rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:

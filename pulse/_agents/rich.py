@@ -29,9 +29,9 @@ from pulse._limits import MAX_EPISODE_COUNT, MAX_LEAD
 from swar._kernels.intervals import FIRST, LAST
 from swar._kernels.leads import running_leads
 
-HOLDS = Alphabet((1,))  # of such a channel
+HOLDS = Alphabet((1,))  # of such a channel: its one value says that the condition holds
 MAX_CONDITIONS = 512
-MAX_TRIED = 8 * MAX_CONDITIONS
+MAX_TRIED = 8 * MAX_CONDITIONS  # of which many are too rare, or repeat another
 MAX_LEAD_CONDITIONS = 96  # or a channel of many values would leave no room for exact counts
 MIN_ONSETS = 5  # a condition that comes true less often marks a few stretches of the log, whatever happened in them
 COUNTS = (1, 2, 3, 4)
@@ -63,6 +63,7 @@ class Tallies:
         return (counts == clause.at_least if clause.no_more else counts >= clause.at_least) != clause.negated
 
     def onsets(self, holds: np.ndarray) -> int:
+        """How often a condition comes true."""
         is_first = self._episode_starts == self._rows
         return int(np.count_nonzero(holds & (is_first | ~np.roll(holds, 1))))
 
@@ -125,6 +126,7 @@ def from_channels(conditions: Conjunction) -> Conjunction:
 
 
 def _is_known(clause: Clause) -> bool:
+    """Whether this history has its values. An earlier rule's may have gone."""
     return bool(clause.positions) and (clause.since is None or bool(clause.since.positions))
 
 
@@ -134,22 +136,22 @@ def _candidates(tallies: Tallies) -> Iterator[Condition]:
     events = [Event(name, label) for name, each in alphabets.items() if len(each.labels) > 1 for label in each.labels]
     actions = [event for event in events if event.channel == ACTION]
     rewards = _unusual_rewards(tallies)
-    sights = [event for event in events if event.channel not in (ACTION, REWARD)]
+    observations = [event for event in events if event.channel not in (ACTION, REWARD)]
     any_step = Event(ACTION, AllSymbols(alphabets[ACTION].labels))
 
-    for kind, (channel, value) in product([First, Last, Ever, Absent], [*sights, *rewards]):
+    for kind, (channel, value) in product([First, Last, Ever, Absent], [*observations, *rewards]):
         yield Condition(channel, None, kind(value))
     yield from (Condition(ACTION, None, AtLeast(times, any_step.value)) for times in STEP_COUNTS)
     for reward in rewards[:1]:
         restart = None if tallies.only_ends_episodes(reward) else reward
         yield from _counts_since(restart, [any_step], STEP_COUNTS)
-        yield from _counts_since(restart, [*sights, *actions], (0, *COUNTS))
-        sensors = dict.fromkeys(channel for channel, _ in sights)
+        yield from _counts_since(restart, [*observations, *actions], (0, *COUNTS))
+        sensors = dict.fromkeys(channel for channel, _ in observations)
         leads = (lead for sensor in sensors for lead in _leads_since(restart, tallies, sensor))
         yield from islice(leads, MAX_LEAD_CONDITIONS)
     for kind, (channel, value) in product([Ever, Absent], actions):
         yield Condition(channel, None, kind(value))
-    for (channel, value), times in product(sights, range(1, MAX_EPISODE_COUNT + 1)):
+    for (channel, value), times in product(observations, range(1, MAX_EPISODE_COUNT + 1)):
         yield Condition(channel, None, Exactly(times, value))
 
 

@@ -1,4 +1,4 @@
-"""What the two agents share that discover their features by PULSE."""
+"""What `CRFAgent` and `LinearQAgent` share: both discover temporally extended features (TEFs) by PULSE."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -51,7 +51,7 @@ def reporting(watch: Watch, subject: str) -> OnRound:
 
 
 def weights_of(rules: Iterable[AgentRule], unit: float = 1) -> dict[Feature, float]:
-    """As a search knows them."""
+    """The rules as a search's features and weights, to start it from."""
     return {Feature(as_channels(rule.conditions), rule.outcome): rule.weight / unit for rule in rules}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pulse._agents.knowledge import Knowledge
 
 MIN_BLOCKS = 5  # fewer give no usable standard error
-CLEAR_LEAD = 3  # in standard errors. A dozen models are compared, so some lead by luck
+MIN_STANDARD_ERRORS = 3  # by which one model beats another. A dozen are compared, so some are ahead by luck
 
 
 class Trial(NamedTuple):
@@ -17,7 +17,7 @@ class Trial(NamedTuple):
 
     def beats(self, other: "Trial") -> bool:
         variance = sum(np.var(each.rewards, ddof=1) / len(each.rewards) for each in (self, other))
-        return bool(np.mean(self.rewards) - np.mean(other.rewards) > CLEAR_LEAD * math.sqrt(variance))
+        return bool(np.mean(self.rewards) - np.mean(other.rewards) > MIN_STANDARD_ERRORS * math.sqrt(variance))
 
 
 def newest_unbeaten(trials: list[Trial]) -> Knowledge:

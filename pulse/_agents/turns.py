@@ -15,9 +15,9 @@ from pulse._envs.recording import Recording, Steps
 from pulse._envs.rollout import actions_of, play
 from pulse._limits import check_count
 
-GROWTH = 1 / 0.6  # of the history, from one refit to the next
-MAX_SHARE = 0.15  # of all steps, in one turn: a late policy's faults need several turns to show and be mended
-MAX_FIRST_TURN = 300
+HISTORY_GROWTH = 1 / 0.6  # from one refit to the next
+MAX_TURN_SHARE = 0.15  # of all steps: a late policy's faults need several turns to show and be mended
+MAX_FIRST_TURN_STEPS = 300
 TRIAL_SHARE = 0.04  # of the steps: the last ones, which only try the last model
 
 
@@ -43,14 +43,16 @@ class Turns:
 
     def __iter__(self) -> Iterator[Turn]:
         n_trial_steps = int(TRIAL_SHARE * self._steps)
-        n_fitted = self._steps - n_trial_steps if n_trial_steps >= MIN_BLOCKS * BLOCK_STEPS else self._steps
+        if n_trial_steps < MIN_BLOCKS * BLOCK_STEPS:  # too few to compare models by
+            n_trial_steps = 0
+        n_fitted = self._steps - n_trial_steps
         ends = turn_ends(self._n_earlier, n_fitted) | {self._steps}
         n_played = 0
         rewards = []
         were_greedy = []
         for step in play(self._env, self._steps, self._env_seed, lambda _: self.explorer.act(), self.explorer):
             self._recording.add(step)
-            if step.reward is None:
+            if step.reward is None:  # a reset
                 continue
             n_played += 1
             rewards.append(step.reward)
@@ -65,6 +67,7 @@ class Turns:
 
 
 def greedy_blocks(rewards: list[float], were_greedy: list[bool]) -> list[float]:
+    """The mean reward of each run of BLOCK_STEPS steps without exploration."""
     means = []
     block = []
     for reward, was_greedy in zip(rewards, were_greedy, strict=True):
@@ -80,6 +83,6 @@ def turn_ends(n_earlier: int, steps: int) -> set[int]:
     """Counted from the first new step. The turns are short at first, when each step changes the model most."""
     total = n_earlier + steps
     sizes = [total]
-    while sizes[-1] > MAX_FIRST_TURN:
-        sizes.append(math.ceil(max(sizes[-1] / GROWTH, sizes[-1] - MAX_SHARE * total)))
+    while sizes[-1] > MAX_FIRST_TURN_STEPS:
+        sizes.append(math.ceil(max(sizes[-1] / HISTORY_GROWTH, sizes[-1] - MAX_TURN_SHARE * total)))
     return {size - n_earlier for size in sizes if size > n_earlier}

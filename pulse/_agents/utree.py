@@ -92,7 +92,7 @@ def chi_square(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     both = inside + outside
     statistic = (np.square(inside * m - outside * n) / np.maximum(both * n * m, 1)).sum(axis=(1, 2))
     freedom = (((both > 0).sum(axis=2) - 1) * (n * m > 0)[..., 0]).sum(axis=1)
-    return _surprise(statistic, freedom)
+    return _minus_log_p(statistic, freedom)
 
 
 def kolmogorov_smirnov(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
@@ -105,8 +105,8 @@ def kolmogorov_smirnov(inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     return -log_p.sum(axis=1)
 
 
-def _surprise(statistic: np.ndarray, freedom: np.ndarray) -> np.ndarray:
-    """-log p of a chi-square statistic. Where p underflows, the Wilson-Hilferty approximation still ranks splits."""
+def _minus_log_p(statistic: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """Of a chi-square statistic. Where p underflows, the Wilson-Hilferty approximation still ranks splits."""
     k = np.maximum(freedom, 1)
     p = special.chdtrc(k, statistic)
     z = (np.cbrt(statistic / k) - 1 + 2 / (9 * k)) / np.sqrt(2 / (9 * k))

@@ -19,7 +19,7 @@ from pulse._features import Condition
 from pulse._limits import MAX_NODES, check_count
 from pulse._rules.wording import statements_in_words, value_in_words
 
-LEVELS = 64  # the targets in a leaf are ranked into at most this many
+MAX_RANKS = 64  # the targets in a leaf are ranked into at most this many
 MAX_VALUE_ITERATIONS = 500
 MAX_POLICY_ITERATIONS = 50  # after those: a discount near 1 needs them
 
@@ -107,7 +107,8 @@ class UTreeModelAgent(_UTreeAgent):
             leaf = pending.pop(0)
             present = np.unique(outcome[leaf.transitions], return_inverse=True)[1]
             evidence, condition = tree.best_split(leaf, present, chi_square)
-            pending += tree.split(leaf, condition) if evidence > self.threshold else []
+            if evidence > self.threshold:
+                pending += tree.split(leaf, condition)
         named = [
             tuple(Condition(name, 0, alphabets[name].labels[v]) for name, v in zip(channels, row, strict=True))
             for row in classes.tolist()
@@ -115,7 +116,8 @@ class UTreeModelAgent(_UTreeAgent):
         rules = []
         for leaf in tree.leaves:
             for action, label in enumerate(alphabets[ACTION].labels):
-                counts = np.bincount(outcome[sample := tree.sample(leaf, action)], data.count[sample])
+                sample = tree.sample(leaf, action)
+                counts = np.bincount(outcome[sample], data.count[sample])
                 conditions = (*leaf.conditions, Condition(ACTION, 0, label))
                 total = int(counts.sum())
                 rules += [AgentRule(conditions, named[k], counts.item(k) / total, total) for k in counts.nonzero()[0]]
@@ -230,4 +232,4 @@ class UTreeValueAgent(_UTreeAgent):
 
 def _ranks(targets: np.ndarray) -> np.ndarray:
     distinct, ranks = np.unique(np.round(targets, 6), return_inverse=True)
-    return ranks * min(len(distinct), LEVELS) // max(len(distinct), 1)
+    return ranks * min(len(distinct), MAX_RANKS) // max(len(distinct), 1)

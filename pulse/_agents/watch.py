@@ -8,6 +8,8 @@ SECONDS_BETWEEN_REPORTS = 1
 
 
 class Watch:
+    """A stopwatch. It tells a search when to stop, and passes on at most one message a second."""
+
     def __init__(self, max_seconds: float | None, say: Callable[[str], None]) -> None:
         self.was_cut_short = False
         self._say = say

@@ -38,9 +38,8 @@ def count_alarms(rows: ScoredRows, focus: int, threshold: float, by_episode: boo
         n_events = int(rows.spans.is_tested.sum())
         n_caught = len(notices)
         if n_caught:
-            median_notice = int(np.quantile(notices, 0.5, method="lower")) * (
-                MICROSECOND if rows.spans.is_in_time else 1
-            )
+            unit = MICROSECOND if rows.spans.is_in_time else 1
+            median_notice = int(np.quantile(notices, 0.5, method="lower")) * unit
     return Alarms(
         threshold=threshold,
         unit="episodes" if by_episode else "rows",

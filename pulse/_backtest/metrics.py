@@ -63,9 +63,9 @@ class ManyClassScores:
 class NumberScores:
     training_mean: float
     rmse: float
-    mean_rmse: float
+    mean_rmse: float  # of always forecasting that mean
     mae: float
-    mean_mae: float
+    mean_mae: float  # likewise
 
 
 @dataclass(frozen=True)

@@ -53,10 +53,10 @@ class Split:
                 )
             n_open_episodes = int(np.sum(is_kept[first_rows] & ~has_ended))
             is_kept = np.repeat(has_ended, chunk.timeline.rows_per_episode)
-        return cls(moment, source, _part(chunk, is_kept, kinds, spelling), is_later, n_open_episodes)
+        return cls(moment, source, _training_part(chunk, is_kept, kinds, spelling), is_later, n_open_episodes)
 
 
-def _part(chunk: Chunk, is_kept: np.ndarray, kinds: Mapping[str, str], spelling: Spelling) -> Source:
+def _training_part(chunk: Chunk, is_kept: np.ndarray, kinds: Mapping[str, str], spelling: Spelling) -> Source:
     """As if the files had no other rows."""
     schema = chunk.schema
     channels = _kept_values(chunk, is_kept)

@@ -34,7 +34,75 @@ from swar._io.terminal import notices
 
 
 def discover(options: DiscoverOptions) -> None:
-    settings: dict[str, Any] = {
+    settings = _settings(options)
+    model: CRF | Regressor = CRF(**settings)  # until the log shows that the target is a number
+    check_picture(options.plot)
+    files = open_logs(options)
+    check_outputs(files.paths, options.save, options.plot, options.checkpoint, options.page)
+    _check_test_options(options.test_from, options.threshold, files)
+    targets, names_an_event = _target_columns(options.target, files, is_forecast=options.within is not None)
+    excluded = set(options.exclude or ()) - set(options.target)
+    request = request_for(options, files, [*targets, *(options.given or ()), *(options.scalar or ()), *excluded])
+    if options.test_from is not None:
+        request = replace(request, in_memory=True)
+
+    with (
+        connect(options.scheduler) as client,
+        report.noting_warnings() as cautions,
+    ):
+        history = history_from(files, request)
+        source = source_of(history)
+        workers = workers_for(source, options.threads, client, notices.print)
+        source.scan(workers)
+        split = None
+        if options.test_from is not None:
+            needs_whole_episodes = options.within == EPISODE or any(name in files.attribute_names for name in targets)
+            split = Split.at(
+                options.test_from, source, request.kinds, partial(as_spelt, files, request), needs_whole_episodes
+            )
+        report.show_history(history, len(files), split)
+
+        training = split.training if split else source
+        if len(targets) == 1 and not names_an_event and _is_numeric(targets[0], training):
+            model = Regressor(**settings)
+        model.client = client
+        with naming(f"Before --test-from {options.test_from}") if split else contextlib.nullcontext():
+            model.fit(history_of(training), checkpoint=options.checkpoint)
+        if options.save:
+            model.save(options.save)
+
+        rule_set: RuleSet[Any] = rule_set_of(model)
+        question = Question(rule_set)
+        if not options.json:  # now, since a second fit would take about as long again
+            if rule_set.timescale.sees_own_step:
+                report.show_question(question, training)
+            elif isinstance(model, CRF):
+                report.show_if_target_is_sparse(rule_set, training)
+            show_rules(model, options.top)
+        held_out = None
+        if options.holdout:
+            held_out = rule_set.held_out if split else report.hold_out(model, history)
+        backtest = None
+        if split:
+            threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+            backtest = Backtest.of(rule_set, split, threshold, workers)
+
+        if options.json:
+            print(fit_as_json(model, training, held_out, backtest))
+        else:
+            if backtest:
+                show_backtest(backtest, question)
+            report.show_verdict(model, None if backtest else held_out)
+        if options.page:
+            findings = Findings(rule_set, source, files.paths, files.columns_by_table(), held_out, backtest, cautions)
+            write_page(options.page, findings, workers)
+            notices.print(f"Wrote {options.page}.")
+    report.draw(model, options.plot)
+
+
+def _settings(options: DiscoverOptions) -> dict[str, Any]:
+    """The arguments of a CRF or a Regressor."""
+    return {
         "target": options.target[0] if len(options.target) == 1 else options.target,
         "horizon": steps_or_duration(options.horizon),
         "within": None if options.within is None else steps_or_duration(options.within),
@@ -54,73 +122,6 @@ def discover(options: DiscoverOptions) -> None:
         "n_threads": options.threads,
         "verbose": True,
     }
-    model: CRF | Regressor = CRF(**settings)
-    check_picture(options.plot)
-    files = open_logs(options)
-    check_outputs(files.paths, options.save, options.plot, options.checkpoint, options.page)
-    _check_test_options(options.test_from, options.threshold, files)
-    targets, names_an_event = _target_columns(options.target, files, is_forecast=options.within is not None)
-    request = request_for(
-        options,
-        files,
-        needed=[
-            *targets,
-            *(options.given or ()),
-            *(options.scalar or ()),
-            *(set(options.exclude or ()) - set(options.target)),
-        ],
-    )
-    with (
-        connect(options.scheduler) if options.scheduler else contextlib.nullcontext() as client,
-        report.noting_warnings() as cautions,
-    ):
-        if options.test_from is not None:
-            request = replace(request, in_memory=True)
-        history = history_from(files, request)
-        source = source_of(history)
-        workers = workers_for(source, options.threads, client, notices.print)
-        source.scan(workers)
-        split = None
-        if options.test_from is not None:
-            needs_whole_episodes = options.within == EPISODE or any(name in files.attribute_names for name in targets)
-            split = Split.at(
-                options.test_from, source, request.kinds, partial(as_spelt, files, request), needs_whole_episodes
-            )
-        report.show_history(history, len(files), split)
-        training = split.training if split else source
-        if len(targets) == 1 and not names_an_event and _is_numeric(targets[0], training):
-            model = Regressor(**settings)
-        model.client = client
-        with naming(f"Before --test-from {options.test_from}") if split else contextlib.nullcontext():
-            model.fit(history_of(training), checkpoint=options.checkpoint)
-        if options.save:
-            model.save(options.save)
-        rule_set: RuleSet[Any] = rule_set_of(model)
-        question = Question(rule_set)
-        if not options.json:  # now, since a second fit would take about as long again
-            if rule_set.timescale.sees_own_step:
-                report.show_question(question, training)
-            elif isinstance(model, CRF):
-                report.show_if_target_is_sparse(rule_set, training)
-            show_rules(model, options.top)
-        held_out = None
-        if options.holdout:
-            held_out = rule_set.held_out if split else report.hold_out(model, history)
-        backtest = None
-        if split:
-            threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
-            backtest = Backtest.of(rule_set, split, threshold, workers)
-        if options.json:
-            print(fit_as_json(model, training, held_out, backtest))
-        else:
-            if backtest:
-                show_backtest(backtest, question)
-            report.show_verdict(model, None if backtest else held_out)
-        if options.page:
-            findings = Findings(rule_set, source, files.paths, files.columns_by_table(), held_out, backtest, cautions)
-            write_page(options.page, findings, workers)
-            notices.print(f"Wrote {options.page}.")
-    report.draw(model, options.plot)
 
 
 def _check_test_options(test_from: str | None, threshold: float | None, files: LogFiles) -> None:
@@ -133,7 +134,7 @@ def _check_test_options(test_from: str | None, threshold: float | None, files: L
 
 
 def _target_columns(target: list[str], files: LogFiles, is_forecast: bool) -> tuple[list[str], bool]:
-    """And whether a target has the form COL=VALUE. A forecast may have several of those."""
+    """The targets' columns, and whether a target has the form COL=VALUE. A forecast may have several of those."""
     groups = [[name] for name in target] if is_forecast else [target]
     found = [target_channels(group, files.match) for group in groups]
     columns = dict.fromkeys(str(name) for names, _ in found for name in names)

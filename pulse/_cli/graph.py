@@ -1,6 +1,5 @@
 """`pulse graph`."""
 
-import contextlib
 import json
 
 import pandas as pd
@@ -24,24 +23,20 @@ from swar._io.terminal import notices, results
 
 
 def graph(options: GraphOptions) -> None:
-    furthest = Settings(steps_or_duration(options.horizon)).horizon  # a bad one is refused before the log is read
+    horizon = Settings(steps_or_duration(options.horizon)).horizon  # a bad one is refused before the log is read
     check_picture(options.plot)
     files = open_logs(options)
     check_outputs(files.paths, options.plot, options.out)
-    with connect(options.scheduler) if options.scheduler else contextlib.nullcontext() as client:
-        request = request_for(
-            options,
-            files,
-            needed=options.exclude or (),
-        )
+    with connect(options.scheduler) as client:
+        request = request_for(options, files, needed=options.exclude or ())
         history = history_from(files, request)
         source = source_of(history)
         source.scan(workers_for(source, options.threads, client, notices.print))
         report.show_history(history, len(files))
-        if options.time and not options.step and isinstance(furthest, int):
+        if options.time and not options.step and isinstance(horizon, int):
             notices.print("A step is a row. For delays in time, give --horizon a duration, such as 1h.")
         edges = find_graph(
-            history, furthest, exclude=options.exclude or (), n_threads=options.threads, client=client, verbose=True
+            history, horizon, exclude=options.exclude or (), n_threads=options.threads, client=client, verbose=True
         )
     if options.json:
         rows = [row | {"delay": lag_to_json(row["delay"])} for row in edges.to_dict("records")]
@@ -52,7 +47,7 @@ def graph(options: GraphOptions) -> None:
         write_csv(_in_plain_numbers(edges), options.out)
         notices.print(f"Wrote {options.out}.")
     if options.plot:
-        from pulse._graph_plot import save_graph_plot  # matplotlib is slow to import
+        from pulse._plots.graph import save_graph_plot  # matplotlib is slow to import
 
         save_graph_plot(edges, options.plot)
         notices.print(f"Drew {options.plot}.")

@@ -27,7 +27,7 @@ from pulse._targets.spans import SpanTarget
 def fit_as_json(model: CRF | Regressor, training: Source, losses: HeldOut | None, backtest: Backtest | None) -> str:
     rule_set: RuleSet[Any] = rule_set_of(model)
     question = Question(rule_set)
-    return _strict(
+    return _as_text(
         {
             "model": type(model).__name__,
             "rows": training.n_events,
@@ -54,7 +54,7 @@ def fit_as_json(model: CRF | Regressor, training: Source, losses: HeldOut | None
 def forecast_as_json(question: Question, ranking: Ranking) -> str:
     episodes = [_episode(question, each) for each in ranking.episodes]
     timing = {"at": _moment(ranking.moment), "step_end": _moment(ranking.step_end)}
-    return _strict(_question(question) | timing | {"episodes": episodes})
+    return _as_text(_question(question) | timing | {"episodes": episodes})
 
 
 def _question(question: Question) -> dict[str, Any]:
@@ -143,7 +143,7 @@ def _moment(moment: Any) -> Any:
     return moment.isoformat() if isinstance(moment, pd.Timestamp) else _length(moment)
 
 
-def _strict(content: dict[str, Any]) -> str:
+def _as_text(content: dict[str, Any]) -> str:
     return json.dumps(_plain(content), indent=2, default=str, allow_nan=False)
 
 

@@ -23,22 +23,23 @@ TEST_STEPS = 21_000
 
 def maze(options: MazeOptions) -> None:
     env_id, papers_horizon = MAZES[options.name]
-    learner = new_agent(options, papers_horizon, verbose=options.learn)
+    agent = new_agent(options, papers_horizon, verbose=options.learn)
     check_outputs([], options.save)
     env = cast(GridMaze, gym.make(env_id, render_mode="ansi").unwrapped)
     env.reset(seed=options.seed)
     for row in env.render().splitlines():
         notices.print(row)
-    notices.print(f"Actions: 0 up, 1 down, 2 left, 3 right{', 4 stay' * (env.n_actions == 5)}.")
+    actions = ["0 up", "1 down", "2 left", "3 right", "4 stay"][: env.n_actions]
+    notices.print(f"Actions: {', '.join(actions)}.")
     if options.learn:
-        learner.learn(env, options.steps, options.seed)
+        agent.learn(env, options.steps, options.seed)
     else:
         notices.print(f"Learning from {options.steps:,} random steps.")
-        learner.fit(collect(env, options.steps, options.seed))
+        agent.fit(collect(env, options.steps, options.seed))
     if options.save:
-        learner.save(options.save)
-    print_rules(learner, options.top)
-    reward = evaluate(learner, env, TEST_STEPS, options.seed + 1)
+        agent.save(options.save)
+    print_rules(agent, options.top)
+    reward = evaluate(agent, env, TEST_STEPS, options.seed + 1)
     best = best_reward_per_step(env)
     results.print(
         f"Reward per step: {reward:.4f} over {TEST_STEPS:,} steps, {reward / best:.0%} of the best, {best:.4f}.",

@@ -21,8 +21,8 @@ def request_for(options: DiscoverOptions | GraphOptions, files: LogFiles, needed
     chosen = None if options.columns is None else [*needed, *_listed_columns(options.columns, files)]
     numeric = options.numeric or ()
     symbol = options.symbol or ()
-    for name in set(map(files.match, numeric)) & set(map(files.match, symbol)):
-        raise ValueError(f"Column {name!r} cannot be both --numeric and --symbol.")
+    if both := set(map(files.match, numeric)) & set(map(files.match, symbol)):
+        raise ValueError(f"Column {min(both)!r} cannot be both --numeric and --symbol.")
     kinds = dict.fromkeys(numeric, "numeric") | dict.fromkeys(symbol, "symbol")
     schema = Schema.from_arguments(files.episode, files.time, options.step, options.time_format, options.time_unit)
     return Request(schema, chosen, kinds, options.text or (), for_cluster=bool(options.scheduler))
@@ -36,6 +36,6 @@ def as_spelt(files: LogFiles, request: Request, names: list[Any]) -> Source | No
 
 
 def _listed_columns(columns: str, files: LogFiles) -> list[str]:
-    """With all of --attributes if it names none of them, though the target may."""
+    """Those of --columns. If none of them is from --attributes, then all of that table's too."""
     listed = [columns] if columns in files.names else [name for name in columns.split(",") if name.strip()]
     return [*listed, *files.given_names] if set(map(files.match, listed)).isdisjoint(files.given_names) else listed

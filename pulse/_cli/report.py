@@ -3,13 +3,12 @@
 import contextlib
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pulse._backtest.split import Split
 from pulse._crf.model import CRF
-from pulse._data.alphabet import UNSEEN, Alphabet
 from pulse._data.folds import N_FOLDS
 from pulse._data.history import History, source_of
 from pulse._data.source import Source
@@ -88,25 +87,6 @@ def noting_warnings() -> Iterator[list[str]]:
         yield noted
     finally:
         warnings.showwarning = show
-
-
-def warn_of_unseen_values(history: History, alphabets: Mapping[str, Alphabet]) -> None:
-    for name, alphabet in alphabets.items():
-        if alphabet.numeric:
-            continue
-        counts = source_of(history).columns[name].symbol_counts()
-        alphabet.require_same_type(name, list(counts))
-        unseen = {label: count for label, count in counts.items() if alphabet.position(label) == UNSEEN}
-        known = {str(label).casefold() for label in alphabet.labels}
-        if 2 * sum(unseen.values()) > sum(counts.values()):
-            example = max(unseen, key=unseen.__getitem__)
-            warnings.warn(f"Most values of column {name!r}, such as {example!r}, are new to the model.", stacklevel=1)
-        elif twins := [label for label in unseen if str(label).casefold() in known]:
-            warnings.warn(
-                f"Column {name!r} holds {twins[0]!r}, which the model knows only in another spelling. "
-                "It counts as a new value.",
-                stacklevel=1,
-            )
 
 
 def show_verdict(model: CRF | Regressor, losses: HeldOut | None) -> None:

@@ -1,14 +1,15 @@
 """A model from `pulse discover --save`, and a log that is read as that model's was."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pulse._cli import report
 from pulse._cli.signatures import ForecastOptions, PredictOptions
 from pulse._crf.model import CRF
+from pulse._data.alphabet import UNSEEN, Alphabet
 from pulse._data.files import LogFiles, Request
-from pulse._data.history import history_from, source_of
+from pulse._data.history import History, history_from, source_of
 from pulse._data.schema import check_time_unit
 from pulse._data.source import Source, find_channel
 from pulse._loading import load
@@ -51,10 +52,29 @@ def read_model_and_log(
     channels = list(names) or [name for name in files.names if name not in files.key_columns][:1]
     text = [*(options.text or ()), *(() if names else channels)]
     history = history_from(files, Request(schema, None if all_columns else channels, {}, text, labels=labels))
-    report.warn_of_unseen_values(history, used)
+    warn_of_unseen_values(history, used)
     source = source_of(history)
     _warn_of_empty_columns(rule_set, source)
     return rule_set, source
+
+
+def warn_of_unseen_values(history: History, alphabets: Mapping[str, Alphabet]) -> None:
+    for name, alphabet in alphabets.items():
+        if alphabet.numeric:
+            continue
+        counts = source_of(history).columns[name].symbol_counts()
+        alphabet.require_same_type(name, list(counts))
+        unseen = {label: count for label, count in counts.items() if alphabet.position(label) == UNSEEN}
+        known = {str(label).casefold() for label in alphabet.labels}
+        if 2 * sum(unseen.values()) > sum(counts.values()):
+            example = max(unseen, key=unseen.__getitem__)
+            warnings.warn(f"Most values of column {name!r}, such as {example!r}, are new to the model.", stacklevel=1)
+        elif respelt := [label for label in unseen if str(label).casefold() in known]:
+            warnings.warn(
+                f"Column {name!r} holds {respelt[0]!r}, which the model knows only in another spelling. "
+                "It counts as a new value.",
+                stacklevel=1,
+            )
 
 
 def _warn_of_empty_columns(rule_set: RuleSet[Any], source: Source) -> None:

@@ -11,8 +11,11 @@ CONNECT_SECONDS = 5
 
 
 @contextlib.contextmanager
-def connect(address: str) -> Iterator[Any]:
-    """A client for a command, whose user is told in a line if the cluster fails."""
+def connect(address: str | None) -> Iterator[Any]:
+    """A client for a command, whose user is told in a line if the cluster fails. None without an address."""
+    if not address:
+        yield None
+        return
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:

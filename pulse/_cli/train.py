@@ -59,7 +59,7 @@ def _resumed(options: TrainOptions) -> Agent:
 
 
 def _without_text(env: gym.Env) -> gym.Env:
-    """Such as MiniGrid's mission."""
+    """Drops the parts of a Dict observation that no agent can read, such as MiniGrid's mission."""
     if not isinstance(space := env.observation_space, spaces.Dict):
         return env
     unread = [key for key, part in space.items() if not _has_channels(part)]
@@ -80,10 +80,10 @@ def _has_channels(space: spaces.Space) -> bool:
 def _print_score(agent: Agent, env: gym.Env, steps: int, seed: int) -> None:
     returns: list[float] = []
     for step in play(env, steps, seed, lambda _: agent.act(), agent):
-        if step.reward is None:
+        if step.reward is None:  # a reset
             returns.append(0)
         else:
             returns[-1] += step.reward
     results.print(f"Reward per step: {sum(returns) / steps:.4g} over {steps:,} steps.")
-    if whole := returns[:-1]:
+    if whole := returns[:-1]:  # the last episode may be unfinished
         results.print(f"Return per episode: {np.mean(whole):.4g} over {len(whole):,} episodes.")

@@ -30,7 +30,9 @@ class CheeseMaze(GridMaze):
 
     def outcomes(self, state: int, action: int) -> tuple[list[int], float]:
         reached = self._reached(state, action)
-        return (self.starts(), 1.0) if reached == CHEESE else ([reached], -1.0 if reached == state else -0.1)
+        if reached == CHEESE:
+            return self.starts(), 1.0
+        return [reached], -1.0 if reached == state else -0.1
 
     def observe(self, state: int) -> int:
         return self._observations[state]
@@ -43,4 +45,8 @@ class CheeseMaze(GridMaze):
         return " " if {cell, other} <= {*CELLS, CHEESE} else "#"
 
     def _cell_mark(self, cell: int) -> str:
-        return "A" if cell == self.state else "*" if cell == CHEESE else " " if cell in CELLS else "#"
+        if cell == self.state:
+            return "A"
+        if cell == CHEESE:
+            return "*"
+        return " " if cell in CELLS else "#"

@@ -53,7 +53,7 @@ class Steps(NamedTuple):
 
 
 class Recording:
-    """It may go on from an `earlier` history of the same channels."""
+    """Gathers steps as they come. It may go on from an `earlier` history of the same channels."""
 
     def __init__(self, env: gym.Env, earlier: History | None = None) -> None:
         self._env_id = _id_of(env)
@@ -99,7 +99,7 @@ class Recording:
             )
         numbers = {names[name]: column.numbers() for name, column in log.columns.items()}
         for name, dtype in self._types.items():
-            values = numbers.get(name, 0 * numbers[ACTION])
+            values = numbers.get(name, 0 * numbers[ACTION])  # without TERMINATED: 0, but no value at a reset
             self._channels[name] = values if np.isnan(values).any() else values.astype(dtype)
         self._episode_lengths = log.timeline.episode_lengths.tolist()
 

@@ -86,6 +86,7 @@ def collect(env: gym.Env, steps: int, seed: int = 0, *, agent: Acting | None = N
 
 
 def play(env: gym.Env, steps: int, seed: int, choose: Callable[[int], Any], agent: Acting | None) -> Iterator[Step]:
+    """Each reset and each step. `choose` gives the action for a step's number, and the agent is told what happens."""
     ended = True
     for step in range(steps):
         if ended:

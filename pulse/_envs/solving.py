@@ -13,11 +13,13 @@ Belief = frozenset[tuple[Any, Fraction]]  # states with their probabilities
 
 def best_reward_per_step(maze: GridMaze) -> float:
     """A linear program over the beliefs that an agent can hold. They are exact fractions, and these mazes have few."""
+    from scipy.optimize import linprog  # at the top, it would slow every command's start
+
     starts = maze.starts()
     beliefs = list(_by_observation(maze, dict.fromkeys(starts, Fraction(1, len(starts)))))
     numbers = {belief: n for n, belief in enumerate(beliefs)}
     rewards: list[float] = []
-    flows = []
+    flows = []  # as (amount, row, column), with a row for each belief, and a column for each belief and action
     for belief in beliefs:  # which grows
         for action in range(maze.n_actions):
             reached = defaultdict[Any, Fraction](Fraction)
@@ -31,7 +33,8 @@ def best_reward_per_step(maze: GridMaze) -> float:
             for seen in dict.fromkeys(reward for _, reward in reached):  # a reward is evidence too
                 with_reward = {state: chance for (state, reward), chance in reached.items() if reward == seen}
                 for after, chance in _by_observation(maze, with_reward).items():
-                    if numbers.setdefault(after, len(beliefs)) == len(beliefs):
+                    if after not in numbers:
+                        numbers[after] = len(beliefs)
                         beliefs.append(after)
                     flows.append((float(chance), numbers[after], len(rewards)))
             rewards.append(paid)
@@ -39,12 +42,11 @@ def best_reward_per_step(maze: GridMaze) -> float:
     flows += [(1.0, len(beliefs), column) for column in range(len(rewards))]
     amounts, rows, columns = zip(*flows, strict=True)
     balance = sparse.coo_array((amounts, (rows, columns)))
-    from scipy.optimize import linprog  # at the top, it would slow every command's start
-
     return -linprog([-r for r in rewards], A_eq=balance, b_eq=[0] * len(beliefs) + [1]).fun
 
 
 def _by_observation(maze: GridMaze, chances: dict[Any, Fraction]) -> dict[Belief, Fraction]:
+    """The belief that each observation would leave, with that observation's chance."""
     parts = defaultdict[int, dict[Any, Fraction]](dict)
     for state, chance in chances.items():
         parts[maze.observe(state)][state] = chance

@@ -136,7 +136,8 @@ def _strengths(target: TargetFit, triggers: Sequence[Trigger]) -> dict[int, floa
 def _finer(triggers: Sequence[Trigger], target: TargetFit, number: int) -> Trigger:
     """With narrow bands across the windows that the target has of it."""
     trigger = triggers[number]
-    ends = [trigger.edges[band] for cause in target.causes if cause.trigger == number for band in cause[1:]]
+    causes = [cause for cause in target.causes if cause.trigger == number]
+    ends = [trigger.edges[band] for cause in causes for band in (cause.first_band, cause.past_band)]
     return trigger._replace(edges=fine_edges(ends))
 
 

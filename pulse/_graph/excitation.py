@@ -99,8 +99,9 @@ class Excitation:
 
     def optimize(self, weights: Weights) -> tuple[Weights, float]:
         starts: dict[int, dict[Cause, float]] = {number: {} for number in range(len(self.targets))}
-        for (((trigger, bands, _),), ((number, _, _),)), offspring in weights.items():
-            starts[cast(int, number)][Cause(cast(int, trigger), *bands)] = offspring
+        for feature, offspring in weights.items():
+            cause, number = _cause_and_target(feature)
+            starts[number][cause] = offspring
         for number, target in enumerate(self.targets):
             target.is_settled = len(starts[number]) == len(target.causes)
         self._refit({number: start for number, start in starts.items() if not self.targets[number].is_settled})
@@ -158,7 +159,10 @@ class Excitation:
 
 
 def _promising(sums: np.ndarray, exposures: np.ndarray, min_gain: float) -> Iterator[Cause]:
-    """The gain is exact where count / rate is the same at all events that the window reaches."""
+    """Each trigger's best window, if it would gain enough.
+
+    The gain is exact where count / rate is the same at all events that the window reaches.
+    """
     triggers = np.flatnonzero((sums[:, 0] > exposures).any(axis=1))
     n_bands = exposures.shape[1]
     first, past = np.triu_indices(n_bands + 1, 1)
@@ -171,10 +175,18 @@ def _promising(sums: np.ndarray, exposures: np.ndarray, min_gain: float) -> Iter
     n_events = pull**2 / np.maximum(squares, 1e-12 * corners[:, past, past] + 1e-300)
     gains = n_events * (np.log(ratio) - 1 + 1 / ratio)
     for trigger, of_windows in zip(triggers.tolist(), gains, strict=True):
-        if of_windows[best := of_windows.argmax()] > min_gain:
+        best = of_windows.argmax()
+        if of_windows[best] > min_gain:
             yield Cause(trigger, int(first[best]), int(past[best]))
 
 
 def _feature(cause: Cause, target: int) -> Feature:
     """Triggers and targets serve as channels, by their numbers, and bands as lags."""
     return Feature((Condition(cause.trigger, Window(*cause[1:]), None),), (Condition(target, 0, None),))
+
+
+def _cause_and_target(feature: Feature) -> tuple[Cause, int]:
+    """The inverse of `_feature`."""
+    (condition,) = feature.conditions
+    (outcome,) = feature.outcome
+    return Cause(cast(int, condition.channel), *condition.lag), cast(int, outcome.channel)

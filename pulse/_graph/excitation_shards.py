@@ -85,13 +85,17 @@ def find_occurrences(
 
 
 def exposures(triggers: Sequence[Trigger], n_bands: int, part: EventPart, occurrences: Occurrences) -> np.ndarray:
-    """The triggers' counts, added over the steps that count; and below, with censoring. First come the steps' own."""
+    """2 x (1 + triggers) x bands: the triggers' counts, added over the steps that count.
+
+    The first table is for most targets, and the second for censored ones. Each begins with the number of those steps.
+    """
     totals = np.zeros((3, 1 + len(triggers), n_bands))
     n_steps = part.shard.n_steps - sum(each.stop - each.start for each in part.stretches)
     totals[:, 0, 0] = n_steps, len(occurrences.first_steps), len(occurrences.last_steps)
     for number, trigger in enumerate(triggers, start=1):
-        skipped = (trigger.counts(part, steps)[1].sum(axis=0) for steps in occurrences[1:])
-        totals[:, number, : len(trigger.edges) - 1] = trigger.exposures(part), *skipped
+        at_first_steps = trigger.counts(part, occurrences.first_steps)[1].sum(axis=0)
+        at_last_steps = trigger.counts(part, occurrences.last_steps)[1].sum(axis=0)
+        totals[:, number, : len(trigger.edges) - 1] = trigger.exposures(part), at_first_steps, at_last_steps
     return totals[0] - totals[1:].cumsum(axis=0)
 
 
@@ -102,9 +106,9 @@ def distinct_rows(
     found = []
     for target, of_target in causes.items():
         design = _design(triggers, of_target, part, occurrences.of_targets[target])
-        # Whole numbers add up exactly, in any order.
-        mixers = np.random.default_rng(0).integers(2**64, size=design.shape[1], dtype=np.uint64)
-        rows = pd.factorize(design.astype(np.uint64) @ mixers)[0]
+        # Rows are told apart by a hash. It is of whole numbers, which add up exactly in any order.
+        multipliers = np.random.default_rng(0).integers(2**64, size=design.shape[1], dtype=np.uint64)
+        rows = pd.factorize(design.astype(np.uint64) @ multipliers)[0]
         found.append((design[first_rows(rows)], np.bincount(rows)))
     return found
 

@@ -21,7 +21,7 @@ from pulse._shards.outcomes import merged
 from pulse._shards.places import Place
 
 
-class _Question(NamedTuple):
+class _Request(NamedTuple):
     """What the shards are told of a trial."""
 
     target: int
@@ -76,8 +76,8 @@ class ExcitationTrial:
         suspects = list(compress(causes, ~is_trusted))
         # The bound for rare events takes each to add about 1 to a score.
         units = (mixture.typical_pulls(offspring) * exposures)[~is_free]
-        question = _Question(self.number, self.is_censored, neighbourhood_length(self.horizon), model, suspects, units)
-        return partial(_sums, self.triggers, question, axes)
+        request = _Request(self.number, self.is_censored, neighbourhood_length(self.horizon), model, suspects, units)
+        return partial(_sums, self.triggers, request, axes)
 
     def gains(self, features: np.ndarray, of_scores: np.ndarray) -> np.ndarray:
         """A cause can only raise the rate."""
@@ -93,17 +93,17 @@ def _outline(target: int, place: Place, part: EventPart, occurrences: Occurrence
 
 def _sums(
     triggers: Sequence[Trigger],
-    question: _Question,
+    request: _Request,
     axes: Sequence[Axis],
     place: Place,
     part: EventPart,
     occurrences: Occurrences,
 ) -> np.ndarray:
-    runs = _runs(triggers, question, place, part, occurrences)
+    runs = _runs(triggers, request, place, part, occurrences)
     cells = np.arange(len(runs.moments), dtype=np.int32)
     of_all_steps = Column(cells[runs.neighbourhoods.lengths > 0], None, runs.moments)
     table = [column_sums([of_all_steps], runs.bounds, cells, place, axes)]
-    for cause, unit in zip(question.suspects, question.units, strict=True):
+    for cause, unit in zip(request.suspects, request.units, strict=True):
         bounds, cells = _finer(runs, _changes(triggers, [cause], place, part))
         own = np.flatnonzero(cells >= 0).astype(np.int32)
         counts = Rates([cause], np.array([0, 1 / unit])).at(triggers, part, bounds[own])
@@ -113,22 +113,22 @@ def _sums(
 
 
 def _runs(
-    triggers: Sequence[Trigger], question: _Question, place: Place, part: EventPart, occurrences: Occurrences
+    triggers: Sequence[Trigger], request: _Request, place: Place, part: EventPart, occurrences: Occurrences
 ) -> _Runs:
-    events = occurrences.of_targets[question.target]
-    skipped = occurrences.skipped(question.is_censored)
+    events = occurrences.of_targets[request.target]
+    skipped = occurrences.skipped(request.is_censored)
     # Only a neighbourhood with an event can say when events come, so no other counts or needs bounds of its own.
-    busy_starts = neighbourhood_starts(place, events, question.neighbourhood_length)
-    busy_ends = busy_starts + question.neighbourhood_length
-    changes = _changes(triggers, question.model.causes, place, part)
+    busy_starts = neighbourhood_starts(place, events, request.neighbourhood_length)
+    busy_ends = busy_starts + request.neighbourhood_length
+    changes = _changes(triggers, request.model.causes, place, part)
     cuts = [place.starts, busy_starts, busy_ends, events, events + 1, skipped, skipped + 1, changes]
     n_steps = len(place.steps)
     bounds = merged([np.array([n_steps]), *(each.clip(0, n_steps) for each in cuts)])
 
-    starts = neighbourhood_starts(place, bounds[:-1], question.neighbourhood_length)
+    starts = neighbourhood_starts(place, bounds[:-1], request.neighbourhood_length)
     lengths = np.diff(bounds) * np.isin(starts, busy_starts)
     lengths[np.searchsorted(bounds, skipped)] = 0
-    rates = question.model.at(triggers, part, bounds[:-1])
+    rates = request.model.at(triggers, part, bounds[:-1])
     errors = -rates
     errors[np.searchsorted(bounds, events)] += 1
     # A cause adds to the rate, so the likelihood's slope counts each error in units of the rate.

@@ -62,13 +62,14 @@ class Mixture:
     def eliminate(self, start: np.ndarray, cost: float) -> Fit:
         """The fit without the causes that save fewer nats than they cost. Wald's statistic picks the suspects."""
         fit = self.solve(start, np.ones(len(start), bool))
-        is_undecided = np.arange(len(start)) > 0
+        is_undecided = np.arange(len(start)) > 0  # the base rate always stays
         while True:
             causes = np.flatnonzero(fit.offspring)
             offspring = fit.offspring[causes]
             covariance = linalg.inv(self._derivatives(self._densities[:, causes], offspring)[1], check_finite=False)
             wald = np.where(is_undecided[causes], offspring**2 / (2 * covariance.diagonal()), np.inf)
-            if wald[weakest := wald.argmin()] > SUSPECT_MARGIN * cost:
+            weakest = wald.argmin()
+            if wald[weakest] > SUSPECT_MARGIN * cost:
                 return self.solve(fit.offspring, fit.offspring > 0)
             is_undecided[causes[weakest]] = False
             compensated = np.zeros(len(start))
@@ -93,7 +94,7 @@ class Mixture:
         return float(offspring.sum() - self._counts @ np.log(rates)) if rates.min() > 0 else np.inf
 
     def _derivatives(self, densities: np.ndarray, offspring: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One less the gradient, and the Hessian."""
+        """Each cause's pull, which is 1 minus the loss's gradient, and the Hessian."""
         rates = densities @ offspring
         scaled = densities * (np.sqrt(self._counts) / rates)[:, None]
         curvature = scaled.T @ scaled

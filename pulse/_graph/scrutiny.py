@@ -1,4 +1,7 @@
-"""Tests the features of all targets, allowing for dependent rows, whatever the model that they belong to."""
+"""Tests the features of all targets, allowing for dependent rows, whatever the model that they belong to.
+
+A feature is trusted once it has passed, or if it needs no test. Until then it is a suspect.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -71,9 +74,9 @@ def trusted_features(
         functions = [trials[number].sums(trusted[number], axes[number]) for number in numbers]
         for number, table in zip(numbers, workers.totals(functions, places.shards, *shards), strict=True):
             suspects = np.flatnonzero(~trusted[number])
-            stands = _stand(trials[number], suspects, table, axes[number], cost)
-            trusted[number][suspects] = stands
-            if stands.any() and not stands.all():
+            passes = _are_significant(trials[number], suspects, table, axes[number], cost)
+            trusted[number][suspects] = passes
+            if passes.any() and not passes.all():
                 waiting.append(number)
     return trusted
 
@@ -111,8 +114,10 @@ def _by_block(outline: Callable[..., Outline], axis: Axis, place: Place, *shard:
     return np.bincount(blocks.astype(int), values, minlength=axis.n_blocks).astype(float)
 
 
-def _stand(trial: Trial, suspects: np.ndarray, table: np.ndarray, axes: Sequence[Axis], cost: float) -> np.ndarray:
-    stands = np.empty(len(suspects), bool)
+def _are_significant(
+    trial: Trial, suspects: np.ndarray, table: np.ndarray, axes: Sequence[Axis], cost: float
+) -> np.ndarray:
+    passes = np.empty(len(suspects), bool)
     for first in range(0, len(suspects), CONTRASTS_AT_ONCE):
         some = slice(first, first + CONTRASTS_AT_ONCE)
         of_features = table[1:][some]
@@ -122,5 +127,5 @@ def _stand(trial: Trial, suspects: np.ndarray, table: np.ndarray, axes: Sequence
         # An event may open every episode. But keeping to a cycle is no excuse, or all nodes with it would be joined.
         are_excused = witnesses.are_calendars & np.array([[axis.kind == "age"] for axis in axes])
         costs = np.full(len(gains), cost)
-        stands[some] = (gains > cost) & witnesses.withstand(costs, gains, are_excused, lone_costs=costs)
-    return stands
+        passes[some] = (gains > cost) & witnesses.withstand(costs, gains, are_excused, lone_costs=costs)
+    return passes

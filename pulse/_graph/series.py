@@ -15,7 +15,7 @@ from pulse._graph.scrutiny import trusted_features
 from pulse._graph.series_checks import checked_evidence
 from pulse._graph.series_factors import select_given_factors
 from pulse._graph.series_selection import MAX_WEIGHTS, Moments, select
-from pulse._graph.series_shards import Compact, Layout, Number, centred, gram_of_shard, shard_jobs
+from pulse._graph.series_shards import CompactLog, Layout, Number, centred, gram_of_shard, shard_jobs
 from pulse._graph.series_stability import evidence_alone
 from pulse._graph.series_timing import evidence_of_timing
 from pulse._graph.series_trial import SeriesTrial
@@ -47,7 +47,7 @@ def series_edges(
     if not len(targets) or not len(offered):
         return []
 
-    log = Compact(source, layout.horizon)
+    log = CompactLog(source, layout.horizon)
     shards = workers.hold_shards(partial(shard_jobs, layout), log, layout.channels, layout.horizon)
     places = Places(log, step_ranges, layout.horizon, workers)
     gram = workers.total(partial(gram_of_shard, layout.n_columns), shards)

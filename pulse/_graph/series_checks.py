@@ -37,7 +37,7 @@ class _Refit(NamedTuple):
     n_rows: int
     evidence: np.ndarray  # per chosen column; 0 if it no longer pays
     errors_without: np.ndarray  # per column, the blend that gives the error without it, in standard deviations
-    novelties: np.ndarray  # per column, that of the part of it that the others do not give, in standard deviations
+    unique_parts: np.ndarray  # per column, that of the part of it that the others do not give, in standard deviations
 
 
 def checked_evidence(
@@ -87,9 +87,9 @@ def _refit(gram: np.ndarray, cost: float) -> _Refit:
     own_parts = less_means[:, 1 + kept] @ inverse * own_squares
     errors_without = np.zeros((len(gram), n_chosen))
     errors_without[:, kept] = (error[:, None] + own_parts * weights) / np.sqrt(variance + rises / n_rows)
-    novelties = np.zeros((len(gram), n_chosen))
-    novelties[:, kept] = own_parts / np.sqrt(own_squares / n_rows)
-    return _Refit(n_rows, evidence, errors_without, novelties)
+    unique_parts = np.zeros((len(gram), n_chosen))
+    unique_parts[:, kept] = own_parts / np.sqrt(own_squares / n_rows)
+    return _Refit(n_rows, evidence, errors_without, unique_parts)
 
 
 def _paying_columns(spread: np.ndarray, n_rows: int, cost: float) -> np.ndarray:
@@ -118,14 +118,14 @@ def _scores(regressions: _Regressions, refits: Sequence[_Refit], shard: SeriesSh
 
 
 def _score_sums(rows: np.ndarray, refit: _Refit) -> np.ndarray:
-    novelties = np.clip(rows @ refit.novelties, -CLIP_DEVIATIONS, CLIP_DEVIATIONS)
+    unique_parts = np.clip(rows @ refit.unique_parts, -CLIP_DEVIATIONS, CLIP_DEVIATIONS)
     errors = np.clip(rows @ refit.errors_without, -CLIP_DEVIATIONS, CLIP_DEVIATIONS)
-    scores = novelties * errors
-    return np.array([terms.sum(axis=0) for terms in (novelties, errors, scores, scores**2)])
+    scores = unique_parts * errors
+    return np.array([terms.sum(axis=0) for terms in (unique_parts, errors, scores, scores**2)])
 
 
 def _robust_evidence(sums: np.ndarray, n_rows: int) -> np.ndarray:
     """A score test, in nats, that takes its variance from the scores themselves. So one row is worth half a nat at
     most, however large."""
-    novelties, errors, scores, squares = sums
-    return (scores - novelties * errors / n_rows) ** 2 / (2 * squares + np.finfo(float).tiny)
+    unique_parts, errors, scores, squares = sums
+    return (scores - unique_parts * errors / n_rows) ** 2 / (2 * squares + np.finfo(float).tiny)

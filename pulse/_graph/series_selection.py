@@ -50,7 +50,7 @@ class Selection(NamedTuple):
 def select(moments: Moments, offered: np.ndarray, cost: float) -> Selection:
     """Those of the `offered` columns that save a target more than `cost` nats."""
     basis = cast(Basis, [_condition(column) for column in offered.tolist()])  # AllLags only hands it on
-    # Targets go it alone first: where their errors are much alike, a cause of both pays only in both at once.
+    # Each target is fitted alone first: where their errors are much alike, a cause of both pays only in both at once.
     apart = grow_and_shrink(basis, AllLags(), _GaussianErrors(moments, cost, are_correlated=False))
     together = _GaussianErrors(moments, cost, are_correlated=True)
     return together.selection(grow_and_shrink(basis, AllLags(), together, apart.weights).weights)
@@ -68,8 +68,8 @@ class _GaussianErrors:
         self._gram = with_ridge(moments.gram)
         self._cost = cost
         # Correlations shrink by the share of them that chance explains, so many targets on few rows stay sound.
-        self._trust = moments.n_rows / (moments.n_rows + moments.n_targets) if are_correlated else 0
-        self._twins: np.ndarray | None = None  # for each column, the offered one that is most like it
+        self._correlation_share = moments.n_rows / (moments.n_rows + moments.n_targets) if are_correlated else 0
+        self._most_alike: np.ndarray | None = None  # for each column, the offered one that is most like it
         self._best: Weights = {}
         self._best_value = math.inf
 
@@ -83,11 +83,11 @@ class _GaussianErrors:
     def optimize(self, weights: Weights) -> tuple[Weights, float]:
         matrix = self._as_matrix(weights)
         if weights:
-            places = _places(weights)
-            matrix[places] = self._solve(places, matrix)[0]  # so that evidence is weighed against the new errors
-            solution, information = self._solve(places, matrix)
+            cells = _cells(weights)
+            matrix[cells] = self._solve(cells, matrix)[0]  # so that evidence is weighed against the new errors
+            solution, information = self._solve(cells, matrix)
             _eliminate(information, solution, self._cost)
-            matrix[places] = solution
+            matrix[cells] = solution
         value = self._value(matrix)
         kept = _as_features(matrix)
         if self._best_value == math.inf or (kept.keys() != self._best.keys() and value < self._best_value):
@@ -99,9 +99,9 @@ class _GaussianErrors:
         matrix = self._as_matrix(weights)
         evidence = np.zeros_like(matrix)
         if weights:
-            places = _places(weights)
-            solution, information = self._solve(places, matrix)
-            evidence[places] = nats(solution**2 / np.linalg.inv(information).diagonal(), self._moments.n_rows)
+            cells = _cells(weights)
+            solution, information = self._solve(cells, matrix)
+            evidence[cells] = nats(solution**2 / np.linalg.inv(information).diagonal(), self._moments.n_rows)
         return Selection(matrix, evidence, self._precision(matrix), self._value(matrix))
 
     def _value(self, matrix: np.ndarray) -> float:
@@ -109,7 +109,7 @@ class _GaussianErrors:
         return float(loss + self._cost * np.count_nonzero(matrix))
 
     def _best_additions(self, matrix: np.ndarray, offered: np.ndarray) -> Iterator[tuple[float, int, list[int]]]:
-        """Net nats, target and columns, where one column would pay, or else one together with its nearest twin.
+        """Net nats, target and columns, where one column would pay, or else one together with the one most like it.
 
         So a change or a difference is found, though neither of its two columns says anything alone.
         """
@@ -117,43 +117,45 @@ class _GaussianErrors:
         precision = self._precision(matrix)
         all_slopes = self._moments.overlaps(matrix) @ precision / np.sqrt(precision.diagonal())
         variances = gram.diagonal()
-        if self._twins is None:
+        if self._most_alike is None:
             likeness = np.abs(gram[:, offered]) / np.sqrt(variances[offered])
             likeness[offered, np.arange(len(offered))] = 0
-            self._twins = offered[likeness.argmax(axis=1)]
-        twins = self._twins
+            self._most_alike = offered[likeness.argmax(axis=1)]
+        partners = self._most_alike
         for target, slopes in enumerate(all_slopes.T):
             chosen = np.flatnonzero(matrix[:, target])
             projections = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen])
             new = variances - (gram[chosen] * projections).sum(axis=0)
-            shared = gram[np.arange(len(gram)), twins] - (gram[chosen][:, twins] * projections).sum(axis=0)
+            shared = gram[np.arange(len(gram)), partners] - (gram[chosen][:, partners] * projections).sum(axis=0)
             along = shared / _usable(new, variances)
             alone = slopes**2 / (2 * _usable(new, variances)) - self._cost
-            twins_new = _usable(new[twins] - along * shared, variances[twins])
-            paired = alone + (slopes[twins] - along * slopes) ** 2 / (2 * twins_new) - self._cost
-            if alone[best := int(offered[alone[offered].argmax()])] > 0:
-                yield alone[best], target, [best]
-            elif paired[best := int(offered[paired[offered].argmax()])] > 0:
-                yield paired[best], target, [best, int(twins[best])]
+            partners_new = _usable(new[partners] - along * shared, variances[partners])
+            paired = alone + (slopes[partners] - along * slopes) ** 2 / (2 * partners_new) - self._cost
+            best_alone = int(offered[alone[offered].argmax()])
+            best_paired = int(offered[paired[offered].argmax()])
+            if alone[best_alone] > 0:
+                yield alone[best_alone], target, [best_alone]
+            elif paired[best_paired] > 0:
+                yield paired[best_paired], target, [best_paired, int(partners[best_paired])]
 
-    def _solve(self, places: tuple[np.ndarray, np.ndarray], matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Generalised least squares at the errors of `matrix`: the weights at these places, and their information."""
-        columns, targets = places
+    def _solve(self, cells: tuple[np.ndarray, np.ndarray], matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Generalised least squares at the errors of `matrix`: the weights at these cells, and their information."""
+        columns, targets = cells
         precision = self._precision(matrix)
         information = precision[np.ix_(targets, targets)] * self._gram[np.ix_(columns, columns)]
-        pulls = (self._moments.gram[:, : self._moments.n_targets] @ precision)[places]
+        pulls = (self._moments.gram[:, : self._moments.n_targets] @ precision)[cells]
         return np.linalg.solve(information, pulls), information
 
     def _covariance(self, matrix: np.ndarray) -> np.ndarray:
         errors = self._moments.errors(matrix)
-        return self._trust * errors + (1 - self._trust) * np.diag(errors.diagonal())
+        return self._correlation_share * errors + (1 - self._correlation_share) * np.diag(errors.diagonal())
 
     def _precision(self, matrix: np.ndarray) -> np.ndarray:
         return np.linalg.inv(self._covariance(matrix))
 
     def _as_matrix(self, weights: Weights) -> np.ndarray:
         matrix = np.zeros((len(self._gram), self._moments.n_targets))
-        matrix[_places(weights)] = list(weights.values())
+        matrix[_cells(weights)] = list(weights.values())
         return matrix
 
 
@@ -184,7 +186,8 @@ def _feature(column: int, target: int) -> Feature:
     return Feature((_condition(column),), (_condition(target),))
 
 
-def _places(features: Iterable[Feature]) -> tuple[np.ndarray, np.ndarray]:
+def _cells(features: Iterable[Feature]) -> tuple[np.ndarray, np.ndarray]:
+    """Where they are in a matrix of columns x targets."""
     pairs = np.array([(each.conditions[0].channel, each.outcome[0].channel) for each in features], int).reshape(-1, 2)
     return pairs[:, 0], pairs[:, 1]
 

@@ -13,6 +13,7 @@ from pulse._data.chunk import Chunk
 from pulse._data.runs import with_short_pauses
 from pulse._data.scalars import require_moderate
 from pulse._data.source import Source
+from pulse._graph.nodes import node_name
 
 BLOCK_ROWS = 2_048  # enough for fast products, and at most 64 MB of lagged columns
 
@@ -58,7 +59,7 @@ class Layout:
     @property
     def names(self) -> list[str]:
         """Of the series, as nodes."""
-        indicators = [f"{name}={label}" for name, alphabet in self.symbols.items() for label in alphabet.labels]
+        indicators = [node_name(name, label) for name, alphabet in self.symbols.items() for label in alphabet.labels]
         return [*(str(number.name) for number in self.numbers), *indicators]
 
     @property
@@ -104,7 +105,7 @@ class SeriesShard:
             yield Block(columns, ~unknown)
 
 
-class Compact(NamedTuple):
+class CompactLog(NamedTuple):
     """A log without the steps that stray times add, which could fill the memory."""
 
     source: Source

@@ -1,4 +1,4 @@
-"""The picture of a model's rules."""
+"""The pictures of a model's rules, and of a graph."""
 
 from pulse._plots.figure import lag_plot, save_lag_plot
 

@@ -18,7 +18,7 @@ from pulse._plots.style import GRID, MUTED
 INCHES = 3.3
 N_GROUPS = 10  # of numbers that were forecast alike
 # With a fixed salt, a fit always gives the same page.
-_PLAIN: Any = {"text.usetex": False, "svg.hashsalt": "pulse"}
+_SETTINGS: Any = {"text.usetex": False, "svg.hashsalt": "pulse"}
 
 
 class Line(NamedTuple):
@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
 
 def class_pictures(lines: Sequence[Line]) -> dict[str, str]:
-    with matplotlib.rc_context(_PLAIN):
+    with matplotlib.rc_context(_SETTINGS):
         return {"precision_recall": _precision_recall(lines), "roc": _roc(lines), "calibration": _calibration(lines)}
 
 
@@ -38,7 +38,7 @@ def number_pictures(forecasts: np.ndarray, outcomes: np.ndarray, colour: str) ->
     groups = np.digitize(forecasts, np.unique(np.quantile(forecasts, np.arange(1, N_GROUPS) / N_GROUPS)))
     members = (groups == group for group in np.unique(groups))
     means = np.array([(forecasts[each].mean(), outcomes[each].mean()) for each in members])
-    with matplotlib.rc_context(_PLAIN):
+    with matplotlib.rc_context(_SETTINGS):
         axes = _axes("Mean forecast", "Mean of what came")
         _dashed(axes, [means.min(), means.max()], [means.min(), means.max()])
         axes.plot(*means.T, "o-", color=colour)

@@ -27,11 +27,14 @@ def kinds_in_words(source: Source) -> list[tuple[str, str]]:
         kind: str = column.kind
         if kind == "symbol":
             symbols = list(column.symbol_counts())
-            amounts = len(symbols) > MAX_FLOAT_SYMBOLS and isinstance(symbols[0], int)
-            kind = counted(len(symbols), "symbol") + "; if they are amounts, bin them with --numeric" * amounts
+            kind = counted(len(symbols), "symbol")
+            if len(symbols) > MAX_FLOAT_SYMBOLS and isinstance(symbols[0], int):
+                kind += "; if they are amounts, bin them with --numeric"
         if column.name in source.schema.attributes:
             kind = f"attribute, {kind}"
-        kinds.append((printable(column.name), kind + ", left out" * (column.kind in ("identifier", "time"))))
+        if column.kind in ("identifier", "time"):
+            kind += ", left out"
+        kinds.append((printable(column.name), kind))
     return kinds
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from scipy import sparse
 
-from pulse._agents.lspi import LSPI, Steps
+from pulse._agents.lspi import LSPI, CountedSteps
 from pulse._search.quadratic import solve_with_l1
 from swar._kernels.lspi import cross_products, descend_coordinates, row_sums
 from tests.kernels.reference import lasso_by_coordinates
@@ -45,7 +45,7 @@ def test_both_l1_solvers_match_plain_coordinate_descent(rng):
 def random_problem(rng, n_states=12, n_actions=3, n=400):
     design = np.column_stack([np.ones(n_states * n_actions), rng.random((n_states * n_actions, 6)) < 0.4])
     state, action, following = rng.integers([0, 0, -1], [n_states, n_actions, n_states], (n, 3)).T
-    return design, Steps(state, action, rng.normal(size=n), following, rng.integers(1, 4, n).astype(float))
+    return design, CountedSteps(state, action, rng.normal(size=n), following, rng.integers(1, 4, n).astype(float))
 
 
 def dense_system(design, steps, policy, residual):

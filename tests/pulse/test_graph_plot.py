@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from pulse._graph_plot import MAX_ARROWS, MAX_TABLE_NODES, graph_plot, save_graph_plot
+from pulse._plots.graph import MAX_ARROWS, MAX_TABLE_NODES, graph_plot, save_graph_plot
 
 
 def table(*rows):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import pulse
-from pulse._cli.report import warn_of_unseen_values
+from pulse._cli.saved_model import warn_of_unseen_values
 from pulse._data.alphabet import Alphabet
 from tests.reading.logs import fitted, planted, values
 

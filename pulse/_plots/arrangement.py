@@ -33,7 +33,7 @@ def arrange(pairs: np.ndarray, n_nodes: int, node_size: np.ndarray, label_sizes:
     nodes = _untangled(pairs, n_nodes, _grid(n_nodes, node_size), reach)
     listed = pairs.tolist()
     arrows = [_arrow(nodes[source], nodes[target], reach, [target, source] in listed) for source, target in listed]
-    return Arrangement(nodes, arrows, _label_places(arrows, label_sizes, nodes, node_size))
+    return Arrangement(nodes, arrows, _label_centres(arrows, label_sizes, nodes, node_size))
 
 
 def _grid(n_nodes: int, node_size: np.ndarray) -> np.ndarray:
@@ -48,19 +48,19 @@ def _untangled(pairs: np.ndarray, n_nodes: int, grid: np.ndarray, reach: np.ndar
     """Simulated annealing, which swaps a node with whatever is at another place."""
     random = np.random.default_rng(0)
     places = np.arange(len(grid))  # the nodes' come first
-    cost = _tangle(pairs, grid[:n_nodes], reach)
+    cost = _flaw_cost(pairs, grid[:n_nodes], reach)
     for temperature in np.geomspace(CROSSING_COST, 0.05, N_MOVES_PER_NODE * n_nodes):
         swapped = [random.integers(n_nodes), random.integers(len(grid))]
         trial = places.copy()
         trial[swapped] = places[swapped[::-1]]
-        trial_cost = _tangle(pairs, grid[trial[:n_nodes]], reach)
+        trial_cost = _flaw_cost(pairs, grid[trial[:n_nodes]], reach)
         if trial_cost < cost + temperature * random.exponential():
             places = trial
             cost = trial_cost
     return grid[places[:n_nodes]]
 
 
-def _tangle(pairs: np.ndarray, nodes: np.ndarray, reach: np.ndarray) -> float:
+def _flaw_cost(pairs: np.ndarray, nodes: np.ndarray, reach: np.ndarray) -> float:
     starts = nodes[pairs[:, 0]]
     spans = nodes[pairs[:, 1]] - starts
     to_nodes = nodes - starts[:, None]  # arrows x nodes x 2
@@ -70,8 +70,9 @@ def _tangle(pairs: np.ndarray, nodes: np.ndarray, reach: np.ndarray) -> float:
 
     is_beside = (progress > 0.01) & (progress < 0.99)
     is_near = np.abs(sides) < (np.abs(spans) @ (reach + BULGE / 2)[::-1])[:, None]
-    parts = sides[:, pairs[:, 0]] * sides[:, pairs[:, 1]] < -1e-9  # whether one's line parts the other's ends
-    flaws = THROUGH_NODE_COST * (is_beside & is_near).sum() + CROSSING_COST * (parts & parts.T).sum() / 2
+    # Two arrows cross if each one's line runs between the other's ends.
+    separates = sides[:, pairs[:, 0]] * sides[:, pairs[:, 1]] < -1e-9
+    flaws = THROUGH_NODE_COST * (is_beside & is_near).sum() + CROSSING_COST * (separates & separates.T).sum() / 2
     extent = np.ptp(nodes, axis=0).sum()  # this keeps unconnected parts together
     return float(flaws + BACKWARD_COST * (spans[:, 0] <= 0).sum() + lengths.sum() + extent)
 
@@ -84,7 +85,7 @@ def _arrow(start: np.ndarray, end: np.ndarray, reach: np.ndarray, is_two_way: bo
     return points[(np.abs(points - start) > reach).any(axis=1) & (np.abs(points - end) > reach).any(axis=1)]
 
 
-def _label_places(arrows: list[np.ndarray], sizes: np.ndarray, nodes: np.ndarray, node_size: np.ndarray) -> np.ndarray:
+def _label_centres(arrows: list[np.ndarray], sizes: np.ndarray, nodes: np.ndarray, node_size: np.ndarray) -> np.ndarray:
     """Each near its arrow's middle, but off nodes, other labels and other arrows."""
     centres = nodes
     boxes = np.tile(node_size, (len(nodes), 1))

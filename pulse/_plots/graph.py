@@ -17,7 +17,7 @@ from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
 from pulse._conditions.words import printable
-from pulse._graph.arrangement import Arrangement, arrange
+from pulse._plots.arrangement import Arrangement, arrange
 from swar._io.atomic import PathLike, replacing
 from swar._io.names import shortened
 
@@ -114,7 +114,8 @@ def _read(edges: pd.DataFrame) -> _Graph:
 
     nodes = pd.unique(edges[["source", "target"]].to_numpy().ravel())
     channel, sign, _ = str(nodes[0]).partition("=")
-    prefix = channel + sign if sign and all(str(node).startswith(channel + sign) for node in nodes) else ""
+    share_a_channel = bool(sign) and all(str(node).startswith(channel + sign) for node in nodes)
+    prefix = channel + sign if share_a_channel else ""
     names = {node: shortened(printable(str(node).removeprefix(prefix)), MAX_NAME_LENGTH) for node in nodes}
     shortest = delays[delays > 0].min() if delays.any() else 1
     colours = ScalarMappable(LogNorm(shortest, max(delays.max(), 2 * shortest), clip=True), COLOURS)
