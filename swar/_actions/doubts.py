@@ -25,7 +25,7 @@ _MESSAGES: dict[Doubt, str] = {
     ),
     "too smooth": (
         "The log cannot tell how late action dimensions {listed} act: they change too smoothly. "
-        "They count as prompt. Add independent noise to each step when logging."
+        "They get a delay of 0. Add independent noise to each step when logging."
     ),
 }
 

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from swar._actions.delays import DROPPED
-from swar._actions.echoes import Command
 from swar._actions.innovations import Innovations, innovations_of
 from swar._actions.problem import LaggedProblem, shifted
+from swar._actions.repeats import Command
 from swar._actions.score_tests import MOTION, OTHER, ScoreTests
 from swar._actions.trajectories import NONE
 from swar._selection.fast.committee import Fit, Run, fit_committee
@@ -23,7 +23,7 @@ from swar._selection.problem import Problem
 # A dimension that follows the state shares in the errors of the policy's model. That lets it pass weakly, at any lag.
 MIN_SURE_SCORE = 5.0
 
-_BARELY_PASSING_SCORE = 1.001
+_BARELY_PASSING_SCORE = 1.001  # for a test that says only whether a dimension passes
 _MIN_SHARE = 1e-6  # of an outcome that a command is known to move
 _MAX_ROUNDS = 6  # of testing and refitting, and one more for each lag
 _MIN_MOVED_Z_SCORE = 5.0  # to believe that a command in the model moves an outcome
@@ -36,7 +36,7 @@ class Effects:
     innovations: Innovations
     delays: Tensor  # for each dimension; DROPPED if it shows no effect
     scores: Tensor  # for each dimension: the test statistic at its delay, or else its best, over the threshold
-    leftovers: Tensor  # for each dimension that follows the state: its best score at any lag, given the final model
+    residual_scores: Tensor  # for each dimension that follows the state: its best score against the final model
     weakest_visible: Tensor  # for each dimension: the least share of some motion at which it would have passed
     shares: Tensor  # (dimensions, outcomes): the share of each outcome's variance that it explains
 
@@ -57,7 +57,7 @@ def has_effect(problem: Problem, n_state: int, column: int, run: Run) -> bool:
     others = [other for other in range(problem.n_columns) if other != column]
     fit = fit_committee(problem, others, run, "Testing a gate")
     tests = ScoreTests(fit, torch.ones_like(problem.y[0], dtype=torch.bool), run.recipe)
-    return bool(tests.prompt(regressors).max() > 1 or tests.wavy_or_paired(regressors, own_rows))
+    return bool(tests.at_once(regressors).max() > 1 or tests.wavy_or_paired(regressors, own_rows))
 
 
 class _Search:
@@ -66,7 +66,7 @@ class _Search:
         self._run = run
         self._innovations = innovations_of(lagged.problem, lagged.n_state, lagged.earlier, run)
         self._commands: list[Command] = []
-        self._never = lagged.horizon + 1
+        self._never = lagged.horizon + 1  # in place of a lag, where no effect is known
         actions = self._innovations.values
         self._scores = actions.new_zeros(self._never, actions.shape[1])  # for each lag and dimension
         # For each dimension and kind of outcome, the first lag that is known to move it.
@@ -99,6 +99,7 @@ class _Search:
 
     def effects(self) -> Effects:
         onsets = self._onsets
+        # A reward's onset counts only for a dimension that moves nothing else.
         delays = torch.where(onsets[:, MOTION] < self._never, onsets[:, MOTION], onsets[:, OTHER])
         delays[delays == self._never] = DROPPED
         at_delays = self._scores.gather(0, delays.clamp(min=0)[None])[0]
@@ -110,12 +111,12 @@ class _Search:
             self._innovations,
             delays,
             scores,
-            self._leftovers(tests),
+            self._residual_scores(tests),
             self._weakest_visible(tests),
             self._shares,
         )
 
-    def _leftovers(self, tests: ScoreTests) -> Tensor:
+    def _residual_scores(self, tests: ScoreTests) -> Tensor:
         follows_state = self._innovations.follows_state
         scores = tests.plain(self._innovations.regressors[:, follows_state], self._lagged.earlier)
         return torch.zeros_like(self._scores[0]).masked_scatter_(follows_state, scores.amax((0, 2)))
@@ -133,7 +134,7 @@ class _Search:
         can_tell = (lags == 0) | ~self._innovations.is_too_smooth[:, None]
         is_open = is_earlier & can_tell & self._innovations.is_testable[:, None]
         # What a command in the model does to one outcome leaks into the errors on the others, and would pass.
-        for dimension, lag in [*self._commands, *self._lagged.echoes.values()]:
+        for dimension, lag in [*self._commands, *self._lagged.repeats.values()]:
             is_open[lag, dimension] = False
         return is_open
 
@@ -147,8 +148,8 @@ class _Search:
         plain_scores = tests.plain(regressors, earlier) * is_open
         scores = plain_scores.clone()
 
-        prompt = is_open[0].any(1).nonzero()[:, 0]
-        scores[:1, prompt] = scores[:1, prompt].maximum(tests.prompt(regressors[:, prompt]))
+        at_once = is_open[0].any(1).nonzero()[:, 0]
+        scores[:1, at_once] = scores[:1, at_once].maximum(tests.at_once(regressors[:, at_once]))
         late = is_open[1:].any(2).any(0).nonzero()[:, 0]
         if len(late) and not self._passes(scores * is_open).any():
             scores[1:, late] = scores[1:, late].maximum(tests.late(regressors[:, late], earlier[1:]))
@@ -159,7 +160,7 @@ class _Search:
         return plain_scores, scores * is_open
 
     def _passes(self, scores: Tensor) -> Tensor:
-        """For each dimension. Under a policy, weak evidence may keep one, but does not shorten its delay."""
+        """Whether each dimension does. Under a policy, weak evidence may keep one, but does not shorten its delay."""
         is_found = self._onsets[:, MOTION] < self._never
         return scores.amax((0, 2)) > torch.where(is_found & self._innovations.follows_state, MIN_SURE_SCORE, 1)
 
@@ -183,7 +184,7 @@ class _Search:
             score = z_scores.max().clamp(min=0).square() / threshold
             self._scores[command.lag, command.dimension].clamp_(min=score)
 
-        for column, command in self._lagged.echoes.items():
+        for column, command in self._lagged.repeats.items():
             _, z_scores = self._permutation_test(command, column, self._fit.problem.x[:, column])
             if (z_scores[is_motion] > _MIN_MOVED_Z_SCORE).any():
                 self._onsets[command.dimension, MOTION].clamp_(max=command.lag)
@@ -196,7 +197,7 @@ class _Search:
     def _permutation_test(self, command: Command, column: int, innovations: Tensor) -> tuple[Tensor, Tensor]:
         """For each outcome, the share of its variance that a command explains, and that share's z-score.
 
-        The command's column gets another row's innovation, and keeps the part that was foretold.
+        The command's column gets another row's innovation, and keeps the part that was predictable.
         """
         fit = self._fit
         rows = (self._lagged.earlier[command.lag] != NONE).nonzero()[:, 0]

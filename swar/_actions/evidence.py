@@ -56,7 +56,7 @@ def findings_from(effects: Effects, outcome_names: list[str]) -> list[Finding]:
             continue
         strength = min(float(shares.max()), 1.0)
         is_weak = score < MIN_SURE_SCORE or strength < _MIN_SURE_STRENGTH
-        has_other_lag = effects.leftovers[dimension] > MIN_SURE_SCORE  # which may be the true one
+        has_other_lag = effects.residual_scores[dimension] > MIN_SURE_SCORE  # which may be the true one
         doubt: Doubt = ""
         if delay != DROPPED and innovations.follows_state[dimension] and (is_weak or has_other_lag):
             doubt = "follows the state"

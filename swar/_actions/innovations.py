@@ -1,7 +1,7 @@
-"""The part of each command that nothing before it foretells. Only that part can show that the command is a cause.
+"""A command's innovation is the part that nothing before it predicts. Only that can show the command to be a cause.
 
 A policy ties a command to the state and to the other dimensions, and smooth noise ties it to the commands before
-it. With those ties taken out, a useless dimension earns nothing by them, and a late one does not seem prompt.
+it. With those ties taken out, a useless dimension earns nothing by them, and a late one seems no earlier.
 """
 
 from dataclasses import dataclass, replace
@@ -16,9 +16,9 @@ from swar._selection.fast.proposals import standardised
 from swar._selection.problem import Problem
 
 MAX_DEVIATIONS = 4.0  # standardised values are clipped to this, so that no few rows decide a test
-_MIN_OWN_VARIANCE = 0.02  # a command that is foretold more closely cannot be tested
+_MIN_OWN_VARIANCE = 0.02  # a command that is predicted more closely cannot be tested
 _RIDGE = 1e-4  # keeps a covariance invertible when two of its columns are copies
-_MIN_Z_SCORE = 5.0  # to believe that the state, or its own past, foretells a command
+_MIN_Z_SCORE = 5.0  # to believe that the state, or its own past, predicts a command
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Innovations:
     rows: Tensor  # those that have every dimension's. In the others, a dimension that needs its past has zero
     is_testable: Tensor  # this and the rest have a boolean for each dimension
     follows_state: Tensor
-    is_too_smooth: Tensor  # its own past foretells it, so that one lag cannot be told from another
+    is_too_smooth: Tensor  # its own past predicts it, so that one lag cannot be told from another
 
 
 def innovations_of(problem: Problem, n_state: int, earlier: Tensor, run: Run) -> Innovations:
@@ -39,7 +39,7 @@ def innovations_of(problem: Problem, n_state: int, earlier: Tensor, run: Run) ->
     gains = features.square() - (features - policy.outputs).square()
     # A model of pure noise would only add a bias.
     follows_state = torch.tensor([z_score(column) > _MIN_Z_SCORE for column in gains.T], device=actions.device)
-    unexplained, rows, is_too_smooth = _unforetold(features, follows_state * policy.outputs, earlier[1:])
+    unexplained, rows, is_too_smooth = _unpredicted(features, follows_state * policy.outputs, earlier[1:])
     values, magnitudes = (_partial_out_others(half) for half in unexplained.chunk(2, 1))
     magnitudes *= magnitudes.square().mean(0) > _MIN_OWN_VARIANCE
     regressors = torch.stack([standardised(values), standardised(magnitudes)], 2)
@@ -53,9 +53,12 @@ def innovations_of(problem: Problem, n_state: int, earlier: Tensor, run: Run) ->
     )
 
 
-def _unforetold(features: Tensor, policy: Tensor, earlier: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """What the policy's model and a column's own past leave of it, the rows that have such a past, and whether it
-    leaves too little. In that case only the policy is taken out."""
+def _unpredicted(features: Tensor, policy: Tensor, earlier: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Takes out of each column what the policy's model and the column's own past predict.
+
+    Returns what is left, the rows that have such a past, and for each column whether too little would be left. From
+    those columns, only the policy is taken out.
+    """
     unexplained = features - policy
     is_too_smooth = torch.zeros_like(features[0], dtype=torch.bool)
     earlier = earlier[(earlier != NONE).float().mean(1) >= 0.5]  # rows without all of these lags are lost
@@ -64,7 +67,7 @@ def _unforetold(features: Tensor, policy: Tensor, earlier: Tensor) -> tuple[Tens
     rows = ((earlier != NONE).all(0) | ~is_correlated.any()).nonzero()[:, 0]
     past = earlier[:, rows].T
     for column in is_correlated.nonzero()[:, 0].tolist():
-        # The policy's weights are free, since a state may seem to foretell a command only by recalling the last ones.
+        # The policy's weights are free, since a state may seem to predict a command only by recalling the last ones.
         predictors = torch.column_stack([features[past, column], policy[past, column], policy[rows, column]])
         left = _least_squares_residuals(predictors.double(), features[rows, column].double())
         if left.square().mean() > _MIN_OWN_VARIANCE:

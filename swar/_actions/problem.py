@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swar._actions.echoes import Command, find_echoes
 from swar._actions.gate import MAX_INPUT_DEVIATIONS
+from swar._actions.repeats import Command, find_repeats
 from swar._actions.trajectories import NONE, Trajectories, renumbered
 from swar._selection.fast.folds import rows_in_folds
 from swar._selection.problem import Problem
@@ -25,9 +25,9 @@ class LaggedProblem:
     problem: Problem  # its columns are the state, and then the action
     n_state: int
     earlier: Tensor  # (lags, rows): the row so many steps back, or NONE. It starts with lag 0
-    echoes: dict[int, Command]  # the columns of the state that only repeat a command
+    repeats: dict[int, Command]  # the columns of the state that only repeat a command
     # For each outcome, whether it shows the robot move. A reward may charge for a command as soon as it is sent, and
-    # an echo repeats it. Neither says when the motor acts.
+    # the observation may repeat it. Neither says when the motor acts.
     is_motion: Tensor
     outcome_names: list[str]
 
@@ -58,13 +58,13 @@ def mean_and_scale(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def problem_for(log: Trajectories, device: torch.device) -> Problem | None:
     """Predicts the outcomes that vary, from the state and the action. None if the log is too short, or none varies."""
-    varying = [column for column in log.outcomes.T if np.ptp(column) > 0]
-    if len(log) < _MIN_TRANSITIONS or not varying:
+    if len(log) < _MIN_TRANSITIONS or not log.varying_outcomes:
         return None
     x = np.hstack([log.observations, log.actions])
     mean, scale = mean_and_scale(x)
     inputs = ((x - mean) / scale).clip(-MAX_INPUT_DEVIATIONS, MAX_INPUT_DEVIATIONS)
-    targets = np.column_stack([np.interp(column, *standardising_map(column)) for column in varying])
+    outcomes = log.outcomes.T[log.varying_outcomes]
+    targets = np.column_stack([np.interp(values, *standardising_map(values)) for values in outcomes])
     return Problem(
         torch.tensor(inputs, dtype=torch.float32, device=device),
         torch.tensor(targets, dtype=torch.float32, device=device),
@@ -85,14 +85,14 @@ def lagged_problem_for(
     earlier = [np.arange(len(rows))]
     while len(earlier) <= horizon and np.sum(previous[earlier[-1]] != NONE) >= _MIN_LAGGED_TRANSITIONS:
         earlier.append(previous[earlier[-1]])
-    varying = np.flatnonzero(np.ptp(log.outcomes, axis=0) > 0)
     n_state = log.observations.shape[1]
-    echoes = find_echoes(log)
+    repeats = find_repeats(log)
+    is_motion = [index < n_state and index not in repeats for index in log.varying_outcomes]
     return LaggedProblem(
         problem.on_rows(rows.to(device)),
         n_state,
         torch.tensor(np.stack(earlier), device=device),
-        {column: command for column, command in echoes.items() if command.lag < len(earlier)},
-        torch.tensor([index < n_state and index not in echoes for index in varying.tolist()], device=device),
-        [log.outcome_names[index] for index in varying],
+        {column: command for column, command in repeats.items() if command.lag < len(earlier)},
+        torch.tensor(is_motion, device=device),
+        [log.outcome_names[index] for index in log.varying_outcomes],
     )

@@ -41,13 +41,13 @@ def read_log(
             counts += f" and {len(reward_rows):,} rewards"
         raise ValueError(f"There are {counts}.")
 
-    columns = [observation_rows, action_rows, next_rows, reward_rows]
     if n_envs is not None:
-        columns = _without_unwritten_steps(columns, n_envs)
-    previous = chain(columns[0], columns[2])
+        whole_buffer = [observation_rows, action_rows, next_rows, reward_rows]
+        observation_rows, action_rows, next_rows, reward_rows = _without_unwritten_steps(whole_buffer, n_envs)
+    previous = chain(observation_rows, next_rows)
     previous[:: len(previous) // (n_envs or 1)] = NONE  # each environment's first step
     names = _value_names(before, n_envs) + _value_names(paid, n_envs)
-    return Trajectories(columns[0], columns[1], columns[2], columns[3], previous, names)
+    return Trajectories(observation_rows, action_rows, next_rows, reward_rows, previous, names)
 
 
 def read_rows(values: Rows, name: str, keys: list[str] | None = None) -> np.ndarray:

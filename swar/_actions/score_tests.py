@@ -13,7 +13,7 @@ from swar._selection.fast.committee import Fit
 from swar._selection.fast.proposals import contexts_of, standardised, wavy_or_paired
 from swar._selection.recipes import FastRecipe
 
-MOTION, OTHER = 0, 1  # the two kinds of outcome, along the last axis of scores
+MOTION, OTHER = 0, 1  # the kinds of outcome, along the last axis of scores: see `LaggedProblem.is_motion`
 
 _MAX_COMPONENTS = 64  # principal components, to which a wide observation's residuals are reduced
 _MIN_THRESHOLD_SHARE = 0.5  # that a rough statistic must reach, to be computed with care
@@ -40,7 +40,7 @@ class ScoreTests:
         self._contexts = torch.hstack([constant, contexts_of(fit, standardised(fit.problem.x))])
         self._recipe = recipe
 
-    def prompt(self, regressors: Tensor) -> Tensor:
+    def at_once(self, regressors: Tensor) -> Tensor:
         """Lag 0, in every context."""
         rows = torch.arange(len(regressors), device=regressors.device)
         return self._scores(regressors, rows[None], self._contexts, self._signals)

@@ -1,4 +1,4 @@
-"""`ActionSelector`"""
+"""`ActionSelector`, and its saved form."""
 
 import copy
 from numbers import Integral
@@ -310,10 +310,8 @@ class ActionSelector(BaseEstimator):
 
     def _to_archive(self) -> Archive:
         # A user may have overruled the fit in `support_`.
-        plain = findings_of_mask(self.support_)
-        findings = [
-            own if own.is_kept == other.is_kept else other for own, other in zip(self._findings, plain, strict=True)
-        ]
+        pairs = zip(self._findings, findings_of_mask(self.support_), strict=True)
+        findings = [fitted if fitted.is_kept == stated.is_kept else stated for fitted, stated in pairs]
         content = {
             "recipe": argument_to_json(self.recipe),
             "horizon": checked_horizon(self.horizon),

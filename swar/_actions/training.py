@@ -86,12 +86,12 @@ def _gate(found: Effects, n_state: int, kept: list[int], run: Run) -> ActionGate
     """
     fit = found.fit
     late = {command.dimension for command in found.commands if command.lag}
-    is_prompt = torch.tensor([command.dimension not in late for command in found.commands], device=fit.problem.x.device)
+    is_late = torch.tensor([command.dimension in late for command in found.commands], device=fit.problem.x.device)
     measures = [_effects(fit, column) for column in range(n_state, len(fit.columns))]
     effects, gains = (torch.stack(parts, 1) for parts in zip(*measures, strict=True))
     usual_effects = effects.square().sum(0) / effects.sum(0).clamp(min=1e-12)  # idle states hardly count in this mean
     active = effects > _MIN_ACTIVE_EFFECT_SHARE * usual_effects
-    active |= ~is_prompt
+    active |= is_late
     candidates = (active.float().mean(0) < 1 - _MIN_IDLE_STATE_SHARE).nonzero()[:, 0]
     if not len(candidates):
         return None

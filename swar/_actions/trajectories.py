@@ -1,6 +1,7 @@
 """Transitions that know their episodes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,13 @@ class Trajectories:
         """The change of the observation, and the rewards."""
         return np.hstack([self.next_observations - self.observations, self.rewards])
 
+    @cached_property
+    def varying_outcomes(self) -> list[int]:
+        """The positions of the outcomes that are not constant."""
+        return np.flatnonzero(np.ptp(self.outcomes, axis=0) > 0).tolist()
+
     def at_most(self, n_rows: int, rng: np.random.Generator) -> "Trajectories":
+        """A sample of a longer log."""
         if len(self) <= n_rows:
             return self
         by_episode = np.argsort(self._episodes(), kind="stable")

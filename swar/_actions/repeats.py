@@ -17,21 +17,21 @@ class Command(NamedTuple):
     lag: int
 
 
-def find_echoes(log: Trajectories) -> dict[int, Command]:
-    """The command that each such value of the observation holds."""
-    echoes: dict[int, Command] = {}
+def find_repeats(log: Trajectories) -> dict[int, Command]:
+    """The columns of the observation that repeat a command, each with that command."""
+    repeats: dict[int, Command] = {}
     sources = log.actions
     commands = [Command(dimension, 0) for dimension in range(log.actions.shape[1])]
-    while commands:  # an echo of an echo is one step older
+    while commands:  # a repeat of a repeat is one step older
         newest = {
             column: commands[source]._replace(lag=commands[source].lag + 1)
             for column, source in _copies(log.next_observations, sources).items()
-            if column not in echoes
+            if column not in repeats
         }
-        echoes |= newest
+        repeats |= newest
         sources = log.observations[:, list(newest)]
         commands = list(newest.values())
-    return echoes
+    return repeats
 
 
 def _copies(values: np.ndarray, sources: np.ndarray) -> dict[int, int]:
