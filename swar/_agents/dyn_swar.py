@@ -100,6 +100,8 @@ class DynSWAR(TD3):
 
 
 class DynamicsMasking(Masking):
+    """Drops the dimensions that move nothing in the warm-up."""
+
     kind = "swar.DynSWAR"
 
     def __init__(self, recipe: Recipe, horizon: int) -> None:

@@ -8,6 +8,7 @@ from swar._actions.delays import DROPPED
 from swar._envs.action_space import ActionBounds, continuous
 from swar._envs.observation_space import ObservationLayout
 from swar._envs.pending import CommandQueue
+from swar._envs.stepping import Stepper
 
 
 class Interface:
@@ -24,6 +25,11 @@ class Interface:
         self.queue = CommandQueue(delays)
         self.n_inputs = layout.size + self.queue.size
         self.n_actions = len(self.kept)
+
+    @classmethod
+    def of(cls, stepper: Stepper) -> "Interface":
+        bounds = ActionBounds(continuous(stepper.action_space))
+        return cls(ObservationLayout.of(stepper.observation_space), bounds)
 
     def inputs(self, observations: Any, state: Any = None, episode_start: Any = None) -> np.ndarray:
         """Rows for one observation or a batch. `state` holds the pending commands; None means that all are at rest."""
@@ -48,8 +54,10 @@ class Interface:
         wide[:, self.kept] = values
         return wide
 
-    def check_suits(self, layout: ObservationLayout, bounds: ActionBounds) -> None:
-        continuous(bounds.space)
+    def adapt_to(self, other: "Interface") -> None:
+        """Take on another environment's. Its observations may have another order, and its actions other floats."""
+        layout = other.layout
+        bounds = other.bounds
         if not bounds.has_same_ranges(self.bounds):
             raise ValueError(f"The agent acts in {self.bounds.space}, but the environment in {bounds.space}.")
         if set(layout.leaves) != set(self.layout.leaves):
@@ -57,3 +65,4 @@ class Interface:
                 f"The agent observes {self.layout.size} values, laid out as {self.layout.to_json()}, "
                 f"but the environment gives {layout.to_json()}."
             )
+        self.bounds = bounds

@@ -25,6 +25,9 @@ class Stack(nn.Module):
     """`members` ReLU networks of one shape, their slow target copies and their optimiser.
 
     Inputs are (rows, inputs) and outputs (members, rows, outputs). Only `forward` takes other than `batch_size` rows.
+
+    A step of training is `trace`, then `descend`. The first leaves the hidden layers' values in memory that `target`
+    and `input_gradient` use too, so neither of those may come in between.
     """
 
     weights: Tensor
@@ -49,6 +52,7 @@ class Stack(nn.Module):
         self._hidden = [self.weights.new_empty(members, batch_size, width) for width in widths[1:-1]]
         self._deltas = [torch.empty_like(hidden) for hidden in self._hidden]
         self._ones = self.weights.new_ones(members, 1, batch_size)
+        self._traced: Tensor | None = None  # the inputs of `trace`, for as long as `_hidden` belongs to them
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -60,15 +64,18 @@ class Stack(nn.Module):
         return self._run(layers, x, hidden)
 
     def target(self, x: Tensor) -> Tensor:
+        """The target copies' outputs."""
+        self._traced = None
         return self._run(self._targets, x, self._hidden)
 
     def trace(self, x: Tensor) -> Tensor:
-        """The outputs, for a `descend` that must come before this stack's next `target` or `input_gradient`."""
+        """The outputs, with what `descend` needs kept."""
         self._traced = x.expand(len(self._ones), -1, -1)
         return self._run(self._layers, x, self._hidden)
 
     def descend(self, delta: Tensor) -> None:
         """One step of Adam, given the loss's gradient with respect to the traced outputs."""
+        assert self._traced is not None, "descend must follow trace"
         for index in reversed(range(len(self._layers))):
             inputs = self._hidden[index - 1] if index else self._traced
             weight_gradient, bias_gradient = self._gradients[index]
@@ -81,6 +88,7 @@ class Stack(nn.Module):
 
     def input_gradient(self, x: Tensor, start: int) -> Tensor:
         """The gradient of the first member's only output with respect to `x[:, start:]`."""
+        self._traced = None
         hidden = [values[:1] for values in self._hidden]
         delta = self._ones[:1].mT
         self._run(self._first, x, hidden)

@@ -45,8 +45,8 @@ class Replay:
     def restore(self, filled: Tensor, gaps: np.ndarray, added: int) -> None:
         self._rows = filled
         self._gaps = gaps
-        self._size: Tensor | None = None
-        self.added = added
+        self._size: Tensor | None = None  # the number of filled rows, on the device. None until `reserve`
+        self.added = added  # all transitions so far, also those that were overwritten
 
     def reserve(self, device: torch.device) -> None:
         """Take the whole ring's memory, unless that is done. `add` and `sample` need it."""
@@ -59,7 +59,7 @@ class Replay:
         except RuntimeError as error:
             if device.type != "cpu" and not isinstance(error, torch.OutOfMemoryError):  # the CPU has no such type
                 raise
-            gigabytes = 4 * self._capacity * sum(self._widths) / 1e9
+            gigabytes = torch.float32.itemsize * self._capacity * sum(self._widths) / 1e9
             raise ValueError(f"The replay buffer needs {gigabytes:,.1f} GB. Lower buffer_size.") from error
         rows[:n_filled] = self.filled
         gaps = np.zeros(self._capacity, np.int32)

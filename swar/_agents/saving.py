@@ -67,8 +67,8 @@ def trainer_from_archive(archive: Archive, masking_kind: type[Masking], device: 
     require((archive.arrays["gaps"] >= 0).all(), "a transition follows a later one")
     trainer.replay.restore(torch.from_numpy(archive.arrays["replay"]), archive.arrays["gaps"], content["steps"])
 
-    of_others = {"replay", "gaps", *masking.to_saved()[1]}
-    trainer.learner.restore({name: values for name, values in archive.arrays.items() if name not in of_others})
+    not_the_learners = {"replay", "gaps", *masking.to_saved()[1]}
+    trainer.learner.restore({name: values for name, values in archive.arrays.items() if name not in not_the_learners})
     if content["device"] == device.type:  # other kinds of device have other generators
         trainer.learner.restore_streams(content["streams"])
     return trainer

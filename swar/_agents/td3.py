@@ -13,10 +13,8 @@ from swar._agents.config import TD3Config
 from swar._agents.interface import Interface
 from swar._agents.saving import trainer_from_archive, trainer_to_archive
 from swar._agents.trainer import Masking, Trainer
-from swar._envs.action_space import ActionBounds, continuous
-from swar._envs.observation_space import ObservationLayout
 from swar._envs.rollout import Rollout
-from swar._envs.stepping import Env, stepper_for
+from swar._envs.stepping import Env, Stepper, stepper_for
 from swar._io.archive import Archive, save_archive
 from swar._io.atomic import PathLike
 from swar._io.damage import blaming_the_caller
@@ -199,7 +197,7 @@ class TD3:
 
     @property
     def config(self) -> TD3Config:
-        """The agent's `TD3Config`."""
+        """The agent's `TD3Config`. For other settings, make a new agent."""
         return self._trainer.config
 
     @config.setter
@@ -226,10 +224,9 @@ class TD3:
         if not isinstance(config, TD3Config | None):
             raise TypeError(f"config must be a swar.TD3Config, not {config!r}.")
         stepper = stepper_for(env)
-        bounds = ActionBounds(continuous(stepper.action_space))
-        interface = Interface(ObservationLayout.of(stepper.observation_space), bounds)
+        interface = Interface.of(stepper)
         self._adopt(Trainer(interface, masking, config or TD3Config(), draw_seed(seed, "seed"), resolve_device(device)))
-        self._attach(env)
+        self._learn_in(env, stepper)
 
     def _adopt(self, trainer: Trainer) -> None:
         self._trainer = trainer
@@ -242,14 +239,15 @@ class TD3:
         self._n_stateless_calls = 0
 
     def _attach(self, env: Env) -> None:
+        stepper = stepper_for(env)
+        self._trainer.interface.adapt_to(Interface.of(stepper))
+        self._learn_in(env, stepper)
+
+    def _learn_in(self, env: Env, stepper: Stepper) -> None:
         interface = self._trainer.interface
-        rollout = Rollout(env, self._rng)
-        interface.check_suits(rollout.layout, rollout.bounds)
         self._trainer.reserve_replay()
-        rollout.layout = interface.layout  # its parts may come in another order
-        interface.bounds = rollout.bounds  # its floats may be of another type
         self.env = env
-        self._rollout = rollout
+        self._rollout = Rollout(stepper, interface.layout, interface.bounds, self._rng)
 
     def _play(self, env: gym.Env, seed: int, max_steps: int) -> float:
         observation, _ = env.reset(seed=seed)

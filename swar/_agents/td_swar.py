@@ -92,6 +92,8 @@ class TDSWAR(TD3):
 
 
 class ValueMasking(Masking):
+    """Masks the dimensions that the critics do not need."""
+
     kind = "swar.TDSWAR"
     explores_masked_dimensions = True  # a dimension that never moves could never be found to matter
 

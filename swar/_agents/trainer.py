@@ -37,7 +37,7 @@ class Masking:
         """Called once, before the first update."""
 
     def after_update(self, trainer: "Trainer") -> None:
-        """Called after each."""
+        """Called after each update."""
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Content and arrays, to go beside the trainer's."""
@@ -127,7 +127,7 @@ class Trainer:
 
     @own_torch_settings()
     def values(self, inputs: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
-        """Of these actions, of all dimensions, or else of the policy's."""
+        """The values of these actions, which have all dimensions, or else of the policy's own."""
         rows = self._tensor(inputs)
         chosen = self._policy(rows) if actions is None else self._tensor(actions[:, self.interface.kept])
         if len(chosen) != len(rows):
@@ -149,7 +149,7 @@ class Trainer:
         self.interface = interface
         self.replay = replay
         self._prediction_noise = torch.Generator(self.device).manual_seed(prediction_seed)
-        self._update_steps: dict[bool, Callable[[], None]] = {}
+        self._update_steps: dict[bool, Callable[[], None]] = {}  # by whether they update the actor too
 
     def _new_update_step(self, with_actor: bool) -> Callable[[], None]:
         self.replay.reserve(self.device)

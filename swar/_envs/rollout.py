@@ -11,7 +11,7 @@ from swar._actions.trajectories import NONE
 from swar._envs.action_space import ActionBounds
 from swar._envs.observation_space import ObservationLayout
 from swar._envs.pending import CommandQueue
-from swar._envs.stepping import Env, stepper_for
+from swar._envs.stepping import Env, Stepper, stepper_for
 
 Policy = Callable[[np.ndarray], np.ndarray]  # from rows of observations to rows of actions in [−1, 1]
 
@@ -19,6 +19,8 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class Steps(NamedTuple):
+    """Transitions as an agent stores them: actions are in [−1, 1], and observations end with any pending commands."""
+
     observations: np.ndarray
     actions: np.ndarray
     next_observations: np.ndarray
@@ -48,17 +50,19 @@ class _Episodes(NamedTuple):
 class Rollout:
     """Every reset that this makes takes its seed from `rng`, whose state so fixes all later episodes."""
 
-    def __init__(self, env: Env, rng: np.random.Generator) -> None:
-        self._stepper = stepper_for(env)
-        self.layout = ObservationLayout.of(self._stepper.observation_space)
-        self.bounds = ActionBounds(self._stepper.action_space)
+    def __init__(
+        self, stepper: Stepper, layout: ObservationLayout, bounds: ActionBounds, rng: np.random.Generator
+    ) -> None:
+        self._stepper = stepper
+        self.layout = layout
+        self.bounds = bounds
         self._rng = rng
         self._queue = CommandQueue(np.zeros(0, int))
         self._episodes: _Episodes | None = None
         self._n_transitions = 0
 
     def show_pending(self, queue: CommandQueue) -> None:
-        """From now on, observations end with the queue's commands. Episodes that have kept none start again."""
+        """From now on, observations end with the queue's commands. Running episodes lack them, and restart."""
         if queue.size != self._queue.size:
             self._queue = queue
             self.restart()
@@ -136,14 +140,17 @@ def random_transitions(env: Env, steps: int, seed: int | None = 0) -> Transition
     ((500, 3), (500, 1), (500,))
     """
     check_scalar(steps, "steps", Integral, min_val=1)
-    rollout = Rollout(env, np.random.default_rng(seed))
+    stepper = stepper_for(env)
+    layout = ObservationLayout.of(stepper.observation_space)
+    bounds = ActionBounds(stepper.action_space)
+    rollout = Rollout(stepper, layout, bounds, np.random.default_rng(seed))
     taken = []
     count = 0
     while count < steps:
         taken.append(rollout.step(rollout.random_actions))
         count += len(taken[-1].rewards)
     log = Steps(*(np.concatenate(parts)[:steps] for parts in zip(*taken, strict=True)))
-    actions = rollout.bounds.to_actions(log.actions).reshape(steps, -1)
+    actions = bounds.to_actions(log.actions).reshape(steps, -1)
     order = np.argsort(log.copies, kind="stable")
     return Transitions(log.observations[order], actions[order], log.next_observations[order], log.rewards[order])
 

@@ -59,6 +59,15 @@ def test_gradients_match_autograd(simd_path, widths):
             torch.testing.assert_close(bias[member, 0], linear.bias.grad)
 
 
+def test_no_step_is_taken_on_overwritten_activations():
+    stack = Stack(2, (3, 4, 1), TD3Config(batch_size=5), torch.Generator(), torch.device("cpu"))
+    x = torch.zeros(5, 3)
+    outputs = stack.trace(x)
+    stack.target(x)
+    with pytest.raises(AssertionError, match="must follow trace"):
+        stack.descend(outputs)
+
+
 def test_updates_match_a_plain_td3(simd_path):
     config = TD3Config(batch_size=32, hidden=(20, 20), learning_rate=0.01, discount=0.9, tau=0.3, target_noise=0.6)
     weights, noise, same_noise = (torch.Generator().manual_seed(seed) for seed in (0, 1, 1))
