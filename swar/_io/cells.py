@@ -27,6 +27,10 @@ _MAX_STRAY_ROW_SHARE = 0.25
 _MAX_STRAY_WORDS = 2
 _MIN_DISTINCT_NUMBERS = 10
 _MAX_LISTED_WORDS = 1_000  # a column with so few is judged on their list
+_MAX_AMOUNT_CHARACTERS = 24  # a longer whole number, with its group marks, may not fit in 64 bits
+# Cells are tidied once for each distinct word, if a sample of them has few.
+_SAMPLED_CELLS = 1_000
+_FEW_DISTINCT_CELLS = 700
 
 
 def number_pattern(mark: str) -> str:
@@ -35,14 +39,17 @@ def number_pattern(mark: str) -> str:
 
 
 def decimal_marks(words: Collection[str], stated: str, are_between_commas: bool = False) -> str:
-    """Those that a file's numbers may have, by some of its words. The likelier comes first."""
+    """The decimal marks that a file's numbers may have, going by some of its words. The likelier comes first."""
     if stated == ",":
         return ","
     points, commas = ({*filter(re.compile(number_pattern(mark)).fullmatch, words)} for mark in ".,")
     proof_of_commas = [word for word in commas - points if "," in word]
     if are_between_commas and 0 < len(proof_of_commas) <= MAX_CODES:
         return "."  # "1,2" may well be a list
-    return ",." if proof_of_commas else "." if any("." in word for word in points - commas) else ".,"
+    if proof_of_commas:
+        return ",."
+    has_proof_of_points = any("." in word for word in points - commas)
+    return "." if has_proof_of_points else ".,"
 
 
 def type_of_words(name: str, batches: Batches, marks: str) -> tuple[pa.DataType, str]:
@@ -74,7 +81,8 @@ def type_of_words(name: str, batches: Batches, marks: str) -> tuple[pa.DataType,
             f"Give --decimal , (decimal=) {remedy}, {advice}."
         )
     if not words.some(rf".*[{mark}ei].*"):  # whole numbers in groups: 1,200 is an amount, but 123 456 an id
-        is_amount = mark == marks[0] and words.some(r".*\d[^\d ].*") and not words.some(".{25,}")
+        too_long = f".{{{_MAX_AMOUNT_CHARACTERS + 1},}}"
+        is_amount = mark == marks[0] and words.some(r".*\d[^\d ].*") and not words.some(too_long)
         return pa.int64() if is_amount else pa.string(), mark
     return pa.string() if _are_codes(words.sample, mark) else pa.float64(), mark
 
@@ -116,7 +124,7 @@ def by_word(function: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Arr
 
 def tidied(cells: pa.Array) -> pa.Array:
     """Without outer spaces, with accents joined to their letters, and with no value in empty cells."""
-    has_repeats = len(cells[:1_000].unique()) < 700
+    has_repeats = len(cells[:_SAMPLED_CELLS].unique()) < _FEW_DISTINCT_CELLS
     encoded = cells.dictionary_encode() if has_repeats else None
     words = pc.utf8_normalize(pc.utf8_trim_whitespace(cells if encoded is None else encoded.dictionary), "NFC")
     words = pc.if_else(pc.equal(words, ""), None, words)
@@ -126,6 +134,8 @@ def tidied(cells: pa.Array) -> pa.Array:
 
 
 class _Words:
+    """Answers questions on a column's words. It goes through all rows again only if the words are many."""
+
     def __init__(self, batches: Batches) -> None:
         self._batches = batches
         found: dict[str, None] = {}
@@ -136,11 +146,11 @@ class _Words:
         self.sample = list(found)  # all of them, unless they are many
 
     def all_are(self, pattern: str) -> bool:
-        """Or mean no value."""
+        """Whether each word matches, or means no value."""
         return not self.some(f"{pattern}|{NO_VALUE}", matching=False)
 
     def some(self, pattern: str, matching: bool = True, most: int = 1) -> list[str]:
-        """Up to `most` distinct words."""
+        """Up to `most` distinct words that match, or that do not."""
         match = re.compile(pattern, re.IGNORECASE | re.ASCII).fullmatch
         found = dict.fromkeys(islice((filter if matching else filterfalse)(match, self.sample), most))
         if len(found) < most and len(self.sample) > _MAX_LISTED_WORDS:
@@ -192,17 +202,17 @@ def _are_codes(words: list[str], mark: str) -> bool:
 
 def _refuse_damaged_numbers(name: str, words: _Words, mark: str, advice: str) -> None:
     """Text that is numbers but for their marks, signs or units, or but for a few words."""
-    number = f"{number_pattern(mark)}|{NO_VALUE}"
-    strays = words.some(number, matching=False, most=_MAX_LABELS_WITH_UNIT + 1)
+    readable = f"{number_pattern(mark)}|{NO_VALUE}"
+    number = f"{number_pattern('.')}|{number_pattern(',')}"  # with either mark
+    strays = words.some(readable, matching=False, most=_MAX_LABELS_WITH_UNIT + 1)
     holds = f"Column {name!r} holds {strays[0]!r}."
-    if words.all_are(f"{number_pattern('.')}|{number_pattern(',')}"):
+    if words.all_are(number):
         raise ValueError(
             f"{holds} Write all numbers with one decimal mark, name it with --decimal (decimal=), {advice}."
         )
-    are_measurements = len(strays) > _MAX_LABELS_WITH_UNIT and words.all_are(f"{number}|{_WITH_UNIT}")
-    if are_measurements or words.all_are(f"{number}|{_WITH_SIGNS}"):
+    are_measurements = len(strays) > _MAX_LABELS_WITH_UNIT and words.all_are(f"{readable}|{_WITH_UNIT}")
+    if are_measurements or words.all_are(f"{readable}|{_WITH_SIGNS}"):
         raise ValueError(f"{holds} Save it as plain numbers, such as -12.5, {advice}.")
-    number = f"{number_pattern('.')}|{number_pattern(',')}"
     numbers = words.some(number, most=_MIN_DISTINCT_NUMBERS)
     if not numbers or words.some(_CODE):
         return

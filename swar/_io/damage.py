@@ -10,7 +10,7 @@ import numpy as np
 
 from swar._io.atomic import PathLike
 
-COUNT = range(2**63)
+COUNT = range(2**63)  # a form, for `has_form`
 INTEGERS = (np.int32, np.int64)
 _MAX_QUOTED_CHARACTERS = 200
 
@@ -85,7 +85,8 @@ def optional(form: Any) -> Callable[[Any], bool]:
 
 
 def require_names(arrays: Collection[str], expected: Collection[str]) -> None:
-    for name in sorted({*arrays} ^ {*expected}):
+    if mismatched := {*arrays} ^ {*expected}:
+        name = min(mismatched)
         raise ValueError(f"it lacks the array {name!r}" if name in expected else f"the array {name!r} has no place")
 
 

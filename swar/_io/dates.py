@@ -24,6 +24,7 @@ Batches = Callable[[], Iterable[pd.Series]]  # a column that may be beyond memor
 _FORMAT_ADVICE = "give the spelling with --time-format (time_format=), such as '%d/%m/%Y %H:%M'"
 _ORDERS = ("dmy", "mdy", "ymd")
 _MAX_FORMATS = 200  # in one column. Each offset makes one
+_MAX_DATE_CHARACTERS = 80
 _SAMPLED_ROWS = 4_000  # of a batch, to try an order on and to find its zone by
 _SAMPLED_WORDS = 20  # of a column, to tell whether it holds dates
 # Hours ahead of UTC. The North American names are those of RFC 5322.
@@ -71,6 +72,8 @@ class _NoTimeError(ValueError):
 
 @dataclass(frozen=True)
 class Spelling:
+    """How a column writes its times."""
+
     stated_format: str | None = None
     order: str | None = None  # of day, month and year, where the words do not show it
     zone: str | None = None
@@ -87,9 +90,11 @@ class Spelling:
 
 
 class Reading(NamedTuple):
+    """One way to read a whole column."""
+
     spelling: Spelling
     times: pd.Series  # of the column's last batch
-    span: pd.Timedelta = pd.Timedelta(0)
+    span: pd.Timedelta = pd.Timedelta(0)  # from its earliest time to its latest
 
 
 def readings_of(batches: Batches, stated_format: str | None) -> list[Reading]:
@@ -114,6 +119,7 @@ def readings_of(batches: Batches, stated_format: str | None) -> list[Reading]:
 
 
 def only_reading(readings: Sequence[Reading], batches: Batches) -> Reading:
+    """The first, provided that all give the same times."""
     for other in readings[1:]:
         for words in batches():
             differing = words[readings[0].spelling.read(words) != other.spelling.read(words)]
@@ -197,6 +203,7 @@ def zone_with(offsets: dict[pd.Timestamp, datetime.timedelta | None]) -> str:
 
 
 def _parsed(words: pd.Series, order: str | None) -> pd.Series:
+    """Arrow reads ISO 8601. Otherwise the first unread word gives a format, which DuckDB tries on all the unread."""
     cells = pa.chunked_array(pa.array(words, pa.large_string()))
     for kind in (pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")):  # ISO 8601
         with contextlib.suppress(pa.ArrowInvalid):
@@ -241,7 +248,7 @@ def _require_one_kind_of_zone(name: object, examples: Sequence[str]) -> None:
 
 def _format_of(word: str, order: str | None) -> _Format | None:
     """None for a word that is no date, or that needs an `order`."""
-    if len(word) > 80 or "%" in word or not re.search(r"\d", word):
+    if len(word) > _MAX_DATE_CHARACTERS or "%" in word or not re.search(r"\d", word):
         return None
     word = _respelt(word)
     if _SHORT_ISO.fullmatch(local := word.removesuffix("Z")):
@@ -267,6 +274,7 @@ def _format_of(word: str, order: str | None) -> _Format | None:
 
 
 def _date_pattern(date: str, order: str | None) -> str | None:
+    """A strptime pattern for a word whose time of day, if it has one, is replaced by a null character."""
     names = [name.lower() for name in re.findall(r"[^\W\d_]+", date)]
     widths = [len(digits) for digits in re.findall(r"\d+", date)]
     if not all(name in _FIELDS or name in _FILLERS for name in names) or not set(widths) <= {1, 2, 4, 8}:
@@ -274,7 +282,10 @@ def _date_pattern(date: str, order: str | None) -> str | None:
     if widths == [8]:
         return re.sub(r"\d+", "%Y%m%d", date)
     if any(_FIELDS.get(name) in ("%b", "%B") for name in names):
-        order = "y" if widths == [4] else "yd" if widths[:1] == [4] else "dy"
+        # The month has a name, so the numbers are a year, or a year and a day.
+        order = "dy"
+        if widths[:1] == [4]:
+            order = "y" if len(widths) == 1 else "yd"
     elif widths[:1] == [4]:
         order = "ymd"
     if order is None or len(order) != len(widths):

@@ -4,13 +4,13 @@ import csv
 import io
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,12 +24,13 @@ from swar._io.names import tidy
 from swar._io.pieces import Piece, stored
 from swar._io.printable import escaped
 from swar._io.tables import TITLE_ADVICE, EmptyRows, Options, TableFile
-from swar._io.text import BLOCK_CHARACTERS, BYTE_ORDER_MARK, ENCODING_ADVICE, open_text
+from swar._io.text import BLOCK_CHARACTERS, BYTE_ORDER_MARK, not_text_error, open_text
 
 _DELIMITERS = "\t;|,"  # of two that fit alike, the first is less likely to be there by chance
 _HEAD_LINES = 500  # show the delimiter, the header and the decimal mark
 _HEAD_CHARACTERS = 2**19
 _MAX_CELL_CHARACTERS = 2**21
+_MIN_FITTING_SHARE = 0.5  # of the rows, which must be as wide as the header for a delimiter to make a table
 
 
 def open_delimited(path: Path, options: Options) -> TableFile:
@@ -38,8 +39,9 @@ def open_delimited(path: Path, options: Options) -> TableFile:
         lines = [*islice(file, n_skipped + 1), *file.readlines(_HEAD_CHARACTERS)[:_HEAD_LINES]]
     lines = [line.removeprefix(BYTE_ORDER_MARK) for line in lines[n_skipped:]]
     if "\0" in "".join(lines[:1]):
-        raise ValueError(f"{path} is not {options.encoding} text. {ENCODING_ADVICE}")
+        raise not_text_error(path, options.encoding)
     delimiters = _DELIMITERS
+    # For Excel, a first line such as sep=; states the delimiter.
     if lines and (stated := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE)):
         delimiters = stated[1]
         lines = lines[1:]
@@ -54,15 +56,9 @@ def open_delimited(path: Path, options: Options) -> TableFile:
     if not heads:
         raise ValueError(f"{path} has no header.")
     head = _likeliest(heads)
-    widths = Counter(map(len, head.below or [head.names]))
-    body = _Body(
-        path,
-        options.encoding,
-        n_skipped + head.n_lines,
-        head.delimiter,
-        head.names,
-        max(widths.most_common(1)[0][0], len(head.names)),
-    )
+    usual_width = mode(map(len, head.below or [head.names]))
+    n_cells = max(usual_width, len(head.names))
+    body = _Body(path, options.encoding, n_skipped + head.n_lines, head.delimiter, head.names, n_cells)
     marks = decimal_marks(set(chain.from_iterable(head.below)), options.decimal, head.delimiter == ",")
     return TableFile([path], head.names, body.pieces, {}, head.index_names, marks, has_header_row=True)
 
@@ -83,7 +79,7 @@ class _Head(NamedTuple):
 
 def _likeliest(heads: Sequence[_Head]) -> _Head:
     """The widest that fits most rows, unless another fits as many from the first line on, or from the same line."""
-    tables = [head for head in heads if len(head.names) > 1 and head.share_fitting >= 0.5]
+    tables = [head for head in heads if len(head.names) > 1 and head.share_fitting >= _MIN_FITTING_SHARE]
     best = max(tables or heads, key=lambda head: (len(head.names), head.share_fitting))
     # Over decimal commas, a header such as "Load, kW;Temp, C" makes the comma fit as well as the semicolon.
     rivals = [head for head in tables if head.n_lines in (1, best.n_lines) and head.share_fitting >= best.share_fitting]
@@ -130,7 +126,7 @@ class _Body:
                 yield pa.table(list(pool.map(tidied, columns)), names)
 
     def _regular(self, text: str, wanted: list[int]) -> tuple[list[pa.Array], int] | None:
-        """None unless each line is a row of the usual width, with plain quotes."""
+        """The wanted columns and the number of lines. None unless each line is a usual row, with plain quotes."""
         if '"' in text and (' "' in text or '\\"' in text or text.count('"') % 2):
             return None
         types = {str(position): pa.string() for position in [*wanted, *range(len(self.names), self.n_cells)]}
@@ -151,7 +147,7 @@ class _Body:
         return columns[: len(wanted)], len(table)
 
     def _irregular(self, text: str, rest: Iterable[str], wanted: list[int], n_read: int) -> tuple[list[pa.Array], int]:
-        """A quoted cell may run on into the `rest` of the file."""
+        """As `_regular`, for any text. A quoted cell may run on into the `rest` of the file."""
         lines = io.StringIO(text, newline="").readlines()
         split = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=True, strict=True)
         reader = split(chain(lines, rest))
@@ -176,6 +172,7 @@ class _Body:
 
 
 def without_empty_rows(blocks: Iterable[pa.Table], empty_rows: EmptyRows, path: Path) -> Iterator[pa.Table]:
+    """With "trim", empty rows are held back until a filled one shows that they are not the last."""
     gap: list[pa.Table] | None = None  # the empty rows since the last filled one
     n_kept = 0
     for block in blocks:

@@ -36,9 +36,10 @@ def to_series(cells: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_dictionary(cells.type):
         words = cells.cast(pa.dictionary(pa.int32(), plain_type(cells.type)))
         return words.to_pandas().rename(None)
-    cells = (
-        cells.cast(pa.time64("us"), safe=False) if pa.types.is_time(cells.type) else cells.cast(plain_type(cells.type))
-    )
+    if pa.types.is_time(cells.type):
+        cells = cells.cast(pa.time64("us"), safe=False)  # Python's times have no nanoseconds
+    else:
+        cells = cells.cast(plain_type(cells.type))
     if cells.null_count and (pa.types.is_integer(cells.type) or pa.types.is_boolean(cells.type)):
         name = "boolean" if pa.types.is_boolean(cells.type) else str(cells.type).title().replace("Ui", "UI")
         return pd.Series(pd.api.types.pandas_dtype(name).__from_arrow__(cells))
@@ -57,15 +58,12 @@ def plain_values(values: pd.Series) -> pd.Series:
     if values.dtype != object or (found := pd.api.types.infer_dtype(values)) not in ("decimal", "integer"):
         return values
     present = values.dropna()
-    are_long = present.abs().max() > MAX_EXACT_FLOAT and all(
-        abs(each) < math.inf and each == int(each) for each in present
-    )
+    are_long = present.abs().max() > MAX_EXACT_FLOAT and all(map(_is_whole, present))
     if not are_long and (found == "integer" or any(each.as_tuple().exponent for each in present)):
         return values
-    fitting = [kind for kind, bounds in _INTEGER_TYPES.items() if present.between(*bounds).all()]
-    return pd.Series(
-        [None if pd.isna(each) else int(each) for each in values], values.index, [*fitting, object][0], values.name
-    )
+    fitting = (kind for kind, bounds in _INTEGER_TYPES.items() if present.between(*bounds).all())
+    integers = [None if pd.isna(each) else int(each) for each in values]
+    return pd.Series(integers, values.index, next(fitting, object), values.name)
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
@@ -92,3 +90,7 @@ def require_distinct_names(names: Iterable[Hashable]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"Two columns are called {name!r}. Rename one.")
+
+
+def _is_whole(number: Any) -> bool:
+    return bool(abs(number) < math.inf and number == int(number))

@@ -1,8 +1,8 @@
 """Finds the header among a table's first rows, below any titles, comments and details of an export."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
+from statistics import mode
 
 from swar._io.cells import NO_VALUE
 
@@ -15,14 +15,12 @@ _MAX_DETAILS = 30  # rows above the header that are as wide as the table, and ar
 
 
 def header_row(rows: Sequence[Row], may_have_titles: bool) -> int:
-    """Its position. A row that could be the header is passed over only for one that is unlike the rows below it."""
+    """The header's position. A row that could be it is passed over only for one that is unlike the rows below."""
     filled = [position for position, row in enumerate(rows) if any(row)]
     if not may_have_titles:
         return filled[0]
-    table = [rows[position] for position in filled if not is_comment(rows[position])] or [rows[filled[0]]]
-    later_half = table[len(table) // 2 :]
-    n_cells = Counter(map(len, later_half)).most_common(1)[0][0]
-    body = [row for row in later_half if len(row) == n_cells]
+    body = _typical_rows([rows[position] for position in filled])
+    n_cells = len(body[0])
     n_used = max(map(used_width, body))
     wide = [position for position in filled if len(rows[position]) >= n_used and used_width(rows[position]) <= n_cells]
     if _are_values(rows[wide[0]]):
@@ -59,11 +57,20 @@ def column_names(header: Row, below: Sequence[Row]) -> tuple[list[str], list[str
 
 
 def used_width(row: Row) -> int:
+    """Up to its last filled cell."""
     return next((n for n in range(len(row), 0, -1) if row[n - 1]), 0)
 
 
 def is_comment(row: Row) -> bool:
     return re.match(r"#(?!\d)", row[0]) is not None
+
+
+def _typical_rows(rows: Sequence[Row]) -> list[Row]:
+    """The rows of the commonest width in the later half, which lies below any titles."""
+    table = [row for row in rows if not is_comment(row)] or [rows[0]]
+    later_half = table[len(table) // 2 :]
+    n_cells = mode(map(len, later_half))
+    return [row for row in later_half if len(row) == n_cells]
 
 
 def _are_values(row: Row) -> bool:

@@ -50,7 +50,8 @@ def open_parquet(paths: Sequence[Path], partitioned: bool = False) -> TableFile:
         stored = {name: name for name in fields} | index
         types = dict(zip(schema.names, schema.types, strict=True))
         kinds = {name: pa.int64() if isinstance(field, range) else types[field] for name, field in stored.items()}
-        for name, kind in (dict.fromkeys(_text_in_pandas(schema) & folders.keys(), pa.string()) | kinds).items():
+        text_folders = dict.fromkeys(_text_in_pandas(schema) & folders.keys(), pa.string())
+        for name, kind in (text_folders | kinds).items():
             declared.setdefault(name, {}).setdefault(kind, str(path))
         pieces.append(Piece(path.absolute(), n_rows, stored, folders))
     return TableFile(paths, names, held(pieces), declared, indexes)
@@ -64,7 +65,8 @@ def open_parquet_folder(path: Path) -> TableFile:
     files = [each for each, names in folders.items() if not any(map(_is_writers_folder, names))]
     if not files:
         raise FileNotFoundError(f"{path} has no Parquet file. Several files are read as one only in that format.")
-    return open_parquet(sorted(files, key=_natural_order), any("=" in name for each in files for name in folders[each]))
+    is_partitioned = any("=" in name for each in files for name in folders[each])
+    return open_parquet(sorted(files, key=_natural_order), is_partitioned)
 
 
 def _partition_of(path: Path, schema: pa.Schema) -> dict[str, str | None]:

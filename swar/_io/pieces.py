@@ -67,7 +67,10 @@ class Piece:
 
 @lru_cache(maxsize=FOOTERS_KEPT)
 def _footer(path: Path, version: object) -> tuple[pq.FileMetaData, np.ndarray]:
-    """With the first row of each row group. Parsing it for each column of each chunk would outlast their reading."""
+    """A file's metadata, and the first row of each row group. A new `version` of the file misses the cache.
+
+    Parsing it for each column of each chunk would take longer than reading them.
+    """
     footer = pq.read_metadata(path)
     return footer, np.cumsum([0, *(footer.row_group(n).num_rows for n in range(footer.num_row_groups))])
 

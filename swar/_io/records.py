@@ -25,7 +25,7 @@ from swar._io.text import BLOCK_CHARACTERS, BYTE_ORDER_MARK, open_text
 
 _BETWEEN_OBJECTS = re.compile(rf"[\s,\[\]{BYTE_ORDER_MARK}]*")
 _FRACTION = re.compile(r"\s*-?\d+[.,]\d+\s*")
-_HEAD_ROWS = 500
+_HEAD_ROWS = 500  # show the header and the decimal mark
 _COVER_ROWS = 20  # a shorter sheet gives way to a longer one
 
 
@@ -95,12 +95,14 @@ def open_workbook(path: Path, options: Options) -> TableFile:
 
     def word(cell: Any) -> str | None:
         """A number is spelt as the sheet's text spells its own."""
-        return str(cell).replace(".", marks[0]) if isinstance(cell, float) else None if cell is None else str(cell)
+        if isinstance(cell, float):
+            return str(cell).replace(".", marks[0])
+        return None if cell is None else str(cell)
 
     columns = dict(zip(names, body.T, strict=False))
     declared = {name: {pa.string(): str(path)} for name, column in columns.items() if _is_text(column)}
     words = {name: tidied(pa.array(map(word, column), pa.string())) for name, column in columns.items()}
-    return TableFile([path], names, partial(_chosen, words, path), declared, index_names, marks, has_header_row=True)
+    return TableFile([path], names, partial(_pieces_of, words, path), declared, index_names, marks, has_header_row=True)
 
 
 def _sheet(path: Path, name: str | None) -> pd.DataFrame:
@@ -131,5 +133,5 @@ def _is_text(cells: Sequence[Any]) -> bool:
     return set(map(type, words)) == {str} and sum(bool(_FRACTION.fullmatch(word)) for word in words) <= MAX_CODES
 
 
-def _chosen(words: Mapping[str, pa.Array], path: Path, names: Sequence[str], empty_rows: EmptyRows) -> list[Piece]:
+def _pieces_of(words: Mapping[str, pa.Array], path: Path, names: Sequence[str], empty_rows: EmptyRows) -> list[Piece]:
     return stored(without_empty_rows([pa.table({name: words[name] for name in names})], empty_rows, path), path)

@@ -76,6 +76,8 @@ class ColumnType:
 
 @dataclass(frozen=True)
 class Table:
+    """Some columns of a file, with their types decided."""
+
     pieces: Sequence[Piece]
     types: Mapping[str, ColumnType]
     own_names: Mapping[str, str] = field(default_factory=dict)  # of the columns that go by another table's spelling
@@ -106,7 +108,7 @@ class Table:
 
 @dataclass(frozen=True)
 class TableFile:
-    """Opened: its columns' names are known before its rows are read."""
+    """An opened file. Its columns' names are known before its rows are read."""
 
     paths: Sequence[Path]
     names: Sequence[str]
@@ -139,7 +141,10 @@ class TableFile:
 
         def type_of(name: str) -> ColumnType:
             known = (labels or {}).get(name, ())
-            words = ColumnType(pa.string(), None, name in text or bool(known), () if name in text else missing, known)
+            is_text = name in text
+            words = ColumnType(
+                pa.string(), as_text=is_text or bool(known), missing=() if is_text else missing, labels=known
+            )
             if name in self.declared:
                 kind = common_type(name, self.declared[name], words.as_text)
                 return replace(words, kind=kind, as_text=words.as_text or kind == pa.uuid())
@@ -153,7 +158,7 @@ class TableFile:
 
 
 def held(pieces: Sequence[Piece]) -> Callable[[Sequence[str], EmptyRows], Sequence[Piece]]:
-    """For a format whose rows are found as it is opened."""
+    """`TableFile.pieces`, for a format whose rows are all found as it is opened."""
     return partial(_same, pieces)
 
 

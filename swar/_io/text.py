@@ -11,7 +11,6 @@ import pyarrow as pa
 BLOCK_CHARACTERS = 2**23  # are parsed at once
 BYTE_ORDER_MARK = "\ufeff"
 CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
-ENCODING_ADVICE = "Name its encoding with --encoding (encoding=), such as cp1252 or utf-16."
 
 
 @contextlib.contextmanager
@@ -23,6 +22,13 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
         ):
             yield file
     except UnicodeError as error:
-        raise ValueError(f"{path} is not {encoding} text. {ENCODING_ADVICE}") from error
+        raise not_text_error(path, encoding) from error
     except OSError as error:
         raise ValueError(f"Cannot read {path}: {error}") from error
+
+
+def not_text_error(path: Path, encoding: str) -> ValueError:
+    return ValueError(
+        f"{path} is not {encoding} text. It may not be a table in a known format: CSV, JSON, Parquet, Excel or XES. "
+        "If it is text, name its encoding with --encoding (encoding=), such as cp1252 or utf-16."
+    )

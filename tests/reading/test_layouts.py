@@ -154,6 +154,14 @@ def test_signs_that_windows_has_and_latin_1_lacks(write):
     assert values(pulse.History.read(path, encoding="cp1252")) == {"note": notes}
 
 
+@pytest.mark.parametrize("start", [b"MATLAB 5.0 MAT-file\x00\x01IM\n", b"\x89HDF\r\n\x1a\n"])
+def test_a_binary_file_is_told_the_known_formats(tmp_path, start):
+    path = tmp_path / "log.mat"
+    path.write_bytes(start)
+    with pytest.raises(ValueError, match="may not be a table in a known format: CSV"):
+        pulse.History.read(path)
+
+
 @pytest.mark.parametrize("encoding", ["klingon", "hex"])
 def test_an_unknown_encoding_is_named(write, encoding):
     with pytest.raises(ValueError, match=f"--encoding.*{encoding}"):
