@@ -20,7 +20,7 @@ cdef inline bint is_set(const uint64_t* row, Py_ssize_t bit) noexcept nogil:
 
 
 def grow_tree(const uint64_t[:, ::1] rows, const double[::1] targets, Py_ssize_t min_leaf, double min_gain):
-    """Each split takes the most from the sum of squares, and more than `min_gain`. Of equal ones, the lowest bit."""
+    """Splits each node on the bit that lowers the squared error most, if by over `min_gain`. Ties go to the lowest."""
     cdef Py_ssize_t n_rows = rows.shape[0], n_bits = 64 * rows.shape[1]
     cdef int32_t[:, ::1] tree = np.empty((2 * n_rows + 1, 2), np.int32)
     cdef int32_t[:, ::1] spans = np.empty((2 * n_rows + 1, 2), np.int32)  # of each node's rows in `order`
@@ -78,6 +78,7 @@ def grow_tree(const uint64_t[:, ::1] rows, const double[::1] targets, Py_ssize_t
 
 
 def leaves_of(const int32_t[:, ::1] tree, const uint64_t[:, ::1] rows):
+    """The number of each row's leaf."""
     cdef int64_t[::1] leaves = np.empty(rows.shape[0], np.int64)
     cdef Py_ssize_t i, node
     with nogil:

@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 
 cdef enum:
-    WIDTH = 5  # fixed, so that a vector is added without a loop
+    WIDTH = 5  # of a vector. It is fixed, so that a vector is added without a loop
 
 
 def block_sums(
@@ -27,7 +27,7 @@ def block_sums(
     A vector has five numbers. A sixth sum has the first of them again, with the value squared.
     """
     cdef double[:, ::1] sums = np.zeros((n_blocks, WIDTH + 1))
-    # From block to block, of what whole blocks get.
+    # What the blocks that a run covers wholly get, as differences from each block to the next.
     cdef double[:, ::1] changes = None if extents is None else np.zeros((n_blocks, WIDTH + 1))
     cdef bint has_values = values is not None
     cdef bint has_lengths = lengths is not None

@@ -24,10 +24,12 @@ cdef class Normaliser:
     cdef const int32_t[::1] groups, entry_column, entry_class, entry_weight
     cdef const double[::1] size, values
     cdef bint valued
-    cdef int64_t[:, ::1] block_starts
+    cdef int64_t[:, ::1] block_starts  # for each block of groups and each column, its first position in `groups`
     cdef tuple arguments
 
-    def __init__(self, const int64_t[::1] starts, groups, size, entry_column, entry_class, entry_weight, n_classes, values=None):
+    def __init__(
+        self, const int64_t[::1] starts, groups, size, entry_column, entry_class, entry_weight, n_classes, values=None
+    ):
         self.arguments = np.asarray(starts), groups, size, entry_column, entry_class, entry_weight, n_classes, values
         self.values = values
         self.valued = values is not None
@@ -131,7 +133,7 @@ cdef class Normaliser:
         return np.asarray(result)
 
     def probabilities(self, const double[::1] weights):
-        """groups x classes."""
+        """Each class's probability, as groups x classes."""
         cdef double[:, ::1] result = np.empty((len(self.size), self.n_classes))
         cdef double[::1] work = np.empty((self.n_classes + 2) * self.stride)
         cdef Py_ssize_t block, first, group, k

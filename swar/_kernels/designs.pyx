@@ -99,7 +99,7 @@ def cross_products(
 cdef inline void add_products(
     double* lower, Py_ssize_t n_columns, double weight, const int32_t* columns, const double* values, Py_ssize_t n
 ) noexcept nogil:
-    """Of one row, to the lower triangle."""
+    """Adds the products of one row's entries to the lower triangle."""
     cdef Py_ssize_t i, j
     cdef double* products
     cdef double factor

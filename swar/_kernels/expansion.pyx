@@ -9,8 +9,8 @@ from swar._kernels.shard cimport Shard, start_of
 from swar._kernels.simd cimport SIMD_COUNT_BATCH, SIMD_LIST_SLACK, SIMD_MAX_BYTES, active, lowest_bit
 
 cdef enum:
-    BULK_WIDTH = 4
-    FEW_CELLS = 4
+    BULK_WIDTH = 4  # the most columns for which `Histogram` adds its counts in whole vectors
+    FEW_CELLS = 4  # up to this many, `filter_by_cell` is faster than `sort_by_cell`
 
 
 def candidate_sums(
@@ -141,6 +141,7 @@ def candidate_rows(
 
 
 cdef inline void observe(double* vector, const int32_t* columns, Py_ssize_t n_columns) noexcept nogil:
+    """Subtract 1 in each of the columns that is not negative."""
     cdef Py_ssize_t j
     for j in range(n_columns):
         if columns[j] >= 0:
@@ -222,6 +223,8 @@ cdef class Histogram:
     """Adds vectors into the table rows of one parent's candidates.
 
     A row's window is one slice of the shard's bit rows, from the furthest lag to lag 0, so lagged copies never exist.
+    Rows that share a vector are added in one of two ways. Few rows are *listed*: each adds the vector to the candidates
+    that hold on it. Many are *counted*: each candidate gets the vector once, times its number of rows.
     """
 
     cdef Shard shard
@@ -250,6 +253,7 @@ cdef class Histogram:
         self.ramp = np.repeat(np.array([0, 255], np.uint8), self.padded)
 
     cdef void open(self, const int32_t* slots, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+        """Get ready for one parent's candidates, from `begin` up to `end`."""
         cdef Py_ssize_t candidate, bit, place, lag = 0, n_opened = 0, n_counted = 0, furthest = 0, last_bit = 0
         cdef Py_ssize_t n_atoms = self.shard.n_atoms
         cdef Py_ssize_t n_dense = self.shard.n_dense
@@ -292,6 +296,7 @@ cdef class Histogram:
         self.min_rows_to_count = 2 + self.min_rows_to_count // 4 if self.in_bulk else 4 + self.min_rows_to_count
 
     cdef void close(self) noexcept nogil:
+        """Finish the parent's rows of the table, and forget its candidates."""
         cdef Py_ssize_t i, j, n = 8 * self.stride
         for i in range(self.n_opened):
             self.targets[self.opened[i]] = -1
@@ -364,6 +369,7 @@ cdef class Histogram:
         active().add_to_rows(self.table, &self.counted_targets[0], &self.times[0], self.n_counted, vector, self.width)
 
     cdef inline Py_ssize_t list_dense(self, Py_ssize_t row) noexcept nogil:
+        """List in `hits` the candidates on frequent atoms that hold on the row, and return their number."""
         cdef Py_ssize_t reach = min(self.shard.depth[row], self.furthest_lag)
         cdef Py_ssize_t n_hits = 0
         cdef Py_ssize_t byte = (self.shard.horizon - reach) * self.shard.row_bytes
@@ -383,6 +389,7 @@ cdef class Histogram:
         return n_hits
 
     cdef inline Py_ssize_t list_rare(self, Py_ssize_t row, Py_ssize_t n_hits) noexcept nogil:
+        """Add those on rare atoms to the first `n_hits`."""
         cdef Py_ssize_t lag, event
         cdef const int32_t* starts = &self.shard.rare_row_starts[row + self.shard.horizon]
         cdef int32_t target

@@ -5,8 +5,8 @@ import numpy as np
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 
 cdef enum:
-    FEW_CODES = 16
-    STRETCH = 240  # so that a count fits in a byte
+    FEW_CODES = 16  # up to this many, a vectorised pass for each is faster than one pass through a table
+    STRETCH = 240  # codes that are counted at once, so that a count fits in a byte
 
 ctypedef fused code_t:
     int8_t
@@ -98,7 +98,7 @@ cdef count_few_codes(const int8_t[::1] codes, Py_ssize_t n_codes):
 
 
 def look_up(const int32_t[::1] table, const code_t[::1] codes):
-    """table[codes + 1], likewise."""
+    """table[codes + 1], for codes of -1 and up, without widening them."""
     cdef int32_t[::1] found = np.empty(codes.shape[0], np.int32)
     cdef Py_ssize_t i
     with nogil:

@@ -103,7 +103,7 @@ cdef void sums_to_levels(double* sums, const double* counts, Py_ssize_t n_bins, 
 
 
 cdef inline Py_ssize_t count_below(const double* rising, Py_ssize_t n, double value) noexcept nogil:
-    """Of at least one number, the last of which is not below `value`. It has no branch to mispredict."""
+    """How many of the `n` numbers lie below `value`, given that the last does not. It has no branch to mispredict."""
     cdef Py_ssize_t low = 0, half
     while n > 1:
         half = n >> 1

@@ -72,7 +72,7 @@ cdef class Totals:
     cdef const double[:, ::1] vectors
     cdef int64_t[::1] step, time, length
     cdef int32_t[::1] cell
-    cdef double[:, ::1] before  # each segment, and then the end
+    cdef double[:, ::1] before  # the running totals before each segment, and then after the last
     cdef Py_ssize_t size, width
 
     def __init__(self, EventShard shard, bounds, cell_of_run, vectors, Py_ssize_t most_intervals):
@@ -90,6 +90,7 @@ cdef class Totals:
         self.before[0, :] = 0
 
     cdef void cover(self, const int64_t* intervals, Py_ssize_t size) noexcept nogil:
+        """Start again, with totals over these steps."""
         cdef Py_ssize_t i, run = 0
         cdef int64_t start, stop
         self.size = 0
@@ -210,11 +211,11 @@ cdef class Scanner:
         if self.timings[first, FURTHEST] == 0:
             self.sum_own_steps(events, n_events, first)
         elif self.timings[first, AMONG] != ALL_EVENTS:
-            self.sum_reigns(events, n_events, self.shard.channel_of_atom[atom], first)
+            self.sum_outermost(events, n_events, self.shard.channel_of_atom[atom], first)
         elif self.timings[first, NEAREST] < self.timings[past - 1, NEAREST]:
-            self.sum_windows(events, n_events, first, past)
+            self.sum_moving_windows(events, n_events, first, past)
         else:
-            self.sum_rings(events, n_events, first, past)
+            self.sum_growing_windows(events, n_events, first, past)
             for timing in range(first + 1, past):
                 for j in range(self.totals.width):
                     self.sums[timing, j] += self.sums[timing - 1, j]
@@ -227,17 +228,19 @@ cdef class Scanner:
             if i == 0 or step != self.shard.step[events[i - 1]]:
                 n_begun = self.totals.add(&self.sums[timing, 0], &self.totals.step[0], step, step + 1, n_begun)
 
-    cdef void sum_reigns(
+    cdef void sum_outermost(
         self, const int32_t* events, Py_ssize_t n_events, Py_ssize_t channel, Py_ssize_t timing
     ) noexcept nogil:
         cdef Py_ssize_t i, n_begun = 0
         cdef int64_t start, stop
         for i in range(n_events):
-            start, stop = self.shard.reign(events[i], channel, self.timings[timing, AMONG])
+            start, stop = self.shard.outermost_span(events[i], channel, self.timings[timing, AMONG])
             if start < stop:
                 n_begun = self.totals.add(&self.sums[timing, 0], &self.totals.time[0], start, stop, n_begun)
 
-    cdef void sum_windows(self, const int32_t* events, Py_ssize_t n_events, Py_ssize_t first, Py_ssize_t past) noexcept nogil:
+    cdef void sum_moving_windows(
+        self, const int32_t* events, Py_ssize_t n_events, Py_ssize_t first, Py_ssize_t past
+    ) noexcept nogil:
         """For windows that lie further and further back. An event answers for one until the next event enters it."""
         cdef Py_ssize_t i, timing, n_begun, n_before_event = 0
         cdef const int64_t* axis = &self.totals.time[0]
@@ -260,7 +263,9 @@ cdef class Scanner:
                 n_begun = self.totals.add(&self.sums[timing, 0], axis, start, stop, n_begun)
                 covered = self.totals.next_time(start, n_begun)
 
-    cdef void sum_rings(self, const int32_t* events, Py_ssize_t n_events, Py_ssize_t first, Py_ssize_t past) noexcept nogil:
+    cdef void sum_growing_windows(
+        self, const int32_t* events, Py_ssize_t n_events, Py_ssize_t first, Py_ssize_t past
+    ) noexcept nogil:
         """For windows that share their near end: what each adds to the one before."""
         cdef Py_ssize_t i, timing, oldest, n_begun, n_before_event = 0
         cdef Py_ssize_t at_least = self.timings[first, AT_LEAST]

@@ -34,7 +34,7 @@ cdef class EventShard:
     cdef const int32_t[::1] atom, episode, channel_of_atom, channel_starts, by_atom, atom_starts
     cdef tuple arguments
 
-    cdef (int64_t, int64_t) reign(self, Py_ssize_t event, Py_ssize_t channel, int64_t among) noexcept nogil
+    cdef (int64_t, int64_t) outermost_span(self, Py_ssize_t event, Py_ssize_t channel, int64_t among) noexcept nogil
 
 
 @cython.final

@@ -55,7 +55,7 @@ cdef class EventShard:
         self.n_atoms = len(self.channel_of_atom)
         self.n_events = len(self.time)
 
-    cdef (int64_t, int64_t) reign(self, Py_ssize_t event, Py_ssize_t channel, int64_t among) noexcept nogil:
+    cdef (int64_t, int64_t) outermost_span(self, Py_ssize_t event, Py_ssize_t channel, int64_t among) noexcept nogil:
         """The times at which the event is its channel's first or last earlier one."""
         cdef int64_t start = self.time[event] + 1
         cdef int64_t stop = self.episode_end[self.episode[event]]
@@ -110,9 +110,9 @@ cdef class EventShard:
         return np.asarray(seeing[:size]), np.asarray(counts[:size])
 
     def exposure_by_lag(self, const int64_t[::1] atoms, const int64_t[::1] edges):
-        """Those counts, added up over all steps."""
+        """The counts of `count_by_lag`, added up over all steps."""
         cdef const int32_t[::1] events = self.events_of(atoms)
-        cdef uint64_t[::1] n_before = np.zeros(len(edges), np.uint64)  # each edge, in steps, summed over the events
+        cdef uint64_t[::1] n_before = np.zeros(len(edges), np.uint64)  # the steps before each edge, over all events
         cdef Py_ssize_t i, edge, n_below
         cdef int64_t time, end
         with nogil:
@@ -185,6 +185,7 @@ cdef class EventShard:
 
 
 def blank_shard():
+    """For unpickling, which then calls `__setstate__`."""
     return EventShard.__new__(EventShard)
 
 
@@ -219,7 +220,7 @@ cdef class Evaluator:
         return size
 
     cdef Py_ssize_t clause(self, const int64_t* clause) noexcept nogil:
-        """Likewise in `of_clause`, without the negation. Steps may lie outside the shard."""
+        """As `evaluate`, for one clause without its negation, into `of_clause`. Steps may lie outside the shard."""
         cdef Py_ssize_t i, event, oldest, size = 0, n_below = 0
         cdef Py_ssize_t n_matches = self.match(clause + ATOMS, clause[N_ATOMS])
         cdef Py_ssize_t channel = self.shard.channel_of_atom[clause[ATOMS]]
@@ -232,7 +233,7 @@ cdef class Evaluator:
                 start = self.shard.step[event]
                 stop = start + 1
             elif clause[AMONG] != ALL_EVENTS:
-                start, stop = self.shard.reign(event, channel, clause[AMONG])
+                start, stop = self.shard.outermost_span(event, channel, clause[AMONG])
             else:  # from when this event enters the window until the oldest that is needed leaves it
                 oldest = self.matches[i + 1 - clause[AT_LEAST]]
                 start = self.shard.time[event] + clause[NEAREST]

@@ -10,7 +10,7 @@ import numpy as np
 from libc.math cimport INFINITY, fabs, log1p
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-cdef struct Judge:
+cdef struct GainSettings:
     double inverse_total, prior_variance, sign
     bint is_normal
 
@@ -26,7 +26,7 @@ def histograms(
 ):
     """bins x 2: the sums of these rows' gradients and variances.
 
-    Rows list their bins in CSR form, but for each ladder's usual one, which gets what the others leave.
+    Rows list their bins in CSR form. They leave out each ladder's usual bin, which gets what the others leave.
     """
     cdef double[:, ::1] table = np.zeros((offsets[offsets.shape[0] - 1], 2))
     cdef double* sums = &table[0, 0] if table.shape[0] else NULL
@@ -66,7 +66,7 @@ def best_cuts(
     double sign,
     bint is_normal,
 ):
-    """Per ladder: the most nats that a condition gains beyond the ladder's cost, and its cut; negative if below.
+    """Per ladder: the most nats that a condition gains beyond the ladder's cost, and its cut, negated for "below".
 
     The gradients add up to 0 over all rows. `has_sides` is ladders x (below, from the cut up). Only conditions whose
     weight would have that `sign` count, unless it is 0. Unless errors are normal, the gain is Bennett's bound.
@@ -74,7 +74,7 @@ def best_cuts(
     cdef Py_ssize_t ladder, at, n_ladders = offsets.shape[0] - 1
     cdef double[::1] margins = np.empty(n_ladders)
     cdef int64_t[::1] cuts = np.zeros(n_ladders, np.int64)
-    cdef Judge judge = Judge(1 / total_variance, prior_variance, sign, is_normal)
+    cdef GainSettings settings = GainSettings(1 / total_variance, prior_variance, sign, is_normal)
     cdef double all_gradient, all_variance, gradient, variance, gain, best
     with nogil:
         for ladder in range(n_ladders):
@@ -86,22 +86,22 @@ def best_cuts(
             for at in range(offsets[ladder] + 2, offsets[ladder + 1] if costs[ladder] < INFINITY else 0):
                 gradient += table[at - 1, 0]
                 variance += table[at - 1, 1]
-                if has_sides[ladder, 0] and (gain := gain_if_above(best, gradient, variance, judge)) > best:
+                if has_sides[ladder, 0] and (gain := gain_if_above(best, gradient, variance, settings)) > best:
                     best = gain
                     cuts[ladder] = offsets[ladder] - at
                 if not has_sides[ladder, 1]:
                     continue
-                if (gain := gain_if_above(best, all_gradient - gradient, all_variance - variance, judge)) > best:
+                if (gain := gain_if_above(best, all_gradient - gradient, all_variance - variance, settings)) > best:
                     best = gain
                     cuts[ladder] = at - offsets[ladder]
             margins[ladder] = best - costs[ladder] if cuts[ladder] else -INFINITY
     return np.asarray(margins), np.asarray(cuts)
 
 
-cdef inline double gain_if_above(double best, double gradient, double variance, Judge judge) noexcept nogil:
-    """Or else -1. The normal estimate is the higher one, and rules out most cuts without a division."""
-    cdef double spread = max(variance * (1 - variance * judge.inverse_total), 0) + judge.prior_variance
+cdef inline double gain_if_above(double best, double gradient, double variance, GainSettings settings) noexcept nogil:
+    """The gain, or -1 if it cannot beat `best`. The normal estimate, a bound, rules most out without a division."""
+    cdef double spread = max(variance * (1 - variance * settings.inverse_total), 0) + settings.prior_variance
     cdef double pull = fabs(gradient)
-    if pull * pull <= 2 * spread * best or judge.sign * gradient > 0:
+    if pull * pull <= 2 * spread * best or settings.sign * gradient > 0:
         return -1
-    return pull * pull / (2 * spread) if judge.is_normal else (spread + pull) * log1p(pull / spread) - pull
+    return pull * pull / (2 * spread) if settings.is_normal else (spread + pull) * log1p(pull / spread) - pull

@@ -5,8 +5,12 @@ import numpy as np
 from libc.math cimport fabs, sqrt
 
 cdef enum:
-    MEMORY = 12
+    MEMORY = 12  # the last steps that are kept
     MAX_BACKTRACKS = 40
+
+cdef double BACKTRACK_FACTOR = 0.4  # shortens a step that fails
+cdef double MIN_DECREASE_SHARE = 1e-4  # of what the slope promises, for a step to pass: Armijo's condition
+cdef double MIN_BEND = 1e-200  # a step times its change of gradient; with less, dividing by it could overflow
 
 
 def minimize(
@@ -40,10 +44,12 @@ def minimize(
             if promised < 0:
                 trial_value, trial_gradient = function(np.asarray(trial))
                 trial_value += l1_norm(penalty, trial)
-                if trial_value < value + 1e-4 * promised or still_falling(x, trial, trial_gradient, penalty):
+                if trial_value < value + MIN_DECREASE_SHARE * promised:
                     break
-            length *= 0.4
-        else:
+                if still_falling(x, trial, trial_gradient, penalty):
+                    break
+            length *= BACKTRACK_FACTOR
+        else:  # no length helps, so forget the earlier steps and try once more
             if memory.n_pairs == 0:
                 break
             memory.n_pairs = 0
@@ -157,7 +163,7 @@ cdef class Memory:
         for age in range(n_used):
             pair = (self.n_pairs - 1 - age) % MEMORY
             bend[age] = dot(&self.steps[pair, 0], &self.changes[pair, 0], free, n)
-            if bend[age] <= 1e-200:
+            if bend[age] <= MIN_BEND:
                 continue
             alpha[age] = dot(&self.steps[pair, 0], &direction[0], free, n) / bend[age]
             for i in range(n):
@@ -171,7 +177,7 @@ cdef class Memory:
             direction[i] *= (scale if scale else 1) * self.inverse_curvature[i]
         for age in range(n_used - 1, -1, -1):
             pair = (self.n_pairs - 1 - age) % MEMORY
-            if bend[age] > 1e-200:
+            if bend[age] > MIN_BEND:
                 beta = dot(&self.changes[pair, 0], &direction[0], free, n) / bend[age]
                 for i in range(n):
                     direction[i] += (alpha[age] - beta) * self.steps[pair, i] * free[i]

@@ -8,9 +8,9 @@ from libc.string cimport memcmp, memcpy
 
 from swar._kernels.simd cimport lowest_bit
 
-cdef enum:
+cdef enum:  # the columns of `gates`
     SOURCE, VALUE, TARGET
-cdef enum:
+cdef enum:  # the masks of an action or a class
     ENTERING, STAYING, FALLING, N_MASKS
 
 
@@ -86,13 +86,13 @@ cdef class MemoryGraph:
         self.scores = np.empty(len(intercepts))
 
     def add(self, const uint64_t[::1] memory):
-        """Its node."""
+        """The memory's node, which is added if it is new."""
         if self.n_nodes == self.slot.shape[0]:
             raise MemoryError("The graph is full.")
         return self.node_of(&memory[0])
 
     def expand(self, const int64_t[::1] nodes, Py_ssize_t max_expanded, Py_ssize_t max_edges):
-        """Those that have no choices yet, while the graph has less than these limits. Returns whether all were."""
+        """Expand the nodes that have no choices yet, within these limits. Returns whether all now have."""
         cdef Py_ssize_t i
         max_expanded = min(max_expanded, self.expanded.shape[0])
         with nogil:
@@ -212,6 +212,7 @@ cdef class MemoryGraph:
         self.n_edges += 1
 
     cdef void predict(self, Py_ssize_t head) noexcept nogil:
+        """Leave the chances of the head's classes in `scores`."""
         cdef Py_ssize_t first = self.head_starts[head]
         cdef Py_ssize_t past = self.head_starts[head + 1]
         cdef Py_ssize_t k, word, bit, entry

@@ -36,6 +36,7 @@ ctypedef fused code_t:
 
 
 cdef inline void mark(uint8_t* plane, const int8_t* codes, Py_ssize_t n_rows, int8_t code, uint8_t bit) noexcept nogil:
+    """Sets the bit in each row that has the code. A *plane* has a byte for each row, and in it a bit for each atom."""
     cdef Py_ssize_t i
     for i in range(n_rows):
         plane[i] |= bit & -(codes[i] == code)
@@ -44,7 +45,7 @@ cdef inline void mark(uint8_t* plane, const int8_t* codes, Py_ssize_t n_rows, in
 cdef inline void copy_to_rows(
     const uint8_t* planes, Py_ssize_t plane_bytes, Py_ssize_t n_planes, uint8_t* rows, Py_ssize_t row_bytes, Py_ssize_t n_rows
 ) noexcept nogil:
-    """Of a tile of at most eight planes. Each row gets eight bytes all the same."""
+    """Transposes a tile of at most eight planes into rows. Each row gets eight bytes all the same."""
     cdef uint8_t by_plane[8][TILE_ROWS]
     cdef uint8_t by_row[TILE_ROWS][8]
     cdef Py_ssize_t plane, row
@@ -61,7 +62,10 @@ cdef inline void copy_to_rows(
 
 
 cdef inline void copy_to_columns(const uint8_t* plane, uint64_t* columns, Py_ssize_t column_words) noexcept nogil:
-    """Of a tile of one plane. Every eighth row goes to one line, and lines then trade bits until each has one atom."""
+    """Transposes a tile of one plane into its atoms' columns.
+
+    Every eighth row goes to one line, and lines then trade bits until each has one atom.
+    """
     cdef uint8_t spread[8][TILE_BYTES]
     cdef uint64_t lines[8][TILE_WORDS]
     cdef Py_ssize_t group, line
@@ -224,7 +228,7 @@ cdef class Shard:
         self.require_depth(holds, deepest, spare)
 
     cdef void require_clause(self, uint64_t* holds, const int32_t* clause, uint64_t* spare) noexcept nogil:
-        """`spare` has 3 * n_words words."""
+        """Keep the rows of `holds` where the clause holds. `spare` has 3 * n_words words."""
         cdef uint64_t* occurred = spare + self.n_words
         cdef uint64_t* member = spare + 2 * self.n_words
         cdef bint negated = clause[0] == NONE_MARK
@@ -244,6 +248,7 @@ cdef class Shard:
             holds[word] = holds[word] & ~occurred[word] if negated else occurred[word]
 
     cdef void require(self, uint64_t* holds, Py_ssize_t atom, Py_ssize_t lag, uint64_t* spare) noexcept nogil:
+        """Keep the rows of `holds` that have the atom at this lag, even in an earlier episode."""
         cdef Py_ssize_t event, row, word, place = self.place[atom]
         if place < self.n_dense:
             active().and_shifted(holds, &self.bit_columns[place, 0], self.horizon - lag, self.n_words)

@@ -17,6 +17,7 @@ cdef const SimdPath* active() noexcept nogil:
 
 
 def available():
+    """The names of the paths that this processor runs, slowest first."""
     return [paths[i].name.decode() for i in range(n_paths)]
 
 
@@ -25,6 +26,7 @@ def current():
 
 
 def use(name):
+    """Switch every kernel to this path. The tests compare the paths so."""
     global chosen
     if name not in available():
         raise ValueError(f"There is no SIMD path {name!r} on this processor. Choose from {', '.join(available())}.")

@@ -5,6 +5,10 @@ import numpy as np
 from libc.math cimport fabs, log1p
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+# Both sides of a split gain alike, so small discounts choose: the rarer side, or else the one with a positive weight.
+cdef double COMMON_SIDE_DISCOUNT = 0.1  # times the side's share of the variance
+cdef double NEGATIVE_WEIGHT_DISCOUNT = 0.02
+
 
 def steepest_terms(const double[:, ::1] table):
     """Per candidate, the column of its largest absolute gradient, and that gradient."""
@@ -55,15 +59,17 @@ def likeliest_terms(
 
 
 cdef inline double split_gain(double slope, double variance, double share, double to_beat) noexcept nogil:
-    """With the sign of the weight, for rows with that share of the whole's variance. 0 if it cannot be the best."""
+    """The gain of splitting off rows with that share of the variance, with the sign of their weight.
+
+    It is 0 if a quick bound shows that it cannot pass `to_beat`.
+    """
     cdef double gain
     variance = max(variance * (1 - share), 1e-6)
     if slope * slope <= 2 * variance * fabs(to_beat):  # the normal approximation bounds the gain from above
         return 0
     # Bennett's bound, which unlike that approximation stays honest for rare events.
     gain = (variance + fabs(slope)) * log1p(fabs(slope) / variance) - fabs(slope)
-    # Both sides of a split gain alike. The rarer one reads better, and else the one that raises.
-    gain *= max(1 - 0.1 * share - 0.02 * (slope > 0), 0)
+    gain *= max(1 - COMMON_SIDE_DISCOUNT * share - NEGATIVE_WEIGHT_DISCOUNT * (slope > 0), 0)
     return gain if slope < 0 else -gain
 
 
@@ -113,7 +119,7 @@ cdef class SparseTable:
     def likeliest_terms(
         self, const int64_t[::1] candidate_starts, const uint8_t[:, ::1] fitted, const double[::1] variances
     ):
-        """Likewise."""
+        """As the function of that name."""
         cdef int32_t[::1] terms = np.zeros(len(self.scales), np.int32)
         cdef double[::1] gains = np.zeros(len(self.scales))
         cdef double[::1] whole_slopes = np.empty(self.n_terms)

@@ -168,6 +168,7 @@ cdef inline void most_excess(
 
 
 cdef inline void join_leaders(double[::1] leaders, double score) noexcept nogil:
+    """Puts a score among the ascending best ones, in place of the lowest, if it is higher."""
     cdef Py_ssize_t place = 0
     while place < leaders.shape[0] and leaders[place] < score:
         if place:
