@@ -38,7 +38,7 @@ EXACT_BELOW = 1_000  # a smaller whole number is a lag, an index or a count of r
 def blocks(page):
     """Those that can be run."""
     found = re.findall(r"^```(\S*)\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
-    assert {language for language, _ in found} <= {"python", "console", "sh", "text", "{autosummary}"}
+    assert {language for language, _ in found} <= {"python", "console", "sh", "text", "{eval-rst}"}
     return [(language, code) for language, code in found if language in ("python", "console")]
 
 
@@ -205,7 +205,8 @@ def public_names():
 
 
 def test_the_api_page_lists_the_public_names():
-    assert sorted(re.findall(r"^(?:pulse|swar)\.\S+$", PAGES["docs/api.md"], re.MULTILINE)) == sorted(public_names())
+    listed = re.findall(r"^   ((?:pulse|swar)\.\S+)$", PAGES["docs/api.md"], re.MULTILINE)
+    assert sorted(listed) == sorted(public_names())
 
 
 def docstrings_with_examples():

@@ -9,7 +9,7 @@ from pulse._features import Rule
 from pulse._model.estimator import rule_set_of
 from pulse._regression.model import Regressor
 from pulse._report.figures import counted, percent
-from pulse._rules.wording import conditions_in_words, conjunction_in_words, outcome_in_words
+from pulse._rules.wording import conditions_in_words, conjunction_in_words, has_telling_rates, outcome_in_words
 from swar._io.terminal import results
 
 
@@ -39,7 +39,7 @@ def show_rules(model: CRF | Regressor, top: int) -> None:
             results.print(f"       {line}", style="dim", soft_wrap=True)
 
 
-def _evidence(model: CRF | Regressor, rule: Rule) -> Iterator[str]:
+def _counts(model: CRF | Regressor, rule: Rule) -> Iterator[str]:
     schema = rule_set_of(model).schema
     is_numeric = isinstance(model, Regressor)
     episodes = f" in {counted(rule.episodes, 'episode')}" if rule.episodes and schema.episode is not None else ""
@@ -54,13 +54,20 @@ def _evidence(model: CRF | Regressor, rule: Rule) -> Iterator[str]:
         yield f"held out: {_rates(rate_with, rate_without, is_numeric)}; support {support:,}{caveat}"
     elif rule.held_out:
         yield "held out: it holds on none of those rows"
+
+
+def _evidence(model: CRF | Regressor, rule: Rule) -> Iterator[str]:
+    if has_telling_rates(rule):
+        yield from _counts(model, rule)
+    step = rule_set_of(model).schema.step
+    is_numeric = isinstance(model, Regressor)
     style = "+.4g" if is_numeric else "+.3g" if model.scalars else "+.2f"
     interval = f" (95% interval {rule.interval[0]:{style}} to {rule.interval[1]:{style}})" if rule.interval else ""
     doubt = ", so its size is unsure" if rule.interval and rule.interval[0] < 0 < rule.interval[1] else ""
     weakness = "; a weak rule: not every condition is proven" if rule.is_weak else ""
     yield f"weight {rule.weight:{style}}{interval}{doubt}{weakness}"
     for conditions in rule.alternatives:
-        yield f"the data cannot tell it from: {conjunction_in_words(conditions, schema.step)}"
+        yield f"the data cannot tell it from: {conjunction_in_words(conditions, step)}"
 
 
 def _rates(with_it: float | None, without: float | None, is_numeric: bool) -> str:

@@ -16,6 +16,11 @@ def rule_in_words(rule: Rule, step: Step | None) -> str:
     return words if rule.corrects is None else f"{words} than other rules make it"
 
 
+def has_telling_rates(rule: Rule) -> bool:
+    """A product of numbers alone holds on nearly every row, so the rows without it are too few to compare."""
+    return not all(parse(condition).IS_NUMBER for condition in rule.conditions)
+
+
 def conjunction_in_words(conditions: Conjunction, step: Step | None) -> str:
     return " and ".join(conditions_in_words(conditions, step))
 

@@ -35,6 +35,8 @@ def _parse(path: Path) -> pa.Table:
         import rustxes
     except ImportError as error:
         raise ValueError(needs_extra(f"Reading {path}", "xes")) from error
+    if path.suffix.lower() == ".gz" and not path.suffix.islower():
+        raise ValueError(f"Rename {path} to end in .gz, in lower case. The XES reader unpacks only such files.")
     _require_whole_log(path)
     try:
         events, _ = rustxes.import_xes(str(path))

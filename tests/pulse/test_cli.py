@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -187,3 +188,12 @@ def test_a_continuous_target_is_regressed(run):
 def test_discover_prints_the_certificate(run):
     out = run(*DISCOVER, "--l1", "0.01", "--max-order", "2", "--certify", "30")[1]
     assert "Proven: no conjunction of up to 2 conditions would improve the objective." in out
+
+
+def test_a_number_alone_is_not_compared_with_the_few_rows_that_lack_it(run):
+    rng = np.random.default_rng(0)
+    load = rng.normal(size=500)
+    pd.DataFrame({"load": load, "wear": np.roll(load, 1) + rng.normal(size=500)}).to_csv("wear.csv", index=False)
+    out = run("discover", "wear.csv", "--target", "wear", "--horizon", "2", "--scalar", "load", "--report", "r.html")[1]
+    assert "wear higher\n       weight +1.0" in out
+    assert " without." not in Path("r.html").read_text(encoding="utf-8")

@@ -88,3 +88,9 @@ def test_a_broken_file_is_named_and_rust_prints_nothing(name, content, tmp_path,
     with pytest.raises(ValueError, match=name):
         pulse.History.read(tmp_path / name)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_packed_log_with_a_name_in_capitals_is_not_called_damaged(tmp_path):
+    (tmp_path / "LOG.XES.GZ").write_bytes(gzip.compress(LOG))
+    with pytest.raises(ValueError, match="in lower case"):
+        pulse.History.read(tmp_path / "LOG.XES.GZ")
