@@ -2,6 +2,7 @@
 
 import re
 from importlib.metadata import version as installed_version
+from pathlib import Path
 
 project = "swar-pulse"
 release = installed_version(project)
@@ -10,7 +11,7 @@ extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autos
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md", "docs/generated/*.rst"]
 exclude_patterns = [".*", "build"]
-templates_path = ["_templates"]
+templates_path = [str(Path(__file__).with_name("_templates"))]
 myst_heading_anchors = 3
 highlight_language = "text"
 
@@ -22,7 +23,7 @@ html_copy_source = False
 
 default_role = "literal"
 autoclass_content = "class"
-autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,Env,Wrapper,tuple,Module"}
+autodoc_default_options = {"members": True, "inherited-members": True}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
@@ -38,5 +39,13 @@ def add_menu(app, docname, source):
             source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {part}\n\n{pages}\n```\n"
 
 
+def skip_other_libraries(app, kind, name, member, skip, options):
+    """What a class inherits from scikit-learn, torch or Gymnasium is in their manuals."""
+    definition = getattr(member, "fget", member)
+    is_ours = str(getattr(definition, "__module__", "")).startswith(("pulse.", "swar."))
+    return skip or not is_ours
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", skip_other_libraries)
     app.connect("source-read", add_menu)

@@ -15,7 +15,7 @@ class _Marker(enum.Enum):
 
 
 START = _Marker.START
-"""As a condition's value: the episode's first step.
+START.__doc__ = """As a condition's value: the episode's first step.
 
 `Condition(episode_column, 3, pulse.START)` says that the episode began 3 steps earlier.
 """

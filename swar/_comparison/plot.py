@@ -92,6 +92,7 @@ def _draw(axes: Axes, rows: pd.DataFrame, column: str, sizes: list[str]) -> None
         axes.plot(at_size[column], at_size["height"], **_style(index))
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.grid(axis="y", color="0.92")
+    axes.set_axisbelow(True)  # or a grid line hides the error bar that lies on it
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "left", "right"]].set_visible(False)
 
