@@ -14,9 +14,12 @@ exclude_patterns = [".*", "build"]
 templates_path = [str(Path(__file__).with_name("_templates"))]
 myst_heading_anchors = 3
 highlight_language = "text"
+smartquotes = False  # quoted values are typed as they stand
 
 html_theme = "furo"
 html_title = project
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
 html_show_copyright = False
 html_show_sourcelink = False
 html_copy_source = False
@@ -24,7 +27,6 @@ html_copy_source = False
 default_role = "literal"
 autoclass_content = "class"
 autodoc_default_options = {"members": True, "inherited-members": True}
-autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 # Each public name has a docstring, which describes every argument and the result.

@@ -115,7 +115,8 @@ def test_a_pages_code_runs_and_prints_what_it_says(page, run_pulse, run_swar, ca
             with torch.random.fork_rng([]):
                 exec(code, namespace)
             assert_shows(shown_in_comments(code), capsys.readouterr().out)
-        for command, shown in re.findall(r"^\$ (.*)\n([^$]*)", code * (language == "console"), re.MULTILINE):
+            continue
+        for command, shown in re.findall(r"^\$ (.*)\n([^$]*)", code.replace("\\\n", ""), re.MULTILINE):
             program, *arguments = as_a_shell_reads(command)
             status, out, err = {"pulse": run_pulse, "swar": run_swar}[program](*arguments)
             assert status == 0, err
