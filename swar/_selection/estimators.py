@@ -27,7 +27,8 @@ class InvaseClassifier(ClassifierMixin, BaseInvase):
 
     It ranks all columns, keeps those that help, and gives each row a *mask*: the columns that this row needs. Rows
     with one mask form a *regime*, which `regimes` describes in words. It is a scikit-learn feature selector and
-    classifier in one, and predicts from each row's selected values alone.
+    classifier in one, and predicts from each row's selected values alone. As for any such selector, `get_support()` and
+    `get_feature_names_out()` give the kept columns, and `score(X, y)` the accuracy.
 
     Parameters
     ----------
