@@ -35,8 +35,7 @@ def evaluate(agent: Acting, env: gym.Env, steps: int, seed: int = 0) -> float:
     Raises
     ------
     ValueError
-        If the agent cannot act here: it chooses an action that the environment lacks, or its rules are about
-        observations that the environment cannot give.
+        If the agent chooses an action that the environment lacks.
 
     Warns
     -----

@@ -1,7 +1,7 @@
 """Tells the user when a model meets another environment than the one that it was fitted to.
 
 A model keeps the values that it has seen, but not the spaces. And it may do well in a related environment, such as a
-shorter corridor. So only what cannot work is an error, and a mere difference is a warning.
+shorter corridor. So a difference is a warning, and no error.
 """
 
 import warnings
@@ -21,7 +21,6 @@ from pulse._model.estimator import RuleModel, rule_set_of
 Model = RuleModel[Any] | Agent
 
 N_CHECKED_OBSERVATIONS = 100  # enough to tell another world from a rare value, and later steps cost nothing
-ADVICE = "Check that it was fitted to this environment."
 
 
 def alphabets_of(model: Model) -> dict[Hashable, Alphabet]:
@@ -36,9 +35,6 @@ class MismatchCheck:
         self._spaces = _spaces_by_channel(observation_space)
         used = {each.channel for rule in model.features_ for each in rule.conditions}
         self._used = {name: alphabets[name] for name in self._spaces if name in used}
-        self._can_match = any(
-            _allows(self._spaces[name], label) for name in self._used for label in alphabets[name].labels
-        )
         self._n_observations = 0
         self._n_new_values: Counter[str] = Counter()
 
@@ -49,7 +45,7 @@ class MismatchCheck:
             differences += [f"The model has never seen this environment's channel {name!r}." for name in unknown]
         self._has_warned = False
         if differences:
-            self._warn(differences[0])
+            self._warn(f"{differences[0]} Check that it was fitted to this environment.")
 
     def note(self, observation: Any) -> None:
         if self._n_observations >= N_CHECKED_OBSERVATIONS:
@@ -61,20 +57,17 @@ class MismatchCheck:
                 self._note_new_value(name, values[name])
 
     def _note_new_value(self, name: str, value: Any) -> None:
-        known = self._used[name].labels
-        if known and not self._can_match:
-            raise ValueError(
-                f"The model's rules are about {name!r} values like {known[0]!r}, and none of those is in this "
-                f"environment's space, {self._spaces[name]}. Fit a model to this environment."
-            )
         self._n_new_values[name] += 1
         if 2 * self._n_new_values[name] > N_CHECKED_OBSERVATIONS:
-            self._warn(f"Most of the first values of {name!r}, such as {value!r}, are new to the model.")
+            self._warn(
+                f"Most of the first values of {name!r}, such as {value!r}, are new to the model. "
+                "Fit it to more steps, or check that it was fitted to this environment."
+            )
 
-    def _warn(self, difference: str) -> None:
+    def _warn(self, message: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            warnings.warn(f"{difference} {ADVICE}", stacklevel=1)
+            warnings.warn(message, stacklevel=1)
 
 
 def _spaces_by_channel(observation_space: spaces.Space) -> dict[str, spaces.Space]:

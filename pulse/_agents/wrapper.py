@@ -41,11 +41,6 @@ class TEFObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     observation_space : gymnasium.spaces.Box
         The space of the new observations.
 
-    Raises
-    ------
-    ValueError
-        At `reset`, if the model's rules are about observations that the environment cannot give.
-
     Warns
     -----
     UserWarning

@@ -70,7 +70,8 @@ class CRF(RuleModel[ClassTarget]):
         none unless the history's `kinds` calls them numeric.
     scalars
         Channels, or instances of `WindowFunction`, whose numbers may multiply a rule. They need a horizon of up to
-        4,096 steps, no attributes, and a clock only in memory.
+        4,096 steps, no attributes, and a clock only in memory. Beside them, "rich" adds only windows, thresholds and
+        sets.
     max_order
         The most conditions in a rule, up to 64. By default there is no limit, or 4 for a forecast.
     certify

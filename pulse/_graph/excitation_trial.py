@@ -17,7 +17,7 @@ from pulse._graph.excitation import TargetFit
 from pulse._graph.excitation_shards import Cause, Occurrences, Rates, Trigger
 from pulse._graph.scrutiny import Outline
 from pulse._shards.event_parts import EventPart
-from pulse._shards.outcomes import merged
+from pulse._shards.outcomes import merged, runs_at
 from pulse._shards.places import Place
 
 
@@ -143,7 +143,7 @@ def _finer(runs: _Runs, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     of_runs = runs.neighbourhoods.of_runs
     has_change = np.zeros(of_runs[-1] + 1, bool)
-    has_change[of_runs[np.searchsorted(runs.bounds, changes, side="right") - 1]] = True
+    has_change[of_runs[runs_at(runs.bounds, changes)]] = True
     is_wanted = has_change[of_runs] & (runs.neighbourhoods.lengths > 0)
     firsts = np.flatnonzero(is_wanted | np.r_[True, is_wanted[:-1]])
     bounds = merged([runs.bounds[firsts], runs.bounds[-1:], changes])

@@ -262,7 +262,7 @@ class RuleModel(Parameters, Generic[AnyTarget]):
         -------
         pandas.DataFrame
             A row per row of the history, and a column per rule, headed by its words. A cell is what the rule adds to
-            the logit of its outcome, or to the number: 0 where it does not hold.
+            the logit of its outcome, or to the number: 0 where it does not hold. It may have 2²⁸ cells at most.
         """
         weights = np.array([rule.weight for rule in self.features_])
         shares = sparse.csr_matrix(self.transform(history).multiply(weights))

@@ -58,7 +58,7 @@ class Refinement:
         neighbours = self._candidates.vocabulary.neighbours
         choices = [
             (key, weight, [extended(rest, other) for other in neighbours(condition)])
-            for key, weight in zip(fit.keys, fit.weights.tolist(), strict=True)
+            for key, weight in fit.weights_by_key().items()
             if key not in explored
             for condition, rest in each_with_the_rest(key[0])
         ]

@@ -34,7 +34,7 @@ class TD3Config:
     hidden
         The widths of the ReLU layers of the actor and of each critic.
     learning_rate
-        Adam's, for the actor and the critics.
+        Adam's, for the actor and the critics. At 1e-3, the policy collapses on the paper's maze.
     discount
         What a reward counts for if it comes one step later, from 0 to 1.
     tau

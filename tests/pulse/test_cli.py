@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import pulse
-from pulse._cli.demo import pump_log
 from pulse._model.estimator import rule_set_of
+from pulse._samples.demo import pump_log
 from tests.pulse.logs import alarm_log, mixed_log
 
 DISCOVER = ["discover", "log.csv", "--target", "y", "--horizon", "3"]

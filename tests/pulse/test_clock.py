@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pulse
-from pulse._cli.demo import pump_log
+from pulse._samples.demo import pump_log
 
 EVENTS = pd.DataFrame(
     [

@@ -41,8 +41,8 @@ def agent():
 
 
 @every_use
-def test_observations_that_no_rule_can_match_are_refused(agent, use):
-    with pytest.warns(UserWarning, match="lacks"), pytest.raises(ValueError, match="none of those is in"):
+def test_observations_that_no_rule_can_match_get_a_warning(agent, use):
+    with pytest.warns(UserWarning, match="lacks"):
         use(agent, cue_as(spaces.Discrete(2, start=7), lambda cue: cue + 7))
 
 
