@@ -1,3 +1,4 @@
+import gc
 import signal
 import sys
 
@@ -17,6 +18,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The libraries that the tests import live to the end, so the garbage collector need not scan them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(params=["portable", "avx2", "avx512"])
