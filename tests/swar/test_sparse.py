@@ -18,6 +18,11 @@ def fit(X, y, **parameters):
     return swar.InvaseClassifier(BRIEF, random_state=0, **parameters).fit(X, y)
 
 
+@pytest.fixture(scope="module")
+def dense(words):
+    return fit(*words)
+
+
 def with_repeated_and_zero_entries(X):
     rows, columns = np.indices(X.shape).reshape(2, -1)
     by_row = np.argsort(np.tile(rows, 2), kind="stable")
@@ -28,9 +33,8 @@ def with_repeated_and_zero_entries(X):
 @pytest.mark.parametrize(
     "container", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, with_repeated_and_zero_entries]
 )
-def test_a_sparse_table_gives_the_result_of_a_dense_one(words, container):
+def test_a_sparse_table_gives_the_result_of_a_dense_one(words, dense, container):
     X, y = words
-    dense = fit(X, y)
     selector = fit(container(X), y)
     assert selector.get_support(indices=True).tolist() == [5, 300]
     np.testing.assert_array_equal(selector.feature_importances_, dense.feature_importances_)
