@@ -85,6 +85,16 @@ class Backtest:
             return cls(split, rows, _two_class_scores(rows, rule_set, threshold))
         return cls(split, rows, _many_class_scores(rows, rule_set))
 
+    @property
+    def beats_a_constant(self) -> bool:
+        """Whether its forecasts had a lower error than training's base rate, or its mean, would have had."""
+        scores = self.scores
+        if isinstance(scores, TwoClassScores):
+            return scores.brier < scores.base_rate_brier
+        if isinstance(scores, ManyClassScores):
+            return scores.log_loss < scores.base_rate_log_loss
+        return scores.rmse < scores.mean_rmse
+
 
 def calibration(is_positive: np.ndarray, chances: np.ndarray) -> list[Band]:
     """Only the bands that have rows."""

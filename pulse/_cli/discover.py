@@ -1,6 +1,7 @@
 """`pulse discover`."""
 
 import contextlib
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -86,6 +87,12 @@ def discover(options: DiscoverOptions) -> None:
         if split:
             threshold = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
             backtest = Backtest.of(rule_set, split, threshold, workers)
+            if rule_set.rules and not backtest.beats_a_constant:
+                warnings.warn(
+                    "In the test, the forecasts were no better than always giving training's average. "
+                    "Do not act on their values.",
+                    stacklevel=1,
+                )
 
         if options.json:
             print(fit_as_json(model, training, held_out, backtest))

@@ -57,6 +57,17 @@ def _show(edges: pd.DataFrame, top: int, step: StepLength | None) -> None:
     if edges.empty:
         results.print("No edges: within the horizon, nothing precedes anything beyond chance.")
         return
+    # In a bursty log nearly every kind follows itself, and those edges would crowd out the rest.
+    is_loop = edges["source"] == edges["target"]
+    if not is_loop.all():
+        _show_arrows(edges[~is_loop], top, step)
+    if is_loop.any():
+        nodes = ", ".join(map(printable, edges.loc[is_loop, "source"]))
+        results.print(f"These follow themselves, as in bursts or busy hours: {nodes}", soft_wrap=True)
+    results.print("An edge predicts. On observational data, it is no proof of cause.")
+
+
+def _show_arrows(edges: pd.DataFrame, top: int, step: StepLength | None) -> None:
     total = counted(len(edges), "edge")
     results.print(f"The strongest {top:,} of {total}:" if top < len(edges) else f"{total}:")
     rows = [
@@ -67,7 +78,6 @@ def _show(edges: pd.DataFrame, top: int, step: StepLength | None) -> None:
     for source, target, delay, strength in rows:
         arrow = f"{source:<{widths[0]}} → {target:<{widths[1]}}"
         results.print(f"  {arrow}  after {delay:<{widths[2]}}  {strength:>{widths[3]}} nats", soft_wrap=True)
-    results.print("An edge predicts. On observational data, it is no proof of cause.")
 
 
 def _in_plain_numbers(edges: pd.DataFrame) -> pd.DataFrame:

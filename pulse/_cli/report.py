@@ -98,7 +98,7 @@ def show_verdict(model: CRF | Regressor, losses: HeldOut | None) -> None:
         results.print(f"Held-out {measured} ({rows:,} rows).", soft_wrap=True)
         if any(rule.held_out and not rule.held_out.is_blind for rule in model.features_):
             results.print(
-                "That is of the rules that were found without those rows, which differ from the ones above.",
+                "That loss is from a fit without the held-out rows, whose rules differ from those above.",
                 soft_wrap=True,
             )
     if model.certificate_:

@@ -26,6 +26,11 @@ def show_ranking(question: Question, ranking: Ranking, top: int) -> None:
         if episode.last_time is not None:
             cells.append(f"last event {moment_in_words(episode.last_time)}")
         results.print("  ".join(cells), style="bold", soft_wrap=True)
-        reasons = [f"rule {each.rule + 1}: {question.reason(each.rule)}" for each in episode.reasons]
+        reasons = [_numbered_reason(question, each.rule) for each in episode.reasons]
         for reason in reasons or ["no rule singles it out"]:
             results.print(f"       {reason}", soft_wrap=True)
+
+
+def _numbered_reason(question: Question, rule: int) -> str:
+    weakness = " (weak)" if question.rule_set.rules[rule].is_weak else ""
+    return f"rule {rule + 1}{weakness}: {question.reason(rule)}"

@@ -349,7 +349,7 @@ class GraphOptions(ReaderOptions):
     attributes: AttributesFile = None
     columns: Annotated[str | None, option(_LOG, "A,B", "Use only these columns. By default, all.")] = None
     exclude: Annotated[list[str] | None, option(_LOG, "COL", "A column to leave out. Repeatable.")] = None
-    top: Annotated[int, option(OUTPUT, "N", "How many edges to print, the strongest first.", min=1)] = 30
+    top: Annotated[int, option(OUTPUT, "N", "How many edges between different nodes to print.", min=1)] = 30
     plot: Annotated[
         Path | None,
         option(

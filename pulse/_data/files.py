@@ -67,6 +67,8 @@ class LogFiles:
         missing: Sequence[str] = (),
     ) -> None:
         paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        if isinstance(attributes, str | os.PathLike):  # a shell's glob of the logs often takes it in
+            paths = [path for path in paths if os.path.abspath(path) != os.path.abspath(attributes)] or paths
         tables = [open_table(path, options) for path in paths]
         self._missing = tuple(map(str, as_names(missing)))
         self._files = [

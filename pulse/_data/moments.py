@@ -33,7 +33,10 @@ def read_moment(given: Any, schema: Schema, name: Any) -> Moment:
     if isinstance(value, Real) and math.isfinite(value):
         number: Any = value.item() if isinstance(value, np.generic) else value
         return number if schema.time_unit is None else _since_1970(number, schema.time_unit)
-    raise ValueError(f"{name} must be a time, such as '2026-01-31 23:59', or a number, not {given!r}.")
+    raise ValueError(
+        f"{name} must be a time, such as '2026-01-31 23:59', or a number, not {given!r}. "
+        "A date must show by itself which is the day and which the month."
+    )
 
 
 def moment_in(source: Source, given: Any, name: str) -> Moment:

@@ -238,9 +238,9 @@ def target_channels(named: Any, match: Callable[[Any], Hashable]) -> tuple[list[
         raise ValueError(f"Name 1 to {MAX_TARGETS} target channels, not {len(names)}.")
     try:
         return list(dict.fromkeys(map(match, names))), None
-    except ValueError:
+    except ValueError as error:
         if not any("=" in str(name) for name in names):
-            raise
+            raise ValueError(f"{error} For one kind of event, write the target as COLUMN=VALUE.") from error
     if len(names) > 1:
         raise ValueError(f"A target of the form COLUMN=VALUE must be the only one, not one of {listed(names)}.")
     channel, _, value = names[0].partition("=")

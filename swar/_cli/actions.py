@@ -70,6 +70,10 @@ def _print_evidence(evidence: pd.DataFrame, rates: np.ndarray, horizon: int) -> 
     ]
     numbers = [Column(header, justify="right") for header in ("Dimension", "Delay", "Strength", "States on")]
     print_table([*numbers, "Moves"], rows)
+    results.print()
+    results.print("'Strength' is the share of the change that a dimension explains.")
+    results.print("'States on' is the share of states in which it has an effect.")
+    if (shown["moves"] == "reward").any():
+        results.print("One that moves only the reward may just have a cost: try --no-rewards.")
     if shown["near_threshold"].any():
-        results.print()
         results.print("? is near the threshold. More --steps would settle it.")

@@ -157,7 +157,7 @@ def _print_result(result: dict[str, Any], is_weighted: bool) -> None:
         "no_columns": ("None", "a constant"),
         "all_columns": (f"All {len(rates):,}", "gradient boosting"),
         "selected_columns": (f"The {len(result['selected']):,} selected", "gradient boosting"),
-        "selected_values": (f"Each row's own, {sum(rates.values()):.1f} on average", "the selector's"),
+        "selected_values": (f"Each row's mask: {sum(rates.values()):.1f} on average", "swar's own network"),
     }
     metrics = _metrics(result)
     print_table(

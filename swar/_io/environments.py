@@ -17,7 +17,9 @@ def env_from_id(env_id: str) -> gym.Env:
     except (gym.error.Error, ImportError, TypeError, ValueError) as error:
         if lacks_simulator(error):
             raise ValueError(needs_extra(env_id, "envs")) from error
-        raise ValueError(f"Cannot make the environment {env_id!r}: {error}") from error
+        lacks_module = isinstance(error, ModuleNotFoundError) and ":" in env_id
+        advice = " For a file in this folder, put PYTHONPATH=. before the command." if lacks_module else ""
+        raise ValueError(f"Cannot make the environment {env_id!r}: {error}{advice}") from error
 
 
 def lacks_simulator(error: BaseException) -> bool:

@@ -96,7 +96,7 @@ def test_a_nan_reward_leaves_the_last_checkpoint(run_swar, monkeypatch):
     [
         ("Pendulm-v1", "Did you mean"),
         ("CartPole-v1", "must be continuous"),
-        ("absent:Env-v0", "No module named"),
+        ("absent:Env-v0", "put PYTHONPATH=. before"),
         ("a:b:c", "Cannot make"),
     ],
 )
@@ -122,8 +122,8 @@ def test_actions_reports_the_dimensions(run_swar):
 def test_actions_explains_its_mark_on_a_line_of_its_own(run_swar, monkeypatch):
     monkeypatch.setattr("swar._actions.evidence._NEAR_SCORES", (0, 1))
     lines = run_swar("actions", MAZE, "--redundant", "1", "--steps", "1000")[1].splitlines()
-    assert lines[-3].split()[:2] == ["2?", "dropped"]
-    assert lines[-2:] == ["", "? is near the threshold. More --steps would settle it."]
+    assert lines[-5].split()[:2] == ["2?", "dropped"]
+    assert lines[-1] == "? is near the threshold. More --steps would settle it."
 
 
 def test_actions_can_leave_the_rewards_out(run_swar, monkeypatch):
@@ -131,6 +131,7 @@ def test_actions_can_leave_the_rewards_out(run_swar, monkeypatch):
     monkeypatch.setitem(gym.registry, "Bonus-v0", spec)
     arguments = "actions", "Bonus-v0", "--steps", "1000", "--json"
     assert json.loads(run_swar(*arguments)[1])["delays"] == [0, 1]
+    assert "try --no-rewards" in run_swar(*arguments[:-1])[1]
     assert json.loads(run_swar(*arguments, "--no-rewards")[1])["delays"] == [0, -1]
 
 
@@ -145,7 +146,7 @@ def test_actions_reports_delays_and_what_moves(run_swar, monkeypatch):
     )
     lines = run_swar("actions", "Late-v0", "--steps", "1000")[1].splitlines()
     assert lines[:2] == ["Kept 2 of 3 action dimensions, counted from 0.", "Delays of up to 8 steps were tested."]
-    dimension, delay, _, _, moves, *_ = lines[-1].split()
+    dimension, delay, _, _, moves, *_ = lines[-4].split()
     assert (dimension, delay, moves.rstrip(",")) == ("1", "3", "arm[1]")
     report = json.loads(run_swar("actions", "Late-v0", "--steps", "1000", "--horizon", "2", "--json")[1])
     assert (report["delays"], report["horizon"]) == ([0, -1, -1], 2)

@@ -144,6 +144,7 @@ def test_many_classes(run):
     assert test["roc_auc"] == pytest.approx(metrics.roc_auc_score(truth[is_later], chances, multi_class="ovr"))
 
 
+@pytest.mark.filterwarnings("ignore:In the test, the forecasts were no better")
 def test_a_class_that_training_never_saw_counts_as_wrong(run):
     log = plant_log()
     log.loc[log["time"] >= CUT, "event"] = "new"
@@ -162,6 +163,7 @@ def test_a_number(run):
     assert test["mean_mae"] == pytest.approx(np.abs(truth[is_later] - mean).mean())
 
 
+@pytest.mark.filterwarnings("ignore:In the test, the forecasts were no better")
 def test_a_test_part_with_one_class(run):
     log = plant_log()
     log[(log["time"] < CUT) | (log["event"] != "fault")].to_csv("log.csv", index=False)
@@ -189,3 +191,14 @@ def test_a_test_that_cannot_be_made_is_refused(run, arguments, message):
     status, _, err = run(*arguments)
     assert status == 1
     assert message in err.splitlines()[-1]
+
+
+@pytest.mark.filterwarnings("default")
+def test_a_forecast_that_stops_working_gets_a_warning(run):
+    tested = [*FAULT_SOON, "--test-from", str(CUT)]
+    assert "no better than" not in run(*tested)[2]
+    log = plant_log()
+    is_later = log["time"] >= CUT
+    log.loc[is_later, "event"] = np.random.default_rng(0).permutation(log.loc[is_later, "event"].to_numpy())
+    log.to_csv("log.csv", index=False)
+    assert "In the test, the forecasts were no better than" in run(*tested)[2]
