@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
 from decimal import Decimal
 from itertools import filterfalse, islice
@@ -126,11 +127,19 @@ def tidied(cells: pa.Array) -> pa.Array:
     """Without outer spaces, with accents joined to their letters, and with no value in empty cells."""
     has_repeats = len(cells[:_SAMPLED_CELLS].unique()) < _FEW_DISTINCT_CELLS
     encoded = cells.dictionary_encode() if has_repeats else None
-    words = pc.utf8_normalize(pc.utf8_trim_whitespace(cells if encoded is None else encoded.dictionary), "NFC")
+    words = _composed(pc.utf8_trim_whitespace(cells if encoded is None else encoded.dictionary))
     words = pc.if_else(pc.equal(words, ""), None, words)
     if encoded is None or words.equals(encoded.dictionary):
         return words if encoded is None else encoded
     return words.take(encoded.indices).dictionary_encode()
+
+
+def _composed(words: pa.Array) -> pa.Array:
+    """In Unicode's form NFC. Older versions of Arrow, if asked for it, take accents apart instead."""
+    arrow_composes = pc.utf8_normalize("e\u0301", "NFC").as_py() == "\u00e9"
+    if arrow_composes or pc.all(pc.string_is_ascii(words)).as_py():
+        return pc.utf8_normalize(words, "NFC")
+    return pa.array([word and unicodedata.normalize("NFC", word) for word in words.to_pylist()], words.type)
 
 
 class _Words:
