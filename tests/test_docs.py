@@ -102,6 +102,7 @@ def shown_in_comments(code):
 
 
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page)))
+@pytest.mark.no_cover
 def test_a_pages_code_runs_and_prints_what_it_says(page, run_pulse, run_swar, capsys, request, tmp_path):
     write_files(PAGES[page])
     namespace = {"__name__": "page"}

@@ -16,6 +16,7 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
+@pytest.mark.no_cover
 def test_an_example_prints_its_answer(name, capsys):
     with torch.random.fork_rng([]):
         runpy.run_path(str(EXAMPLES / name))

@@ -63,6 +63,7 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.no_cover
 def test_a_callers_torch_settings_change_no_result(name, tmp_path):
     expected = PROGRAMS[name](tmp_path)
     for surroundings in SURROUNDINGS:

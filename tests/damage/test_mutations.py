@@ -34,6 +34,7 @@ def try_out(sample, path):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.no_cover
 def test_a_changed_file_is_refused_or_usable(name, tmp_path):
     sample = SAMPLES[name]
     path = tmp_path / "checkpoint.swar"

@@ -57,6 +57,7 @@ def predictions(model, log):
     ],
     ids=repr,
 )
+@pytest.mark.no_cover
 def test_the_model_is_the_one_in_memory(model, keys, tmp_path):
     frame = mixed_log().drop(columns=[] if "time" in keys else "time")
     whole = pulse.History(frame, **keys)

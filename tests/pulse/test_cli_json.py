@@ -100,11 +100,13 @@ def assert_scores_as_predict_does(run, arguments):
         "--target load --step 1D --within 1 --conditions exact",
     ],
 )
+@pytest.mark.no_cover
 def test_rows_are_scored_from_the_json_alone(run_pulse, options):
     plant_log(10, 100).to_csv("log.csv", index=False)
     assert_scores_as_predict_does(run_pulse, [*DISCOVER, *options.split()])
 
 
 @pytest.mark.parametrize("outcome", ["end", "grade", "cost"])
+@pytest.mark.no_cover
 def test_an_episodes_outcome_is_scored_from_the_json_alone(run_pulse, outcome):
     assert_scores_as_predict_does(run_pulse, write_cases(outcome))

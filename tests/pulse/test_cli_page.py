@@ -69,6 +69,7 @@ def test_a_page_without_a_test_or_a_span(page_of, options):
 
 
 @pytest.mark.parametrize(("outcome", "n_pictures"), [("end", 3), ("grade", 3), ("cost", 1)])
+@pytest.mark.no_cover
 def test_only_episodes_without_an_outcome_are_listed(page_of, outcome, n_pictures):
     page = page_of(*write_cases(outcome, n_open=4), "--test-from", "2025-07-01")
     assert set(re.findall(r"unit (\d+)", page.risks)) == {"296", "297", "298", "299"}

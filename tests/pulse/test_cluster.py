@@ -70,6 +70,7 @@ def assert_other_releases_are_refused(client):
         ClusterWorkers(client, 1, None)
 
 
+@pytest.mark.no_cover
 def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(run_pulse, tmp_path, monkeypatch):
     """One test, since workers take seconds to start."""
     log = pulse.datasets.planted_log(2_200_000, channels=3, horizon=3, rules=3)  # three chunks

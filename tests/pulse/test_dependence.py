@@ -29,6 +29,7 @@ def occurs(rng, logits):
 
 
 @pytest.mark.parametrize("name", SIMULATED)
+@pytest.mark.no_cover
 def test_only_the_cause_is_named(name):
     rng = np.random.default_rng(2)
     null = SIMULATED[name](rng).with_cause(rng)
@@ -201,6 +202,7 @@ def events_named(model):
     return {name for value in values for name in getattr(value, "values", [value])}
 
 
+@pytest.mark.no_cover
 def test_a_cause_in_a_few_bursts_is_told_by_its_timing_and_no_other_kind_rides_on_a_set():
     rng = np.random.default_rng(39)
     null = null_events.all_at_once(rng).with_cause(rng)

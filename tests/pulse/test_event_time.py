@@ -101,6 +101,7 @@ def assert_same_rules(model, other):
 
 
 @in_each_meaning
+@pytest.mark.no_cover
 def test_every_kind_holds_where_its_definition_says(meaning, tmp_path):
     log = random_log(meaning, LENGTHS, seed=1, unseen=True)
     model = model_of_every_kind(meaning)

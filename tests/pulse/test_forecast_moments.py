@@ -101,6 +101,7 @@ def test_a_row_has_seen_all_of_its_step(meaning, on_disk, monkeypatch, tmp_path)
 
 @meanings
 @pytest.mark.parametrize("on_disk", [False, True])
+@pytest.mark.no_cover
 def test_a_forecast_is_that_of_the_last_row_seen(meaning, on_disk, monkeypatch, tmp_path):
     model = with_every_kind(forecasting_log(meaning))
     monkeypatch.setattr(chunk, "SHARD_STEPS", 8)
@@ -151,6 +152,7 @@ MODELS = {}
     has_seconds=st.booleans(),
     on_disk=st.booleans(),
 )
+@pytest.mark.no_cover
 def test_nothing_after_the_moment_changes_a_forecast(meaning, seed, seconds, has_seconds, on_disk):
     if meaning not in MODELS:
         MODELS[meaning] = with_every_kind(forecasting_log(meaning))

@@ -46,6 +46,7 @@ def slow_totals(log, amount_of, within, lead, in_time):
     ("within", "lead", "in_time"),
     [(1, 0, False), (4, 2, False), (5, 0, True), (3, 4, True), (None, 0, False), (None, 6, True)],
 )
+@pytest.mark.no_cover
 def test_the_outcome_is_what_follows_in_the_span(meaning, within, lead, in_time, monkeypatch, tmp_path):
     monkeypatch.setattr(chunk, "SHARD_STEPS", 16)
     log = random_log(meaning, [90, 1, 50, 3, 70])

@@ -27,6 +27,7 @@ def soon(**settings):
 
 @pytest.mark.filterwarnings("ignore:On held-out rows")
 @pytest.mark.parametrize("name", NULLS)
+@pytest.mark.no_cover
 def test_overlapping_spans_make_no_rule_but_the_cause(name):
     rng = np.random.default_rng(0)
     null = NULLS[name](rng)
@@ -159,6 +160,7 @@ def test_a_log_with_nothing_to_look_at_gets_the_base_rate(log):
     assert model.forecast(log).loc[0, True] == pytest.approx(np.mean(log["fault"][1:]), abs=0.02)
 
 
+@pytest.mark.no_cover
 def test_memory_disk_and_cluster_give_one_forecast(monkeypatch, tmp_path):
     monkeypatch.setattr(chunk, "SHARD_STEPS", 1_024)
     rng = np.random.default_rng(0)

@@ -154,7 +154,8 @@ def test_the_command_prints_writes_and_draws(run_pulse):
     command = ["graph", "log.csv", "--episode", "device", "--time", "time", "--time-unit", "s", "--horizon", "15min"]
     status, out, _ = run_pulse(*command, "--plot", "graph.png", "--out", "edges.csv")
     assert status == 0
-    assert out.startswith("9 edges:")
+    assert out.startswith("7 edges:")
+    assert out.partition("These follow themselves")[2].count("=kind=") == 2
     assert r"=kind=\x1b[31m[red]" in out
     assert Path("graph.png").exists()
     written = pd.read_csv("edges.csv")

@@ -99,6 +99,7 @@ def outliers():
     return fit(columns | {"y": rng.standard_cauchy(5_000)}, 8, kind=pulse.Regressor)
 
 
+@pytest.mark.no_cover
 class TestTheBeam:
     @pytest.mark.parametrize("change", [{"beam.BEAM_DEPTH": 1}, {"beam.BEAM_BUDGET": 0}], ids=["depth", "width"])
     def test_a_small_log_needs_a_deep_and_wide_beam(self, change):
@@ -191,6 +192,7 @@ class TestLocalMoves:
         assert strong_rules.n_tried < all_omitted.n_tried / 2
 
 
+@pytest.mark.no_cover
 class TestTheLasso:
     def test_early_rounds_are_solved_roughly(self):
         rough = fit(markov_chain(), 2, l1=5e-4)
@@ -219,6 +221,7 @@ class TestTheLasso:
         assert n_features < 0.75 * median_n_features()
 
 
+@pytest.mark.no_cover
 class TestCrossValidation:
     @pytest.mark.parametrize(
         "change",
@@ -300,6 +303,7 @@ class TestScalars:
         assert not products <= found(fit(log, 4, {"beam.MAX_FACTORS": 0}, kind=kind, scalars=list(columns)).model)
 
 
+@pytest.mark.no_cover
 class TestRichConditions:
     def test_fine_bins_narrow_the_beam(self):
         rng = np.random.default_rng(0)

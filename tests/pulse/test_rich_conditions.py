@@ -33,6 +33,7 @@ def channels(model):
 
 
 @pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.no_cover
 def test_a_planted_condition_comes_back_as_one_rule(name):
     planted = PLANTED[name]
     model = pulse.CRF("failure=down", planted.horizon).fit(planted_history(0, planted, devices=60))

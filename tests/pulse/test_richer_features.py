@@ -94,6 +94,7 @@ def test_cross_validation_refines_the_cut_too():
 
 
 @pytest.mark.parametrize(("lookahead", "most_bins"), [(1, 290), (2, 50)])
+@pytest.mark.no_cover
 def test_many_cuts_do_not_multiply_the_bins(lookahead, most_bins, monkeypatch):
     monkeypatch.setattr("pulse._model.run.MAX_LOOKAHEAD_BASIS", 200)
     load = np.random.default_rng(0).uniform(0, 100, 2_000)

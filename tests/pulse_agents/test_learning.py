@@ -39,6 +39,7 @@ def test_by_default_it_remembers_beyond_the_horizon():
 
 
 @pytest.mark.parametrize("world", [Tiger, Signpost])
+@pytest.mark.no_cover
 def test_it_pays_for_information_in_a_noisy_world(world):
     model = Model(world())
     agent = pulse.CRFAgent(6).learn(world(), 20_000)

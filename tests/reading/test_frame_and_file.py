@@ -106,6 +106,7 @@ def model_of(history):
 )
 @settings(max_examples=2)
 @given(seed=st.integers(1, 2**16))
+@pytest.mark.no_cover
 def test_every_type_of_column(symbols, dtype, text_keeps_it, seed):
     rng = np.random.default_rng(seed)
     codes = rng.integers(len(symbols), size=N_ROWS)

@@ -219,6 +219,7 @@ def test_a_function_counts_by_its_code_and_what_it_captures():
     assert fingerprint(SelectKBest(lambda X, y: X.min(0))) != fingerprint(SelectKBest(lambda X, y: X.max(0)))
 
 
+@pytest.mark.no_cover
 def test_a_cluster_gives_the_same_results(table, tmp_path):
     def run(**settings):
         selectors = {"f": SelectKBest(), "trees": SelectFromModel(ExtraTreesClassifier(3))}

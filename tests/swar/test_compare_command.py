@@ -20,6 +20,7 @@ def files(run_swar):
     return ["=shops.csv", "wages.csv", "--target", "sold", "--target", "PAY"]
 
 
+@pytest.mark.no_cover
 def test_tables_each_have_their_target_and_groups(run_swar, files):
     outputs = ["--out", "r.csv", "--plot", "r.png", "--resume", "kept"]
     status, out, err = run_swar("compare", *files, *QUICK, "--groups", "person", *outputs)
@@ -40,6 +41,7 @@ def test_tables_each_have_their_target_and_groups(run_swar, files):
 
 
 @pytest.mark.parametrize("name", ["mutual-info", "forest", "rfe"])
+@pytest.mark.no_cover
 def test_built_in_selectors_suit_both_tasks(run_swar, files, name):
     _, out, _ = run_swar("compare", *files, "--selector", name, "--size", "1", "--folds", "2", "--json")
     assert all(row["score"] > 0.9 for row in json.loads(out)["results"] if row["selector"] == name)

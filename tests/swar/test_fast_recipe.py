@@ -33,6 +33,7 @@ def assert_masks(selector, X, regimes):
 
 
 @pytest.mark.parametrize("number", range(1, 7))
+@pytest.mark.no_cover
 def test_one_default_serves_syn1_to_syn6(number):
     X, y, truth = swar.datasets.make_syn(f"syn{number}", 12_000, 30, random_state=0)
     selector = swar.InvaseClassifier(random_state=0).fit(X[:10_000], y[:10_000])
@@ -135,6 +136,7 @@ def test_when_every_column_matters_all_are_selected(rng):
     np.testing.assert_array_equal(selector.transform(X), X)
 
 
+@pytest.mark.no_cover
 def test_far_more_columns_than_rows(rng):
     X = rng.standard_normal((200, 10_000))
     assert support(regress(X, X[:, 17] - X[:, 9_000] + 0.3 * rng.standard_normal(200))) == [17, 9_000]

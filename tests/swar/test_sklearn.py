@@ -27,6 +27,7 @@ def expected_failures(estimator):
 
 
 @estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@pytest.mark.no_cover
 def test_check_estimator(estimator, check):
     check(estimator)
 
@@ -45,6 +46,7 @@ def test_check_estimator(estimator, check):
         estimator_checks.check_global_output_transform_pandas,
     ],
 )
+@pytest.mark.no_cover
 def test_the_checks_that_check_estimator_omits(estimator, check):
     check(type(estimator).__name__, clone(estimator))
 

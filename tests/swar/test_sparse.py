@@ -33,6 +33,7 @@ def with_repeated_and_zero_entries(X):
 @pytest.mark.parametrize(
     "container", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, with_repeated_and_zero_entries]
 )
+@pytest.mark.no_cover
 def test_a_sparse_table_gives_the_result_of_a_dense_one(words, dense, container):
     X, y = words
     selector = fit(container(X), y)
@@ -52,6 +53,7 @@ def test_sparse_masks_can_be_scored_and_drawn(words):
 
 
 @pytest.mark.parametrize("budget", [None, 1])
+@pytest.mark.no_cover
 def test_a_table_that_no_memory_could_hold_dense(budget):
     rng = np.random.default_rng(0)
     y = rng.random(20_000) < 0.5
