@@ -108,6 +108,11 @@ def model_of(history):
 @given(seed=st.integers(1, 2**16))
 @pytest.mark.no_cover
 def test_every_type_of_column(symbols, dtype, text_keeps_it, seed):
+    if isinstance(symbols[0], uuid.UUID):
+        try:
+            pa.array(symbols)
+        except pa.ArrowInvalid:
+            pytest.skip("this version of pyarrow cannot write UUIDs")
     rng = np.random.default_rng(seed)
     codes = rng.integers(len(symbols), size=N_ROWS)
     column = pd.Series(symbols, dtype=dtype).take(codes).reset_index(drop=True)

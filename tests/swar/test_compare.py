@@ -149,7 +149,13 @@ def test_a_sparse_table_stays_sparse(table, monkeypatch):
     X, y = table
     X[0, 0] = np.nan
     X = sparse.coo_array(np.where(np.abs(X) < 0.3, 0, X))
-    monkeypatch.setattr(sparse.csr_matrix, "toarray", None)
+    toarray = sparse.csr_matrix.toarray
+
+    def labels_only(matrix):
+        assert matrix.dtype.kind == "i"  # scikit-learn 1.6 passes the classes through a sparse matrix
+        return toarray(matrix)
+
+    monkeypatch.setattr(sparse.csr_matrix, "toarray", labels_only)
     results = swar.compare({"t": (X, y)}, {"f": SelectKBest(), "spy": Spy()}, [2], n_folds=2)
     assert linear(results).loc["f", "score"] > 0.95
     assert sparse.issparse(FITS[0][0])

@@ -3,6 +3,7 @@ import pytest
 import sklearn
 import torch
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 
@@ -111,10 +112,12 @@ def test_metadata_routing(panel):
     X, y, person = panel
     with sklearn.config_context(enable_metadata_routing=True):
         selector = swar.InvaseRegressor(BRIEF, random_state=0).set_fit_request(groups=True, sample_weight=True)
-        model = LinearRegression().set_fit_request(sample_weight=False).set_score_request(sample_weight=True)
+        model = LinearRegression().set_fit_request(sample_weight=False)
+        # scikit-learn 1.6 cannot route weights to a pipeline's own score.
+        scorer = get_scorer("r2").set_score_request(sample_weight=True)
         routed = {"groups": person, "sample_weight": 1 + person % 2}
         results = cross_validate(
-            make_pipeline(selector, model), X, y, cv=GroupKFold(3), params=routed, return_estimator=True
+            make_pipeline(selector, model), X, y, cv=GroupKFold(3), scoring=scorer, params=routed, return_estimator=True
         )
     assert [pipeline[0].get_support(indices=True).tolist() for pipeline in results["estimator"]] == [[0, 11]] * 3
 
