@@ -41,8 +41,11 @@ _NAMES: dict[str, Any] = {
 }
 _FIELDS = {name.lower(): field for field, names in _NAMES.items() for name in names}
 _FILLERS = ("t", "at", "of", "st", "nd", "rd", "th")
-# DuckDB would take 24 for the year 24, and "infinity" for a time.
-_STRPTIME = "SELECT if(year(t) BETWEEN 1000 AND 9999, t, NULL) AS t FROM (SELECT try_strptime(word, ?) t FROM words)"
+# DuckDB would take 24 for the year 24, and "infinity" for a time: in version 1.4, for the start of 1900.
+_STRPTIME = """
+    SELECT if(year(t) BETWEEN 1000 AND 9999 AND (t != '1900-01-01' OR regexp_matches(word, '[0-9]')), t, NULL) AS t
+    FROM (SELECT word, try_strptime(word, ?) t FROM words)
+"""
 _CLOCK = re.compile(
     r"""(?<!\d)(?P<digits>\d\d?:\d\d(:\d\d([.,:]\d+)?)? | (?<=\d[ ])\d\d?\.\d\d\.\d\d$ | \d\d?(?=\s?[AP]M\b))
     (?P<half>\s?[AP]M\b)?
