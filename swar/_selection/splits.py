@@ -14,6 +14,8 @@ _KEPT_GAIN_SHARE = 0.97  # rounding may cost the rest: under one row in a hundre
 _MIN_SUM_GAIN_RATIO = 1.15  # a sum is harder to read than one column, and must be this much better
 _MAX_STRAY_SHARE = 0.02  # a split is clean if it parts no more rows than this from the rest of their class
 _MAX_TERMS = 6
+# Weakens the ridge on a sum's weights. It scales the rows, since scikit-learn 1.10 replaces the argument `C`.
+_DATA_WEIGHT = 10
 _MIN_TERM_SHARE = 0.1  # of the largest term's spread
 
 
@@ -111,8 +113,8 @@ def _sums(numbers: list[Quantity], rows: np.ndarray, votes: np.ndarray) -> Itera
     x = np.column_stack([each.values[rows[in_either]] for each in numbers])
     means, spreads = np.transpose([_centre_and_spread(column) for column in x.T])
     standardised = np.nan_to_num((x - means) / spreads)
-    model = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-3)
-    slopes = model.fit(standardised, first[in_either] > 0, (first + second)[in_either]).coef_[0]
+    model = LogisticRegression(solver="newton-cholesky", tol=1e-3)
+    slopes = model.fit(standardised, first[in_either] > 0, _DATA_WEIGHT * (first + second)[in_either]).coef_[0]
 
     largest = np.argsort(-np.abs(slopes))[:_MAX_TERMS]
     terms = np.sort(largest[np.abs(slopes[largest]) > _MIN_TERM_SHARE * np.abs(slopes).max()])

@@ -29,9 +29,9 @@ def test_the_objective_equals_scikit_learns_on_the_same_features(frame, l1):
     history = pulse.History(frame, episode="case" if "case" in frame else None)
     model = pulse.CRF("y", 3, l1=l1).fit(history)
     inputs = np.unique(model.transform(history).toarray(), axis=1)
-    peer = LogisticRegression(
-        C=1 / (l1 * len(frame)), l1_ratio=1, solver="saga", tol=1e-9, max_iter=100_000, random_state=0
-    )
+    alpha = l1 * len(frame)
+    strength = {"alpha": alpha} if hasattr(LogisticRegression(), "alpha") else {"C": 1 / alpha}  # by its version
+    peer = LogisticRegression(**strength, l1_ratio=1, solver="saga", tol=1e-9, max_iter=100_000, random_state=0)
     peer.fit(inputs, frame["y"])
     expected = log_loss(frame["y"], peer.predict_proba(inputs)) + l1 * np.abs(peer.coef_).sum()
     assert objective(model, history, l1) == pytest.approx(expected, rel=1e-6)
