@@ -225,7 +225,8 @@ def _parsed(words: pd.Series, order: str | None) -> pd.Series:
             if n_formats == _MAX_FORMATS or not (form := _format_of(word, order)):
                 raise _NoTimeError(words, unread[0])
             database.register("words", pa.table({"word": cells.take(unread) if n_formats else cells}))
-            local = np.ma.filled(database.execute(_STRPTIME, [form.pattern]).fetchnumpy()["t"], np.datetime64("NaT"))
+            parsed = database.execute(_STRPTIME, [form.pattern]).fetchnumpy()["t"]
+            local = np.ma.filled(parsed, np.datetime64("NaT", "us"))
             if np.isnat(local[0]):
                 raise _NoTimeError(words, unread[0])
             times[unread] = local - np.timedelta64(form.offset or 0, "us")
