@@ -23,7 +23,7 @@ demo: build
 test lint docs: EXTRAS := ,cluster,docs,envs,excel,test,xes
 
 test: build-for-tests
-	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal --cov
+	$(ONE_THREAD) $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal $(if $(COVERAGE),--cov)
 
 lint: build-for-tests
 	$(BIN)/ruff check
