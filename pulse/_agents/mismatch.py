@@ -32,16 +32,16 @@ class MismatchCheck:
 
     def __init__(self, model: Model, observation_space: spaces.Space, action_space: spaces.Space) -> None:
         alphabets = alphabets_of(model)
-        self._spaces = _spaces_by_channel(observation_space)
+        observed_spaces = _spaces_by_channel(observation_space)
         used = {each.channel for rule in model.features_ for each in rule.conditions}
-        self._used = {name: alphabets[name] for name in self._spaces if name in used}
+        self._used = {name: alphabets[name] for name in observed_spaces if name in used}
         self._n_observations = 0
         self._n_new_values: Counter[str] = Counter()
 
-        differences = list(_impossible_values(alphabets, {ACTION: action_space} | self._spaces))
+        differences = list(_impossible_values(alphabets, {ACTION: action_space} | observed_spaces))
         # A CRF may have been told to exclude a channel, and an agent's history may have had names of its own.
         if isinstance(model, Agent) and any(str(name).startswith(OBSERVATION) for name in alphabets):
-            unknown = [name for name in self._spaces if name not in alphabets]
+            unknown = [name for name in observed_spaces if name not in alphabets]
             differences += [f"The model has never seen this environment's channel {name!r}." for name in unknown]
         self._has_warned = False
         if differences:
